@@ -1,0 +1,1 @@
+"""What the tests share: processes, peers, the proxy, and its records."""
