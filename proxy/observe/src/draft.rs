@@ -1,0 +1,94 @@
+//! The last step before storage: a draft still borrows what peers wrote, and a record does not.
+
+use std::ops::Deref;
+
+use crate::mask::{self, Known};
+use crate::record::{Event, GapReason, Record, SCHEMA_VERSION};
+use crate::verdict::ErrorText;
+use crate::{Config, Text, Timestamp, text};
+
+pub(crate) const MESSAGE_BYTES: usize = 1024;
+
+/// Takes the observer's records. It must not block: traffic does not wait for the observer.
+pub trait Sink: Send {
+    fn record(&mut self, record: Masked);
+    /// Called when the observer has caught up.
+    fn flush(&mut self) {}
+}
+
+/// A record that is fit to be stored. Only this crate can make one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Masked(pub(crate) Record);
+
+impl Masked {
+    /// A gap holds no peer's text, so storage may report its own losses.
+    /// `origin` is any record of the writer that lost them.
+    pub fn gap(
+        origin: &Record,
+        id: Text,
+        ts: Timestamp,
+        reason: GapReason,
+        lost: (u64, u64),
+    ) -> Self {
+        Self(Record {
+            event: Event::Gap.field(),
+            schema: Some(SCHEMA_VERSION),
+            ts: Some(ts),
+            id: Some(id),
+            server: origin.server.clone(),
+            side: origin.side.clone(),
+            instance: origin.instance.clone(),
+            labels: origin.labels.clone(),
+            count: Some(lost.0 as i64),
+            other_count: Some(lost.1 as i64),
+            reason: reason.field(),
+            ..Record::default()
+        })
+    }
+}
+
+impl Deref for Masked {
+    type Target = Record;
+
+    fn deref(&self) -> &Record {
+        &self.0
+    }
+}
+
+/// A finished call, with what is needed to mask it.
+pub(crate) struct Draft<'a> {
+    pub(crate) record: Record,
+    pub(crate) error: ErrorText<'a>,
+    pub(crate) request: Option<&'a [u8]>,
+    pub(crate) response: Option<&'a [u8]>,
+    /// Of the HTTP request that carried it.
+    pub(crate) secrets: Vec<String>,
+}
+
+impl Draft<'_> {
+    fn secrets<'s>(&'s self, config: &'s Config) -> Vec<&'s str> {
+        config.secrets.iter().chain(&self.secrets).map(String::as_str).collect()
+    }
+
+    /// The request and the reply, for an `mcp_exchange`.
+    pub(crate) fn payloads(&self, config: &Config) -> [Option<Text>; 2] {
+        let secrets = self.secrets(config);
+        let masked = |raw| mask::payload(raw, config.limits.capture_bytes, &secrets).into();
+        [self.request.map(masked), self.response.map(masked)]
+    }
+
+    pub(crate) fn mask(mut self, config: &Config) -> Masked {
+        let message = match (&self.error, self.request) {
+            _ if !config.keep_text => None,
+            (ErrorText::Ours(text), _) => Some(text::cut(text, MESSAGE_BYTES)),
+            (ErrorText::Peers(text), Some(request)) => {
+                let known = Known { requests: vec![request], secrets: self.secrets(config) };
+                Some(mask::head(text, MESSAGE_BYTES, &known))
+            }
+            // Without the request, its values could not be found in the text.
+            (ErrorText::Peers(_), None) | (ErrorText::None, _) => None,
+        };
+        self.record.error_message = message.map(Text::from);
+        Masked(self.record)
+    }
+}

@@ -1,0 +1,79 @@
+//! The observer's copy of one HTTP body: decoded, and gathered whole or cut into events.
+
+use crate::Limits;
+use crate::framing::{Collector, Decoder, Frame, SseEvent, SseFramer};
+use crate::record::Flag;
+
+#[derive(Default)]
+pub(super) enum Body {
+    /// Nothing in it is ours to read.
+    #[default]
+    Ignored,
+    Whole(Decoder, Collector),
+    /// With the decoded bytes since the last event.
+    Events(Decoder, Box<SseFramer>, usize),
+    /// The flag says why.
+    Unreadable(Flag),
+}
+
+impl Body {
+    pub(super) fn new(content_encoding: &str, is_event_stream: bool) -> Self {
+        match Decoder::new(content_encoding) {
+            Ok(decoder) if is_event_stream => Self::Events(decoder, Box::default(), 0),
+            Ok(decoder) => Self::Whole(decoder, Collector::default()),
+            Err(_) => Self::Unreadable(Flag::Undecodable),
+        }
+    }
+
+    /// `limit` is how much of one message may be held.
+    pub(super) fn push(
+        &mut self,
+        bytes: &[u8],
+        limit: usize,
+        limits: &Limits,
+        mut each: impl FnMut(SseEvent<'_>),
+    ) {
+        let room = |used: usize| limits.decompressed_bytes.saturating_sub(used);
+        let decoded = match self {
+            Self::Whole(decoder, body) => {
+                decoder.push(bytes, room(body.frame().size), &mut |plain| {
+                    body.push(plain, limit);
+                    room(body.frame().size)
+                })
+            }
+            Self::Events(decoder, framer, used) => decoder.push(bytes, room(*used), &mut |plain| {
+                *used += plain.len();
+                framer.push(plain, limit, |event| {
+                    *used = 0;
+                    each(event);
+                });
+                room(*used)
+            }),
+            Self::Ignored | Self::Unreadable(_) => Ok(()),
+        };
+        if decoded.is_err() {
+            *self = Self::Unreadable(Flag::Undecodable);
+        }
+    }
+
+    pub(super) fn whole(&self) -> Option<Frame<'_>> {
+        if let Self::Whole(_, body) = self { Some(body.frame()) } else { None }
+    }
+
+    pub(super) fn held(&self) -> usize {
+        match self {
+            Self::Whole(_, body) => body.held(),
+            Self::Events(_, framer, _) => framer.held(),
+            Self::Ignored | Self::Unreadable(_) => 0,
+        }
+    }
+
+    /// Some of its bytes were dropped. An event stream can pick up again at its next event.
+    pub(super) fn lose(&mut self) {
+        match self {
+            Self::Events(_, framer, _) => framer.lose(),
+            Self::Whole(..) => *self = Self::Unreadable(Flag::Unseen),
+            Self::Ignored | Self::Unreadable(_) => {}
+        }
+    }
+}

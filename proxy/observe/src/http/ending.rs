@@ -1,0 +1,162 @@
+//! What the end of an HTTP exchange means for the calls that it has not answered.
+
+use super::body::Body;
+use super::exchange::{Exchange, Verb};
+use super::head::{Head, METHOD, SENT_HOST};
+use crate::framing::SseFramer;
+use crate::ledger::{CallId, Ledger, SessionKey};
+use crate::record::{EndReason, Flag, NoticeKind};
+use crate::verdict::Ending;
+use crate::{ExchangeEnd, text};
+
+const HINT_BYTES: usize = 400;
+
+impl Exchange {
+    pub(super) fn end(&mut self, ledger: &mut Ledger, end: ExchangeEnd, cause: &str) {
+        self.request_end(ledger);
+        self.open_handshakes(ledger);
+        if matches!(end, ExchangeEnd::Unreachable(_) | ExchangeEnd::Cut) {
+            ledger.attribution.lose_contact();
+        }
+        let body = std::mem::take(&mut self.response_body);
+        if self.verb == Verb::Post {
+            self.read_whole(ledger, &body, end == ExchangeEnd::Complete);
+        }
+        for &call in &self.calls {
+            self.settle(ledger, call, &body, end, cause);
+        }
+        if self.calls.is_empty() {
+            self.note_failure(ledger, end, cause);
+        }
+        self.release_session(ledger, end, cause);
+    }
+
+    fn status(&self) -> Option<u16> {
+        self.response.as_ref().map(|response| response.status)
+    }
+
+    fn read_whole(&mut self, ledger: &mut Ledger, body: &Body, is_complete: bool) {
+        let Some(frame) = body.whole() else { return };
+        // An event stream under another content type.
+        if [&b"event:"[..], b"data:", b"id:"].iter().any(|start| frame.bytes.starts_with(start)) {
+            SseFramer::default().push(frame.bytes, usize::MAX, |event| self.event(ledger, &event));
+        } else {
+            self.server_frame(ledger, frame, is_complete);
+        }
+    }
+
+    fn settle(&self, ledger: &mut Ledger, id: CallId, body: &Body, end: ExchangeEnd, cause: &str) {
+        let Some(call) = ledger.pending.get(id) else { return };
+        let is_modern = call.request.is_modern;
+        let session = ledger.sessions.get(call.session);
+        let has_stream = session.is_some_and(|session| session.streams > 0);
+        let is_open = session.is_some_and(|session| session.ending.is_none());
+        let replies_elsewhere = matches!(self.key, Some(SessionKey::Endpoint(_)))
+            || (self.status() == Some(202) && has_stream);
+        let hint = body
+            .whole()
+            .map(|it| String::from_utf8_lossy(&it.bytes[..it.bytes.len().min(HINT_BYTES)]));
+        let refusal = |status| Ending::Status {
+            status,
+            message: self.describe(status),
+            body: hint.as_deref().unwrap_or_default(),
+        };
+        let ending = match (end, self.status(), body) {
+            (ExchangeEnd::Unreachable(status), ..) => {
+                Ending::Broken { cause, status: Some(status) }
+            }
+            (_, Some(status @ 300..), _) => refusal(status),
+            (ExchangeEnd::Shutdown, ..) => Ending::Shutdown,
+            _ if replies_elsewhere && is_open => {
+                return ledger
+                    .pending
+                    .get_mut(id)
+                    .into_iter()
+                    .for_each(|call| call.is_detached = true);
+            }
+            (_, _, Body::Unreadable(flag)) => Ending::Unobserved(*flag),
+            _ if self.lost_bytes => Ending::Unobserved(Flag::Unseen),
+            // Its reply goes to a stream that does not pass through us.
+            (_, Some(202), _) => Ending::Unobserved(Flag::Unseen),
+            _ if self.last_event.is_some() && !is_modern && is_open => {
+                let last_event = self.last_event.unwrap_or_default();
+                return ledger.park(id, last_event, end == ExchangeEnd::ClientLeft);
+            }
+            // From 2026-07-28 on, closing the response is how a client cancels.
+            (ExchangeEnd::ClientLeft, ..) if is_modern => Ending::Cancelled,
+            (ExchangeEnd::ClientLeft, ..) => Ending::ClientLeft,
+            (ExchangeEnd::Cut, ..) => Ending::Broken { cause, status: None },
+            (ExchangeEnd::Complete, Some(status), Body::Whole(..)) => refusal(status),
+            (ExchangeEnd::Complete, ..) => Ending::ServerLeft("the stream ended before the reply"),
+        };
+        ledger.end_call(id, &ending);
+    }
+
+    /// Our own words: a body that is not MCP is never stored.
+    fn describe(&self, status: u16) -> String {
+        let [host] = Head(&self.head).pick([SENT_HOST]);
+        match host.filter(|_| status == 421) {
+            Some(host) => format!("HTTP 421: the server refused Host {}", text::name(&host)),
+            None => format!("HTTP {status} with no JSON-RPC reply"),
+        }
+    }
+
+    /// A failed GET or notification has no call to show it.
+    fn note_failure(&self, ledger: &mut Ledger, end: ExchangeEnd, cause: &str) {
+        let (status, message) = match (end, self.status()) {
+            (ExchangeEnd::Unreachable(status), _) => (status, cause.to_owned()),
+            // Servers need not offer a GET stream or DELETE, and a 401 starts a sign-in.
+            (_, Some(401 | 405)) => return,
+            (_, Some(status @ 400..)) if self.looks_like_mcp => (status, self.describe(status)),
+            _ => return,
+        };
+        ledger.notice_with_status(NoticeKind::HttpError, self.session, Some(status), |_| {
+            let [method] = Head(&self.head).pick([METHOD]);
+            format!("{}: {message}", text::name(&method.unwrap_or_default()))
+        });
+    }
+
+    fn release_session(&self, ledger: &mut Ledger, end: ExchangeEnd, cause: &str) {
+        let Some(id) = self.session else { return };
+        let is_deleted = self.verb == Verb::Delete && matches!(self.status(), Some(200..300));
+        let now = ledger.now;
+        if let Some(session) = ledger.sessions.get_mut(id) {
+            session.last_seen = now;
+            session.streams = session.streams.saturating_sub(self.holds_session.into());
+            session.client_is_leaving &= self.verb != Verb::Delete || is_deleted;
+        }
+        if is_deleted {
+            return ledger.retire_session(id, EndReason::Deleted, Some(&Ending::ClientLeft));
+        }
+        if ledger.sessions.get(id).is_some_and(|session| session.ending == Some(EndReason::Lost)) {
+            let ending = Ending::ServerLeft("the server lost the session");
+            return ledger.retire_session(id, EndReason::Lost, Some(&ending));
+        }
+        if !self.holds_session || !self.response.as_ref().is_some_and(|it| it.is_event_stream) {
+            return;
+        }
+        let (closer, reason, ending) = match end {
+            ExchangeEnd::ClientLeft => ("the client", EndReason::ClientClosed, Ending::ClientLeft),
+            ExchangeEnd::Shutdown => ("the proxy", EndReason::Shutdown, Ending::Shutdown),
+            ExchangeEnd::Cut => {
+                ("the server", EndReason::ServerClosed, Ending::Broken { cause, status: None })
+            }
+            _ => (
+                "the server",
+                EndReason::ServerClosed,
+                Ending::ServerLeft("the stream ended before the reply"),
+            ),
+        };
+        ledger.notice(NoticeKind::StreamClosed, Some(id), |_| {
+            let [open, idle] =
+                [self.started, self.last_active].map(|at| now.since(at).as_secs_f64());
+            format!(
+                "{closer} closed a GET stream after {open:.1} s, the last {idle:.1} s of them idle"
+            )
+        });
+        // In HTTP+SSE, the stream is the session.
+        if matches!(self.key, Some(SessionKey::Endpoint(_))) {
+            ledger.end_session(id, reason, &ending);
+        }
+    }
+}

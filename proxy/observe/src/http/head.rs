@@ -1,0 +1,134 @@
+//! An HTTP head as it travels from the proxy to the observer: a line each, name and value.
+
+use std::borrow::Cow;
+
+use percent_encoding::percent_decode;
+
+use crate::Config;
+use crate::mask::{self, Known, is_sensitive_name};
+
+pub(super) const METHOD: &str = ":method";
+pub(super) const TARGET: &str = ":target";
+pub(super) const STATUS: &str = ":status";
+/// The `Host` that the client sent, and the one that the upstream got.
+pub(super) const DIALLED_HOST: &str = ":dialled";
+pub(super) const SENT_HOST: &str = ":sent";
+
+/// Appends a head to a buffer.
+pub struct HeadWriter<'a>(&'a mut Vec<u8>);
+
+impl<'a> HeadWriter<'a> {
+    pub fn request(out: &'a mut Vec<u8>, method: &str, target: &str, hosts: [&[u8]; 2]) -> Self {
+        let mut writer = Self(out);
+        writer.header(METHOD, method.as_bytes());
+        writer.header(TARGET, target.as_bytes());
+        writer.header(DIALLED_HOST, hosts[0]);
+        writer.header(SENT_HOST, hosts[1]);
+        writer
+    }
+
+    pub fn response(out: &'a mut Vec<u8>, status: &str) -> Self {
+        let mut writer = Self(out);
+        writer.header(STATUS, status.as_bytes());
+        writer
+    }
+
+    /// The name is in lower case. HTTP allows no line feed in either.
+    pub fn header(&mut self, name: &str, value: &[u8]) {
+        for part in [name.as_bytes(), b" ", value, b"\n"] {
+            self.0.extend_from_slice(part);
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Head<'a>(pub(crate) &'a [u8]);
+
+impl<'a> Head<'a> {
+    pub(super) fn lines(self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+        let mut rest = self.0;
+        std::iter::from_fn(move || {
+            let (line, after) = rest.split_at(memchr::memchr(b'\n', rest)?);
+            rest = &after[1..];
+            let space = line.iter().position(|&byte| byte == b' ')?;
+            Some((&line[..space], line[space..].trim_ascii()))
+        })
+    }
+
+    /// The first value of each name. An empty one is as good as absent.
+    pub(super) fn pick<const N: usize>(self, names: [&str; N]) -> [Option<Cow<'a, str>>; N] {
+        let mut found = [const { None }; N];
+        for (name, value) in self.lines().filter(|(_, value)| !value.is_empty()) {
+            for (wanted, slot) in names.iter().zip(&mut found) {
+                if wanted.as_bytes() == name && slot.is_none() {
+                    *slot = Some(String::from_utf8_lossy(value));
+                }
+            }
+        }
+        found
+    }
+
+    /// All of them, for a header that may be split over several lines.
+    pub(super) fn joined(self, name: &str) -> String {
+        let values = self.lines().filter(|line| line.0 == name.as_bytes());
+        values.map(|(_, value)| String::from_utf8_lossy(value)).collect::<Vec<_>>().join(",")
+    }
+
+    pub(super) fn query(self) -> Vec<(String, String)> {
+        let [target] = self.pick([TARGET]);
+        let query =
+            target.as_deref().and_then(|it| it.split_once('?')).map_or("", |(_, query)| query);
+        let decoded = |part: &str| percent_decode(part.as_bytes()).decode_utf8_lossy().into_owned();
+        let pairs = query.split('&').filter(|pair| !pair.is_empty());
+        pairs
+            .map(|pair| pair.split_once('=').unwrap_or(("", pair)))
+            .map(|(k, v)| (decoded(k), decoded(v)))
+            .collect()
+    }
+
+    /// The parts of a request that a server may repeat and we must not store.
+    pub(crate) fn secrets(self, config: &Config) -> Vec<String> {
+        let mut secrets: Vec<_> = self.query().into_iter().map(|(_, value)| value).collect();
+        for (name, value) in self.lines() {
+            let (name, value) = (String::from_utf8_lossy(name), String::from_utf8_lossy(value));
+            let is_configured = [&config.tenant_header, &config.run_id_header]
+                .iter()
+                .any(|it| it.as_deref() == Some(&*name));
+            if name == "cookie" {
+                let values = value.split(';').map(|it| it.split_once('=').map_or(it, |(_, it)| it));
+                secrets.extend(values.map(str::to_owned));
+            } else if name == "last-event-id" || (is_sensitive_name(&name) && !is_configured) {
+                // Without the scheme, which is an ordinary word.
+                let credential = value.split_once(' ').map_or(&*value, |(_, rest)| rest);
+                secrets.extend(super::tenant::basic_password(&value));
+                secrets.push(credential.to_owned());
+            }
+        }
+        secrets.retain(|secret| secret.len() >= mask::SHORTEST_SECRET);
+        secrets
+    }
+
+    /// A response's headers, a line each, with whatever may be private taken out.
+    pub(super) fn masked(self, secrets: &[String], keep_values: bool) -> String {
+        let known =
+            Known { requests: Vec::new(), secrets: secrets.iter().map(String::as_str).collect() };
+        let headers = self.lines().filter(|(name, _)| !name.starts_with(b":"));
+        let lines = headers.map(|(name, value)| {
+            let (name, value) = (String::from_utf8_lossy(name), String::from_utf8_lossy(value));
+            let names_a_build = ["version", "build", "release", "revision", "commit", "sha"];
+            let value = if !keep_values || is_sensitive_name(&name) || name.starts_with("mcp-param")
+            {
+                "<secret>".to_owned()
+            } else if names_a_build.iter().any(|word| name.contains(word)) {
+                // A commit hash looks random, and is what this notice is for.
+                mask::secrets_only(&value, &known.secrets).into_owned()
+            } else if name.ends_with("location") {
+                mask::head(value.split(['?', '#']).next().unwrap_or_default(), 256, &known)
+            } else {
+                mask::head(&value, 256, &known)
+            };
+            format!("{name}: {value}")
+        });
+        lines.collect::<Vec<_>>().join("\n")
+    }
+}

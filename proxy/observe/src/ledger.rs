@@ -1,0 +1,275 @@
+//! The books that both transports write in: pending calls, live sessions, and who is answering.
+//!
+//! Every request that is opened here ends in exactly one `mcp_call`.
+
+mod attribution;
+mod finish;
+mod output;
+mod pending;
+mod routine;
+mod sessions;
+mod tasks;
+mod upkeep;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+pub(crate) use pending::{Call, CallId, Carrier, Parked};
+pub(crate) use sessions::{Caller, Session, SessionId, SessionKey};
+
+use crate::framing::Frame;
+use crate::json::Json;
+use crate::mask::{self, Known};
+use crate::message::{Body, Id, Message, Peer};
+use crate::recent::Recent;
+use crate::record::{ErrorClass, Flag, NoticeKind, SessionKind};
+use crate::reply::Reply;
+use crate::request::{self, Request};
+use crate::verdict::Ending;
+use crate::{Config, Masked, Moment, Sink, text};
+
+const RECENT_REQUESTS: usize = 16;
+const RECENT_REQUEST_BYTES: usize = 1 << 20;
+const NOISE_BYTES: usize = 512;
+
+pub(crate) struct Ledger {
+    pub(crate) config: Arc<Config>,
+    pub(crate) now: Moment,
+    pub(crate) out: output::Output,
+    pub(crate) sessions: sessions::Sessions,
+    pub(crate) pending: pending::Pending,
+    pub(crate) attribution: attribution::Attribution,
+    pub(crate) routine: routine::Routine,
+    tasks: tasks::Tasks,
+    /// Bytes of unfinished HTTP messages.
+    pub(crate) buffered: usize,
+    /// The class of a failure that was the first of its kind, until the HTTP side takes it.
+    pub(crate) first_of_class: Option<ErrorClass>,
+    classes_seen: Vec<ErrorClass>,
+    /// stdio errors that wait a moment for their process to say what it is.
+    unstamped: Vec<(SessionId, Moment, Masked)>,
+    /// A child may print a request's values after it has replied.
+    recent_requests: VecDeque<Box<[u8]>>,
+    captured_successes: Recent<u64, ()>,
+    /// Requests that were opened and are not yet on record or in a gap.
+    unrecorded: u64,
+}
+
+impl Ledger {
+    pub(crate) fn new(config: Config, sink: Box<dyn Sink>) -> Self {
+        let config = Arc::new(config);
+        Self {
+            now: Moment::default(),
+            out: output::Output::new(config.clone(), sink),
+            sessions: sessions::Sessions::new(config.clone()),
+            pending: pending::Pending::default(),
+            attribution: attribution::Attribution::default(),
+            routine: routine::Routine::new(),
+            tasks: tasks::Tasks::new(),
+            buffered: 0,
+            first_of_class: None,
+            classes_seen: Vec::new(),
+            unstamped: Vec::new(),
+            recent_requests: VecDeque::new(),
+            captured_successes: Recent::new(4096),
+            unrecorded: 0,
+            config,
+        }
+    }
+
+    /// How many more bytes may be held. Small messages are always read.
+    pub(crate) fn room(&self) -> usize {
+        let held = self.buffered + self.pending.held();
+        self.config.limits.buffered_bytes.saturating_sub(held).max(1024)
+    }
+
+    pub(crate) fn read_request(
+        &mut self,
+        message: &Message<'_>,
+        started: Moment,
+    ) -> Option<Request> {
+        let Body::Request { id, method, params } = &message.body else { return None };
+        let limits = &self.config.limits;
+        Some(Request::read((id, method, *params), message, started, limits, self.room()))
+    }
+
+    pub(crate) fn open(&mut self, mut call: Call) -> CallId {
+        self.unrecorded += 1;
+        let mut ids_are_shared = false;
+        if let Some(session) = self.sessions.get_mut(call.session) {
+            session.add_request(&mut call, self.now);
+            ids_are_shared = session.kind != SessionKind::Derived;
+        }
+        let id = self.pending.insert(call, ids_are_shared);
+        if self.pending.len() > self.config.limits.pending_calls
+            && let Some(oldest) = self.pending.oldest()
+        {
+            self.end_call(oldest, &Ending::Unobserved(Flag::Evicted));
+        }
+        id
+    }
+
+    /// Takes a reply or a notification.
+    pub(crate) fn take(
+        &mut self,
+        session: Option<SessionId>,
+        from: Peer,
+        message: &Message<'_>,
+        carrier: &Carrier,
+    ) {
+        if let Some(session) = session.and_then(|id| self.sessions.get_mut(id)) {
+            session.last_seen = self.now;
+        }
+        match &message.body {
+            Body::Result { id, result } => {
+                self.pair(session, from, Some(id), Reply::of_result(*result, message), carrier);
+            }
+            Body::Error { id, error } => {
+                self.pair(session, from, id.as_ref(), Reply::of_error(*error, message), carrier);
+            }
+            Body::Notification { method, params } => self.notify(session, from, method, *params),
+            Body::Request { .. } => {}
+        }
+    }
+
+    fn pair(
+        &mut self,
+        session: Option<SessionId>,
+        from: Peer,
+        id: Option<&Id>,
+        mut reply: Reply<'_>,
+        carrier: &Carrier,
+    ) {
+        let live = session.and_then(|session| Some((session, self.sessions.get(session)?)));
+        if let (Some((session, state)), Some(id)) = (live, id) {
+            let ids_are_shared = state.kind != SessionKind::Derived;
+            if let Some(call) =
+                self.pending.find(session, from.other(), id, carrier, ids_are_shared)
+            {
+                if let Some(pending) = self.pending.get_mut(call) {
+                    reply.flags.set(Flag::IdMismatch, pending.request.id.exact != id.exact);
+                    reply.flags.set(Flag::Resumed, carrier.resumed_from.is_some());
+                    pending.build = carrier.build.clone().or(pending.build.take());
+                }
+                return self.end_call(call, &Ending::Reply(reply));
+            }
+            if carrier.resumed_from.is_some() || state.gave_up_on(id) {
+                return;
+            }
+        }
+        let id = id.map_or("no id".into(), |id| format!("id {}", id.text));
+        let code = reply.code.map(|code| format!(" and error {code}")).unwrap_or_default();
+        let message = || format!("the {} sent a reply with {id}{code} to no request", from.word());
+        self.notice(NoticeKind::UnmatchedReply, session, |_| message());
+    }
+
+    fn notify(
+        &mut self,
+        session: Option<SessionId>,
+        from: Peer,
+        method: &str,
+        params: Option<Json<'_>>,
+    ) {
+        if method == "notifications/cancelled" {
+            let id = params.and_then(|params| params.get("requestId")).map(Id::read);
+            if let Some(call) =
+                session.zip(id).and_then(|(it, id)| self.cancelled_call(it, from, &id))
+            {
+                self.end_call(call, &Ending::Cancelled);
+            }
+        } else if matches!(method, "notifications/tasks" | "notifications/tasks/status") {
+            if let Some(message) = params.and_then(|params| self.tasks.pushed_failure(params)) {
+                self.notice(NoticeKind::TaskFailed, session, |_| message);
+            }
+        } else if !request::is_known_method(method) {
+            let message = || format!("the {} sent {}", from.word(), text::name(method));
+            self.notice(NoticeKind::UnknownMethod, session, |_| message());
+        } else if method.ends_with("/list_changed") && from == Peer::Server {
+            self.notice(NoticeKind::ListChanged, session, |_| text::name(method).into());
+        }
+    }
+
+    fn cancelled_call(&self, session: SessionId, from: Peer, id: &Id) -> Option<CallId> {
+        let ids_are_shared = self.sessions.get(session)?.kind != SessionKind::Derived;
+        let own = self.pending.named(session, from, id, ids_are_shared);
+        // A server may end a subscription by cancelling the client's request.
+        own.or_else(|| {
+            let theirs = self.pending.named(session, from.other(), id, ids_are_shared)?;
+            self.pending.get(theirs)?.request.is_subscription().then_some(theirs)
+        })
+    }
+
+    /// Bytes from `peer` were dropped, and may have held any reply that it owed.
+    pub(crate) fn give_up_replies_from(&mut self, session: SessionId, peer: Peer) {
+        for id in self.pending.of_session(session) {
+            let is_owed = |call: &Call| call.requester != peer && !call.request.is_subscription();
+            if self.pending.get(id).is_some_and(is_owed) {
+                self.end_call(id, &Ending::Unobserved(Flag::Unseen));
+            }
+        }
+    }
+
+    /// `message` is not run for a notice that is held back.
+    pub(crate) fn notice(
+        &mut self,
+        kind: NoticeKind,
+        session: Option<SessionId>,
+        message: impl FnOnce(&Self) -> String,
+    ) {
+        self.notice_with_status(kind, session, None, message);
+    }
+
+    pub(crate) fn notice_with_status(
+        &mut self,
+        kind: NoticeKind,
+        session: Option<SessionId>,
+        status: Option<u16>,
+        message: impl FnOnce(&Self) -> String,
+    ) {
+        if self.out.admits(kind, self.now) {
+            let message = message(self);
+            let session = session.and_then(|id| self.sessions.get(id)).map(|it| it.id.clone());
+            self.out.notice(kind, session, status, &message, self.now);
+        }
+    }
+
+    /// What a child's own output may be repeating.
+    pub(crate) fn known(&self) -> Known<'_> {
+        let pending = self.pending.newest().filter_map(|call| call.request.work.raw.as_deref());
+        let recent = self.recent_requests.iter().map(|raw| &**raw);
+        Known {
+            requests: pending.take(256).chain(recent).collect(),
+            secrets: self.config.secrets.iter().map(String::as_str).collect(),
+        }
+    }
+
+    /// A line that a child printed and that is no message.
+    pub(crate) fn stdout_noise(&mut self, session: Option<SessionId>, line: Frame<'_>) {
+        self.notice(NoticeKind::StdoutNoise, session, |ledger| {
+            let text =
+                String::from_utf8_lossy(&line.bytes[..line.bytes.len().min(16 * NOISE_BYTES)]);
+            let text = text.trim();
+            // A broken or pretty-printed reply would bring its result along.
+            let may_be_data = line.oversize
+                || text.starts_with(['{', '"'])
+                || ["\"jsonrpc\"", "\"result\"", "\"text\"", "'jsonrpc'"]
+                    .iter()
+                    .any(|it| text.contains(it));
+            if ledger.config.keep_text && !may_be_data {
+                mask::head(text, NOISE_BYTES, &ledger.known())
+            } else {
+                format!("a line of {} bytes that is not JSON-RPC", line.size)
+            }
+        });
+    }
+
+    fn remember_request(&mut self, raw: Box<[u8]>) {
+        self.recent_requests.push_front(raw);
+        let mut bytes = 0;
+        let fitting = self.recent_requests.iter().take(RECENT_REQUESTS).take_while(|raw| {
+            bytes += raw.len();
+            bytes <= RECENT_REQUEST_BYTES
+        });
+        self.recent_requests.truncate(fitting.count().max(1));
+    }
+}

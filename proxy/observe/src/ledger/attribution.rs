@@ -1,0 +1,119 @@
+//! Says which build answered a call, and how that is known.
+//!
+//! JSON-RPC errors carry no identity. Behind a balancer, giving one the last version seen would
+//! blame the healthy build, so without real evidence a call has no version.
+
+use std::time::Duration;
+
+use super::{Call, Ledger};
+use crate::Moment;
+use crate::record::{Flag, Outcome, SessionKind, Side, VersionSource};
+use crate::request::Implementation;
+use crate::verdict::Verdict;
+
+/// Stateless legacy calls take their version from handshakes this recent, if all of them agree.
+const AGREEMENT_WINDOW: Duration = Duration::from_secs(10 * 60);
+
+#[derive(Default)]
+pub(crate) struct Attribution {
+    latest: Option<(Implementation, Moment)>,
+    last_handshake: Option<Moment>,
+    /// When something other than `latest` last answered.
+    last_dissent: Option<Moment>,
+    /// The upstream has been unreachable since `latest`, and may have come back as another build.
+    may_have_restarted: bool,
+}
+
+impl Attribution {
+    fn see(&mut self, server: &Implementation, now: Moment) {
+        self.may_have_restarted = false;
+        match &mut self.latest {
+            Some((latest, at)) if latest == server => *at = now,
+            other => {
+                let replaced = other.replace((server.clone(), now)).map(|(_, at)| at);
+                self.last_dissent =
+                    replaced.into_iter().chain(self.last_dissent).max_by_key(|at| at.steady);
+            }
+        }
+    }
+
+    pub(crate) fn lose_contact(&mut self) {
+        self.may_have_restarted = true;
+    }
+
+    fn process(&self) -> Option<&Implementation> {
+        self.latest.as_ref().filter(|_| !self.may_have_restarted).map(|(server, _)| server)
+    }
+
+    fn inferred(&self, now: Moment) -> Option<&Implementation> {
+        let is_recent = |at: Option<Moment>| at.is_some_and(|at| now.since(at) < AGREEMENT_WINDOW);
+        let all_agree = is_recent(self.last_handshake) && !is_recent(self.last_dissent);
+        self.latest.as_ref().filter(|_| all_agree).map(|(server, _)| server)
+    }
+}
+
+impl Ledger {
+    /// `shaken` is the server that this very call's handshake named.
+    pub(super) fn attribute(
+        &mut self,
+        call: &Call,
+        verdict: &Verdict<'_>,
+        stamp: Option<&Implementation>,
+        shaken: Option<Implementation>,
+    ) -> (Implementation, VersionSource) {
+        let (request, now) = (&call.request, self.now);
+        // A client's reply to a server's request says nothing about the server.
+        let stamp = stamp.filter(|_| call.requester == crate::Peer::Client);
+        if let Some(server) = stamp.or(shaken.as_ref()) {
+            self.attribution.see(server, now);
+            self.release_unstamped();
+            if request.is_handshake() {
+                self.attribution.last_handshake = Some(now);
+            }
+            let source =
+                if stamp.is_some() { VersionSource::Result } else { VersionSource::Handshake };
+            return (server.clone(), source);
+        }
+        // A build that refuses every handshake is a build that does not agree.
+        let is_servers_fault = !matches!(call.http_status, Some(400..500));
+        if request.is_handshake()
+            && verdict.failed
+            && is_servers_fault
+            && !verdict.flags.has(Flag::ProxyError)
+        {
+            self.attribution.last_dissent = Some(now);
+        }
+
+        let session = self.sessions.get(call.session);
+        let kind = session.map(|session| session.kind);
+        let is_one_process = kind == Some(SessionKind::Process) || self.config.side == Side::Server;
+        let may_infer = kind == Some(SessionKind::Derived)
+            && !request.is_modern
+            && !request.is_handshake()
+            && verdict.outcome != Outcome::TransportError;
+        let evidence = [
+            (
+                session.and_then(|session| session.handshake.server.as_ref()),
+                VersionSource::Handshake,
+            ),
+            (self.attribution.process().filter(|_| is_one_process), VersionSource::Process),
+            (self.attribution.inferred(now).filter(|_| may_infer), VersionSource::Inferred),
+        ];
+        let best =
+            evidence.into_iter().find_map(|(server, source)| Some((server?.clone(), source)));
+        best.unwrap_or((Implementation::default(), VersionSource::Unknown))
+    }
+
+    /// Writes the errors that were waiting, with their process's version if it is known by now.
+    pub(super) fn release_unstamped(&mut self) {
+        let waiting = std::mem::take(&mut self.unstamped);
+        for (session, _, mut call) in waiting {
+            if let Some(server) = self.attribution.process().filter(|it| it.version.is_some()) {
+                call.0.server_name.clone_from(&server.name);
+                call.0.server_version.clone_from(&server.version);
+                call.0.version_source = VersionSource::Process.field();
+            }
+            self.write_call(session, call);
+        }
+    }
+}

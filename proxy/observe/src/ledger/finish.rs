@@ -1,0 +1,251 @@
+//! Turns a pending call and its ending into an `mcp_call`.
+
+use super::{Call, CallId, Ledger, Session, SessionId};
+use crate::draft::Draft;
+use crate::http::head::Head;
+use crate::message::Peer;
+use crate::recent::digest;
+use crate::record::{EndReason, ErrorClass, Event, Flag, Outcome, SessionKind, VersionSource};
+use crate::reply::Reply;
+use crate::request::{self, Implementation, capability_names, pick, read_name};
+use crate::verdict::{Ending, ErrorText, Verdict};
+use crate::{Capture, Masked, Moment, Record, Text};
+
+/// What the Python SDK answers to calls in flight when its stdin closes.
+const CONNECTION_CLOSED: i64 = -32000;
+
+impl Ledger {
+    pub(crate) fn end_call(&mut self, id: CallId, ending: &Ending<'_>) {
+        let Some(call) = self.pending.remove(id) else { return };
+        let session = call.session;
+        if let Some(session) = self.sessions.get_mut(session) {
+            session.pending = session.pending.saturating_sub(1);
+            session.last_seen = self.now;
+        }
+        self.contained(|ledger| ledger.finish(call, ending));
+        self.end_if_drained(session);
+    }
+
+    fn finish(&mut self, mut call: Box<Call>, ending: &Ending<'_>) {
+        let for_task = self.tasks.follow(&mut call, ending);
+        let ending = for_task.as_ref().unwrap_or(ending);
+        let reply = if let Ending::Reply(reply) = ending { Some(reply) } else { None };
+        if let Ending::Broken { status: Some(status), .. } = ending {
+            call.http_status = Some(*status);
+        }
+        // A parked call that got no reply ended with its stream.
+        let parked = call.parked.filter(|_| matches!(ending, Ending::ServerLeft(_)));
+        let ended = parked.map_or(self.now, |parked| parked.since);
+        let verdict = self.judge(&call, ending, ended);
+
+        let shaken = reply.and_then(|reply| self.learn_from(&call, reply));
+        let identity =
+            self.attribute(&call, &verdict, reply.and_then(|it| it.stamp.as_ref()), shaken);
+        let awaits_stamp = identity.1 == VersionSource::Unknown
+            && call.request.is_modern
+            && call.exchange.is_none()
+            && verdict.failed
+            && reply.is_some();
+        let record = self.call_record(&call, &verdict, reply, identity, ended);
+        self.update_session(&call, &verdict, reply.is_some());
+
+        let is_captured = self.should_capture(&record, &verdict);
+        let needs_secrets = is_captured || matches!(verdict.text, ErrorText::Peers(_));
+        let head = call.http_head.as_deref().filter(|_| needs_secrets);
+        let draft = Draft {
+            record,
+            error: verdict.text,
+            request: call.request.work.raw.as_deref(),
+            response: reply.map(|reply| reply.raw),
+            secrets: head.map(|head| Head(head).secrets(&self.config)).unwrap_or_default(),
+        };
+        let exchange = is_captured.then(|| self.exchange_record(&draft, call.request.started));
+        let masked = draft.mask(&self.config);
+        if awaits_stamp {
+            self.unstamped.push((call.session, self.now, masked));
+        } else {
+            self.write_call(call.session, masked);
+        }
+        exchange.into_iter().for_each(|exchange| self.out.write(exchange));
+        if let (Some(raw), None) = (call.request.work.raw.take(), &call.http_head) {
+            self.remember_request(raw);
+        }
+    }
+
+    fn judge<'a>(&mut self, call: &Call, ending: &Ending<'a>, ended: Moment) -> Verdict<'a> {
+        let session = self.sessions.get(call.session);
+        let request = &call.request;
+        let is_clients = call.requester == Peer::Client;
+        let client_left = session.is_some_and(|it| it.client_is_leaving)
+            || call.parked.is_some_and(|parked| parked.client_left);
+        let is_hang_up = match ending {
+            Ending::ServerLeft(_) | Ending::Broken { status: None, .. } => true,
+            Ending::Reply(reply) => {
+                reply.code == Some(CONNECTION_CLOSED) && call.exchange.is_none()
+            }
+            _ => false,
+        };
+        let ending = if is_hang_up && client_left { &Ending::ClientLeft } else { ending };
+
+        let waited = ended.since(request.started);
+        let can_time_out = is_clients && !request.is_subscription() && !request.is_probe();
+        let timed_out = (can_time_out && waited >= self.config.timeout_after).then_some(waited);
+        let mut verdict = Verdict::of(ending, call.http_status, timed_out);
+        verdict.flags.merge(request.flags);
+
+        let in_protocol_session = session.is_some_and(|it| it.kind == SessionKind::Protocol);
+        let is_not_found =
+            call.http_status == Some(404) && verdict.class != Some(ErrorClass::Capability);
+        if verdict.failed && in_protocol_session && is_not_found && !request.is_handshake() {
+            verdict.class = Some(ErrorClass::SessionLost);
+        }
+        if self.routine.covers(call, &verdict, session) {
+            verdict.excuse(Some(Flag::Negotiation));
+        } else if (is_hang_up && (request.is_subscription() || !is_clients))
+            || request.flags.has(Flag::TaskRepeat)
+        {
+            verdict.excuse(None);
+        }
+        verdict
+    }
+
+    /// Notes what a handshake or a probe was told. Returns the server that a handshake named.
+    fn learn_from(&mut self, call: &Call, reply: &Reply<'_>) -> Option<Implementation> {
+        let request = &call.request;
+        let is_opening = request.is_handshake() || request.is_probe();
+        let result = reply.result.filter(|_| is_opening && call.requester == Peer::Client);
+        let [server, version, capabilities] =
+            pick(Some(result?), ["serverInfo", "protocolVersion", "capabilities"]);
+        let server = server.map(Implementation::read);
+        let session = self.sessions.get_mut(call.session)?;
+        session.handshake.server_capabilities = capabilities.map(capability_names);
+        if request.is_probe() {
+            return server;
+        }
+        session.handshake.protocol_version = read_name(version);
+        let server = server.unwrap_or_default();
+        if session.kind != SessionKind::Derived {
+            session.handshake.server = Some(server.clone());
+        }
+        Some(server)
+    }
+
+    fn call_record(
+        &mut self,
+        call: &Call,
+        verdict: &Verdict<'_>,
+        reply: Option<&Reply<'_>>,
+        (server, source): (Implementation, VersionSource),
+        ended: Moment,
+    ) -> Record {
+        let request = &call.request;
+        let session = self.sessions.get(call.session);
+        let handshake = session.map(|session| &session.handshake);
+        let client = request.client.as_ref().or(handshake.and_then(|it| it.client.as_ref()));
+        let agreed = handshake.and_then(|it| it.protocol_version.as_ref());
+        // What a handshake offers gives way to what was agreed.
+        let protocol_version = match request.is_handshake() && verdict.outcome == Outcome::Ok {
+            true => agreed,
+            false => request.protocol_version.as_ref().or(agreed),
+        };
+        let is_work = request::is_work(&request.method) || verdict.flags.has(Flag::TaskResult);
+        Record {
+            session_id: session.map(|session| session.id.clone()),
+            run_id: call.caller.run_id.clone(),
+            tenant: call.caller.tenant.clone(),
+            version_source: server
+                .version
+                .as_ref()
+                .map_or(VersionSource::Unknown, |_| source)
+                .field(),
+            server_name: server.name,
+            server_version: server.version,
+            build: self.config.build.clone().or_else(|| call.build.clone()),
+            client_name: client.and_then(|client| client.name.clone()),
+            client_version: client.and_then(|client| client.version.clone()),
+            protocol_version: protocol_version.cloned(),
+            transport: session.and_then(|session| session.transport.field()),
+            method: Some(request.method.clone()),
+            tool: request.work.tool.clone(),
+            request_id: Some(request.id.text.clone()),
+            requester: Some(Text::new_static(call.requester.word())),
+            outcome: verdict.outcome.field(),
+            failed: Some(verdict.failed),
+            counted: Some(verdict.failed || (is_work && verdict.outcome == Outcome::Ok)),
+            error_code: verdict.code,
+            error_class: verdict.class.and_then(ErrorClass::field),
+            args_present: request.work.argument_names.clone(),
+            arg_types: request.work.argument_types.clone(),
+            flags: verdict.flags.field(),
+            duration_ms: Some(ended.millis_since(request.started)),
+            http_status: call.http_status.map(i64::from),
+            request_bytes: Some(request.size as i64),
+            response_bytes: reply.map(|reply| reply.size as i64),
+            trace_id: request.trace_id.clone(),
+            ..self.out.blank(Event::Call, request.started)
+        }
+    }
+
+    fn update_session(&mut self, call: &Call, verdict: &Verdict<'_>, was_answered: bool) {
+        if let Some(class) =
+            verdict.class.filter(|it| verdict.failed && !self.classes_seen.contains(it))
+        {
+            self.classes_seen.push(class);
+            self.first_of_class = Some(class);
+        }
+        let Some(session) = self.sessions.get_mut(call.session) else { return };
+        if verdict.failed || verdict.outcome == Outcome::Ok {
+            session.note_result(call, verdict.failed);
+        }
+        if !was_answered {
+            session.give_up_on(&call.request.id);
+        }
+        if is_lost(session, call, verdict) {
+            session.ending.get_or_insert(EndReason::Lost);
+            self.sessions.unlink(call.session, EndReason::Lost);
+        }
+    }
+
+    fn should_capture(&mut self, record: &Record, verdict: &Verdict<'_>) -> bool {
+        match self.config.capture {
+            Capture::None => false,
+            Capture::All => true,
+            Capture::Errors if verdict.failed || verdict.flags.has(Flag::SuspectedError) => true,
+            Capture::Errors => {
+                let kind =
+                    digest((&record.method, &record.tool, &record.build, &record.server_version));
+                record.is_counted() && self.captured_successes.insert(kind, ())
+            }
+        }
+    }
+
+    fn exchange_record(&mut self, draft: &Draft<'_>, started: Moment) -> Masked {
+        let [request, response] = draft.payloads(&self.config);
+        Masked(Record {
+            session_id: draft.record.session_id.clone(),
+            call_id: draft.record.id.clone(),
+            request,
+            response,
+            ..self.out.blank(Event::Exchange, started)
+        })
+    }
+
+    pub(super) fn write_call(&mut self, session: SessionId, call: Masked) {
+        if let Some(live) = self.sessions.get_mut(session) {
+            live.summary.add_call(&call);
+            // After a refused probe, the handshake is still to come.
+            if !live.is_announced && !call.has_flag(Flag::Negotiation) {
+                self.contained(|ledger| ledger.announce(session));
+            }
+        }
+        self.out.write(call);
+        self.unrecorded = self.unrecorded.saturating_sub(1);
+    }
+}
+
+fn is_lost(session: &Session, call: &Call, verdict: &Verdict<'_>) -> bool {
+    session.transport == crate::record::Transport::Http
+        && session.kind == SessionKind::Protocol
+        && verdict.class == Some(ErrorClass::SessionLost)
+        && call.http_status.is_some_and(|status| status >= 400)
+}

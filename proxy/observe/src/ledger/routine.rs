@@ -1,0 +1,67 @@
+//! Errors that are a normal step of connecting, and no failure.
+
+use super::{Call, Session};
+use crate::message::Peer;
+use crate::recent::{Recent, digest};
+use crate::record::{Flag, Outcome};
+use crate::verdict::Verdict;
+
+const METHOD_NOT_FOUND: i64 = -32601;
+
+pub(crate) struct Routine {
+    /// Callers whose last answer was a 401.
+    challenged: Recent<u64, ()>,
+    /// The upstream speaks HTTP+SSE, where clients try a POST first and expect it to be refused.
+    pub(crate) serves_sse: bool,
+}
+
+impl Routine {
+    pub(super) fn new() -> Self {
+        Self { challenged: Recent::new(4096), serves_sse: false }
+    }
+
+    pub(super) fn covers(
+        &mut self,
+        call: &Call,
+        verdict: &Verdict<'_>,
+        session: Option<&Session>,
+    ) -> bool {
+        let request = &call.request;
+        let is_refusal =
+            matches!(verdict.outcome, Outcome::ProtocolError | Outcome::TransportError)
+                && !verdict.flags.has(Flag::ProxyError);
+        match call.http_status {
+            Some(401) => {
+                return self
+                    .challenged
+                    .insert(digest((call.caller.agent, call.caller.tenant.as_ref())), ());
+            }
+            Some(403 | 429 | 500..) => return false,
+            Some(405) if request.is_handshake() => return true,
+            Some(400 | 404) if request.is_handshake() && self.serves_sse => return true,
+            Some(200..300) if !self.challenged.is_empty() => {
+                // The caller that had no credentials now has some, and so another tenant.
+                for tenant in [call.caller.tenant.as_ref(), None] {
+                    self.challenged.remove(&digest((call.caller.agent, tenant)));
+                }
+            }
+            _ => {}
+        }
+        if request.is_probe() {
+            // Silence is a refusal too. A server that died of the probe has failed.
+            return is_refusal || (!verdict.failed && verdict.outcome != Outcome::Ok);
+        }
+        let is_list = request.method.ends_with("/list");
+        is_list && verdict.code == Some(METHOD_NOT_FOUND) && !was_advertised(call, session)
+    }
+}
+
+fn was_advertised(call: &Call, session: Option<&Session>) -> bool {
+    let capabilities = session.and_then(|session| match call.requester {
+        Peer::Client => session.handshake.server_capabilities.as_ref(),
+        Peer::Server => session.handshake.client_capabilities.as_ref(),
+    });
+    // Templates have no capability of their own, so a server with resources may lack them.
+    let family = call.request.method.strip_suffix("/list");
+    capabilities.into_iter().flatten().any(|name| Some(name.as_str()) == family)
+}

@@ -1,0 +1,129 @@
+//! Takes secrets and argument values out of text, as far as they can be recognised.
+//!
+//! `echoes` finds values that we know, and `patterns` finds what merely looks like a secret. Both
+//! give spans of the original text, so that neither is misled by the other's replacements.
+
+mod echoes;
+mod names;
+mod patterns;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+pub(crate) use names::SHORTEST_SECRET;
+pub use names::{is_sensitive_name, secrets_of_command};
+
+use crate::json::{Json, Kind};
+use crate::text::{self, Text};
+
+const SECRET: &str = "<secret>";
+/// Text is masked with this much of what surrounds it, so that a cut cannot hide half a secret.
+const MARGIN_BYTES: usize = 2048;
+
+/// The values that text may be repeating.
+#[derive(Default)]
+pub struct Known<'a> {
+    /// Whole JSON-RPC requests.
+    pub requests: Vec<&'a [u8]>,
+    pub secrets: Vec<&'a str>,
+}
+
+struct Span {
+    range: Range<usize>,
+    replacement: Text,
+}
+
+/// The start of `text`, masked, in at most `bytes`.
+pub fn head(text: &str, bytes: usize, known: &Known<'_>) -> String {
+    let window = text::prefix(text, bytes + MARGIN_BYTES);
+    let shown = text::prefix(window, bytes).len();
+    let mut masked = apply(window, 0..shown, spans(window, known));
+    if shown < text.len() {
+        masked.push('…');
+    }
+    text::cut(&masked, bytes)
+}
+
+/// The end of `text`, masked, in at most `bytes`.
+pub fn tail(text: &str, bytes: usize, known: &Known<'_>) -> String {
+    let window = text::suffix(text, bytes + MARGIN_BYTES);
+    let hidden = window.len() - text::suffix(window, bytes).len();
+    text::suffix(&apply(window, hidden..window.len(), spans(window, known)), bytes).to_owned()
+}
+
+/// Masks only what is surely a secret. For text whose ids and values are the point of keeping it.
+pub fn secrets_only<'t>(text: &'t str, secrets: &[&str]) -> Cow<'t, str> {
+    let mut spans = patterns::secrets(text);
+    for secret in secrets.iter().filter(|secret| secret.len() >= names::SHORTEST_SECRET) {
+        spans.extend(
+            text.match_indices(secret).map(|(at, _)| patterns::secret(at..at + secret.len())),
+        );
+    }
+    if spans.is_empty() { text.into() } else { apply(text, 0..text.len(), spans).into() }
+}
+
+/// A captured message. All but its secrets stays as it was written, and JSON stays JSON.
+pub fn payload(raw: &[u8], bytes: usize, secrets: &[&str]) -> String {
+    let mut rest = &raw[..raw.len().min(bytes + MARGIN_BYTES)];
+    let mut masked = Vec::with_capacity(rest.len());
+    let mut under_sensitive_key = false;
+    while let Some(start) = rest.iter().position(|byte| !b",:}] \t\r\n\x0c".contains(byte)) {
+        masked.extend_from_slice(&rest[..start]);
+        rest = &rest[start..];
+        if !under_sensitive_key && matches!(rest[0], b'{' | b'[') {
+            masked.push(rest[0]);
+            rest = &rest[1..];
+            continue;
+        }
+        let Some((token, after)) = Json::split(rest) else { break };
+        let content = token.as_str();
+        let replacement = match (&content, token.kind()) {
+            (_, Kind::Null | Kind::Boolean) => None,
+            _ if under_sensitive_key => Some(SECRET.to_owned()),
+            (Some(content), _) => match secrets_only(content, secrets) {
+                Cow::Owned(changed) => Some(changed),
+                Cow::Borrowed(_) => None,
+            },
+            (None, _) => None,
+        };
+        match replacement {
+            Some(text) => masked.extend(serde_json::Value::from(text).to_string().bytes()),
+            None => masked.extend_from_slice(token.raw()),
+        }
+        under_sensitive_key = after.trim_ascii_start().starts_with(b":")
+            && is_sensitive_name(&content.unwrap_or_else(|| String::from_utf8_lossy(token.raw())));
+        rest = after;
+    }
+    masked.extend_from_slice(rest);
+    text::cut(&String::from_utf8_lossy(&masked), bytes)
+}
+
+fn spans(text: &str, known: &Known<'_>) -> Vec<Span> {
+    let mut spans = echoes::find(text, known);
+    spans.extend(patterns::secrets(text));
+    spans.extend(patterns::likely_secrets(text));
+    spans
+}
+
+/// The `shown` part of `text`. Spans that overlap become one, under the first one's name.
+fn apply(text: &str, shown: Range<usize>, mut spans: Vec<Span>) -> String {
+    spans.sort_by_key(|span| span.range.start);
+    let mut masked = String::with_capacity(shown.len());
+    let mut at = shown.start;
+    let mut in_span = false;
+    for Span { range, replacement } in spans {
+        if range.is_empty() || range.end <= at || range.start >= shown.end {
+            continue;
+        }
+        if range.start >= at || !in_span {
+            masked.push_str(&text[at..text::prefix(text, range.start).len().max(at)]);
+            masked.push_str(&replacement);
+        }
+        at = text.len() - text::suffix(text, text.len() - range.end).len();
+        in_span = true;
+    }
+    masked.push_str(&text[at.min(shown.end)..shown.end]);
+    masked
+}

@@ -1,0 +1,95 @@
+//! Which names hold secrets: of headers, flags, variables and JSON keys alike.
+
+/// A shorter value would match ordinary words.
+pub(crate) const SHORTEST_SECRET: usize = 4;
+
+const ENDINGS: &[&str] = &[
+    "accesskey",
+    "accesskeyid",
+    "apikey",
+    "assertion",
+    "auth",
+    "authorization",
+    "bearer",
+    "codeverifier",
+    "connectionstring",
+    "cookie",
+    "credential",
+    "credentials",
+    "dpop",
+    "dsn",
+    "encryptionkey",
+    "inputresponses",
+    "jwt",
+    "licensekey",
+    "passphrase",
+    "passwd",
+    "password",
+    "privatekey",
+    "requeststate",
+    "secret",
+    "secretkey",
+    "sessionid",
+    "signature",
+    "signingkey",
+    "subscriptionkey",
+    "token",
+];
+const LAST_WORDS: &[&str] = &["pass", "pat", "pw", "pwd", "session", "sid", "sig"];
+/// These end like secrets and are protocol plumbing.
+const HARMLESS: &[&str] = &["progresstoken", "pagetoken", "nexttoken", "unexpectedtoken"];
+
+pub fn is_sensitive_name(name: &str) -> bool {
+    let letters: String =
+        name.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect();
+    let ends_with_any = |endings: &[&str]| endings.iter().any(|ending| letters.ends_with(ending));
+    let mut words = name.rsplit(['_', '-', '.']).filter(|word| !word.is_empty());
+    let last_word = words.next().unwrap_or_default();
+    // A lone `key` is usually a map's. `STRIPE_KEY` and `x-functions-key` are not.
+    let is_named_key = last_word.eq_ignore_ascii_case("key")
+        && words.next().is_some()
+        && (last_word == "KEY" || name.contains('-'));
+    let is_short_form = LAST_WORDS.iter().any(|word| last_word.eq_ignore_ascii_case(word));
+    (ends_with_any(ENDINGS) || is_named_key || is_short_form) && !ends_with_any(HARMLESS)
+}
+
+/// The values in a server's arguments and environment that it might print and we must not store.
+pub fn secrets_of_command(
+    arguments: &[String],
+    environment: impl IntoIterator<Item = (String, String)>,
+) -> Vec<String> {
+    let mut secrets = Vec::new();
+    let previous = std::iter::once("").chain(arguments.iter().map(String::as_str));
+    for (flag, argument) in previous.zip(arguments) {
+        if flag.starts_with('-')
+            && !flag.contains('=')
+            && (flag == "--key" || is_sensitive_name(flag))
+        {
+            secrets.push(argument.clone());
+        }
+        secrets.extend(found_in(argument));
+    }
+    for (name, value) in environment {
+        if is_sensitive_name(&name)
+            && !matches!(&*name, "PWD" | "DESKTOP_SESSION" | "XDG_SESSION_ID")
+        {
+            secrets.push(value);
+        } else if value.contains("://") {
+            secrets.extend(found_in(&value));
+        }
+    }
+    secrets.retain(|secret| {
+        secret.len() >= SHORTEST_SECRET && !["true", "false"].contains(&&**secret)
+    });
+    secrets
+}
+
+fn found_in(text: &str) -> impl Iterator<Item = String> {
+    let spans = super::patterns::secrets(text);
+    // A URL's user, password and query values may each be printed alone.
+    let parts = spans.into_iter().flat_map(move |span| text[span.range].split(['&', ':', ' ']));
+    parts.map(|part| match part.split_once('=') {
+        Some((_, value)) if !value.is_empty() && !value.starts_with('=') => value.to_owned(),
+        _ => part.to_owned(),
+    })
+}

@@ -1,0 +1,158 @@
+//! JSON-RPC envelopes. A message counts whenever its id and its method, result or error show.
+
+use std::borrow::Cow;
+
+use memchr::memmem;
+
+use crate::framing::Frame;
+use crate::json::{Json, Kind};
+use crate::recent::digest;
+use crate::record::{Flag, Flags};
+use crate::text::{self, Text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Peer {
+    Client,
+    Server,
+}
+
+impl Peer {
+    pub(crate) fn other(self) -> Self {
+        if self == Self::Client { Self::Server } else { Self::Client }
+    }
+
+    pub(crate) fn word(self) -> &'static str {
+        if self == Self::Client { "client" } else { "server" }
+    }
+}
+
+/// Kept as written: a float would merge 9007199254740993 with its neighbour.
+#[derive(Clone, Debug)]
+pub(crate) struct Id {
+    pub(crate) text: Text,
+    /// Tells `7` from `"7"` and `7.0`.
+    pub(crate) exact: u64,
+    /// The same for all three, as it is to the SDKs' clients.
+    pub(crate) loose: u64,
+}
+
+impl Id {
+    pub(crate) fn read(json: Json<'_>) -> Self {
+        let written = json.as_text().unwrap_or_else(|| String::from_utf8_lossy(json.raw()));
+        let whole_number = || {
+            let number: f64 = written.parse().ok().filter(|_| written.contains(['.', 'e', 'E']))?;
+            (number.fract() == 0.0 && number.abs() < 2f64.powi(53)).then(|| number as i64)
+        };
+        let plain = (json.kind() == Kind::Number).then(whole_number).flatten();
+        Self {
+            text: text::name(&written),
+            exact: digest((json.kind() == Kind::String, &*written)),
+            loose: plain.map_or_else(|| digest(&*written), |whole| digest(&*whole.to_string())),
+        }
+    }
+}
+
+pub(crate) enum Body<'a> {
+    Request { id: Id, method: Cow<'a, str>, params: Option<Json<'a>> },
+    Notification { method: Cow<'a, str>, params: Option<Json<'a>> },
+    Result { id: Id, result: Json<'a> },
+    Error { id: Option<Id>, error: Json<'a> },
+}
+
+pub(crate) struct Message<'a> {
+    pub(crate) body: Body<'a>,
+    pub(crate) raw: &'a [u8],
+    pub(crate) size: usize,
+    pub(crate) flags: Flags,
+}
+
+/// Gives each message in the frame, and returns whether it held nothing else.
+pub(crate) fn read<'a>(frame: Frame<'a>, mut each: impl FnMut(Message<'a>)) -> bool {
+    let mut flags = Flags::default();
+    let without_bom = frame.bytes.strip_prefix(b"\xEF\xBB\xBF");
+    flags.set(Flag::Bom, without_bom.is_some());
+    flags.set(Flag::Oversize, frame.oversize);
+    let mut rest = without_bom.unwrap_or(frame.bytes).trim_ascii();
+    let mut all_messages = true;
+    let mut deliver = |json: Json<'a>, flags: Flags| {
+        let (message, after) = read_object(json, flags);
+        all_messages &= message.is_some();
+        if let Some(mut message) = message {
+            if frame.oversize && !flags.has(Flag::Batch) {
+                message.size = frame.size;
+            }
+            each(message);
+        }
+        after
+    };
+    while !rest.is_empty() {
+        rest = match Json::whole(rest).kind() {
+            Kind::Array => {
+                let Some((batch, after)) = Json::split(rest) else { return false };
+                if batch.elements().next().is_none_or(|first| first.kind() != Kind::Object) {
+                    return false;
+                }
+                for element in batch.elements() {
+                    deliver(element, flags.with(Flag::Batch));
+                }
+                after
+            }
+            Kind::Object => deliver(Json::whole(rest), flags),
+            _ => return false,
+        }
+        .trim_ascii_start();
+    }
+    all_messages
+}
+
+/// The message that `json` starts with, and the bytes after it.
+fn read_object<'a>(json: Json<'a>, mut flags: Flags) -> (Option<Message<'a>>, &'a [u8]) {
+    let [mut version, mut id, mut method, mut params, mut result, mut error] = [None; 6];
+    let mut members = json.members();
+    for (key, value) in &mut members {
+        let present = (!value.is_null()).then_some(value);
+        match &*key {
+            "jsonrpc" => version = present,
+            "id" => id = present,
+            "method" => method = present,
+            "params" => params = present,
+            "result" => result = Some(value),
+            "error" => error = present.filter(|error| error.as_bool() != Some(false)),
+            _ => {}
+        }
+    }
+    let after = members.after();
+    let raw = &json.raw()[..json.raw().len() - after.map_or(0, <[u8]>::len)];
+    let after = after.unwrap_or_default();
+    flags.set(Flag::Truncated, members.after().is_none());
+    flags.set(Flag::Malformed, version.is_none_or(|version| version.raw() != br#""2.0""#));
+    flags.set(Flag::InvalidUtf8, !flags.has(Flag::Oversize) && std::str::from_utf8(raw).is_err());
+
+    let body = match (id.map(Id::read), method.and_then(Json::as_str), result, error) {
+        (id @ Some(_), _, _, Some(error)) => Body::Error { id, error },
+        (Some(id), _, Some(result), _) => Body::Result { id, result },
+        (Some(id), Some(method), ..) => Body::Request { id, method, params },
+        // Without an id, only the version tells these from a line of a JSON log.
+        _ if version.is_none() && params.is_none() && error.is_none_or(has_no_code) => {
+            return (None, after);
+        }
+        (None, Some(method), ..) => Body::Notification { method, params },
+        (None, None, _, Some(error)) => Body::Error { id: None, error },
+        _ => return (None, after),
+    };
+    (Some(Message { body, raw, size: raw.len(), flags }), after)
+}
+
+fn has_no_code(error: Json<'_>) -> bool {
+    error.get("code").and_then(Json::as_i64).is_none()
+}
+
+/// How many requests these bytes seem to hold. For bytes that there was no room to read.
+pub fn estimate_requests(bytes: &[u8]) -> u64 {
+    const KEY: &[u8] = br#""method""#;
+    let is_request = |at: &usize| {
+        let value = bytes[at + KEY.len()..].trim_ascii_start().strip_prefix(b":");
+        !value.is_some_and(|value| value.trim_ascii_start().starts_with(b"\"notifications"))
+    };
+    memmem::find_iter(bytes, KEY).filter(is_request).count() as u64
+}

@@ -1,0 +1,154 @@
+//! A stdio child: its three streams, and how it ended.
+
+use std::collections::VecDeque;
+
+use crate::framing::{Frame, LineFramer};
+use crate::ledger::{Call, Caller, Carrier, Ledger, SessionId, SessionKey};
+use crate::record::{EndReason, ErrorClass, Flag, GapReason, NoticeKind};
+use crate::verdict::Ending;
+use crate::{ChildExit, Peer, Record, mask, message};
+
+const STDERR_TAIL_BYTES: usize = 4096;
+
+pub(crate) struct Pipes {
+    session: SessionId,
+    caller: Caller,
+    from_client: LineFramer,
+    from_server: LineFramer,
+    /// Twice the tail, so that masking sees what the tail begins in the middle of.
+    stderr: VecDeque<u8>,
+    /// The client closed stdin or stdout, or sent a signal.
+    client_left: bool,
+    was_told_to_stop: bool,
+}
+
+impl Pipes {
+    pub(crate) fn new(ledger: &mut Ledger) -> Self {
+        let config = &ledger.config;
+        let caller =
+            Caller { run_id: config.run_id.clone(), tenant: config.tenant.clone(), agent: 0 };
+        Self {
+            session: ledger.session(SessionKey::Process, &caller, ledger.now),
+            caller,
+            from_client: LineFramer::default(),
+            from_server: LineFramer::default(),
+            stderr: VecDeque::new(),
+            client_left: false,
+            was_told_to_stop: false,
+        }
+    }
+
+    pub(crate) fn bytes(&mut self, ledger: &mut Ledger, from: Peer, bytes: &[u8]) {
+        let framer =
+            if from == Peer::Client { &mut self.from_client } else { &mut self.from_server };
+        let skipped = framer.push(bytes, ledger.config.limits.message_bytes, |line| {
+            read_line(ledger, (self.session, &self.caller), from, line, true);
+        });
+        ledger.out.lose(GapReason::QueueFull, skipped, 0);
+    }
+
+    pub(crate) fn stderr(&mut self, bytes: &[u8]) {
+        const KEPT: usize = 2 * STDERR_TAIL_BYTES;
+        let bytes = &bytes[bytes.len().saturating_sub(KEPT)..];
+        self.stderr.drain(..(self.stderr.len() + bytes.len()).saturating_sub(KEPT));
+        self.stderr.extend(bytes);
+    }
+
+    pub(crate) fn closed(&mut self, ledger: &mut Ledger, from: Peer) {
+        let framer =
+            if from == Peer::Client { &mut self.from_client } else { &mut self.from_server };
+        framer.finish(|line| read_line(ledger, (self.session, &self.caller), from, line, false));
+        if from == Peer::Client {
+            self.note_client_left(ledger);
+        }
+    }
+
+    pub(crate) fn stop_asked(&mut self, ledger: &mut Ledger) {
+        self.was_told_to_stop = true;
+        self.note_client_left(ledger);
+    }
+
+    fn note_client_left(&mut self, ledger: &mut Ledger) {
+        self.client_left = true;
+        if let Some(session) = ledger.sessions.get_mut(self.session) {
+            session.client_is_leaving = true;
+        }
+    }
+
+    pub(crate) fn lost(&mut self, ledger: &mut Ledger, from: Peer, mid_line: bool) {
+        let framer =
+            if from == Peer::Client { &mut self.from_client } else { &mut self.from_server };
+        ledger.out.lose(GapReason::QueueFull, framer.lose(mid_line), 0);
+        ledger.give_up_replies_from(self.session, from);
+    }
+
+    pub(crate) fn exited(mut self, ledger: &mut Ledger, exit: ChildExit) {
+        self.closed(ledger, Peer::Server);
+        let (status, how) = match exit {
+            ChildExit::Code(code) => (code, format!("the server exited with status {code}")),
+            ChildExit::Signal(signal) => {
+                (128 + signal, format!("the server was ended by signal {signal}"))
+            }
+        };
+        let left_calls_open =
+            !self.client_left && !ledger.pending.of_session(self.session).is_empty();
+        let ended_badly = (status != 0 && !self.was_told_to_stop) || left_calls_open;
+        if !ended_badly {
+            let reason =
+                if self.client_left { EndReason::ClientClosed } else { EndReason::ServerExited };
+            return ledger.end_session(self.session, reason, &Ending::ClientLeft);
+        }
+        self.fail(ledger, EndReason::ServerExited, status, &how);
+    }
+
+    pub(crate) fn spawn_failed(self, ledger: &mut Ledger, status: i32, cause: &str) {
+        self.fail(ledger, EndReason::SpawnFailed, status, cause);
+    }
+
+    fn fail(mut self, ledger: &mut Ledger, reason: EndReason, status: i32, cause: &str) {
+        let keep_text = ledger.config.keep_text;
+        let stderr = String::from_utf8_lossy(self.stderr.make_contiguous());
+        let tail = (keep_text && !stderr.trim().is_empty())
+            .then(|| mask::tail(stderr.trim_end(), STDERR_TAIL_BYTES, &ledger.known()));
+        if let Some(session) = ledger.sessions.get_mut(self.session) {
+            // A crash is the server's doing, even if the client had finished sending.
+            session.client_is_leaving = false;
+            session.summary.add_failure(&Record {
+                ts: Some(ledger.now.wall),
+                error_class: ErrorClass::Transport.field(),
+                error_message: keep_text.then(|| cause.into()),
+                ..Record::default()
+            });
+        }
+        ledger.end_session_with(self.session, reason, &Ending::ServerLeft(cause), |row| {
+            row.exit_code = Some(status.into());
+            row.stderr_tail = tail.map(Into::into);
+        });
+    }
+}
+
+fn read_line(
+    ledger: &mut Ledger,
+    (session, caller): (SessionId, &Caller),
+    from: Peer,
+    line: Frame<'_>,
+    is_terminated: bool,
+) {
+    let line = Frame { bytes: line.bytes.strip_suffix(b"\r").unwrap_or(line.bytes), ..line };
+    let only_messages = message::read(line, |message| {
+        ledger.contained(|ledger| match ledger.read_request(&message, ledger.now) {
+            Some(request) => drop(ledger.open(Call::new(session, from, request, caller.clone()))),
+            // Its sender died while writing it, and the other side got no reply.
+            None if !is_terminated && message.flags.has(Flag::Truncated) => {}
+            None => ledger.take(Some(session), from, &message, &Carrier::default()),
+        });
+    });
+    match from {
+        _ if only_messages => {}
+        Peer::Server => ledger.stdout_noise(Some(session), line),
+        // What a client sends is the user's data, so it is not quoted.
+        Peer::Client => ledger.notice(NoticeKind::ClientNoise, Some(session), |_| {
+            format!("a line of {} bytes that is not JSON-RPC", line.size)
+        }),
+    }
+}

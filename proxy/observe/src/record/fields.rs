@@ -1,0 +1,201 @@
+//! Every field of every event: its name, type and meaning, and where it appears.
+
+use super::json_line::write_member;
+use super::value::{FieldType, Labels, Typed, Value, ValueRef};
+use super::words::Event::{self, Call, Contract, Exchange, Gap, Notice, Session, SessionStart};
+use crate::{Text, Timestamp};
+
+pub struct Field {
+    pub name: &'static str,
+    pub field_type: FieldType,
+    pub events: &'static [Event],
+    pub meaning: &'static str,
+    pub get: fn(&Record) -> Option<ValueRef<'_>>,
+    /// A value of another type clears the field.
+    pub set: fn(&mut Record, Value),
+}
+
+macro_rules! fields {
+    ($(#[doc = $meaning:literal] $name:ident: $type:ty, $events:expr;)*) => {
+        /// Any event. A field that does not apply is `None`.
+        #[derive(Clone, Debug, Default, PartialEq)]
+        pub struct Record {
+            $(#[doc = $meaning] pub $name: Option<$type>,)*
+        }
+
+        #[allow(non_camel_case_types)]
+        enum Position {
+            $($name,)*
+        }
+
+        pub static FIELDS: &[Field] = &[$(Field {
+            name: stringify!($name),
+            field_type: <$type>::TYPE,
+            events: $events,
+            meaning: $meaning.trim_ascii(),
+            get: |record| record.$name.as_ref().map(Typed::as_value),
+            set: |record, value| record.$name = Typed::from_value(value),
+        },)*];
+
+        impl Field {
+            pub fn named(name: &str) -> Option<&'static Field> {
+                match name {
+                    $(stringify!($name) => Some(&FIELDS[Position::$name as usize]),)*
+                    _ => None,
+                }
+            }
+        }
+
+        impl Record {
+            /// Appends one JSON object and a line feed.
+            pub fn write_line(&self, out: &mut Vec<u8>) {
+                out.push(b'{');
+                $(if let Some(value) = &self.$name {
+                    write_member(concat!('"', stringify!($name), "\":"), value.as_value(), out);
+                })*
+                if out.last() == Some(&b',') {
+                    out.pop();
+                }
+                out.extend_from_slice(b"}\n");
+            }
+        }
+    };
+}
+
+impl Field {
+    /// The columns of an event's table.
+    pub fn of(event: Event) -> impl Iterator<Item = &'static Field> {
+        FIELDS.iter().filter(move |field| field.events.contains(&event))
+    }
+}
+
+const ALL: &[Event] = Event::ALL;
+const TRAFFIC: &[Event] = &[Call, SessionStart, Session];
+const BUILDS: &[Event] = &[Call, SessionStart, Session, Contract];
+const RESULTS: &[Event] = &[Call, Session];
+const SESSIONS: &[Event] = &[SessionStart, Session];
+
+fields! {
+    /// The kind of record.
+    event: Text, ALL;
+    /// The version of the record format: 1.
+    schema: i64, ALL;
+    /// When it began, in UTC with six decimals, so that it sorts as text.
+    ts: Timestamp, ALL;
+    /// Unique, and kept through compaction. Readers drop repeats.
+    id: Text, ALL;
+    /// The operator's name for the server: `--server`, or else its package, script or host.
+    server: Text, ALL;
+    /// `client`, or `server` for a proxy in front of exactly one replica.
+    side: Text, ALL;
+    /// The host or pod that the proxy ran on.
+    instance: Text, ALL;
+    /// From `--label`.
+    labels: Labels, ALL;
+    /// The proxy's own id for the session, never the protocol's.
+    session_id: Text, &[Call, SessionStart, Session, Notice, Exchange];
+    /// From `--run-id` or `--run-id-header`.
+    run_id: Text, TRAFFIC;
+    /// From `--tenant` or `--tenant-header`, or else a keyed hash of the caller's identity.
+    tenant: Text, TRAFFIC;
+    /// The name that the server reported.
+    server_name: Text, BUILDS;
+    /// The version that the server reported. Absent when it is empty or cannot be known.
+    server_version: Text, BUILDS;
+    /// Where `server_version` came from.
+    version_source: Text, TRAFFIC;
+    /// From `--build` or `--build-header`: an identity that does not rest on the self-report.
+    build: Text, BUILDS;
+    /// Reserved for the hash of the server's tool list. Not written yet.
+    contract_hash: Text, BUILDS;
+    /// The name that the client reported.
+    client_name: Text, TRAFFIC;
+    /// The version that the client reported.
+    client_version: Text, TRAFFIC;
+    /// The MCP revision in use.
+    protocol_version: Text, TRAFFIC;
+    /// `stdio`, `http` (Streamable HTTP) or `sse` (HTTP+SSE).
+    transport: Text, TRAFFIC;
+    /// The JSON-RPC method.
+    method: Text, &[Call];
+    /// The tool or prompt that was called.
+    tool: Text, &[Call];
+    /// The JSON-RPC id, as it was written.
+    request_id: Text, &[Call];
+    /// Who sent the request: `client` or `server`.
+    requester: Text, &[Call];
+    /// How it ended.
+    outcome: Text, RESULTS;
+    /// Whether that was a failure. Routine negotiation and an early cancel are not.
+    failed: bool, RESULTS;
+    /// Whether the call belongs in a failure rate's denominator.
+    counted: bool, &[Call];
+    /// The JSON-RPC code, also when it was in `isError` text. On a session, the first failure's.
+    error_code: i64, RESULTS;
+    /// The kind of error, judged from its code, status and wording.
+    error_class: Text, RESULTS;
+    /// The error's text, masked, and cut to 1,024 bytes.
+    error_message: Text, RESULTS;
+    /// Argument names, sorted. On a session, those of all its calls.
+    args_present: Vec<Text>, RESULTS;
+    /// Each argument's JSON type, as in `limit:integer`.
+    arg_types: Vec<Text>, &[Call];
+    /// What else was seen.
+    flags: Vec<Text>, &[Call];
+    /// Reserved for where a call broke its tool's schema. Not written yet.
+    violations: Vec<Text>, &[Call];
+    /// From a monotonic clock.
+    duration_ms: f64, RESULTS;
+    /// The status of the response to the request's POST.
+    http_status: i64, &[Call, Notice];
+    /// The size of the request's JSON, decompressed.
+    request_bytes: i64, &[Call];
+    /// The size of the reply's JSON, decompressed.
+    response_bytes: i64, &[Call];
+    /// From a W3C `traceparent` in `_meta`, or else in the headers.
+    trace_id: Text, &[Call];
+    /// `process`, `protocol`, or `derived` where the protocol has no session.
+    session_kind: Text, SESSIONS;
+    /// The names of the client's capabilities.
+    client_capabilities: Vec<Text>, SESSIONS;
+    /// The names of the server's capabilities.
+    server_capabilities: Vec<Text>, SESSIONS;
+    /// When the session ended.
+    end_ts: Timestamp, &[Session];
+    /// Why it ended.
+    end_reason: Text, &[Session];
+    /// When its first failure began.
+    first_failure_ts: Timestamp, &[Session];
+    /// Its counted calls.
+    calls: i64, &[Session];
+    /// Those of them that failed.
+    failed_calls: i64, &[Session];
+    /// The tools and prompts that it called.
+    tools: Vec<Text>, &[Session];
+    /// The argument names of its failed calls.
+    failed_args_present: Vec<Text>, &[Session];
+    /// Every version that answered it.
+    server_versions: Vec<Text>, &[Session];
+    /// For a child that ended badly: its status, or 128 plus the signal.
+    exit_code: i64, &[Session];
+    /// For a child that ended badly: the last 4,096 bytes of its stderr, masked.
+    stderr_tail: Text, &[Session];
+    /// Reserved for a snapshot of the server's contract, as JSON. Not written yet.
+    contract: Text, &[Contract];
+    /// What the notice is about.
+    kind: Text, &[Notice];
+    /// What was noticed, masked.
+    message: Text, &[Notice];
+    /// The `id` of the call.
+    call_id: Text, &[Exchange];
+    /// The request's JSON, with secrets masked.
+    request: Text, &[Exchange];
+    /// The reply's JSON, with secrets masked.
+    response: Text, &[Exchange];
+    /// On a gap, the requests that have no record. On a notice, the repeats that it stands for.
+    count: i64, &[Gap, Notice];
+    /// Lost records other than calls.
+    other_count: i64, &[Gap];
+    /// Why they were lost.
+    reason: Text, &[Gap];
+}

@@ -1,0 +1,226 @@
+//! What is remembered of a request while it waits for its reply.
+
+use std::collections::BTreeMap;
+
+use smol_str::format_smolstr;
+
+use crate::json::{Json, Kind};
+use crate::message::{Id, Message};
+use crate::recent::digest;
+use crate::record::{Flag, Flags};
+use crate::text::{self, Text};
+use crate::{Limits, Moment};
+
+const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
+const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+const MOST_CAPABILITIES: usize = 64;
+
+/// The requests that do an agent's work. Only they make up a rate's denominator when they succeed.
+pub(crate) fn is_work(method: &str) -> bool {
+    matches!(method, "tools/call" | "prompts/get" | "resources/read")
+}
+
+/// Whether some revision or extension has methods like this one.
+pub(crate) fn is_known_method(method: &str) -> bool {
+    let family = method.strip_prefix("notifications/").unwrap_or(method);
+    let (family, action) = family.split_once('/').unwrap_or((family, ""));
+    match family {
+        "initialize" | "initialized" | "ping" | "cancelled" | "progress" | "message" => {
+            action.is_empty()
+        }
+        "tools" => matches!(action, "call" | "list" | "list_changed"),
+        "prompts" => matches!(action, "get" | "list" | "list_changed"),
+        "server" | "resources" | "completion" | "logging" | "sampling" | "roots"
+        | "elicitation" | "tasks" | "subscriptions" | "events" | "skills" => true,
+        _ => false,
+    }
+}
+
+/// A peer's own word on what it is.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Implementation {
+    pub(crate) name: Option<Text>,
+    pub(crate) version: Option<Text>,
+}
+
+impl Implementation {
+    pub(crate) fn read(info: Json<'_>) -> Self {
+        let [name, version] = info.pick(["name", "version"]).map(read_name);
+        Self { name, version }
+    }
+}
+
+/// An empty name is no name.
+pub(crate) fn read_name(json: Option<Json<'_>>) -> Option<Text> {
+    Some(text::name(&json?.as_text()?)).filter(|name| !name.trim().is_empty())
+}
+
+pub(crate) fn capability_names(capabilities: Json<'_>) -> Vec<Text> {
+    let mut names = Vec::new();
+    for (name, value) in capabilities.members().filter(|(_, value)| !value.is_null()) {
+        names.push(text::name(&name));
+        if name == "extensions" {
+            names
+                .extend(value.members().map(|(name, _)| text::name(&format!("extensions.{name}"))));
+        }
+        names.truncate(MOST_CAPABILITIES);
+    }
+    names.sort();
+    names.dedup();
+    names
+}
+
+/// The trace id in a W3C `traceparent`.
+pub(crate) fn trace_id(traceparent: &str) -> Option<Text> {
+    let id = traceparent.trim().split('-').nth(1)?;
+    let is_valid = id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    (is_valid && id.bytes().any(|byte| byte != b'0')).then(|| id.to_ascii_lowercase().into())
+}
+
+/// What a call asks for. A task's result takes this over from the call that started it.
+#[derive(Clone, Default)]
+pub(crate) struct Work {
+    pub(crate) tool: Option<Text>,
+    pub(crate) argument_names: Option<Vec<Text>>,
+    pub(crate) argument_types: Option<Vec<Text>>,
+    /// The whole request, to find its values in an error. `None` if it was too much to keep.
+    pub(crate) raw: Option<Box<[u8]>>,
+}
+
+impl Work {
+    pub(crate) fn held(&self) -> usize {
+        self.raw.as_ref().map_or(0, |raw| raw.len())
+    }
+
+    fn params(&self) -> Option<Json<'_>> {
+        Json::whole(self.raw.as_ref()?).get("params")
+    }
+
+    /// The same for two calls that differ only in id, `_meta`, key order or spacing.
+    pub(crate) fn fingerprint(&self) -> Option<u64> {
+        let parts = self.params()?.pick(["name", "uri", "arguments"]);
+        Some(digest(parts.map(|part| part.map(|part| canonical_digest(part, 16)))))
+    }
+
+    fn read_arguments(&mut self, arguments: Option<Json<'_>>, limits: &Limits, flags: &mut Flags) {
+        let mut types = BTreeMap::new();
+        for (name, value) in arguments.into_iter().flat_map(Json::members) {
+            types.insert(text::name(&name), value.type_name());
+            if types.len() > limits.argument_names {
+                types.pop_last();
+                flags.add(Flag::TooManyArguments);
+            }
+            flags.set(
+                Flag::TooDeep,
+                value.raw().len() > limits.depth && value.depth() > limits.depth,
+            );
+        }
+        flags.set(Flag::Malformed, arguments.is_some_and(|it| it.kind() != Kind::Object));
+        self.argument_types =
+            Some(types.iter().map(|(name, kind)| format_smolstr!("{name}:{kind}")).collect());
+        self.argument_names = Some(types.into_keys().collect());
+    }
+}
+
+fn canonical_digest(json: Json<'_>, depth: usize) -> u64 {
+    match json.kind() {
+        Kind::Object if depth > 0 => json
+            .members()
+            .map(|(key, value)| digest((key, canonical_digest(value, depth - 1))))
+            .fold(0, u64::wrapping_add),
+        Kind::Array if depth > 0 => {
+            json.elements().fold(1, |sum, value| digest((sum, canonical_digest(value, depth - 1))))
+        }
+        Kind::String => digest((true, json.as_str())),
+        _ => digest(json.raw()),
+    }
+}
+
+pub(crate) struct Request {
+    pub(crate) id: Id,
+    pub(crate) method: Text,
+    pub(crate) started: Moment,
+    pub(crate) work: Work,
+    pub(crate) size: usize,
+    pub(crate) flags: Flags,
+    pub(crate) trace_id: Option<Text>,
+    pub(crate) client: Option<Implementation>,
+    pub(crate) protocol_version: Option<Text>,
+    /// It has the envelope of 2026-07-28 and later.
+    pub(crate) is_modern: bool,
+    /// The task that a `tasks/*` request is about.
+    pub(crate) task: Option<u64>,
+}
+
+impl Request {
+    /// `room` is how many bytes of it may be kept.
+    pub(crate) fn read(
+        (id, method, params): (&Id, &str, Option<Json<'_>>),
+        message: &Message<'_>,
+        started: Moment,
+        limits: &Limits,
+        room: usize,
+    ) -> Self {
+        let names = ["name", "arguments", "_meta", "taskId", "clientInfo", "protocolVersion"];
+        let [name, arguments, meta, task, client, offered] = pick(params, names);
+        let [version, modern_client, traceparent] =
+            pick(meta, [PROTOCOL_VERSION, CLIENT_INFO, "traceparent"]);
+        let is_handshake = method == "initialize";
+
+        let mut flags = message.flags;
+        flags.set(Flag::UnknownMethod, !is_known_method(method));
+        flags.set(Flag::Oversize, message.raw.len() > room);
+        let mut work = Work::default();
+        if matches!(method, "tools/call" | "prompts/get") {
+            work.tool = read_name(name);
+            work.read_arguments(arguments, limits, &mut flags);
+        }
+        if !flags.has(Flag::Oversize) && !flags.has(Flag::TooDeep) {
+            work.raw = Some(message.raw.into());
+        }
+        Self {
+            id: id.clone(),
+            method: text::name(method),
+            started,
+            work,
+            size: message.size,
+            flags,
+            trace_id: traceparent.and_then(Json::as_str).and_then(|header| trace_id(&header)),
+            client: modern_client.or(client.filter(|_| is_handshake)).map(Implementation::read),
+            protocol_version: read_name(version.or(offered.filter(|_| is_handshake))),
+            is_modern: version.is_some(),
+            task: task.and_then(Json::as_text).filter(|_| method.starts_with("tasks/")).map(digest),
+        }
+    }
+
+    pub(crate) fn is_handshake(&self) -> bool {
+        self.method == "initialize"
+    }
+
+    pub(crate) fn is_probe(&self) -> bool {
+        self.method == "server/discover"
+    }
+
+    /// It stays open for as long as the client listens.
+    pub(crate) fn is_subscription(&self) -> bool {
+        self.method == "subscriptions/listen" || self.method == "events/stream"
+    }
+
+    pub(crate) fn client_capabilities(&self) -> Option<Vec<Text>> {
+        let params = self.work.params()?;
+        let capabilities = if self.is_handshake() {
+            params.get("capabilities")
+        } else {
+            params.get("_meta")?.get(CLIENT_CAPABILITIES)
+        };
+        capabilities.map(capability_names)
+    }
+}
+
+pub(crate) fn pick<'a, const N: usize>(
+    object: Option<Json<'a>>,
+    names: [&str; N],
+) -> [Option<Json<'a>>; N] {
+    object.map_or([None; N], |object| object.pick(names))
+}

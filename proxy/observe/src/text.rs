@@ -1,0 +1,45 @@
+//! Short strings, and cutting them to a stated length.
+
+/// Cheap to clone, and stored inline when short: most of a record is names.
+pub type Text = smol_str::SmolStr;
+
+/// Peers choose names, ids and versions, so each is cut to this many bytes.
+pub(crate) const NAME_BYTES: usize = 200;
+
+pub(crate) fn name(text: &str) -> Text {
+    if text.len() <= NAME_BYTES { text.into() } else { cut(text, NAME_BYTES).into() }
+}
+
+/// The longest start of `text` that fits in `bytes`.
+pub(crate) fn prefix(text: &str, bytes: usize) -> &str {
+    let end = (0..=bytes.min(text.len())).rev().find(|&at| text.is_char_boundary(at));
+    &text[..end.unwrap_or(0)]
+}
+
+/// The longest end of `text` that fits in `bytes`.
+pub(crate) fn suffix(text: &str, bytes: usize) -> &str {
+    let start =
+        (text.len().saturating_sub(bytes)..text.len()).find(|&at| text.is_char_boundary(at));
+    &text[start.unwrap_or(text.len())..]
+}
+
+/// At most `bytes` long, and ends in an ellipsis if anything is missing.
+pub(crate) fn cut(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    format!("{}…", prefix(text, bytes.saturating_sub('…'.len_utf8())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuts_fall_between_characters() {
+        assert_eq!(prefix("a漢b", 3), "a");
+        assert_eq!(suffix("a漢b", 3), "b");
+        assert_eq!(cut("漢漢漢", 8), "漢…");
+        assert_eq!(cut("漢漢漢", 9), "漢漢漢");
+    }
+}

@@ -1,0 +1,127 @@
+//! Times as values. Whoever has a clock makes them.
+
+use std::fmt;
+use std::time::Duration;
+
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
+
+/// Microseconds since 1970 in UTC, within the years that print as four digits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Timestamp(i64);
+
+impl Timestamp {
+    const FIRST: i64 = -62_135_596_800_000_000;
+    const LAST: i64 = 253_402_041_599_999_999;
+
+    pub fn from_micros(micros: i64) -> Self {
+        Self(micros.clamp(Self::FIRST, Self::LAST))
+    }
+
+    pub fn micros(self) -> i64 {
+        self.0
+    }
+
+    pub fn plus_micros(self, micros: i64) -> Self {
+        Self::from_micros(self.0.saturating_add(micros))
+    }
+
+    /// Reads RFC 3339 or a date. A time without an offset is UTC.
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.trim();
+        let instant = text
+            .parse::<jiff::Timestamp>()
+            .or_else(|_| Offset::UTC.to_timestamp(text.parse::<DateTime>()?));
+        instant.ok().map(|instant| Self::from_micros(instant.as_microsecond()))
+    }
+
+    /// Reads a Unix time, whose size tells seconds from milli-, micro- and nanoseconds.
+    pub fn from_unix(number: f64) -> Self {
+        let scale = match number.abs() {
+            ..1e11 => 1e6,
+            ..1e14 => 1e3,
+            ..1e17 => 1.0,
+            _ => 1e-3,
+        };
+        Self::from_micros((number * scale).round() as i64)
+    }
+
+    /// `2026-03-02T12:00:00.000000Z`, which sorts as text.
+    pub fn to_ascii(self) -> [u8; 27] {
+        let instant = jiff::Timestamp::from_microsecond(self.0).unwrap_or_default();
+        let time = Offset::UTC.to_datetime(instant);
+        let mut text = *b"0000-00-00T00:00:00.000000Z";
+        let parts: [(usize, i32); 7] = [
+            (3, time.year().into()),
+            (6, time.month().into()),
+            (9, time.day().into()),
+            (12, time.hour().into()),
+            (15, time.minute().into()),
+            (18, time.second().into()),
+            (25, time.subsec_nanosecond() / 1000),
+        ];
+        for (mut at, mut number) in parts {
+            while number > 0 {
+                text[at] = b'0' + (number % 10) as u8;
+                number /= 10;
+                at = at.saturating_sub(1);
+            }
+        }
+        text
+    }
+
+    pub fn date(self) -> String {
+        self.to_string()[..10].to_owned()
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&String::from_utf8_lossy(&self.to_ascii()))
+    }
+}
+
+/// One reading of two clocks: records show `wall`, and durations come from `steady`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Moment {
+    pub wall: Timestamp,
+    /// Time since any fixed point. It never goes back.
+    pub steady: Duration,
+}
+
+impl Moment {
+    pub(crate) fn since(self, earlier: Moment) -> Duration {
+        self.steady.saturating_sub(earlier.steady)
+    }
+
+    pub(crate) fn millis_since(self, earlier: Moment) -> f64 {
+        self.since(earlier).as_micros() as f64 / 1000.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_usual_spelling_reads_as_utc() {
+        for text in [
+            "2026-03-02T12:00:00Z",
+            "2026-03-02 13:00:00+01:00",
+            "2026-03-02T12:00",
+            " 2026-03-02 12:00:00 ",
+        ] {
+            assert_eq!(Timestamp::parse(text).unwrap().to_string(), "2026-03-02T12:00:00.000000Z");
+        }
+        assert_eq!(Timestamp::parse("2026-03-02").unwrap().date(), "2026-03-02");
+        assert_eq!(Timestamp::parse("yesterday"), None);
+        assert_eq!(Timestamp::from_unix(1.5e9), Timestamp::from_unix(1.5e12));
+    }
+
+    #[test]
+    fn extreme_times_still_print_with_four_digit_years() {
+        assert_eq!(Timestamp::from_micros(i64::MIN).date(), "0001-01-01");
+        assert!(Timestamp::from_micros(i64::MAX).date().starts_with("9999-12"));
+        assert_eq!(Timestamp::from_micros(1).to_string(), "1970-01-01T00:00:00.000001Z");
+    }
+}
