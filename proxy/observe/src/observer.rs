@@ -120,6 +120,14 @@ impl Observer {
         self.ledger.next_deadline()
     }
 
+    /// Whether some call's reply is still to come. A subscription has none to wait for.
+    pub fn awaits_replies(&self) -> bool {
+        self.ledger
+            .pending
+            .newest()
+            .any(|call| !call.request.is_subscription() && call.parked.is_none())
+    }
+
     /// Call it after each run of inputs. It does what is due, and flushes the sink.
     pub fn catch_up(&mut self, now: Moment) {
         self.ledger.now = now;

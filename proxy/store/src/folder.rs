@@ -1,0 +1,173 @@
+//! A log folder: what its files are called, and who may read them.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use mcpblame_observe::record::Event;
+use sha2::{Digest, Sha256};
+
+pub(crate) const JOURNAL: &str = "journal";
+pub(crate) const LEFTOVER: &str = "leftover";
+pub(crate) const WRITERS: &str = "writers";
+const SLUG_BYTES: usize = 64;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Folder {
+    pub path: PathBuf,
+    /// Of new files, on Unix. Folders also get the search bit for whoever may read.
+    pub file_mode: u32,
+}
+
+impl Folder {
+    pub const OWNER_ONLY: u32 = 0o600;
+
+    /// The log folder that `file` is part of. New files there take its permissions.
+    pub(crate) fn holding(file: &Path) -> Self {
+        let name =
+            |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let parent = file.parent().unwrap_or(file);
+        let levels = match name(parent).as_str() {
+            JOURNAL | LEFTOVER => 1,
+            partition if partition.starts_with("date=") => 2,
+            _ => 0,
+        };
+        let path = parent.ancestors().nth(levels).unwrap_or(parent).to_owned();
+        Self { path, file_mode: mode_of(file).unwrap_or(Self::OWNER_ONLY) | Self::OWNER_ONLY }
+    }
+
+    /// The folder at `relative`, made if need be.
+    pub(crate) fn make(&self, relative: impl AsRef<Path>) -> io::Result<PathBuf> {
+        let path = self.path.join(relative);
+        if path.is_dir() {
+            return Ok(path);
+        }
+        if let Some(parent) = self.path.parent() {
+            fs::create_dir_all(parent)?;
+        }
+        let mut builder = DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(
+            &mut builder,
+            self.file_mode | (self.file_mode & 0o444) >> 2,
+        );
+        builder.recursive(true).create(&path)?;
+        Ok(path)
+    }
+
+    pub(crate) fn options(&self) -> OpenOptions {
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, self.file_mode);
+        options.read(true).write(true).create(true).truncate(false);
+        options
+    }
+
+    /// Every `EVENT/date=DATE` folder.
+    pub(crate) fn partitions(&self) -> Vec<(Event, PathBuf)> {
+        let tables =
+            Event::ALL.iter().map(|&event| (event, entries(&self.path.join(event.word()))));
+        let all =
+            tables.flat_map(|(event, paths)| paths.into_iter().map(move |path| (event, path)));
+        all.filter(|(_, path)| file_name(path).starts_with("date=")).collect()
+    }
+
+    /// The key of tenants' hashes, made on first use. Every process on this folder gets the same.
+    pub fn hash_key(&self) -> io::Result<Vec<u8>> {
+        let path = self.make("")?.join("hash.key");
+        let owner_only = Self { file_mode: Self::OWNER_ONLY, ..self.clone() };
+        let mut file = owner_only.options().open(&path).or_else(|_| File::open(&path))?;
+        file.lock()?;
+        let mut key = Vec::new();
+        file.read_to_end(&mut key)?;
+        if key.trim_ascii().is_empty() {
+            key = random_hex(32).into_bytes();
+            file.write_all(&key)?;
+        }
+        Ok(key.trim_ascii().to_vec())
+    }
+}
+
+fn mode_of(_path: &Path) -> Option<u32> {
+    #[cfg(unix)]
+    return fs::metadata(_path).ok().map(|it| std::os::unix::fs::MetadataExt::mode(&it) & 0o666);
+    #[cfg(not(unix))]
+    None
+}
+
+/// Sorted. A folder that is missing or unreadable has none.
+pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+pub(crate) fn file_name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+/// A server's name as part of a file name, on any system.
+pub(crate) fn slug(server: &str) -> String {
+    let safe = |c: char| if c.is_ascii_alphanumeric() || "._-".contains(c) { c } else { '_' };
+    let slug: String = server.chars().map(safe).take(SLUG_BYTES).collect();
+    // `*.jsonl` does not match a leading dot, and jq would take a leading dash for a flag.
+    let slug = slug.trim_start_matches(['.', '-', '_']);
+    if slug.is_empty() { "server".to_owned() } else { slug.to_owned() }
+}
+
+pub(crate) fn log_name(server: &str, date: &str, number: u32) -> String {
+    format!("{}-{date}-{number}.jsonl", slug(server))
+}
+
+/// The date in a name that `log_name` made. Other files in the folder are not ours to touch.
+pub(crate) fn date_of_log(name: &str) -> Option<&str> {
+    let (rest, number) = name.strip_suffix(".jsonl")?.rsplit_once('-')?;
+    let date = rest.get(rest.len().checked_sub("-0000-00-00".len())?..)?.strip_prefix('-')?;
+    let fits =
+        |(byte, model): (u8, u8)| if model == b'0' { byte.is_ascii_digit() } else { byte == model };
+    (number.parse::<u32>().is_ok() && date.bytes().zip(*b"0000-00-00").all(fits)).then_some(date)
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn random_hex(bytes: usize) -> String {
+    let mut random = vec![0; bytes];
+    getrandom::fill(&mut random).expect("the system has a source of random numbers");
+    hex(&random)
+}
+
+/// Names a file after what it is made from, so that making it twice leaves one.
+pub(crate) fn derived_name(source: &str) -> String {
+    hex(&Sha256::digest(source)[..10])
+}
+
+/// Whether a Parquet file has a name from `derived_name`.
+pub(crate) fn is_our_table_file(name: &str) -> bool {
+    let stem = name.strip_suffix(".parquet").and_then(|stem| stem.split_once('-'));
+    stem.is_some_and(|(hash, _)| {
+        hash.len() == 20 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_server_name_makes_a_plain_file_name_that_we_recognise() {
+        for server in
+            ["../../etc/passwd", "@scope/name", "localhost:80", "", "-", "漢字", &"x".repeat(999)]
+        {
+            let name = log_name(server, "2026-03-02", 12);
+            assert!(
+                name.starts_with(|c: char| c.is_ascii_alphanumeric()) && !name.contains('/'),
+                "{name}"
+            );
+            assert_eq!(date_of_log(&name), Some("2026-03-02"));
+        }
+        assert_eq!(date_of_log("agent-logs-2026-02-17.jsonl"), None);
+    }
+}

@@ -1,0 +1,89 @@
+//! Tells a session that is still open from one whose writer was killed.
+//!
+//! A writer holds `writers/NONCE.lock` and removes it when it ends in good order. Every id that it
+//! writes starts with that nonce.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::folder::{self, Folder, WRITERS};
+use crate::lock;
+
+/// Markers of dead writers wait for `compact`. Past this many, the rest are dropped.
+const MOST_DEAD: usize = 1000;
+
+pub(crate) struct Marker {
+    path: PathBuf,
+    file: File,
+}
+
+impl Marker {
+    pub(crate) fn hold(folder: &Folder, nonce: &str) -> io::Result<Self> {
+        let path = folder.make(WRITERS)?.join(format!("{nonce}.lock"));
+        // A reader that is checking the lock holds it for an instant.
+        for _ in 0..100 {
+            if let Some(file) = lock::claim(&path, &folder.options())? {
+                return Ok(Self { path, file });
+            }
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        Err(io::Error::other(format!("{} is locked", path.display())))
+    }
+
+    pub(crate) fn is_in_place(&self) -> bool {
+        lock::is_at(&self.file, &self.path)
+    }
+
+    pub(crate) fn release(self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+/// The writers that have left a marker, and whether each is alive.
+#[derive(Default)]
+pub struct Presence(BTreeMap<String, (bool, PathBuf)>);
+
+impl Presence {
+    pub(crate) fn of<'a>(folders: impl IntoIterator<Item = &'a Path>) -> Self {
+        let markers = folders.into_iter().flat_map(|folder| folder::entries(&folder.join(WRITERS)));
+        let writers = markers.filter_map(|path| {
+            let nonce = folder::file_name(&path).strip_suffix(".lock")?.to_owned();
+            Some((nonce, (lock::is_held(&path), path)))
+        });
+        Self(writers.collect())
+    }
+
+    fn is_alive(&self, session_id: &str) -> Option<bool> {
+        self.0.get(session_id.split('-').next()?).map(|(alive, _)| *alive)
+    }
+
+    pub fn was_killed(&self, session_id: &str) -> bool {
+        self.is_alive(session_id) == Some(false)
+    }
+
+    pub(crate) fn is_running(&self, session_id: &str) -> bool {
+        self.is_alive(session_id) == Some(true)
+    }
+
+    pub(crate) fn killed(&self) -> impl Iterator<Item = (&str, &Path)> {
+        let dead = self.0.iter().filter(|(_, (alive, _))| !alive);
+        dead.map(|(nonce, (_, path))| (nonce.as_str(), path.as_path()))
+    }
+
+    /// Removes the markers of dead writers, all but `kept` of them.
+    pub(crate) fn sweep(&self, kept: usize) {
+        for (_, path) in self.killed().skip(kept) {
+            if let Ok(Some(_held)) = lock::claim_existing(path) {
+                let _ = fs::remove_file(path);
+            }
+        }
+    }
+
+    pub(crate) fn trim(folder: &Folder) {
+        if folder::entries(&folder.path.join(WRITERS)).len() > 2 * MOST_DEAD {
+            Self::of([folder.path.as_path()]).sweep(MOST_DEAD);
+        }
+    }
+}

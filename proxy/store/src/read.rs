@@ -1,0 +1,196 @@
+//! Reads logs of any mix of formats. What cannot be read is named and counted, and the rest is read.
+
+mod discover;
+mod encoding;
+pub(crate) mod jsonl;
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::hash::BuildHasher;
+use std::io::{self, Read, Seek};
+use std::path::Path;
+
+use foldhash::HashSet;
+use foldhash::quality::FixedState;
+use mcpblame_observe::Record;
+use serde::Serialize;
+
+use crate::folder::Folder;
+use crate::{Presence, lock, table};
+pub(crate) use discover::LogFile;
+pub use discover::{Logs, LogsError};
+use jsonl::Line;
+
+const PARQUET_MAGIC: &[u8; 4] = b"PAR1";
+/// Every problem is counted, and this many in each file are named.
+const NAMED_PER_FILE: u64 = 5;
+/// Compaction moves records into new files while we read, so the folder is listed again.
+const MOST_LISTINGS: usize = 4;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Problem {
+    pub file: String,
+    pub line: Option<u64>,
+    pub cause: String,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Unread {
+    pub lines: u64,
+    pub files: u64,
+    pub problems: Vec<Problem>,
+}
+
+impl Unread {
+    pub fn is_empty(&self) -> bool {
+        self.lines + self.files == 0
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct SeenIds(HashSet<(u64, u64)>);
+
+impl SeenIds {
+    /// A row without an id is never a repeat.
+    pub(crate) fn is_new(&mut self, record: &Record) -> bool {
+        let hash = |id: &str, seed| FixedState::with_seed(seed).hash_one((seed, id));
+        record.id.as_deref().is_none_or(|id| self.0.insert((hash(id, 1), hash(id, 2))))
+    }
+}
+
+/// How a file turned out, for a caller that hands it to another reader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    Parquet,
+    /// One object a line, in UTF-8, with values of the types that we write.
+    PlainJsonl,
+    /// Damaged, or in a form that another reader would take differently.
+    Irregular,
+    Gone,
+}
+
+pub(crate) fn is_parquet(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("parquet"))
+        || File::open(path).is_ok_and(|mut file| starts_as_parquet(&mut file))
+}
+
+fn starts_as_parquet(file: &mut File) -> bool {
+    // A pipe, as in `<(zcat …)`, can be read only once.
+    let mut magic = [0; 4];
+    file.metadata().is_ok_and(|it| it.is_file())
+        && file.read_exact(&mut magic).is_ok()
+        && magic == *PARQUET_MAGIC
+}
+
+impl Logs {
+    /// Gives each record once, in no particular order.
+    pub fn read(&self, each: &mut dyn FnMut(Record)) -> Unread {
+        let (mut unread, mut seen, mut done) =
+            (Unread::default(), SeenIds::default(), BTreeSet::new());
+        let mut each = |record: Record| {
+            if seen.is_new(&record) {
+                each(record);
+            }
+        };
+        if self.has_stdin() {
+            read_stdin(&mut unread, &mut each);
+        }
+        for _ in 0..MOST_LISTINGS {
+            let mut files = self.files();
+            files.retain(|file| done.insert(file.path.clone()));
+            if files.is_empty() {
+                break;
+            }
+            for file in files {
+                read_file(&file.path, &mut unread, &mut each);
+            }
+        }
+        unread
+    }
+
+    pub fn presence(&self) -> Presence {
+        let parents: BTreeSet<_> =
+            self.files().into_iter().filter_map(|it| Some(it.path.parent()?.to_owned())).collect();
+        let folders: BTreeSet<_> =
+            parents.iter().map(|parent| Folder::holding(&parent.join("file")).path).collect();
+        Presence::of(folders.iter().map(|path| path.as_path()))
+    }
+}
+
+pub(crate) fn read_stdin(unread: &mut Unread, each: &mut dyn FnMut(Record)) {
+    let read = read_stream(io::stdin().lock(), None, unread, each);
+    settle(read, "stdin", unread);
+}
+
+pub(crate) fn read_file(path: &Path, unread: &mut Unread, each: &mut dyn FnMut(Record)) -> Form {
+    let read = match File::open(path) {
+        // It was compacted or pruned since the listing.
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => {
+            return Form::Gone;
+        }
+        Err(error) => Err(error),
+        Ok(_) if path.is_dir() => std::fs::read_dir(path).map(|_| Form::Gone),
+        Ok(file) if !path.is_file() => {
+            read_stream(file, Some(path), unread, each).map(|_| Form::Irregular)
+        }
+        Ok(mut file) => {
+            if starts_as_parquet(&mut file) || path.extension().is_some_and(|it| it == "parquet") {
+                table::read(file, each).map(|()| Form::Parquet)
+            } else {
+                file.rewind().and_then(|()| read_stream(file, Some(path), unread, each))
+            }
+        }
+    };
+    settle(read, &path.display().to_string(), unread)
+}
+
+fn settle(read: io::Result<Form>, file: &str, unread: &mut Unread) -> Form {
+    read.unwrap_or_else(|error| {
+        unread.files += 1;
+        unread.problems.push(Problem {
+            file: file.to_owned(),
+            line: None,
+            cause: error.to_string(),
+        });
+        Form::Irregular
+    })
+}
+
+fn read_stream(
+    mut stream: impl Read,
+    path: Option<&Path>,
+    unread: &mut Unread,
+    each: &mut dyn FnMut(Record),
+) -> io::Result<Form> {
+    let mut start = Vec::new();
+    stream.by_ref().take(PARQUET_MAGIC.len() as u64).read_to_end(&mut start)?;
+    if start == PARQUET_MAGIC {
+        stream.read_to_end(&mut start)?;
+        return table::read(bytes::Bytes::from(start), each).map(|()| Form::Irregular);
+    }
+    let (mut bad_lines, mut is_plain) = (0, true);
+    let is_plain_text =
+        jsonl::read(start.chain(stream), &mut |Line { number, parsed, is_terminated, .. }| {
+            let cause = match parsed {
+                Ok(parsed) => {
+                    is_plain &= !parsed.was_converted && parsed.mistyped.is_none();
+                    let mistyped = parsed.mistyped.filter(|_| parsed.record.event().is_some());
+                    each(parsed.record);
+                    let Some(field) = mistyped else { return Ok(()) };
+                    format!("{field} has the wrong type, so the row was read without it")
+                }
+                // Its writer is in the middle of this line.
+                Err(_) if !is_terminated && path.is_some_and(lock::is_held) => return Ok(()),
+                Err(_) if !is_terminated => "the last line is torn".to_owned(),
+                Err(error) => error,
+            };
+            bad_lines += 1;
+            if bad_lines <= NAMED_PER_FILE {
+                let file = path.map_or("stdin".to_owned(), |path| path.display().to_string());
+                unread.problems.push(Problem { file, line: Some(number), cause });
+            }
+            Ok(())
+        });
+    unread.lines += bad_lines;
+    Ok(if is_plain_text? && is_plain { Form::PlainJsonl } else { Form::Irregular })
+}

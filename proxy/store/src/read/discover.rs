@@ -1,0 +1,112 @@
+//! Turns `LOGS` arguments into files.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::folder;
+
+const ENDINGS: &[&str] = &[".jsonl", ".ndjson", ".parquet"];
+const COMPRESSED_ENDINGS: &[&str] = &[".gz", ".zst", ".zstd"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum LogsError {
+    #[error("cannot read {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: std::io::Error },
+    #[error("no file matches {0}")]
+    NoMatch(String),
+}
+
+pub(crate) struct LogFile {
+    pub(crate) path: PathBuf,
+    /// It came with all the logs in its folder, so a glob over them names nothing else.
+    pub(crate) is_from_folder: bool,
+}
+
+/// Files, folders, globs and `-`.
+pub struct Logs {
+    paths: Vec<PathBuf>,
+    has_stdin: bool,
+}
+
+impl Logs {
+    pub fn new(arguments: &[PathBuf]) -> Result<Self, LogsError> {
+        let mut logs = Self { paths: Vec::new(), has_stdin: false };
+        for argument in arguments {
+            let text = argument.to_string_lossy();
+            match fs::metadata(argument) {
+                _ if text == "-" => logs.has_stdin = true,
+                Ok(_) => logs.paths.push(argument.clone()),
+                // Windows shells, and a quoted argument, leave a glob to us.
+                Err(_) if text.contains(['*', '?', '[']) => {
+                    let matches: Vec<_> =
+                        glob::glob(&text).into_iter().flatten().flatten().collect();
+                    if matches.is_empty() {
+                        return Err(LogsError::NoMatch(text.into_owned()));
+                    }
+                    logs.paths.extend(matches);
+                }
+                Err(cause) => return Err(LogsError::Unreadable { path: argument.clone(), cause }),
+            }
+        }
+        // `DIR/*` brings along the key, which is no log.
+        logs.paths.retain(|path| folder::file_name(path) != "hash.key");
+        Ok(logs)
+    }
+
+    pub(crate) fn of_folder(path: &Path) -> Self {
+        Self { paths: vec![path.to_owned()], has_stdin: false }
+    }
+
+    pub fn has_stdin(&self) -> bool {
+        self.has_stdin
+    }
+
+    pub fn has_files(&self) -> bool {
+        !self.files().is_empty()
+    }
+
+    /// As they are now. A file that is named twice comes once.
+    pub(crate) fn files(&self) -> Vec<LogFile> {
+        let (mut files, mut seen) = (Vec::new(), BTreeSet::new());
+        for path in &self.paths {
+            visit(
+                std::path::absolute(path).unwrap_or_else(|_| path.clone()),
+                false,
+                &mut seen,
+                &mut files,
+            );
+        }
+        files
+    }
+}
+
+fn visit(
+    path: PathBuf,
+    is_from_folder: bool,
+    seen: &mut BTreeSet<PathBuf>,
+    files: &mut Vec<LogFile>,
+) {
+    let is_folder = path.is_dir();
+    if (is_from_folder && !is_folder && !is_log_name(&path))
+        || !seen.insert(fs::canonicalize(&path).unwrap_or_else(|_| path.clone()))
+    {
+        return;
+    }
+    // A folder that cannot be listed is handed on, so that reading it reports why.
+    if !is_folder || fs::read_dir(&path).is_err() {
+        return files.push(LogFile { path, is_from_folder });
+    }
+    for entry in folder::entries(&path) {
+        if !folder::file_name(&entry).starts_with('.') {
+            visit(entry, true, seen, files);
+        }
+    }
+}
+
+fn is_log_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let plain =
+        COMPRESSED_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(&name);
+    ENDINGS.iter().any(|ending| plain.ends_with(ending))
+}

@@ -1,0 +1,126 @@
+//! JSONL as people really have it: with a BOM, CRLF or blank lines, or put through `jq .`.
+
+use std::io::{self, BufRead, Read};
+
+use mcpblame_observe::json::{Json, Kind};
+use mcpblame_observe::record::{Parsed, parse_json};
+
+use super::encoding;
+
+const BOM: &[u8] = b"\xEF\xBB\xBF";
+/// For one line, or for a whole file that is not one object a line.
+const MOST_BYTES: u64 = 1 << 30;
+
+pub(crate) struct Line<'a> {
+    pub(crate) number: u64,
+    pub(crate) text: &'a [u8],
+    /// Or why it is not a record.
+    pub(crate) parsed: Result<Parsed, String>,
+    pub(crate) is_terminated: bool,
+}
+
+type Each<'e> = &'e mut dyn FnMut(Line<'_>) -> io::Result<()>;
+
+/// Returns whether the text was plain: UTF-8 with no BOM, and one object a line.
+pub(crate) fn read(stream: impl Read, each: Each<'_>) -> io::Result<bool> {
+    let (mut reader, mut is_plain) = encoding::open(stream)?;
+    let (mut buffer, mut number, mut is_first) = (Vec::new(), 0, true);
+    loop {
+        buffer.clear();
+        if (&mut reader).take(MOST_BYTES).read_until(b'\n', &mut buffer)? == 0 {
+            return Ok(is_plain);
+        }
+        number += 1;
+        let is_terminated = buffer.ends_with(b"\n");
+        is_plain &= !to_utf8(&mut buffer);
+        let text = trim(&buffer);
+        is_plain &= text.len() == buffer.trim_ascii().len();
+        if text.is_empty() {
+            continue;
+        }
+        let parsed = parse_json(text);
+        if std::mem::take(&mut is_first) && parsed.is_err() && starts_a_document(text) {
+            (&mut reader).take(MOST_BYTES).read_to_end(&mut buffer)?;
+            if !reader.fill_buf()?.is_empty() {
+                return Err(io::Error::other(
+                    "over 1 GiB and not one object a line: put it through `jq -c`",
+                ));
+            }
+            to_utf8(&mut buffer);
+            return read_document(trim(&buffer), number, each).map(|()| false);
+        }
+        if parsed.is_err() && holds_whole_objects(text) {
+            // Files were joined, and the first had no final line feed.
+            is_plain = false;
+            read_document(text, number, each)?;
+        } else {
+            each(Line {
+                number,
+                text,
+                parsed: parsed.map_err(|error| describe(&error)),
+                is_terminated,
+            })?;
+        }
+    }
+}
+
+/// A line that is not UTF-8 was saved as "ANSI". Returns whether it was.
+fn to_utf8(line: &mut Vec<u8>) -> bool {
+    let is_legacy = std::str::from_utf8(line).is_err_and(|error| error.error_len().is_some());
+    if is_legacy {
+        *line =
+            encoding_rs::WINDOWS_1252.decode_without_bom_handling(line).0.into_owned().into_bytes();
+    }
+    is_legacy
+}
+
+/// A power cut can leave zeros where a line was to be, and old editors end a file with Ctrl-Z.
+fn trim(line: &[u8]) -> &[u8] {
+    let line = line.strip_prefix(BOM).unwrap_or(line);
+    let is_text = |byte: &u8| !byte.is_ascii_whitespace() && !matches!(byte, 0 | 0x1A);
+    let start = line.iter().position(is_text).unwrap_or(line.len());
+    &line[start..line.iter().rposition(is_text).map_or(start, |end| end + 1)]
+}
+
+fn starts_a_document(first_line: &[u8]) -> bool {
+    let in_array = first_line.strip_prefix(b"[").map(<[u8]>::trim_ascii_start);
+    first_line == b"{"
+        || in_array.is_some_and(|rest| rest.is_empty() || rest.starts_with(b"{") || rest == b"]")
+}
+
+fn holds_whole_objects(mut text: &[u8]) -> bool {
+    while let Some((value, rest)) = Json::split(text) {
+        if parse_json(value.raw()).is_err() {
+            return false;
+        }
+        text = trim(rest);
+    }
+    text.is_empty()
+}
+
+/// Objects and arrays of objects, over any number of lines.
+fn read_document(document: &[u8], mut number: u64, each: Each<'_>) -> io::Result<()> {
+    let (mut rest, mut counted) = (document, 0);
+    while !rest.is_empty() {
+        let (value, after) = Json::split(rest).unwrap_or((Json::whole(rest), &[]));
+        let single = (value.kind() != Kind::Array).then_some(value);
+        for object in value.elements().chain(single) {
+            let text = object.raw();
+            let offset = text.as_ptr() as usize - document.as_ptr() as usize;
+            number += memchr::memchr_iter(b'\n', &document[counted..offset]).count() as u64;
+            counted = offset;
+            let parsed = parse_json(text).map_err(|error| describe(&error));
+            each(Line { number, text, parsed, is_terminated: true })?;
+        }
+        rest = trim(after);
+    }
+    Ok(())
+}
+
+fn describe(error: &serde_json::Error) -> String {
+    match error.classify() {
+        serde_json::error::Category::Eof => "the line is torn".to_owned(),
+        serde_json::error::Category::Data => "not a JSON object".to_owned(),
+        _ => format!("not JSON at column {}", error.column()),
+    }
+}

@@ -1,0 +1,212 @@
+//! DuckDB views over JSONL and Parquet alike.
+//!
+//! Left alone, DuckDB guesses JSON columns from the first rows and then misses a failure that
+//! comes late. So every column is declared.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use mcpblame_observe::record::{Event, FIELDS, Field, FieldType};
+use mcpblame_observe::{Record, Selection, Timestamp};
+
+use crate::read::{self, Form, LogFile};
+use crate::{Logs, Unread};
+
+const VIEWS: &str = include_str!("views.sql");
+
+/// The SQL, what could not be read, and how many records there are.
+pub fn views(logs: &Logs, selection: &Selection) -> (String, Unread, u64) {
+    let (mut unread, mut inline, mut records) = (Unread::default(), Vec::new(), 0);
+    let mut keep = |record: Record| {
+        let mut line = Vec::new();
+        record.write_line(&mut line);
+        inline.push(format!("({})", quote(String::from_utf8_lossy(&line).trim_end())));
+    };
+    if logs.has_stdin() {
+        read::read_stdin(&mut unread, &mut keep);
+    }
+    let mut files = Vec::new();
+    for file in logs.files() {
+        let form = if file.path.is_file() {
+            let mut count = |record: Record| records += u64::from(record.event().is_some());
+            match read::read_file(&file.path, &mut unread, &mut count) {
+                Form::PlainJsonl if !has_honest_ending(&file.path) => Form::Irregular,
+                form => form,
+            }
+        } else {
+            Form::Irregular
+        };
+        if form == Form::Irregular {
+            // DuckDB would misread it, so the rows that we can read go into the SQL itself.
+            let problems = if file.path.is_file() { &mut Unread::default() } else { &mut unread };
+            read::read_file(&file.path, problems, &mut keep);
+        }
+        files.push((file, form));
+    }
+    records += inline.len() as u64;
+
+    let killed: Vec<_> = logs.presence().killed().map(|(nonce, _)| quote(nonce)).collect();
+    let mut sql = String::new();
+    for (index, part) in VIEWS.split(['«', '»']).enumerate() {
+        sql += &match part {
+            _ if index % 2 == 0 => part.to_owned(),
+            "sources" => sources(&files, &inline),
+            "servers" if selection.servers.is_empty() => "true".to_owned(),
+            "servers" => {
+                format!("server IN ({})", join(selection.servers.iter().map(|it| quote(it))))
+            }
+            "period" => period(selection),
+            "killed" => format!("[{}]::VARCHAR[]", killed.join(", ")),
+            "unread" => unread_rows(&unread),
+            event => join(
+                Event::parse(event)
+                    .into_iter()
+                    .flat_map(Field::of)
+                    .map(|it| format!("\"{}\"", it.name)),
+            ),
+        };
+    }
+    (sql, unread, records)
+}
+
+/// DuckDB takes a file's compression from its name.
+fn has_honest_ending(path: &Path) -> bool {
+    let mut magic = [0; 2];
+    let _ = std::fs::File::open(path)
+        .and_then(|mut file| std::io::Read::read_exact(&mut file, &mut magic));
+    let ending =
+        path.extension().and_then(|it| it.to_str()).filter(|it| ["gz", "zst"].contains(it));
+    ending
+        == match magic {
+            [0x1F, 0x8B] => Some("gz"),
+            [0x28, 0xB5] => Some("zst"),
+            _ => None,
+        }
+}
+
+fn quote(text: &str) -> String {
+    // The shell reads its input a line at a time, and a terminal may be showing it.
+    let escape = |c: char| match c {
+        '\'' => "''".to_owned(),
+        _ if c.is_control() => format!("' || chr({}) || '", c as u32),
+        _ => c.to_string(),
+    };
+    format!("'{}'", text.chars().map(escape).collect::<String>())
+}
+
+fn join(parts: impl IntoIterator<Item = String>) -> String {
+    parts.into_iter().collect::<Vec<_>>().join(", ")
+}
+
+fn sql_type(field: &Field) -> &'static str {
+    match field.field_type {
+        FieldType::Text => "VARCHAR",
+        FieldType::Integer => "BIGINT",
+        FieldType::Float => "DOUBLE",
+        FieldType::Boolean => "BOOLEAN",
+        FieldType::Time => "TIMESTAMP",
+        FieldType::List => "VARCHAR[]",
+        FieldType::Map => "MAP(VARCHAR, VARCHAR)",
+    }
+}
+
+fn sources(files: &[(LogFile, Form)], inline: &[String]) -> String {
+    let nothing =
+        join(FIELDS.iter().map(|it| format!("NULL::{} AS \"{}\"", sql_type(it), it.name)));
+    let columns = join(FIELDS.iter().map(|it| format!("\"{}\": '{}'", it.name, sql_type(it))));
+    let mut sql = format!("SELECT {nothing} WHERE false");
+    if let Some(paths) = patterns(files, Form::PlainJsonl) {
+        // The errors that it ignores are listed in `unread`, or are a line still being written.
+        let options =
+            "format = 'newline_delimited', ignore_errors = true, hive_partitioning = false";
+        let _ = write!(
+            sql,
+            "\nUNION ALL BY NAME\nFROM read_json({paths},\n    {options},\n    columns = {{{columns}}})"
+        );
+    }
+    if let Some(paths) = patterns(files, Form::Parquet) {
+        let typed = join(FIELDS.iter().map(|it| match it.field_type {
+            // A plain cast would give the reader's local time.
+            FieldType::Time => format!("make_timestamp(epoch_us(\"{0}\")) AS \"{0}\"", it.name),
+            _ => format!("\"{0}\"::{1} AS \"{0}\"", it.name, sql_type(it)),
+        }));
+        let absent = join(FIELDS.iter().map(|it| format!("NULL AS \"{}\"", it.name)));
+        let _ = write!(
+            sql,
+            "\nUNION ALL BY NAME\nSELECT {typed} FROM (\n    \
+             FROM read_parquet({paths}, union_by_name = true, hive_partitioning = false)\n    \
+             UNION ALL BY NAME SELECT {absent} WHERE false)"
+        );
+    }
+    if !inline.is_empty() {
+        let structure = quote(&format!("{{{}}}", columns.replace('\'', "\"")));
+        let rows = inline.join(",\n");
+        let _ = write!(
+            sql,
+            "\nUNION ALL BY NAME\nSELECT unnest(from_json(line, {structure})) FROM (VALUES\n{rows}) AS inline(line)"
+        );
+    }
+    sql
+}
+
+/// Globs where they match only good files, so that the views also see files that come later.
+fn patterns(files: &[(LogFile, Form)], wanted: Form) -> Option<String> {
+    let literal = |path: &Path| {
+        let escape = |c: char| if "*?[".contains(c) { format!("[{c}]") } else { c.to_string() };
+        path.to_string_lossy().chars().map(escape).collect::<String>()
+    };
+    let mut groups = BTreeMap::<PathBuf, Vec<_>>::new();
+    for entry @ (file, _) in files.iter().filter(|(_, form)| *form != Form::Gone) {
+        let (parent, name) = (file.path.parent()?, crate::folder::file_name(&file.path));
+        let folder =
+            match parent.parent().filter(|_| crate::folder::file_name(parent).starts_with("date="))
+            {
+                Some(table) => Path::new(&literal(table)).join("date=*"),
+                None => literal(parent).into(),
+            };
+        let ending = [".jsonl", ".parquet"].into_iter().find(|ending| name.ends_with(ending));
+        let glob =
+            ending.filter(|_| file.is_from_folder).map(|ending| folder.join(format!("*{ending}")));
+        groups.entry(glob.unwrap_or_else(|| literal(&file.path).into())).or_default().push(entry);
+    }
+    let mut paths = Vec::new();
+    for (glob, members) in groups {
+        if members.iter().all(|(_, form)| *form == wanted) && !matches_more(&glob, members.len()) {
+            paths.push(glob.to_string_lossy().into_owned());
+        } else {
+            paths.extend(
+                members
+                    .iter()
+                    .filter(|(_, form)| *form == wanted)
+                    .map(|(file, _)| literal(&file.path)),
+            );
+        }
+    }
+    (!paths.is_empty()).then(|| format!("[{}]", join(paths.iter().map(|path| quote(path)))))
+}
+
+/// Hidden files, links to files already named, and other dates than the one asked for.
+fn matches_more(pattern: &Path, expected: usize) -> bool {
+    glob::glob(&pattern.to_string_lossy()).map_or(true, |matches| matches.count() > expected)
+}
+
+fn period(selection: &Selection) -> String {
+    let bound =
+        |operator, time: Timestamp| format!("ts {operator} make_timestamp({})", time.micros());
+    let bounds =
+        [selection.since.map(|it| bound(">=", it)), selection.until.map(|it| bound("<", it))];
+    bounds
+        .into_iter()
+        .flatten()
+        .reduce(|a, b| format!("{a} AND {b}"))
+        .unwrap_or_else(|| "true".to_owned())
+}
+
+fn unread_rows(unread: &Unread) -> String {
+    let row = |problem: &crate::Problem| {
+        let line = problem.line.map_or("NULL".to_owned(), |line| line.to_string());
+        format!(",\n    ({}, {line}, {})", quote(&problem.file), quote(&problem.cause))
+    };
+    unread.problems.iter().map(row).collect()
+}

@@ -1,0 +1,132 @@
+//! Parquet to records. Files that DuckDB or Spark have rewritten are read too.
+
+use std::fs::File;
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_array::{Array, RecordBatch};
+use arrow_schema::{DataType, TimeUnit};
+use mcpblame_observe::record::{Event, Field, FieldType, Value};
+use mcpblame_observe::{Record, Text, Timestamp};
+use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::file::reader::ChunkReader;
+
+const BATCH_ROWS: usize = 512;
+
+fn open<R: ChunkReader + 'static>(source: R) -> io::Result<ParquetRecordBatchReaderBuilder<R>> {
+    // Parquet's own schema leaves fewer types to handle than a writer's Arrow hints would.
+    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+    Ok(ParquetRecordBatchReaderBuilder::try_new_with_options(source, options)?)
+}
+
+/// Whether rewriting the file would keep all of it. A later release may have added columns.
+pub(crate) fn has_only_our_columns(file: File, event: Event) -> io::Result<bool> {
+    let is_ours =
+        |name: &str| Field::named(name).is_some_and(|field| field.events.contains(&event));
+    Ok(open(file)?.schema().fields().iter().all(|column| is_ours(column.name())))
+}
+
+pub(crate) fn read(
+    source: impl ChunkReader + 'static,
+    each: &mut dyn FnMut(Record),
+) -> io::Result<()> {
+    // The decoder trusts some lengths that a damaged file gets wrong.
+    fn guarded<T>(step: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        catch_unwind(AssertUnwindSafe(step))
+            .unwrap_or_else(|_| Err(io::Error::other("damaged Parquet data")))
+    }
+    let mut batches = guarded(|| Ok(open(source)?.with_batch_size(BATCH_ROWS).build()?))?;
+    while let Some(batch) = guarded(|| batches.next().transpose().map_err(io::Error::other))? {
+        records(&batch)?.into_iter().for_each(&mut *each);
+    }
+    Ok(())
+}
+
+fn records(batch: &RecordBatch) -> io::Result<Vec<Record>> {
+    let mut records = vec![Record::default(); batch.num_rows()];
+    for (column, array) in batch.schema().fields().iter().zip(batch.columns()) {
+        let Some(field) = Field::named(column.name()) else { continue };
+        if array.logical_null_count() == array.len() {
+            continue;
+        }
+        for (row, record) in records.iter_mut().enumerate().filter(|(row, _)| array.is_valid(*row))
+        {
+            let value = value(array, row, field.field_type).ok_or_else(|| {
+                let (name, wanted) = (field.name, field.field_type.name());
+                io::Error::other(format!("column {name} is {}, not a {wanted}", array.data_type()))
+            })?;
+            (field.set)(record, value);
+        }
+    }
+    Ok(records)
+}
+
+fn value(array: &dyn Array, row: usize, wanted: FieldType) -> Option<Value> {
+    Some(match wanted {
+        FieldType::Text => Value::Text(text(array, row)?),
+        FieldType::Integer => {
+            Value::Integer(integer(array, row).or_else(|| Some(float(array, row)? as i64))?)
+        }
+        FieldType::Float => {
+            Value::Float(float(array, row).or_else(|| Some(integer(array, row)? as f64))?)
+        }
+        FieldType::Boolean => Value::Boolean(array.as_boolean_opt()?.value(row)),
+        FieldType::Time => Value::Time(time(array, row)?),
+        FieldType::List => {
+            let list = array.as_list_opt::<i32>()?;
+            let range = list.value_offsets()[row] as usize..list.value_offsets()[row + 1] as usize;
+            let items = range.filter(|&at| list.values().is_valid(at));
+            Value::List(items.map(|at| text(list.values(), at)).collect::<Option<_>>()?)
+        }
+        FieldType::Map => {
+            let map = array.as_map_opt()?;
+            let range = map.value_offsets()[row] as usize..map.value_offsets()[row + 1] as usize;
+            let entries = range.map(|at| Some((text(map.keys(), at)?, text(map.values(), at)?)));
+            Value::Map(entries.collect::<Option<std::collections::BTreeMap<_, _>>>()?.into())
+        }
+    })
+}
+
+fn text(array: &dyn Array, row: usize) -> Option<Text> {
+    match array.as_string_opt::<i32>() {
+        Some(strings) => Some(strings.value(row).into()),
+        None => integer(array, row).map(|number| number.to_string().into()),
+    }
+}
+
+fn integer(array: &dyn Array, row: usize) -> Option<i64> {
+    Some(match array.data_type() {
+        DataType::Int64 => array.as_primitive::<Int64Type>().value(row),
+        DataType::Int32 => array.as_primitive::<Int32Type>().value(row).into(),
+        DataType::Int16 => array.as_primitive::<Int16Type>().value(row).into(),
+        DataType::Int8 => array.as_primitive::<Int8Type>().value(row).into(),
+        DataType::UInt64 => array.as_primitive::<UInt64Type>().value(row).try_into().ok()?,
+        _ => return None,
+    })
+}
+
+fn float(array: &dyn Array, row: usize) -> Option<f64> {
+    match array.data_type() {
+        DataType::Float64 => Some(array.as_primitive::<Float64Type>().value(row)),
+        DataType::Float32 => Some(array.as_primitive::<Float32Type>().value(row).into()),
+        _ => None,
+    }
+}
+
+fn time(array: &dyn Array, row: usize) -> Option<Timestamp> {
+    let DataType::Timestamp(unit, _) = array.data_type() else {
+        return Timestamp::parse(array.as_string_opt::<i32>()?.value(row));
+    };
+    Some(Timestamp::from_micros(match unit {
+        TimeUnit::Second => {
+            array.as_primitive::<TimestampSecondType>().value(row).saturating_mul(1_000_000)
+        }
+        TimeUnit::Millisecond => {
+            array.as_primitive::<TimestampMillisecondType>().value(row).saturating_mul(1000)
+        }
+        TimeUnit::Microsecond => array.as_primitive::<TimestampMicrosecondType>().value(row),
+        TimeUnit::Nanosecond => array.as_primitive::<TimestampNanosecondType>().value(row) / 1000,
+    }))
+}

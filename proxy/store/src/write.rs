@@ -1,0 +1,184 @@
+//! The live log. The observer never waits for it: records queue in memory for a thread that
+//! writes them in batches, and what cannot be queued or written is counted in an `mcp_gap`.
+
+mod lines;
+mod output;
+mod upkeep;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use mcpblame_observe::record::GapReason;
+use mcpblame_observe::{Masked, Record, Sink};
+
+use crate::Folder;
+pub(crate) use lines::{Lost, gap};
+use output::Output;
+
+/// Past this, records that the disk has not taken yet are dropped and counted.
+const QUEUE_BYTES: usize = 32 << 20;
+/// Buffers larger than this are freed after use.
+const BATCH_BYTES: usize = 256 << 10;
+const RETRY_AFTER: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LogFormat {
+    Jsonl,
+    Parquet,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Rotation {
+    pub file_bytes: u64,
+    /// For the whole folder. The oldest free files go first.
+    pub total_bytes: u64,
+    /// How long a record may wait in the journal before it is in Parquet.
+    pub seal_after: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub enum Destination {
+    Folder(Folder, LogFormat, Rotation),
+    /// With its permissions. It is neither rotated nor pruned.
+    File(PathBuf, u32),
+    Stdout,
+}
+
+#[derive(Default)]
+struct State {
+    lines: Vec<u8>,
+    dropped: Lost,
+    is_closed: bool,
+    is_done: bool,
+}
+
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+impl Shared {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn wait_while(
+        &self,
+        most: Option<Duration>,
+        waiting: impl FnMut(&mut State) -> bool,
+    ) -> MutexGuard<'_, State> {
+        match most {
+            Some(most) => {
+                let waited = self.changed.wait_timeout_while(self.state(), most, waiting);
+                waited.unwrap_or_else(PoisonError::into_inner).0
+            }
+            None => self
+                .changed
+                .wait_while(self.state(), waiting)
+                .unwrap_or_else(PoisonError::into_inner),
+        }
+    }
+}
+
+pub struct Writer(Arc<Shared>);
+
+impl Writer {
+    /// Touches no file yet. `origin` has the `server`, `side`, `instance` and `labels` for gaps.
+    pub fn start(destination: Destination, nonce: &str, origin: Record) -> std::io::Result<Self> {
+        let shared = Arc::<Shared>::default();
+        let (for_thread, output) =
+            (shared.clone(), Output::new(destination, nonce, origin.clone()));
+        std::thread::Builder::new()
+            .name("writer".into())
+            .spawn(move || run(&for_thread, output, &origin))?;
+        Ok(Self(shared))
+    }
+
+    pub fn sink(&self) -> impl Sink + use<> {
+        QueueSink { shared: self.0.clone(), lines: Vec::new() }
+    }
+
+    /// Writes and seals what is left, but returns by `deadline` whatever the disk does.
+    pub fn close(self, deadline: Instant) {
+        self.0.state().is_closed = true;
+        self.0.changed.notify_all();
+        drop(self.0.wait_while(Some(deadline.saturating_duration_since(Instant::now())), |it| {
+            !it.is_done
+        }));
+    }
+}
+
+struct QueueSink {
+    shared: Arc<Shared>,
+    lines: Vec<u8>,
+}
+
+impl Sink for QueueSink {
+    fn record(&mut self, record: Masked) {
+        record.write_line(&mut self.lines);
+        if self.lines.len() >= BATCH_BYTES / 2 {
+            self.flush();
+        }
+    }
+
+    fn flush(&mut self) {
+        if self.lines.is_empty() {
+            return;
+        }
+        let mut state = self.shared.state();
+        if state.lines.is_empty() {
+            std::mem::swap(&mut state.lines, &mut self.lines);
+        } else if state.lines.len() + self.lines.len() <= QUEUE_BYTES {
+            state.lines.extend_from_slice(&self.lines);
+        } else {
+            state.dropped += Lost::in_lines(&self.lines);
+        }
+        drop(state);
+        self.shared.changed.notify_all();
+        self.lines.clear();
+        self.lines.shrink_to(BATCH_BYTES);
+    }
+}
+
+fn run(shared: &Shared, mut output: Output, origin: &Record) {
+    let mut losses = BTreeMap::<GapReason, Lost>::new();
+    let mut lines = Vec::new();
+    let mut has_warned = false;
+    loop {
+        let retry = (!losses.is_empty()).then_some(RETRY_AFTER);
+        let wait = retry.into_iter().chain(output.time_to_seal()).min();
+        let mut state = shared.wait_while(wait, |state| state.lines.is_empty() && !state.is_closed);
+        std::mem::swap(&mut state.lines, &mut lines);
+        let (dropped, is_closed) = (std::mem::take(&mut state.dropped), state.is_closed);
+        drop(state);
+
+        if dropped != Lost::default() {
+            *losses.entry(GapReason::SinkBlocked).or_default() += dropped;
+        }
+        losses.retain(|&reason, &mut lost| {
+            output.write(&mut &lines::gap_line(origin, reason, lost)[..]).is_err()
+        });
+        let mut unwritten = &lines[..];
+        if let Err(error) = output.write(&mut unwritten) {
+            *losses.entry(GapReason::WriteFailed).or_default() += Lost::in_lines(unwritten);
+            if !std::mem::replace(&mut has_warned, true) {
+                tracing::warn!(
+                    "cannot write records to {}: {error}. Traffic goes on, and what is lost is counted",
+                    output.place()
+                );
+            }
+        }
+        lines.clear();
+        lines.shrink_to(BATCH_BYTES);
+        if is_closed {
+            break;
+        }
+        output.seal_if_due();
+    }
+    output.close();
+    shared.state().is_done = true;
+    shared.changed.notify_all();
+}

@@ -1,0 +1,224 @@
+//! The file that is being written: claiming one, rotating it, and letting it go.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use mcpblame_observe::Record;
+use memchr::{memchr, memrchr};
+
+use super::upkeep::Upkeep;
+use super::{Destination, LogFormat, Rotation, lines};
+use crate::folder::{self, Folder, JOURNAL};
+use crate::lock;
+use crate::presence::Marker;
+
+/// Small enough to be sealed in the second that a client allows for exiting.
+const JOURNAL_BYTES: u64 = 8 << 20;
+
+struct Claimed {
+    file: File,
+    path: PathBuf,
+    length: u64,
+    opened: Instant,
+}
+
+pub(super) struct Output {
+    destination: Destination,
+    nonce: String,
+    origin: Record,
+    current: Option<Claimed>,
+    date: String,
+    /// Of the current file among the day's.
+    number: u32,
+    marker: Option<Marker>,
+    upkeep: Option<Upkeep>,
+}
+
+impl Output {
+    pub(super) fn new(destination: Destination, nonce: &str, origin: Record) -> Self {
+        let (nonce, date) = (nonce.to_owned(), String::new());
+        Self {
+            destination,
+            nonce,
+            origin,
+            current: None,
+            date,
+            number: 1,
+            marker: None,
+            upkeep: None,
+        }
+    }
+
+    pub(super) fn place(&self) -> String {
+        match &self.destination {
+            Destination::Folder(Folder { path, .. }, ..) | Destination::File(path, _) => {
+                path.display().to_string()
+            }
+            Destination::Stdout => "stdout".to_owned(),
+        }
+    }
+
+    /// Takes what it wrote off `lines`.
+    pub(super) fn write(&mut self, lines: &mut &[u8]) -> io::Result<()> {
+        while !lines.is_empty() {
+            let written = match self.destination.clone() {
+                Destination::Folder(folder, format, rotation) => {
+                    self.write_to_folder(&folder, format, rotation, lines)
+                }
+                Destination::File(path, file_mode) => self.write_to_file(&path, file_mode, lines),
+                Destination::Stdout => write_to_stream(&mut io::stdout().lock(), lines),
+            };
+            if written.is_err() {
+                // A full disk may have room again once retention has run.
+                self.release();
+                return written;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_to_folder(
+        &mut self,
+        folder: &Folder,
+        format: LogFormat,
+        rotation: Rotation,
+        lines: &mut &[u8],
+    ) -> io::Result<()> {
+        let most = rotation.file_bytes.min(rotation.total_bytes / 8).max(1);
+        let most = if format == LogFormat::Parquet { most.min(JOURNAL_BYTES) } else { most };
+        let today = crate::now().date();
+        if self.date != today {
+            self.release();
+            (self.date, self.number) = (today, 1);
+        }
+        // Someone may have cleared the folder.
+        self.current.take_if(|current| !lock::is_at(&current.file, &current.path));
+        let current = match &mut self.current {
+            Some(current) => current,
+            None => {
+                let claimed = self.claim(folder, format, most)?;
+                self.upkeep
+                    .get_or_insert_with(|| Upkeep::start(folder, format, rotation, &self.origin));
+                self.current.insert(claimed)
+            }
+        };
+        let room = (most.saturating_sub(current.length) as usize).min(lines.len());
+        let end = memchr(b'\n', &lines[room.saturating_sub(1)..])
+            .map_or(lines.len(), |at| room.max(1) + at);
+        let mut part = &lines[..end];
+        let appended = lines::append(&current.file, current.length, &mut part);
+        *lines = &lines[end - part.len()..];
+        current.length += end as u64;
+        if appended.is_ok() && current.length >= most {
+            self.release();
+            self.number += 1;
+        }
+        appended
+    }
+
+    /// The day's first file that is neither full nor someone else's.
+    fn claim(&mut self, folder: &Folder, format: LogFormat, most: u64) -> io::Result<Claimed> {
+        if !self.marker.as_ref().is_some_and(Marker::is_in_place) {
+            self.marker = Some(Marker::hold(folder, &self.nonce)?);
+        }
+        let server = self.origin.server.as_deref().unwrap_or_default();
+        let mut options = folder.options();
+        // A journal is never continued, so that sealing it twice gives the same files.
+        options.create_new(format == LogFormat::Parquet);
+        let (place, name) = match format {
+            LogFormat::Jsonl => (folder.make("")?, server.to_owned()),
+            LogFormat::Parquet => (folder.make(JOURNAL)?, format!("{}-{server}", self.nonce)),
+        };
+        loop {
+            let path = place.join(folder::log_name(&name, &self.date, self.number));
+            match lock::claim(&path, &options) {
+                Ok(Some(file)) => {
+                    let length = lines::mend(&file, &self.origin)?;
+                    if length < most {
+                        return Ok(Claimed { file, path, length, opened: Instant::now() });
+                    }
+                }
+                Ok(None) => {}
+                // Another user's file, in a folder that we share.
+                Err(_) if path.exists() && self.number < u32::from(u16::MAX) => {}
+                Err(error) => return Err(error),
+            }
+            self.number += 1;
+        }
+    }
+
+    /// Several wrappers may be given one file, so it is locked for each batch and no longer.
+    fn write_to_file(&mut self, path: &Path, file_mode: u32, lines: &mut &[u8]) -> io::Result<()> {
+        let current = match &mut self.current {
+            Some(current) => current,
+            None => {
+                let folder = Folder { path: path.parent().unwrap_or(path).to_owned(), file_mode };
+                if !folder.path.as_os_str().is_empty() {
+                    folder.make("")?;
+                }
+                // A pipe that we also held open for reading would never tell us that its reader left.
+                let is_stream = path.metadata().is_ok_and(|it| !it.is_file());
+                let file = folder.options().read(!is_stream).open(path)?;
+                self.current.insert(Claimed {
+                    file,
+                    path: path.to_owned(),
+                    length: 0,
+                    opened: Instant::now(),
+                })
+            }
+        };
+        let mut file = &current.file;
+        if !file.metadata()?.is_file() {
+            return write_to_stream(&mut file, lines);
+        }
+        file.lock()?;
+        if !lock::is_at(file, path) {
+            self.current = None;
+            return Ok(());
+        }
+        lines::append(file, lines::mend(file, &self.origin)?, lines)?;
+        file.unlock()
+    }
+
+    pub(super) fn time_to_seal(&self) -> Option<Duration> {
+        let Destination::Folder(_, LogFormat::Parquet, rotation) = &self.destination else {
+            return None;
+        };
+        Some(rotation.seal_after.saturating_sub(self.current.as_ref()?.opened.elapsed()))
+    }
+
+    pub(super) fn seal_if_due(&mut self) {
+        if self.time_to_seal() == Some(Duration::ZERO) {
+            self.release();
+            self.number += 1;
+        }
+    }
+
+    fn release(&mut self) {
+        if let (Some(_), Some(upkeep)) = (self.current.take().map(drop), &self.upkeep) {
+            upkeep.wake();
+        }
+    }
+
+    pub(super) fn close(mut self) {
+        self.marker.take().into_iter().for_each(Marker::release);
+        if matches!(self.destination, Destination::Folder(_, LogFormat::Parquet, _)) {
+            self.release();
+        }
+        self.current = None;
+        self.upkeep.take().into_iter().for_each(Upkeep::finish);
+    }
+}
+
+/// In pieces that a pipe takes whole, so that writers sharing it do not mix their lines.
+fn write_to_stream(stream: &mut impl Write, lines: &mut &[u8]) -> io::Result<()> {
+    const ATOMIC_BYTES: usize = 4096;
+    let fitting = memrchr(b'\n', &lines[..lines.len().min(ATOMIC_BYTES)]);
+    let end = fitting.or_else(|| memchr(b'\n', lines)).map_or(lines.len(), |at| at + 1);
+    stream.write_all(&lines[..end])?;
+    stream.flush()?;
+    *lines = &lines[end..];
+    Ok(())
+}

@@ -1,0 +1,87 @@
+//! A writer's housekeeping, on a thread of its own so that records do not wait for it.
+
+use std::fs::File;
+use std::io;
+use std::sync::mpsc::{self, SyncSender};
+use std::thread::JoinHandle;
+
+use mcpblame_observe::Record;
+
+use super::{LogFormat, Rotation, lines};
+use crate::folder::{self, Folder, JOURNAL};
+use crate::merge::{self, Policy};
+use crate::{Presence, convert, lock, retention};
+
+/// A crash tears the file that was being written, which is among the newest.
+const FILES_TO_MEND: usize = 256;
+
+pub(super) struct Upkeep {
+    wake: SyncSender<()>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Upkeep {
+    /// Makes a first round at once.
+    pub(super) fn start(
+        folder: &Folder,
+        format: LogFormat,
+        rotation: Rotation,
+        origin: &Record,
+    ) -> Self {
+        let (wake, woken) = mpsc::sync_channel(1);
+        let (folder, origin) = (folder.clone(), origin.clone());
+        let work = move || {
+            mend_free_files(&folder, &origin);
+            Presence::trim(&folder);
+            for () in std::iter::once(()).chain(woken) {
+                if let Err(error) = round(&folder, format, rotation) {
+                    tracing::info!("upkeep of {} failed: {error}", folder.path.display());
+                }
+            }
+        };
+        Self { wake, thread: std::thread::Builder::new().name("upkeep".into()).spawn(work).ok() }
+    }
+
+    pub(super) fn wake(&self) {
+        // If the channel is full, a round is already due.
+        let _ = self.wake.try_send(());
+    }
+
+    pub(super) fn finish(self) {
+        drop(self.wake);
+        let _ = self.thread.map(JoinHandle::join);
+    }
+}
+
+fn mend_free_files(folder: &Folder, origin: &Record) {
+    let mut paths = folder::entries(&folder.path);
+    paths.retain(|path| folder::date_of_log(folder::file_name(path)).is_some());
+    paths.sort_by(|a, b| {
+        folder::date_of_log(folder::file_name(b)).cmp(&folder::date_of_log(folder::file_name(a)))
+    });
+    for path in paths.iter().take(FILES_TO_MEND) {
+        if File::open(path).is_ok_and(|file| lines::ends_mid_line(&file))
+            && let Ok(Some(file)) = lock::claim(path, folder.options().create(false))
+        {
+            let _ = lines::mend(&file, origin);
+        }
+    }
+}
+
+fn round(folder: &Folder, format: LogFormat, rotation: Rotation) -> io::Result<()> {
+    let mut sealed = Ok(());
+    for journal in folder::entries(&folder.path.join(JOURNAL)) {
+        if format == LogFormat::Parquet && folder::file_name(&journal).ends_with(".jsonl") {
+            sealed = sealed.and(convert::to_parquet(&journal, folder, false).map(drop));
+        }
+    }
+    // Whoever holds the lock is doing the rest.
+    if let Some(_lock) = lock::upkeep(folder, false)? {
+        retention::prune(folder, rotation.total_bytes);
+        if format == LogFormat::Parquet && sealed.is_ok() {
+            let policy = Policy::while_writing(rotation.total_bytes);
+            merge::small_files(folder, policy, &mut |_, _| {})?;
+        }
+    }
+    sealed
+}
