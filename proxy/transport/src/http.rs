@@ -1,0 +1,84 @@
+//! A streaming reverse proxy for Streamable HTTP and HTTP+SSE.
+//!
+//! Only the origin is replaced. There is no deadline for a response or a quiet stream, redirects
+//! are not followed, and a request that may have arrived is never sent again.
+
+mod bodies;
+mod connect;
+mod endpoint;
+mod forward;
+mod guard;
+mod headers;
+mod listen;
+mod pool;
+mod upstream;
+
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::Tap;
+pub use guard::Allowed;
+pub use listen::Proxy;
+pub use upstream::{Upstream, UpstreamError};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HostHeader {
+    Keep,
+    Rewrite,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UpstreamHttp {
+    /// HTTP/2 if TLS offers it, and else HTTP/1.1.
+    Auto,
+    One,
+    /// Also without TLS.
+    Two,
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub upstream: Upstream,
+    pub upstream_http: UpstreamHttp,
+    /// By default `Host` is kept for a loopback upstream, and rewritten for any other.
+    pub host_header: Option<HostHeader>,
+    pub allowed: Allowed,
+    pub connect_timeout: Duration,
+    pub max_connections: usize,
+    pub max_header_bytes: usize,
+    /// How long calls in flight get at shutdown.
+    pub grace: Duration,
+}
+
+impl Options {
+    pub fn new(upstream: Upstream) -> Self {
+        Self {
+            upstream,
+            upstream_http: UpstreamHttp::Auto,
+            host_header: None,
+            allowed: Allowed::default(),
+            connect_timeout: Duration::from_secs(10),
+            max_connections: 4096,
+            max_header_bytes: 64 << 10,
+            grace: Duration::from_secs(20),
+        }
+    }
+
+    fn rewrites_host(&self) -> bool {
+        self.host_header.map_or(!self.upstream.is_loopback(), |mode| mode == HostHeader::Rewrite)
+    }
+}
+
+/// All that the requests to one listener share.
+struct Route {
+    options: Options,
+    pool: std::sync::Arc<pool::Pool>,
+    tap: Tap,
+    last_exchange: AtomicU64,
+    /// Exchanges that will end by themselves: all but event streams.
+    in_flight: AtomicUsize,
+    /// Ends the event streams, once no reply is owed on them.
+    closing: CancellationToken,
+}

@@ -1,0 +1,139 @@
+//! Opens a connection to the upstream: directly or through a corporate proxy, with or without TLS.
+
+use std::error::Error;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use hyper::Uri;
+use hyper::header::HeaderValue;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use rustls::ClientConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName};
+use rustls_platform_verifier::Verifier;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_rustls::TlsConnector;
+use tower_service::Service;
+
+use super::{Upstream, UpstreamHttp};
+
+pub(super) type BoxError = Box<dyn Error + Send + Sync>;
+
+/// A peer that vanished is found by TCP, since a quiet stream is never closed for being quiet.
+pub(super) const TCP_KEEPALIVE: Duration = Duration::from_secs(60);
+
+pub(super) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
+
+pub(super) struct Connector {
+    pub(super) upstream: Upstream,
+    http: UpstreamHttp,
+    uri: Uri,
+    tcp: HttpConnector,
+    proxy: Option<Intercept>,
+    /// Made on first use: reading the trust store takes longer than all the rest of starting.
+    tls: OnceLock<TlsConnector>,
+}
+
+impl Connector {
+    pub(super) fn new(upstream: Upstream, http: UpstreamHttp) -> Self {
+        let uri = upstream.origin().parse().unwrap_or_default();
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_keepalive(Some(TCP_KEEPALIVE));
+        // A corporate proxy's loopback is not ours, whatever NO_PROXY says.
+        let proxy =
+            (!upstream.is_loopback()).then(|| Matcher::from_env().intercept(&uri)).flatten();
+        Self { upstream, http, uri, tcp, proxy, tls: OnceLock::new() }
+    }
+
+    /// If requests go to a proxy in the clear, its credentials if any.
+    pub(super) fn forward_proxy(&self) -> Option<Option<&HeaderValue>> {
+        let is_tunnelled = self.upstream.is_tls() || self.http == UpstreamHttp::Two;
+        self.proxy.as_ref().filter(|_| !is_tunnelled).map(Intercept::basic_auth)
+    }
+
+    /// The upstream, for an error message.
+    pub(super) fn describe(&self) -> String {
+        let via = self.proxy.as_ref().and_then(|proxy| proxy.uri().authority());
+        self.upstream.origin()
+            + &via.map(|proxy| format!(" through the proxy {proxy}")).unwrap_or_default()
+    }
+
+    /// The socket, and whether it speaks HTTP/2.
+    pub(super) async fn connect(&self) -> Result<(Box<dyn Socket>, bool), BoxError> {
+        let mut tcp = self.tcp.clone();
+        let socket = match &self.proxy {
+            None => tcp.call(self.uri.clone()).await?,
+            Some(proxy) if proxy.uri().scheme_str() != Some("http") => {
+                return Err("only http:// proxies are supported".into());
+            }
+            Some(proxy) if self.forward_proxy().is_some() => tcp.call(proxy.uri().clone()).await?,
+            Some(proxy) => {
+                let mut tunnel = Tunnel::new(proxy.uri().clone(), tcp);
+                if let Some(credentials) = proxy.basic_auth() {
+                    tunnel = tunnel.with_auth(credentials.clone());
+                }
+                let target = format!("https://{}:{}", self.upstream.host(), self.upstream.port());
+                tunnel.call(target.parse()?).await?
+            }
+        };
+        if !self.upstream.is_tls() {
+            return Ok((Box::new(socket.into_inner()), self.http == UpstreamHttp::Two));
+        }
+        let name = ServerName::try_from(self.upstream.host().trim_matches(['[', ']']).to_owned())?;
+        let socket =
+            self.tls()?.connect(name, socket.into_inner()).await.map_err(with_certificate_hint)?;
+        let is_http2 =
+            socket.get_ref().1.alpn_protocol() == Some(b"h2") || self.http == UpstreamHttp::Two;
+        Ok((Box::new(socket), is_http2))
+    }
+
+    fn tls(&self) -> Result<&TlsConnector, BoxError> {
+        if let Some(tls) = self.tls.get() {
+            return Ok(tls);
+        }
+        // ring has no post-quantum key exchange. aws-lc has, and needs minutes more to build.
+        #[allow(deprecated)]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        // On Linux the verifier reads this variable itself. Elsewhere it asks only the system.
+        let extra = std::env::var_os("SSL_CERT_FILE")
+            .and_then(|path| CertificateDer::pem_file_iter(path).ok());
+        let verifier = Verifier::new_with_extra_roots(
+            extra.into_iter().flatten().flatten(),
+            provider.clone(),
+        )?;
+        let mut config = ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier))
+            .with_no_client_auth();
+        let protocols: &[&[u8]] = match self.http {
+            UpstreamHttp::Auto => &[b"h2", b"http/1.1"],
+            UpstreamHttp::One => &[b"http/1.1"],
+            UpstreamHttp::Two => &[b"h2"],
+        };
+        config.alpn_protocols = protocols.iter().map(|name| name.to_vec()).collect();
+        Ok(self.tls.get_or_init(|| Arc::new(config).into()))
+    }
+}
+
+fn with_certificate_hint(error: std::io::Error) -> BoxError {
+    if error.to_string().contains("UnknownIssuer") {
+        return format!("{error} (add its CA to the system's store, or name it in SSL_CERT_FILE)")
+            .into();
+    }
+    error.into()
+}
+
+/// An error with all its causes. hyper's outermost says little.
+pub(super) fn causes(error: &(dyn Error + 'static)) -> String {
+    let mut parts: Vec<_> =
+        std::iter::successors(Some(error), |&it| it.source()).map(|it| it.to_string()).collect();
+    parts.dedup();
+    parts.join(": ")
+}

@@ -1,0 +1,130 @@
+//! One request: check it, send it upstream, and hand the response back.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http_body_util::{Either, Full};
+use hyper::body::Incoming;
+use hyper::header::{self, HeaderValue};
+use hyper::http::request::Parts;
+use hyper::http::uri::PathAndQuery;
+use hyper::{Method, Request, Response, StatusCode, Version};
+use mcpblame_observe::{ExchangeEnd, HeadWriter, Input};
+
+use super::Route;
+use super::bodies::{Exchange, RequestBody, ResponseBody};
+use super::headers::{self, Dialled};
+use super::pool::Failure;
+
+pub(super) type Reply = Response<Either<ResponseBody, Full<Bytes>>>;
+
+pub(super) async fn forward(route: Arc<Route>, request: Request<Incoming>) -> Reply {
+    let (mut head, body) = request.into_parts();
+    let dialled = dialled(&head);
+    if let Err(Failure(status, reason)) = admit(&route, &head, &dialled) {
+        route.tap.offer(Input::Refused(status.as_u16()), |text| text.extend(reason.bytes()));
+        return own_response(status, &reason);
+    }
+    // A Streamable HTTP stream names its session, and has no `endpoint` event.
+    let may_be_legacy_stream =
+        head.method == Method::GET && !head.headers.contains_key("mcp-session-id");
+    let exchange = prepare(&route, &mut head, &dialled);
+    let request = Request::from_parts(head, RequestBody::new(body, exchange.clone()));
+
+    let (response, lease) = match route.pool.send(request).await {
+        Ok(answered) => answered,
+        Err(Failure(status, cause)) => {
+            tracing::debug!("{cause}");
+            let response = own_response(status, &cause);
+            exchange.end(ExchangeEnd::Unreachable(status.as_u16()), cause);
+            return response;
+        }
+    };
+    let (mut head, body) = response.into_parts();
+    let is_stream = headers::is_event_stream(&head.headers);
+    exchange.respond(is_stream, |out| {
+        let mut writer = HeadWriter::response(out, head.status.as_str());
+        head.headers
+            .iter()
+            .for_each(|(name, value)| writer.header(name.as_str(), value.as_bytes()));
+    });
+    head.version = Version::HTTP_11;
+    headers::strip_hop_by_hop(&mut head.headers);
+    dialled.redirect_here(&mut head.headers, &route.options.upstream);
+    let is_plain = head.headers.get(header::CONTENT_ENCODING).is_none_or(|it| it == "identity");
+    let rewrite_for = (may_be_legacy_stream && is_stream && is_plain).then_some(dialled);
+    if rewrite_for.is_some() {
+        head.headers.remove(header::CONTENT_LENGTH);
+    }
+    Response::from_parts(head, Either::Left(ResponseBody::new(body, exchange, lease, rewrite_for)))
+}
+
+fn dialled(head: &Parts) -> Dialled {
+    let authority = head.uri.authority().and_then(|it| HeaderValue::from_str(it.as_str()).ok());
+    let scheme = head.headers.get("x-forwarded-proto").map_or(&[][..], HeaderValue::as_bytes);
+    Dialled {
+        host: authority.or_else(|| head.headers.get(header::HOST).cloned()),
+        is_tls: scheme.get(.."https".len()).is_some_and(|it| it.eq_ignore_ascii_case(b"https")),
+    }
+}
+
+fn admit(route: &Route, head: &Parts, dialled: &Dialled) -> Result<(), Failure> {
+    let options = &route.options;
+    let Some(target) = head.uri.path_and_query().filter(|_| head.method != Method::CONNECT) else {
+        return Err(Failure(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "this is a reverse proxy, and opens no tunnels".into(),
+        ));
+    };
+    let size = head
+        .headers
+        .iter()
+        .map(|(name, value)| name.as_str().len() + value.len() + 4)
+        .sum::<usize>();
+    let size = size + target.as_str().len();
+    if size > options.max_header_bytes {
+        let reason = format!(
+            "the request's head has {size} bytes, and --max-header-bytes is {}",
+            options.max_header_bytes
+        );
+        return Err(Failure(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, reason));
+    }
+    if options.rewrites_host() || !options.allowed.is_empty() {
+        let host = dialled.host.as_ref().map_or(&[][..], HeaderValue::as_bytes);
+        options
+            .allowed
+            .check(host, &head.headers)
+            .map_err(|reason| Failure(StatusCode::FORBIDDEN, reason))?;
+    }
+    Ok(())
+}
+
+/// Tells the observer of the request, and readies its head for the upstream.
+fn prepare(route: &Arc<Route>, head: &mut Parts, dialled: &Dialled) -> Arc<Exchange> {
+    let upstream = &route.options.upstream;
+    let target =
+        head.uri.path_and_query().cloned().unwrap_or_else(|| PathAndQuery::from_static("/"));
+    let kept = dialled.host.clone().filter(|_| !route.options.rewrites_host());
+    let host = kept.unwrap_or_else(|| upstream.host_header.clone());
+    let exchange = Exchange::begin(route, |out| {
+        let hosts = [dialled.host.as_ref().map_or(&[][..], HeaderValue::as_bytes), host.as_bytes()];
+        let mut writer = HeadWriter::request(out, head.method.as_str(), target.as_str(), hosts);
+        head.headers
+            .iter()
+            .for_each(|(name, value)| writer.header(name.as_str(), value.as_bytes()));
+    });
+    headers::strip_hop_by_hop(&mut head.headers);
+    head.headers.insert(header::HOST, host);
+    head.uri = upstream.target_for(&target).into();
+    exchange
+}
+
+/// Plain text, so that no client takes it for the server's own JSON-RPC error.
+fn own_response(status: StatusCode, message: &str) -> Reply {
+    let mut response = Response::new(Either::Right(Full::from(format!("mcpblame: {message}\n"))));
+    *response.status_mut() = status;
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+}

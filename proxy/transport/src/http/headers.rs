@@ -1,0 +1,86 @@
+//! The few changes that headers get on their way through.
+
+use hyper::HeaderMap;
+use hyper::header::{self, HeaderName, HeaderValue};
+
+use super::Upstream;
+
+fn is_hop_by_hop(name: &HeaderName) -> bool {
+    matches!(
+        name.as_str(),
+        "connection"
+            | "keep-alive"
+            | "proxy-authenticate"
+            | "proxy-authorization"
+            | "proxy-connection"
+            | "te"
+            | "transfer-encoding"
+            | "upgrade"
+    )
+}
+
+/// Drops what was meant for one connection only. The rest keeps its order.
+pub(super) fn strip_hop_by_hop(headers: &mut HeaderMap) {
+    if !headers.keys().any(is_hop_by_hop) {
+        return;
+    }
+    let old = std::mem::replace(headers, HeaderMap::with_capacity(headers.len()));
+    let is_listed = |name: &HeaderName| {
+        let mut listed = old
+            .get_all(header::CONNECTION)
+            .iter()
+            .flat_map(|it| it.as_bytes().split(|&b| b == b','));
+        listed.any(|token| token.trim_ascii().eq_ignore_ascii_case(name.as_ref()))
+    };
+    // A length beside chunked framing is not the body's, and would let a second request hide in it.
+    let is_chunked = old.contains_key(header::TRANSFER_ENCODING);
+    for (name, value) in &old {
+        if !(is_hop_by_hop(name)
+            || is_listed(name)
+            || (is_chunked && name == header::CONTENT_LENGTH))
+        {
+            headers.append(name, value.clone());
+        }
+    }
+}
+
+/// HTTP/2 may split the cookies over several fields, and HTTP/1.1 allows one.
+pub(super) fn join_cookies(headers: &mut HeaderMap) {
+    let cookies: Vec<_> =
+        headers.get_all(header::COOKIE).iter().map(HeaderValue::as_bytes).collect();
+    if let (2.., Ok(joined)) = (cookies.len(), HeaderValue::from_bytes(&cookies.join(&b"; "[..]))) {
+        headers.insert(header::COOKIE, joined);
+    }
+}
+
+pub(super) fn is_event_stream(headers: &HeaderMap) -> bool {
+    const EVENT_STREAM: &[u8] = b"text/event-stream";
+    let content_type = headers.get(header::CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
+    content_type.get(..EVENT_STREAM.len()).is_some_and(|it| it.eq_ignore_ascii_case(EVENT_STREAM))
+}
+
+/// The proxy's origin, as the client wrote it.
+#[derive(Clone)]
+pub(super) struct Dialled {
+    pub(super) host: Option<HeaderValue>,
+    /// Something in front of us ended the client's TLS.
+    pub(super) is_tls: bool,
+}
+
+impl Dialled {
+    /// `url` on our origin, if it is on the upstream's.
+    pub(super) fn point_here(&self, url: &[u8], upstream: &Upstream) -> Option<String> {
+        let rest = upstream.strip_from(std::str::from_utf8(url).ok()?)?;
+        let scheme = if self.is_tls { "https" } else { "http" };
+        Some(format!("{scheme}://{}{rest}", self.host.as_ref()?.to_str().ok()?))
+    }
+
+    pub(super) fn redirect_here(&self, headers: &mut HeaderMap, upstream: &Upstream) {
+        if let Some(location) = headers.get_mut(header::LOCATION)
+            && let Some(Ok(ours)) =
+                self.point_here(location.as_bytes(), upstream).map(HeaderValue::try_from)
+        {
+            *location = ours;
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! Accepts connections, and at shutdown lets the calls on them finish.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto;
+use mcpblame_observe::Input;
+use socket2::{SockRef, TcpKeepalive};
+use tokio::io::AsyncWriteExt;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::connect::TCP_KEEPALIVE;
+use super::pool::{MOST_HEADERS, Pool};
+use super::{Options, Route, forward};
+use crate::Tap;
+
+const BACKLOG: u32 = 4096;
+/// Between requests, and never during one. Longer than any client keeps a connection, so that it
+/// is always the client that closes.
+const IDLE_CONNECTION: Duration = Duration::from_secs(15 * 60);
+const STREAMS_PER_CONNECTION: u32 = 1024;
+const MOST_REFUSALS: usize = 256;
+const REFUSAL_TIME: Duration = Duration::from_millis(500);
+/// Longer than the observer takes to catch up.
+const DRAIN_POLL: Duration = Duration::from_millis(30);
+
+pub struct Proxy {
+    listener: TcpListener,
+    options: Options,
+}
+
+impl Proxy {
+    /// Call it inside the runtime. The upstream need not be there yet.
+    pub fn bind(address: SocketAddr, options: Options) -> io::Result<Self> {
+        allow_many_descriptors();
+        let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+        // On Windows this option would let another process take over the port.
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.bind(address)?;
+        Ok(Self { listener: socket.listen(BACKLOG)?, options })
+    }
+
+    /// What a client is to be pointed at.
+    pub fn url(&self) -> io::Result<String> {
+        Ok(format!(
+            "http://{}{}",
+            self.listener.local_addr()?,
+            self.options.upstream.path_for_clients()
+        ))
+    }
+
+    /// Serves until `stop`, then until the calls in flight are over, the grace period is, or `hurry`.
+    pub async fn serve(self, tap: Tap, stop: CancellationToken, hurry: CancellationToken) {
+        let Self { listener, options } = self;
+        let server = Arc::new(server(&options));
+        let (last_exchange, in_flight, closing) = Default::default();
+        let route = Arc::new(Route {
+            pool: Arc::new(Pool::new(&options)),
+            options,
+            tap,
+            last_exchange,
+            in_flight,
+            closing,
+        });
+        let (connections, refusals) = (TaskTracker::new(), TaskTracker::new());
+        while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
+            match accepted {
+                Ok((socket, _)) if connections.len() < route.options.max_connections => {
+                    connections.spawn(serve_connection(
+                        socket,
+                        server.clone(),
+                        route.clone(),
+                        stop.clone(),
+                    ));
+                }
+                Ok((socket, _)) if refusals.len() < MOST_REFUSALS => {
+                    drop(refusals.spawn(refuse(socket, route.clone())))
+                }
+                Ok(_) => {}
+                Err(error) => {
+                    tracing::warn!("cannot accept a connection: {error}");
+                    sleep(Duration::from_millis(250)).await;
+                }
+            }
+        }
+        drop(listener);
+        connections.close();
+        hurry.run_until_cancelled(drain(&route, &connections)).await;
+        route.closing.cancel();
+    }
+}
+
+fn server(options: &Options) -> auto::Builder<TokioExecutor> {
+    // Above the limit itself, so that most refusals are ours and can name the flag.
+    let hard_limit = options.max_header_bytes.saturating_mul(2).max(256 << 10);
+    let mut server = auto::Builder::new(TokioExecutor::new());
+    server
+        .http1()
+        .timer(TokioTimer::new())
+        .header_read_timeout(IDLE_CONNECTION)
+        .preserve_header_case(true)
+        .auto_date_header(false)
+        .max_headers(MOST_HEADERS)
+        .max_buf_size(hard_limit);
+    server
+        .http2()
+        .auto_date_header(false)
+        .max_concurrent_streams(STREAMS_PER_CONNECTION)
+        .max_header_list_size(hard_limit.try_into().unwrap_or(u32::MAX));
+    server
+}
+
+async fn serve_connection(
+    socket: TcpStream,
+    server: Arc<auto::Builder<TokioExecutor>>,
+    route: Arc<Route>,
+    stop: CancellationToken,
+) {
+    let _ = socket.set_nodelay(true);
+    let _ = SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(TCP_KEEPALIVE));
+    let service = service_fn(|request| {
+        let route = route.clone();
+        async { Ok::<_, Infallible>(forward::forward(route, request).await) }
+    });
+    let mut connection = std::pin::pin!(server.serve_connection(TokioIo::new(socket), service));
+    let served = match stop.run_until_cancelled(connection.as_mut()).await {
+        Some(served) => served,
+        None => {
+            connection.as_mut().graceful_shutdown();
+            connection.await
+        }
+    };
+    let Err(error) = served else { return };
+    tracing::debug!("a client's connection ended: {error}");
+    if error.downcast_ref::<hyper::Error>().is_some_and(hyper::Error::is_parse_too_large) {
+        let reason = format!(
+            "a request's head was far over --max-header-bytes, or had over {MOST_HEADERS} fields"
+        );
+        route.tap.offer(Input::Refused(431), |text| text.extend(reason.bytes()));
+    }
+}
+
+async fn refuse(mut socket: TcpStream, route: Arc<Route>) {
+    let reason =
+        format!("all {} connections are in use (--max-connections)", route.options.max_connections);
+    route.tap.offer(Input::Refused(503), |text| text.extend(reason.bytes()));
+    let body = format!("mcpblame: {reason}\n");
+    let response = format!(
+        "HTTP/1.1 503 Service Unavailable\r\ncontent-type: text/plain\r\ncontent-length: {}\r\n\
+         retry-after: 1\r\nconnection: close\r\n\r\n{body}",
+        body.len()
+    );
+    // Some clients discard a response that comes before their request. And closing with the
+    // request unread would reset the connection, and take the response with it.
+    let _ = timeout(REFUSAL_TIME, socket.readable()).await;
+    let answer = async {
+        socket.write_all(response.as_bytes()).await?;
+        socket.shutdown().await?;
+        tokio::io::copy(&mut socket, &mut tokio::io::sink()).await
+    };
+    let _ = timeout(REFUSAL_TIME, answer).await;
+}
+
+/// An event stream may still owe a reply, which only the observer knows.
+async fn drain(route: &Route, connections: &TaskTracker) {
+    let deadline = Instant::now() + route.options.grace;
+    let replied = async {
+        let mut quiet_polls = 0;
+        while quiet_polls < 2 {
+            sleep(DRAIN_POLL).await;
+            let is_busy = route.in_flight.load(Ordering::Relaxed) > 0 || route.tap.awaits_replies();
+            quiet_polls = if is_busy { 0 } else { quiet_polls + 1 };
+        }
+    };
+    tokio::select! {
+        _ = timeout_at(deadline, replied) => {}
+        () = connections.wait() => {}
+    }
+    route.closing.cancel();
+    let _ = timeout_at(deadline.max(Instant::now() + DRAIN_POLL), connections.wait()).await;
+}
+
+/// Each stream takes two, and the usual soft limit is 1,024.
+fn allow_many_descriptors() {
+    #[cfg(unix)]
+    {
+        use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
+        // macOS refuses more than 10,240, whatever it calls its hard limit.
+        if let Ok((soft, hard)) = getrlimit(RLIMIT_NOFILE) {
+            let mut wanted =
+                [1 << 20, 10_240].into_iter().map(|most| hard.min(most)).filter(|&it| it > soft);
+            let _ = wanted.any(|limit| setrlimit(RLIMIT_NOFILE, limit, hard).is_ok());
+        }
+    }
+}

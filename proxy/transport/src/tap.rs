@@ -1,0 +1,277 @@
+//! The bounded queue between traffic and the observer, and the thread that empties it.
+//!
+//! Forwarding costs a lock and a copy. The observer takes what has gathered every few
+//! milliseconds, so a busy proxy wakes it rarely and an idle one never.
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant, SystemTime};
+
+use mcpblame_observe::{ExchangeId, Input, Moment, Observer, Peer, Timestamp, estimate_requests};
+
+const GATHER_TIME: Duration = Duration::from_millis(10);
+/// The observer is woken early for this much, and keeps buffers of about this size.
+const GATHER_BYTES: usize = 256 << 10;
+
+struct Entry {
+    at: Instant,
+    input: Input,
+    /// Where its bytes end in the batch.
+    end: usize,
+}
+
+#[derive(Default)]
+struct Batch {
+    entries: Vec<Entry>,
+    bytes: Vec<u8>,
+    dropped_requests: u64,
+}
+
+impl Batch {
+    fn size(&self) -> usize {
+        self.bytes.len() + self.entries.len() * size_of::<Entry>()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.dropped_requests == 0
+    }
+}
+
+#[derive(Default)]
+struct State {
+    batch: Batch,
+    is_asleep: bool,
+    is_hurried: bool,
+    is_closed: bool,
+    is_done: bool,
+    awaits_replies: bool,
+}
+
+struct Shared {
+    state: Mutex<State>,
+    done: Condvar,
+    observer: OnceLock<Thread>,
+    capacity: usize,
+}
+
+#[derive(Clone)]
+pub struct Tap(Arc<Shared>);
+
+/// Wakes the observer when dropped. Holding it across a write keeps that off the peer's latency.
+pub(crate) struct Wake<'a>(Option<&'a Thread>);
+
+impl Drop for Wake<'_> {
+    fn drop(&mut self) {
+        self.0.into_iter().for_each(Thread::unpark);
+    }
+}
+
+impl Tap {
+    /// Past `capacity` bytes that the observer has not got to, traffic is not copied, only counted.
+    pub fn start(observer: Observer, capacity: usize) -> std::io::Result<Self> {
+        let (state, done, thread) = Default::default();
+        let tap = Self(Arc::new(Shared { state, done, observer: thread, capacity }));
+        let for_thread = tap.clone();
+        let thread = thread::Builder::new()
+            .name("observer".into())
+            .spawn(move || for_thread.observe(observer))?;
+        tap.0.observer.get_or_init(|| thread.thread().clone());
+        Ok(tap)
+    }
+
+    /// Ends the open sessions and flushes their records, but returns by `deadline`.
+    pub fn close(&self, deadline: Instant) {
+        self.state().is_closed = true;
+        drop(Wake(self.0.observer.get()));
+        let patience = deadline.saturating_duration_since(Instant::now());
+        drop(self.0.done.wait_timeout_while(self.state(), patience, |state| !state.is_done));
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether a call is in flight, or may be in what the observer has not read yet.
+    pub(crate) fn awaits_replies(&self) -> bool {
+        let state = self.state();
+        state.awaits_replies || state.batch.size() >= GATHER_BYTES
+    }
+
+    /// For the few small inputs that end something. They are never dropped.
+    pub(crate) fn note(&self, input: Input, text: &str) {
+        self.insist(input, |bytes| bytes.extend_from_slice(text.as_bytes()));
+    }
+
+    /// For an input of which each accepted exchange has one, so the queue stays bounded.
+    pub(crate) fn insist(&self, input: Input, fill: impl FnOnce(&mut Vec<u8>)) {
+        self.append(self.state(), input, fill);
+    }
+
+    /// `None` if there is no room. `fill` appends the input's bytes.
+    pub(crate) fn offer(&self, input: Input, fill: impl FnOnce(&mut Vec<u8>)) -> Option<Wake<'_>> {
+        let state = self.state();
+        (state.batch.size() < self.0.capacity).then(|| self.append(state, input, fill))
+    }
+
+    fn append(
+        &self,
+        mut state: MutexGuard<'_, State>,
+        input: Input,
+        fill: impl FnOnce(&mut Vec<u8>),
+    ) -> Wake<'_> {
+        fill(&mut state.batch.bytes);
+        let end = state.batch.bytes.len();
+        state.batch.entries.push(Entry { at: Instant::now(), input, end });
+        let is_overdue =
+            !state.is_hurried && state.batch.size() >= GATHER_BYTES.min(self.0.capacity / 2);
+        state.is_hurried |= is_overdue;
+        let must_wake = std::mem::take(&mut state.is_asleep) || is_overdue;
+        Wake(self.0.observer.get().filter(|_| must_wake))
+    }
+
+    fn count_dropped(&self, bytes: &[u8]) {
+        let requests = estimate_requests(bytes);
+        let mut state = self.state();
+        state.batch.dropped_requests += requests;
+        drop(Wake(self.0.observer.get().filter(|_| std::mem::take(&mut state.is_asleep))));
+    }
+
+    fn observe(&self, mut observer: Observer) {
+        let (mut clock, mut batch) = (Clock::new(), Batch::default());
+        loop {
+            let mut state = self.state();
+            std::mem::swap(&mut state.batch, &mut batch);
+            let (is_closed, taken) = (state.is_closed, Instant::now());
+            state.is_hurried = false;
+            drop(state);
+
+            clock.follow_wall();
+            let mut start = 0;
+            for entry in &batch.entries {
+                observer.handle(
+                    clock.moment(entry.at),
+                    entry.input,
+                    &batch.bytes[start..entry.end],
+                );
+                start = entry.end;
+            }
+            observer.handle(clock.moment(taken), Input::Dropped(batch.dropped_requests), &[]);
+            if is_closed {
+                break observer.finish(clock.moment(taken));
+            }
+            observer.catch_up(clock.moment(taken));
+            self.rest(&mut batch, &observer, &clock);
+        }
+        self.state().is_done = true;
+        self.0.done.notify_all();
+    }
+
+    fn rest(&self, finished: &mut Batch, observer: &Observer, clock: &Clock) {
+        let was_busy = !finished.is_empty();
+        if finished.size() < GATHER_BYTES {
+            finished.bytes.shrink_to(2 * GATHER_BYTES);
+            finished.entries.shrink_to(GATHER_BYTES / size_of::<Entry>());
+        }
+        finished.bytes.clear();
+        finished.entries.clear();
+        finished.dropped_requests = 0;
+
+        let awaits_replies = observer.awaits_replies();
+        let mut state = self.state();
+        state.awaits_replies = awaits_replies;
+        let sleeps = !was_busy && state.batch.is_empty();
+        state.is_asleep = sleeps;
+        let is_wanted = state.is_closed || state.is_hurried;
+        if sleeps {
+            state.batch.bytes.shrink_to(2 * GATHER_BYTES);
+        }
+        drop(state);
+        match (sleeps, observer.next_deadline()) {
+            _ if is_wanted => {}
+            (false, _) => thread::park_timeout(GATHER_TIME),
+            (true, Some(deadline)) => {
+                thread::park_timeout(deadline.saturating_sub(clock.start.elapsed()))
+            }
+            (true, None) => thread::park(),
+        }
+    }
+}
+
+/// Traffic reads only the steady clock, and wall times are worked out from it here.
+struct Clock {
+    start: Instant,
+    wall_at_start: i64,
+}
+
+impl Clock {
+    /// A smaller step is noise between two readings, and following it would reorder records.
+    const STEP_MICROS: i64 = 100_000;
+
+    fn new() -> Self {
+        // Inputs may be queued before this thread runs.
+        let now = Instant::now();
+        Self { start: now.checked_sub(Duration::from_secs(5)).unwrap_or(now), wall_at_start: 0 }
+    }
+
+    /// The two clocks part when a laptop sleeps, or its time is set.
+    fn follow_wall(&mut self) {
+        let wall = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let implied = wall.as_micros() as i64 - self.start.elapsed().as_micros() as i64;
+        if (implied - self.wall_at_start).abs() > Self::STEP_MICROS {
+            self.wall_at_start = implied;
+        }
+    }
+
+    fn moment(&self, at: Instant) -> Moment {
+        let steady = at.saturating_duration_since(self.start);
+        Moment {
+            wall: Timestamp::from_micros(self.wall_at_start + steady.as_micros() as i64),
+            steady,
+        }
+    }
+}
+
+/// One peer's bytes on their way into the tap. It tells the observer where some were dropped.
+pub(crate) struct TapStream {
+    exchange: Option<ExchangeId>,
+    from: Peer,
+    /// Bytes were dropped, and this says whether they ended in the middle of a line.
+    unreported_loss: Option<bool>,
+}
+
+impl TapStream {
+    pub(crate) fn new(exchange: Option<ExchangeId>, from: Peer) -> Self {
+        Self { exchange, from, unreported_loss: None }
+    }
+
+    pub(crate) fn copy<'t>(&mut self, tap: &'t Tap, bytes: &[u8]) -> Option<Wake<'t>> {
+        let input = self.exchange.map_or(Input::Bytes(self.from), |id| Input::Body(id, self.from));
+        let loss = self.loss();
+        let has_room = loss.is_none_or(|loss| tap.offer(loss, |_| {}).is_some());
+        let wake =
+            has_room.then(|| tap.offer(input, |batch| batch.extend_from_slice(bytes))).flatten();
+        self.unreported_loss = wake.is_none().then(|| !bytes.ends_with(b"\n"));
+        if wake.is_none() {
+            tap.count_dropped(bytes);
+        }
+        wake
+    }
+
+    /// For a stream that the observer never heard of.
+    pub(crate) fn skip(tap: &Tap, bytes: &[u8]) {
+        tap.count_dropped(bytes);
+    }
+
+    /// Call it before the input that ends the stream.
+    pub(crate) fn end(&mut self, tap: &Tap) {
+        if let Some(loss) = self.loss() {
+            tap.note(loss, "");
+            self.unreported_loss = None;
+        }
+    }
+
+    fn loss(&self) -> Option<Input> {
+        let Self { exchange, from, unreported_loss } = *self;
+        unreported_loss.map(|mid_line| Input::Lost { exchange, from, mid_line })
+    }
+}
