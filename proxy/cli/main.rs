@@ -1,1 +1,72 @@
-fn main() {}
+//! The `mcpblame` command. It reads settings, wires the other crates together, and shows results.
+
+mod commands;
+mod demo;
+mod diagnostics;
+mod naming;
+mod recorder;
+mod render;
+mod settings;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser};
+
+use commands::{Status, compact, http, report, schema, sql, stdio};
+
+/// A transparent MCP proxy that records which server build answered each call.
+#[derive(Parser)]
+#[command(
+    name = "mcpblame",
+    version,
+    max_term_width = 100,
+    after_help = "Start with `mcpblame demo`. `mcpblame -- CMD...` is short for `mcpblame stdio -- CMD...`."
+)]
+enum Cli {
+    /// Run a stdio server and record its calls. Use it in place of the server's command
+    Stdio(Box<stdio::Arguments>),
+    /// Stand in front of HTTP servers as a reverse proxy, and record their calls
+    Http(Box<http::Arguments>),
+    /// Run a real incident on a sample fleet, and show the report
+    Demo(demo::Arguments),
+    /// Show failures and latency for each server, by version or any other field
+    Report(report::Arguments),
+    /// Print DuckDB views over the logs
+    Sql(sql::Arguments),
+    /// Turn JSONL into Parquet, merge small files, and close abandoned sessions
+    Compact(compact::Arguments),
+    /// Describe the fields of a record
+    Schema(schema::Arguments),
+}
+
+fn main() -> ExitCode {
+    let words = with_default_command(std::env::args_os().collect());
+    let command = settings::with_variables(Cli::command());
+    let matches = command.clone().get_matches_from(&words);
+    let invocation = settings::Invocation::new(command, words);
+    let status = match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
+        Cli::Stdio(arguments) => stdio::run(*arguments, &invocation),
+        Cli::Http(arguments) => http::run(*arguments, &invocation),
+        Cli::Demo(arguments) => demo::run(&arguments),
+        Cli::Report(arguments) => report::run(&arguments),
+        Cli::Sql(arguments) => sql::run(&arguments),
+        Cli::Compact(arguments) => compact::run(&arguments),
+        Cli::Schema(arguments) => schema::run(&arguments),
+    };
+    diagnostics::flush();
+    let status = status.unwrap_or_else(|error| {
+        render::complain(&format!("{error:#}"));
+        Status::CouldNotRun
+    });
+    ExitCode::from(status as u8)
+}
+
+fn with_default_command(mut words: Vec<OsString>) -> Vec<OsString> {
+    let starts_with_flag =
+        words.get(1).is_some_and(|word| word.as_encoded_bytes().starts_with(b"--"));
+    if starts_with_flag && words.iter().any(|word| word == "--") {
+        words.insert(1, "stdio".into());
+    }
+    words
+}

@@ -46,6 +46,15 @@ pub enum Destination {
     Stdout,
 }
 
+impl std::fmt::Display for Destination {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Folder(Folder { path, .. }, ..) | Self::File(path, _) => path.display().fmt(out),
+            Self::Stdout => out.write_str("stdout"),
+        }
+    }
+}
+
 #[derive(Default)]
 struct State {
     lines: Vec<u8>,
@@ -167,7 +176,7 @@ fn run(shared: &Shared, mut output: Output, origin: &Record) {
             if !std::mem::replace(&mut has_warned, true) {
                 tracing::warn!(
                     "cannot write records to {}: {error}. Traffic goes on, and what is lost is counted",
-                    output.place()
+                    output.destination
                 );
             }
         }

@@ -53,19 +53,6 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn new(upstream: Upstream) -> Self {
-        Self {
-            upstream,
-            upstream_http: UpstreamHttp::Auto,
-            host_header: None,
-            allowed: Allowed::default(),
-            connect_timeout: Duration::from_secs(10),
-            max_connections: 4096,
-            max_header_bytes: 64 << 10,
-            grace: Duration::from_secs(20),
-        }
-    }
-
     fn rewrites_host(&self) -> bool {
         self.host_header.map_or(!self.upstream.is_loopback(), |mode| mode == HostHeader::Rewrite)
     }

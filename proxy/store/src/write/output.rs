@@ -25,7 +25,7 @@ struct Claimed {
 }
 
 pub(super) struct Output {
-    destination: Destination,
+    pub(super) destination: Destination,
     nonce: String,
     origin: Record,
     current: Option<Claimed>,
@@ -48,15 +48,6 @@ impl Output {
             number: 1,
             marker: None,
             upkeep: None,
-        }
-    }
-
-    pub(super) fn place(&self) -> String {
-        match &self.destination {
-            Destination::Folder(Folder { path, .. }, ..) | Destination::File(path, _) => {
-                path.display().to_string()
-            }
-            Destination::Stdout => "stdout".to_owned(),
         }
     }
 

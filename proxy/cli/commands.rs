@@ -1,0 +1,23 @@
+//! One file for each command.
+
+pub(crate) mod compact;
+pub(crate) mod http;
+mod logs;
+pub(crate) mod report;
+pub(crate) mod schema;
+pub(crate) mod sql;
+pub(crate) mod stdio;
+
+/// The exit code.
+#[derive(Clone, Copy)]
+pub(crate) enum Status {
+    Clean = 0,
+    Findings = 1,
+    CouldNotRun = 2,
+}
+
+impl Status {
+    fn findings_if(has_findings: bool) -> Self {
+        if has_findings { Self::Findings } else { Self::Clean }
+    }
+}

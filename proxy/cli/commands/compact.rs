@@ -1,0 +1,67 @@
+//! `mcpblame compact`: JSONL to Parquet, small files to large, abandoned sessions closed.
+
+use anyhow::bail;
+use clap::Args;
+use mcpblame_store::Compacted;
+
+use super::Status;
+use super::logs::Sources;
+use crate::render::{self, Format, counted};
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    sources: Sources,
+    /// Keep the JSONL beside the Parquet. Readers count each record once
+    #[arg(long)]
+    keep: bool,
+    /// How to print the result
+    #[arg(long, default_value = "text")]
+    format: Format,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
+    let logs = arguments.sources.open()?;
+    if logs.has_stdin() {
+        bail!("compact works on files in place, and cannot take stdin: save it in a folder first");
+    }
+    let result = mcpblame_store::compact(&logs, arguments.keep);
+    result.problems.iter().for_each(render::warn_of);
+    match arguments.format {
+        Format::Text => render::print(&text(&result))?,
+        Format::Json => render::print_json(&result)?,
+    }
+    Ok(Status::findings_if(!result.problems.is_empty()))
+}
+
+fn text(result: &Compacted) -> String {
+    let line = |count, noun, sentence: &str| {
+        (count > 0).then(|| sentence.replace("{}", &counted(count, noun)) + "\n")
+    };
+    let lines = [
+        line(
+            result.converted_files,
+            "file",
+            &format!("Converted {{}} to Parquet: {}.", counted(result.rows, "record")),
+        ),
+        line(result.files_in_use, "file", "Skipped {} in use."),
+        line(
+            result.leftover_lines,
+            "record",
+            "Moved {} that the tables cannot hold whole to leftover/, as JSONL.",
+        ),
+        line(result.torn_lines, "damaged line", "Counted {} in a gap. The text is in leftover/."),
+        line(result.closed_sessions, "abandoned session", "Closed {}."),
+        line(
+            result.merged_files,
+            "small file",
+            &format!("Merged {{}} into {}.", result.merged_into),
+        ),
+        line(result.problems.len() as u64, "file", "Left {} untouched because of a problem."),
+    ];
+    lines
+        .into_iter()
+        .flatten()
+        .reduce(|all, line| all + &line)
+        .unwrap_or_else(|| "Nothing to do.\n".into())
+}

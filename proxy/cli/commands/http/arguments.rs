@@ -1,0 +1,195 @@
+//! The settings of `mcpblame http`.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use clap::{Args, ValueEnum};
+use mcpblame_observe::{Config, record};
+use mcpblame_store::Destination;
+use mcpblame_transport::http::{self, Allowed, Options, Upstream};
+
+use crate::naming;
+use crate::settings::{Recording, values};
+
+const DEFAULT_ADDRESS: ([u8; 4], u16) = ([127, 0, 0, 1], 8808);
+const PROXY: &str = "Proxying";
+const IDENTITY: &str = Recording::IDENTITY;
+const LIMITS: &str = Recording::LIMITS;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Side {
+    Client,
+    Server,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum HostHeader {
+    Keep,
+    Rewrite,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum UpstreamHttp {
+    Auto,
+    #[value(name = "1.1", alias = "1")]
+    One,
+    #[value(name = "2")]
+    Two,
+}
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    /// The server's URL
+    // Text, because clap would repeat a URL that it refuses, and the URL may hold a key.
+    #[arg(long, value_name = "URL")]
+    upstream: Option<String>,
+    /// Where clients reach the proxy [default: 127.0.0.1:8808]
+    #[arg(long, value_name = "ADDR", value_parser = values::address)]
+    listen: Option<SocketAddr>,
+    /// `server` if the upstream is exactly one replica, whose version then holds for its errors too
+    #[arg(long, default_value = "client")]
+    side: Side,
+    #[command(flatten)]
+    pub(crate) recording: Recording,
+
+    /// The Host that the server gets [default: keep for a loopback upstream, else rewrite]
+    #[arg(long, value_name = "MODE", help_heading = PROXY)]
+    host_header: Option<HostHeader>,
+    /// A Host to accept besides loopback names, or *. Repeat it for more
+    #[arg(long, value_name = "HOST", value_delimiter = ',', value_parser = values::host, help_heading = PROXY)]
+    allow_host: Vec<String>,
+    /// An Origin to accept besides loopback ones, or *. Repeat it for more
+    #[arg(long, value_name = "ORIGIN", value_delimiter = ',', value_parser = values::origin, help_heading = PROXY)]
+    allow_origin: Vec<String>,
+    /// The HTTP version towards the server. `auto` is 2 if TLS offers it, else 1.1
+    #[arg(long, value_name = "VERSION", default_value = "auto", help_heading = PROXY)]
+    upstream_http: UpstreamHttp,
+    /// For reaching the server. A response has no deadline
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = values::positive_duration, help_heading = PROXY)]
+    connect_timeout: Duration,
+    /// How long calls in flight get after SIGTERM
+    #[arg(long, value_name = "TIME", default_value = "20s", value_parser = values::duration, help_heading = PROXY)]
+    grace: Duration,
+    /// Clients' connections. One more gets a 503
+    #[arg(long, value_name = "N", default_value = "4096", value_parser = values::count, help_heading = PROXY)]
+    max_connections: usize,
+    /// A request's URL and headers. A larger one gets a 431
+    #[arg(long, value_name = "SIZE", default_value = "64KiB", value_parser = values::bytes, help_heading = PROXY)]
+    max_header_bytes: usize,
+
+    /// A request header that names the run
+    #[arg(long, value_name = "NAME", value_parser = values::header_name, help_heading = IDENTITY)]
+    run_id_header: Option<String>,
+    /// A response header that names the build
+    #[arg(long, value_name = "NAME", value_parser = values::header_name, help_heading = IDENTITY)]
+    build_header: Option<String>,
+    /// A request header that names the tenant [default: a keyed hash of the credential]
+    #[arg(long, value_name = "NAME", value_parser = values::header_name, help_heading = IDENTITY)]
+    tenant_header: Option<String>,
+    /// The key of that hash. Share one across a fleet [default: the log folder's own]
+    #[arg(long, value_name = "KEY", value_parser = values::name, help_heading = IDENTITY)]
+    hash_key: Option<String>,
+    /// A session that is silent for this long has ended
+    #[arg(long, value_name = "TIME", default_value = "30m", value_parser = values::positive_duration, help_heading = IDENTITY)]
+    session_idle: Duration,
+    /// Where the protocol has no sessions, a derived one ends at this age
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = values::positive_duration, help_heading = IDENTITY)]
+    session_max_age: Duration,
+
+    /// What one compressed message may expand to
+    #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = values::bytes, help_heading = LIMITS)]
+    max_decompressed_bytes: usize,
+    /// Live sessions
+    #[arg(long, value_name = "N", default_value = "10000", value_parser = values::count, help_heading = LIMITS)]
+    max_sessions: usize,
+}
+
+/// One server's settings, checked and complete.
+pub(crate) struct Server {
+    pub(crate) listen: SocketAddr,
+    pub(crate) options: Options,
+    pub(crate) config: Config,
+    pub(crate) destination: Option<Destination>,
+    pub(crate) queue_bytes: usize,
+}
+
+/// For the values that clap is not given to check.
+pub(crate) fn check_setting(key: &str, value: &str) -> Result<(), String> {
+    if key == "upstream" {
+        value.parse::<Upstream>().map(drop).map_err(|it| it.to_string())
+    } else {
+        Ok(())
+    }
+}
+
+impl Arguments {
+    pub(super) fn names_one_server(&self) -> bool {
+        self.upstream.is_some() || self.listen.is_some()
+    }
+
+    pub(crate) fn resolve(&self) -> anyhow::Result<Server> {
+        let upstream: Upstream = match (&self.upstream, &self.recording.server) {
+            (Some(url), _) => url.parse().context("--upstream")?,
+            (None, Some(name)) if self.recording.config.is_some() => {
+                bail!("the server {name} has no `upstream` key")
+            }
+            (None, _) => bail!(
+                "name the server's URL with --upstream, or give a --config file that has `upstream`"
+            ),
+        };
+        let destination = self.recording.destination()?;
+        let mut config = Config {
+            side: match self.side {
+                Side::Client => record::Side::Client,
+                Side::Server => record::Side::Server,
+            },
+            run_id_header: self.run_id_header.clone(),
+            build_header: self.build_header.clone(),
+            tenant_header: self.tenant_header.clone(),
+            hash_key: self.hash_key(),
+            secrets: upstream
+                .query_values()
+                .filter(|value| value.len() >= 4)
+                .map(String::from)
+                .collect(),
+            session_idle: self.session_idle,
+            session_max_age: self.session_max_age,
+            ..self.recording.observer_config(|| naming::of_upstream(&upstream))
+        };
+        config.limits.decompressed_bytes = self.max_decompressed_bytes;
+        config.limits.sessions = self.max_sessions;
+        let options = Options {
+            upstream,
+            upstream_http: match self.upstream_http {
+                UpstreamHttp::Auto => http::UpstreamHttp::Auto,
+                UpstreamHttp::One => http::UpstreamHttp::One,
+                UpstreamHttp::Two => http::UpstreamHttp::Two,
+            },
+            host_header: self.host_header.map(|mode| match mode {
+                HostHeader::Keep => http::HostHeader::Keep,
+                HostHeader::Rewrite => http::HostHeader::Rewrite,
+            }),
+            allowed: Allowed { hosts: self.allow_host.clone(), origins: self.allow_origin.clone() },
+            connect_timeout: self.connect_timeout,
+            max_connections: self.max_connections,
+            max_header_bytes: self.max_header_bytes,
+            grace: self.grace,
+        };
+        let listen = self.listen.unwrap_or(DEFAULT_ADDRESS.into());
+        Ok(Server {
+            listen,
+            options,
+            config,
+            destination,
+            queue_bytes: self.recording.max_queue_bytes,
+        })
+    }
+
+    /// If the folder cannot hold a key, tenants are still told apart until the next start.
+    fn hash_key(&self) -> Vec<u8> {
+        let given = self.hash_key.clone().map(String::into_bytes);
+        let stored = || self.recording.folder()?.hash_key().ok();
+        given.or_else(stored).unwrap_or_else(|| mcpblame_store::random_hex(32).into_bytes())
+    }
+}

@@ -1,0 +1,97 @@
+//! What the commands that read logs have in common.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow, bail};
+use clap::Args;
+use mcpblame_observe::{Selection, Timestamp};
+use mcpblame_store::{Logs, Unread};
+
+use crate::render::{self, counted};
+use crate::settings::{LOG_DIR_VARIABLE, default_log_dir, values};
+
+#[derive(Args)]
+pub(crate) struct Sources {
+    /// Files, folders, globs, or - for stdin. JSONL (also gzip and zstd) and Parquet, mixed
+    /// [default: the log folder]
+    #[arg(value_name = "LOGS")]
+    pub(super) logs: Vec<PathBuf>,
+    /// A log folder, as for `stdio` and `http`
+    #[arg(long, value_name = "DIR", value_parser = values::path)]
+    log_dir: Option<PathBuf>,
+}
+
+impl Sources {
+    fn paths(&self) -> anyhow::Result<Vec<PathBuf>> {
+        let given: Vec<_> = self.logs.iter().chain(&self.log_dir).cloned().collect();
+        if !given.is_empty() {
+            return Ok(given);
+        }
+        let configured = std::env::var(LOG_DIR_VARIABLE).ok().and_then(|it| values::path(&it).ok());
+        let folder = configured
+            .or_else(default_log_dir)
+            .context("there is no home folder: name the logs to read")?;
+        Ok(vec![folder])
+    }
+
+    pub(super) fn open(&self) -> anyhow::Result<Logs> {
+        let paths = self.paths()?;
+        let is_default = self.logs.is_empty() && self.log_dir.is_none();
+        if is_default && !paths[0].exists() {
+            return Err(self.no_records());
+        }
+        let logs = Logs::new(&paths)?;
+        if logs.has_stdin() || logs.has_files() { Ok(logs) } else { Err(self.no_records()) }
+    }
+
+    pub(super) fn no_records(&self) -> anyhow::Error {
+        let paths = self.paths().unwrap_or_default();
+        let place =
+            paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
+        let flag = match &paths[..] {
+            [folder] if folder.is_dir() && Some(folder) != default_log_dir().as_ref() => {
+                format!(" --log-dir {}", render::shell_word(folder))
+            }
+            _ => String::new(),
+        };
+        anyhow!(
+            "no calls or sessions in {place}. To get some, put mcpblame in front of a server:\n  \
+             mcpblame stdio{flag} -- CMD...\n  mcpblame http{flag} --upstream URL\n\
+             Or see a sample incident: mcpblame demo"
+        )
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Filters {
+    /// Only this server. Repeat it for more
+    #[arg(long, value_name = "NAME")]
+    server: Vec<String>,
+    /// Only calls from this time on, and their sessions: 2026-03-02, 2026-03-02T12:00Z, or 90m back
+    #[arg(long, value_name = "TIME", value_parser = values::instant)]
+    since: Option<Timestamp>,
+    /// Only calls before this time
+    #[arg(long, value_name = "TIME", value_parser = values::instant)]
+    until: Option<Timestamp>,
+}
+
+impl Filters {
+    pub(super) fn selection(&self) -> anyhow::Result<Selection> {
+        if let Some((since, until)) =
+            self.since.zip(self.until).filter(|(since, until)| since >= until)
+        {
+            bail!("--since ({since}) must be before --until ({until})");
+        }
+        Ok(Selection { servers: self.server.clone(), since: self.since, until: self.until })
+    }
+}
+
+pub(super) fn tell_of_unread(unread: &Unread) {
+    unread.problems.iter().for_each(render::warn_of);
+    if !unread.is_empty() {
+        let [lines, files] = [counted(unread.lines, "line"), counted(unread.files, "file")];
+        render::warn(&format!(
+            "{lines} and {files} could not be read whole. All the rest was read"
+        ));
+    }
+}

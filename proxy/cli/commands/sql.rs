@@ -1,0 +1,35 @@
+//! `mcpblame sql`: DuckDB views over the logs.
+
+use clap::Args;
+use serde_json::json;
+
+use super::Status;
+use super::logs::{Filters, Sources, tell_of_unread};
+use crate::render::{self, Format};
+
+#[derive(Args)]
+#[command(after_help = "For a shell with the views in it:  duckdb -init <(mcpblame sql)\n\
+                        For one query:  (mcpblame sql; echo 'FROM calls WHERE failed;') | duckdb")]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    sources: Sources,
+    #[command(flatten)]
+    filters: Filters,
+    /// How to print the result
+    #[arg(long, default_value = "text")]
+    format: Format,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
+    let (sql, unread, records) =
+        mcpblame_store::views(&arguments.sources.open()?, &arguments.filters.selection()?);
+    tell_of_unread(&unread);
+    if records == 0 {
+        return Err(arguments.sources.no_records());
+    }
+    match arguments.format {
+        Format::Text => render::print(&sql)?,
+        Format::Json => render::print_json(&json!({"sql": sql, "unread": unread}))?,
+    }
+    Ok(Status::findings_if(!unread.is_empty()))
+}

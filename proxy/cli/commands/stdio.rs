@@ -1,0 +1,74 @@
+//! `mcpblame stdio`: launched in place of a server's command.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use clap::Args;
+use mcpblame_observe::mask::secrets_of_command;
+use mcpblame_transport::stdio::{self, Signals};
+
+use super::Status;
+use crate::diagnostics::{self, LogLevel};
+use crate::naming;
+use crate::recorder::Recorder;
+use crate::settings::{ConfigFile, Invocation, Recording, values};
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    /// The time from SIGTERM to SIGKILL for the server and its children [default: 5s, and less
+    /// after stdin has closed, to stay ahead of the client's own SIGKILL]
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    grace: Option<Duration>,
+    #[command(flatten)]
+    recording: Recording,
+    /// The server's command. No shell runs it
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+/// Returns only if the settings are wrong. Otherwise the process ends as the server did.
+pub(crate) fn run(arguments: Arguments, invocation: &Invocation) -> anyhow::Result<Status> {
+    let Arguments { grace, recording, command } = with_config_file(arguments, invocation)?;
+    if recording
+        .log_file
+        .as_ref()
+        .is_some_and(|file| file.as_os_str() == "-" || file.ends_with("dev/stdout"))
+    {
+        bail!(
+            "--log-file cannot be stdout for `stdio`, where it carries the protocol: name a file"
+        );
+    }
+    let (program, rest) = command.split_first().context("the server's command is missing")?;
+    let signals = Signals::hold().context("cannot set up signals")?;
+    diagnostics::start(recording.log_level.unwrap_or(LogLevel::Warn), recording.stderr_format);
+
+    let text = |word: &OsString| word.to_string_lossy().into_owned();
+    let words: Vec<_> = command.iter().map(text).collect();
+    let mut config = recording.observer_config(|| {
+        naming::of_command(&words, &std::env::current_dir().unwrap_or_default())
+    });
+    config.secrets = secrets_of_command(
+        &words,
+        std::env::vars_os().map(|(name, value)| (text(&name), text(&value))),
+    );
+    tracing::info!(server = %config.server, "starting");
+    let recorder = Recorder::start(config, recording.destination()?, recording.max_queue_bytes)?;
+
+    let finished = stdio::run(program, rest, grace, signals, &recorder.tap);
+    recorder.close(finished.flush_by);
+    tracing::info!(exit = ?finished.exit, "the server has ended");
+    diagnostics::flush();
+    stdio::exit_like(finished.exit)
+}
+
+fn with_config_file(arguments: Arguments, invocation: &Invocation) -> anyhow::Result<Arguments> {
+    let Some(path) = &arguments.recording.config else { return Ok(arguments) };
+    let file = ConfigFile::read(path)?;
+    let own =
+        file.servers.iter().find(|(name, _)| Some(name) == arguments.recording.server.as_ref());
+    let (mut layered, labels) =
+        invocation.over::<Arguments>("stdio", own.map_or(&file.top, |(_, layer)| layer))?;
+    layered.recording.label.splice(..0, labels);
+    Ok(layered)
+}

@@ -1,0 +1,54 @@
+//! An agent that opens a session, makes the call that has always worked, and leaves.
+
+use anyhow::{Context, ensure};
+use bytes::Bytes;
+use hyper::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use hyper::{Method, Request};
+use serde_json::{Value, json};
+
+use super::web::{self, Client, SESSION_HEADER};
+
+const ACCOUNTS: [&str; 3] = ["sales", "support", "finance"];
+
+pub(super) async fn session(
+    client: &Client,
+    url: &str,
+    number: usize,
+    tool: &str,
+    arguments: Value,
+) -> anyhow::Result<()> {
+    let hello = json!({
+        "protocolVersion": "2025-11-25",
+        "capabilities": {},
+        "clientInfo": {"name": "demo-agent", "version": "1.0.0"},
+    });
+    let messages = [
+        Some(json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello})),
+        Some(json!({"jsonrpc": "2.0", "method": "notifications/initialized"})),
+        Some(json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})),
+        Some(
+            json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}),
+        ),
+        None,
+    ];
+    let mut session = None;
+    for message in messages {
+        let mut request = Request::builder()
+            .method(if message.is_some() { Method::POST } else { Method::DELETE })
+            .uri(url)
+            .header(ACCEPT, "application/json, text/event-stream")
+            .header(CONTENT_TYPE, "application/json")
+            .header(AUTHORIZATION, format!("Bearer demo-{}", ACCOUNTS[number % ACCOUNTS.len()]));
+        if let Some(id) = &session {
+            request =
+                request.header(SESSION_HEADER, id).header("mcp-protocol-version", "2025-11-25");
+        }
+        let body = message.map_or(Bytes::new(), |message| message.to_string().into());
+        let response = web::send(client, request.body(body)?)
+            .await
+            .context("the demo's agent got no response")?;
+        ensure!(response.status().is_success(), "the demo's agent got HTTP {}", response.status());
+        session = session.or_else(|| response.headers().get(SESSION_HEADER).cloned());
+    }
+    Ok(())
+}

@@ -1,0 +1,31 @@
+//! A load balancer that deals new sessions out in turn, and keeps each on its replica.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use hyper::Request;
+use hyper::header::HeaderValue;
+use tokio::sync::Mutex;
+
+use super::web::{self, SESSION_HEADER};
+
+pub(super) async fn start(replicas: Vec<String>) -> anyhow::Result<String> {
+    let shared =
+        Arc::new((replicas, web::client(), Mutex::new(HashMap::<HeaderValue, usize>::new())));
+    web::serve(move |mut request: Request<Bytes>| {
+        let shared = shared.clone();
+        async move {
+            let (replicas, client, owners) = &*shared;
+            let mut owners = owners.lock().await;
+            let owner =
+                request.headers().get(SESSION_HEADER).and_then(|id| owners.get(id).copied());
+            let chosen = owner.unwrap_or(owners.len() % replicas.len());
+            *request.uri_mut() = replicas[chosen].parse()?;
+            let response = web::send(client, request).await?;
+            owners.extend(response.headers().get(SESSION_HEADER).map(|id| (id.clone(), chosen)));
+            Ok(response)
+        }
+    })
+    .await
+}

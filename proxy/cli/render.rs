@@ -1,0 +1,74 @@
+//! Output for people and for programs.
+
+pub(crate) mod report;
+mod table;
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::Context;
+use clap::ValueEnum;
+use mcpblame_store::Problem;
+use serde::Serialize;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Format {
+    Text,
+    Json,
+}
+
+/// A reader that stops early, as `head` does, is no error.
+pub(crate) fn print(text: &str) -> anyhow::Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to stdout"),
+    }
+}
+
+pub(crate) fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
+    print(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+pub(crate) fn complain(message: &str) {
+    let lines: Vec<_> = message.lines().map(printable).collect();
+    let _ = writeln!(io::stderr(), "mcpblame: error: {}", lines.join("\n"));
+}
+
+pub(crate) fn warn(message: &str) {
+    let _ = writeln!(io::stderr(), "mcpblame: warning: {}", printable(message));
+}
+
+pub(crate) fn warn_of(problem: &Problem) {
+    let line = problem.line.map(|line| format!(", line {line}")).unwrap_or_default();
+    warn(&format!("{}{line}: {}", problem.file, problem.cause));
+}
+
+/// Servers choose their names, versions and errors. None of that may steer the terminal.
+pub(crate) fn printable(text: &str) -> String {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+    text.chars()
+        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
+}
+
+/// A path that can be pasted into a command.
+pub(crate) fn shell_word(path: &Path) -> String {
+    let text = printable(&path.to_string_lossy());
+    let is_plain = text
+        .chars()
+        .all(|c| c.is_alphanumeric() || "/._-+:".contains(c) || (cfg!(windows) && c == '\\'));
+    if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// " Did you mean `x`?", or nothing.
+pub(crate) fn nearest(wrong: &str, names: &[&str]) -> String {
+    let scored = names.iter().map(|name| (strsim::jaro_winkler(&wrong.to_lowercase(), name), name));
+    let best = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
+    best.map(|(_, name)| format!(" Did you mean `{name}`?")).unwrap_or_default()
+}

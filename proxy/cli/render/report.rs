@@ -1,0 +1,148 @@
+//! The split table as text.
+
+use std::collections::BTreeMap;
+
+use mcpblame_analyze::report::{Counts, Latency, Row, ServerReport};
+use mcpblame_analyze::{Dimension, Key};
+use mcpblame_observe::Text;
+
+use super::table::{Column, table};
+use super::{counted, printable};
+use crate::commands::report::Report;
+
+pub(crate) fn text(report: &Report, by: &[Dimension]) -> String {
+    let mut blocks: Vec<_> = report.servers.iter().map(|server| block(server, by)).collect();
+    if !report.unread.is_empty() {
+        let [lines, files] =
+            [counted(report.unread.lines, "line"), counted(report.unread.files, "file")];
+        blocks.push(format!(
+            "{lines} and {files} could not be read whole, so these figures may lack something.\n"
+        ));
+    }
+    blocks.join("\n")
+}
+
+fn block(server: &ServerReport, by: &[Dimension]) -> String {
+    let name = printable(server.server.as_deref().unwrap_or("(no server named)"));
+    let side = if server.side == "client" {
+        String::new()
+    } else {
+        format!(" ({} side)", printable(&server.side))
+    };
+    let notes: String =
+        notes(server, by).into_iter().flatten().map(|note| format!("  {note}\n")).collect();
+    format!("{name}{side}: {}\n{}{notes}", headline(&server.counts), rows(&server.rows, by))
+}
+
+fn headline(counts: &Counts) -> String {
+    let calls = format!("{} of {}", counts.failed_calls, counted(counts.calls, "call"));
+    let sessions = format!("{} of {}", counts.failed_sessions, counted(counts.sessions, "session"));
+    match (counts.calls, counts.sessions) {
+        (0, 0) => "no tool calls, prompts or resource reads".to_owned(),
+        (0, _) => format!("{sessions} failed ({})", percent(counts.failure_rate)),
+        (_, 0) => format!("{calls} failed ({})", percent(counts.failure_rate)),
+        _ => format!("{calls} failed ({}), and {sessions}", percent(counts.failure_rate)),
+    }
+}
+
+/// Rounding must not turn a few failures into none, or nearly all into all.
+fn percent(rate: Option<f64>) -> String {
+    match rate.map(|rate| rate * 100.0) {
+        None => String::new(),
+        Some(percent) if percent > 0.0 && percent < 0.05 => "<0.1%".to_owned(),
+        Some(percent) if (99.95..100.0).contains(&percent) => ">99.9%".to_owned(),
+        Some(percent) => format!("{percent:.1}%"),
+    }
+}
+
+fn rows(rows: &[Row], by: &[Dimension]) -> String {
+    let counts = || rows.iter().map(|row| &row.counts);
+    let fractions = |title, pick: fn(&Counts) -> (u64, u64)| {
+        let width = counts().map(|it| pick(it).1.to_string().len()).max().unwrap_or(0);
+        let cell = |(failed, total)| {
+            if total == 0 { String::new() } else { format!("{failed} of {total:>width$}") }
+        };
+        Column::numbers(title, counts().map(pick).map(cell))
+    };
+    let latency = |title, pick: fn(&Latency) -> f64| {
+        Column::numbers(
+            title,
+            counts()
+                .map(|it| it.latency_ms.as_ref().map(pick).map(milliseconds).unwrap_or_default()),
+        )
+    };
+    let mut columns = Vec::new();
+    for dimension in by {
+        let name = dimension.to_string();
+        columns.push(Column::text(&name, rows.iter().map(|row| key(&row.by[&name], dimension))));
+        if dimension.is_field("server_version") {
+            let sources =
+                |it: &Counts| it.version_sources.keys().cloned().collect::<Vec<_>>().join("+");
+            columns.push(Column::text("from", counts().map(sources)));
+        }
+    }
+    columns.extend([
+        fractions("failed calls", |it| (it.failed_calls, it.calls)),
+        Column::numbers("rate", counts().map(|it| percent(it.failure_rate))),
+        fractions("sessions", |it| (it.failed_sessions, it.sessions)),
+        latency("p50 ms", |it| it.p50),
+        latency("p95 ms", |it| it.p95),
+        latency("p99 ms", |it| it.p99),
+        Column::text("outcomes", counts().map(outcomes)),
+    ]);
+    table(columns)
+}
+
+fn key(key: &Key, dimension: &Dimension) -> String {
+    match key {
+        Key::Null if dimension.is_field("server_version") => "unknown".to_owned(),
+        Key::Null => "(none)".to_owned(),
+        Key::Text(text) if text.trim().is_empty() => format!("{text:?}"),
+        Key::Text(text) => text.to_string(),
+        Key::Integer(number) => number.to_string(),
+        Key::Boolean(truth) => truth.to_string(),
+        Key::List(items) => format!("[{}]", items.join(", ")),
+    }
+}
+
+fn milliseconds(value: f64) -> String {
+    let decimals = [100.0, 1.0].iter().filter(|&&step| value < step).count();
+    format!("{value:.decimals$}")
+}
+
+fn outcomes(counts: &Counts) -> String {
+    let listed = |words: &BTreeMap<Text, u64>| {
+        let mut words: Vec<_> = words.iter().collect();
+        words.sort_by_key(|(_, times)| std::cmp::Reverse(**times));
+        words.iter().map(|(word, times)| format!("{times} {word}")).collect::<Vec<_>>().join(", ")
+    };
+    match counts.error_classes.iter().collect::<Vec<_>>()[..] {
+        [] => listed(&counts.outcomes),
+        [(class, _)] => format!("{} ({class})", listed(&counts.outcomes)),
+        _ => format!("{} ({})", listed(&counts.outcomes), listed(&counts.error_classes)),
+    }
+}
+
+fn notes(server: &ServerReport, by: &[Dimension]) -> [Option<String>; 7] {
+    let note = |count, noun, sentence: &str| {
+        (count > 0).then(|| sentence.replace("{}", &counted(count, noun)))
+    };
+    let unversioned = if server.lower_bounds { server.failed_without_version } else { 0 };
+    let repeats = by.iter().any(|it| matches!(it, Dimension::Argument));
+    [
+        note(
+            unversioned,
+            "failed call",
+            "No version is known for {}, so the other versions' rates are lower bounds.\n  \
+             To learn it, record with --build-header, or with --side server beside each replica.",
+        ),
+        note(server.unrecorded, "request", "Not recorded, and in no figure above: {}."),
+        note(server.unrecorded_other, "other record", "Not recorded: {}."),
+        note(server.unobserved_calls, "call", "The reply could not be read, so in no rate: {}."),
+        note(server.counts.identical_retries, "call", "Identical retries of a failed call: {}."),
+        note(server.open_sessions, "session", "Still open: {}."),
+        repeats.then(|| {
+            "A call is in one row for each of its arguments, so the rows do not add up.".to_owned()
+        }),
+    ]
+}

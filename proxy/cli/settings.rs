@@ -1,0 +1,70 @@
+//! Each setting is a flag, an `MCPBLAME_*` variable and a TOML key, in that order of precedence.
+//!
+//! The flags are the only list of settings. Variables and keys are derived from their names, and a
+//! file's values become the flags' defaults, so all three go through the same parser.
+
+mod file;
+mod folder;
+mod recording;
+pub(crate) mod values;
+
+use std::ffi::OsString;
+
+use anyhow::Context;
+use clap::parser::ValueSource;
+use clap::{Command, FromArgMatches};
+
+pub(crate) use file::{ConfigFile, Layer};
+pub(crate) use folder::{LOG_DIR_VARIABLE, default_log_dir};
+pub(crate) use recording::Recording;
+
+pub(crate) fn with_variables(command: Command) -> Command {
+    let add_variable = |flag: clap::Arg| {
+        let name = flag
+            .get_long()
+            .map(|long| format!("MCPBLAME_{}", long.replace('-', "_").to_uppercase()));
+        // Manifests and client settings often leave a variable empty to mean "not set".
+        match name.filter(|name| std::env::var_os(name).is_none_or(|value| !value.is_empty())) {
+            Some(name) => flag.env(name).hide_env(true),
+            None => flag,
+        }
+    };
+    let note = "Each flag is also a variable and a key in the --config file: \
+                --log-dir, MCPBLAME_LOG_DIR, log_dir. A flag beats a variable, which beats a key.";
+    ["stdio", "http"].into_iter().fold(command, |command, name| {
+        command.mut_subcommand(name, |recording| recording.mut_args(add_variable).after_help(note))
+    })
+}
+
+/// The command line, kept so that it can be read again over a file's values.
+pub(crate) struct Invocation {
+    command: Command,
+    words: Vec<OsString>,
+}
+
+impl Invocation {
+    pub(crate) fn new(command: Command, words: Vec<OsString>) -> Self {
+        Self { command, words }
+    }
+
+    /// Also gives the file's labels if flags gave others: labels add up, where other lists replace.
+    pub(crate) fn over<T: FromArgMatches>(
+        &self,
+        name: &str,
+        layer: &Layer,
+    ) -> anyhow::Result<(T, Vec<values::Labels>)> {
+        let with_default = |flag: clap::Arg| match layer.get(flag.get_id().as_str()) {
+            Some(values) => flag.default_values(values.clone()),
+            None => flag,
+        };
+        let command = self.command.clone().mut_subcommand(name, |it| it.mut_args(with_default));
+        let matches = command.try_get_matches_from(&self.words)?;
+        let matches = matches.subcommand_matches(name).context("no such command")?;
+        let is_overridden = matches.value_source("label") != Some(ValueSource::DefaultValue);
+        let labels = layer.get("label").filter(|_| is_overridden).into_iter().flatten();
+        Ok((
+            T::from_arg_matches(matches)?,
+            labels.filter_map(|it| values::labels(it).ok()).collect(),
+        ))
+    }
+}

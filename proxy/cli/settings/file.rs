@@ -1,0 +1,187 @@
+//! The `--config` file: settings at the top, and a `[servers.NAME]` table for each server.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, anyhow, bail};
+use clap::{Arg, ArgAction, Args, Command};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::commands::http;
+use crate::render::nearest;
+
+const MOST_BYTES: u64 = 4 << 20;
+const PATH_KEYS: [&str; 2] = ["log_dir", "log_file"];
+/// One for the whole process.
+const TOP_ONLY_KEYS: [&str; 2] = ["log_level", "stderr_format"];
+
+/// Values by key, as they would stand on the command line.
+pub(crate) type Layer = BTreeMap<String, Vec<String>>;
+
+pub(crate) struct ConfigFile {
+    pub(crate) top: Layer,
+    /// In the file's order. Each holds the top's values too.
+    pub(crate) servers: Vec<(String, Layer)>,
+}
+
+impl ConfigFile {
+    /// Reports all of the file's problems together, each with its line.
+    pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
+        let text = read_text(path).with_context(|| format!("cannot read {}", path.display()))?;
+        // `http` has every setting that `stdio` has.
+        let flags = http::Arguments::augment_args(Command::new("").no_binary_name(true));
+        let mut reader = Reader { path, text: &text, flags, problems: Vec::new() };
+        let file = match DeTable::parse(&text) {
+            Ok(document) => reader.file(document.get_ref()),
+            Err(error) => {
+                reader.complain(
+                    error.span().unwrap_or_default(),
+                    format!("not valid TOML: {}", error.message()),
+                );
+                Self { top: Layer::new(), servers: Vec::new() }
+            }
+        };
+        if !reader.problems.is_empty() {
+            reader.problems.sort();
+            let lines = reader
+                .problems
+                .iter()
+                .map(|(line, what)| format!("{}, line {line}: {what}", path.display()));
+            bail!("{}", lines.collect::<Vec<_>>().join("\n"));
+        }
+        Ok(file)
+    }
+}
+
+/// In whichever encoding an editor saved it.
+fn read_text(path: &Path) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    std::io::Read::read_to_end(
+        &mut std::io::Read::take(std::fs::File::open(path)?, MOST_BYTES + 1),
+        &mut bytes,
+    )?;
+    if bytes.len() as u64 > MOST_BYTES {
+        return Err(anyhow!("it is over 4 MiB, and so no settings file"));
+    }
+    let fallback =
+        if str::from_utf8(&bytes).is_ok() { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
+    Ok(fallback.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+struct Reader<'a> {
+    path: &'a Path,
+    text: &'a str,
+    flags: Command,
+    problems: Vec<(usize, String)>,
+}
+
+impl Reader<'_> {
+    fn complain(&mut self, span: Range<usize>, what: String) {
+        let line = 1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
+        self.problems.push((line, what));
+    }
+
+    fn file(&mut self, document: &DeTable<'_>) -> ConfigFile {
+        let top = self.layer(document, Layer::new(), true);
+        let mut servers = Vec::new();
+        let Some(tables) = document.get("servers") else { return ConfigFile { top, servers } };
+        let shape = "each server is a table of its own: [servers.NAME]";
+        if !tables.get_ref().is_table() {
+            self.complain(tables.span(), shape.into());
+        }
+        let mut tables: Vec<_> = tables.get_ref().as_table().into_iter().flatten().collect();
+        tables.sort_by_key(|(name, _)| name.span().start);
+        for (name, table) in tables {
+            let mut inherited = top.clone();
+            inherited.insert("server".into(), vec![name.to_string()]);
+            match table.get_ref().as_table().filter(|_| !name.get_ref().trim().is_empty()) {
+                Some(table) => {
+                    servers.push((name.to_string(), self.layer(table, inherited, false)))
+                }
+                None => self.complain(name.span(), shape.into()),
+            }
+        }
+        ConfigFile { top, servers }
+    }
+
+    fn layer(&mut self, table: &DeTable<'_>, mut layer: Layer, is_top: bool) -> Layer {
+        for (key, value) in table.iter().filter(|(key, _)| !(is_top && key.get_ref() == "servers"))
+        {
+            let name = key.get_ref().replace('-', "_");
+            let name = if name == "labels" { "label".to_owned() } else { name };
+            let values = match self.flag(&name).cloned() {
+                None => Err(self.unknown_key(key.get_ref())),
+                Some(_) if !is_top && TOP_ONLY_KEYS.contains(&&*name) => {
+                    Err(format!("`{key}` is for the whole process: move it above the first table"))
+                }
+                Some(flag) => self.values(&flag, value).map_err(|why| format!("`{key}`: {why}")),
+            };
+            match values {
+                Ok(values) if name == "label" => layer.entry(name).or_default().extend(values),
+                Ok(values) => drop(layer.insert(name, values)),
+                Err(what) => self.complain(key.span(), what),
+            }
+        }
+        layer
+    }
+
+    fn flag(&self, key: &str) -> Option<&Arg> {
+        self.flags.get_arguments().find(|flag| flag.get_id() == key && key != "config")
+    }
+
+    fn unknown_key(&self, key: &str) -> String {
+        let keys = self.flags.get_arguments().map(|flag| flag.get_id().as_str());
+        let mut keys: Vec<_> = keys.filter(|&key| key != "config").chain(["servers"]).collect();
+        keys.sort_unstable();
+        format!("unknown key `{key}`.{} The keys are: {}", nearest(key, &keys), keys.join(", "))
+    }
+
+    fn values(&self, flag: &Arg, value: &Spanned<DeValue<'_>>) -> Result<Vec<String>, String> {
+        let (key, is_list) =
+            (flag.get_id().as_str(), matches!(flag.get_action(), ArgAction::Append));
+        let mut values = match value.get_ref() {
+            DeValue::Array(items) if is_list => {
+                items.iter().map(|item| self.scalar(item)).collect()
+            }
+            DeValue::Table(pairs) if key == "label" => pairs
+                .iter()
+                .map(|(key, value)| Ok(format!("{key}={}", self.scalar(value)?)))
+                .collect(),
+            _ => self.scalar(value).map(|value| vec![value]),
+        }?;
+        for value in &mut values {
+            self.check(flag, value)?;
+            if PATH_KEYS.contains(&key) && value != "-" && !value.starts_with('~') {
+                *value = self.path.with_file_name("").join(&*value).to_string_lossy().into_owned();
+            }
+        }
+        Ok(values)
+    }
+
+    fn scalar(&self, value: &Spanned<DeValue<'_>>) -> Result<String, String> {
+        match value.get_ref() {
+            DeValue::String(text) => Ok(text.to_string()),
+            DeValue::Array(_) | DeValue::Table(_) => {
+                Err("expected one value, such as a string in quotes".into())
+            }
+            // As it was written, so that a build 4.10 does not become 4.1.
+            _ => Ok(self.text[value.span()].to_owned()),
+        }
+    }
+
+    fn check(&self, flag: &Arg, value: &str) -> Result<(), String> {
+        let word = format!("--{}={value}", flag.get_long().unwrap_or_default());
+        let Err(error) = self.flags.clone().try_get_matches_from([word]) else {
+            return http::check_setting(flag.get_id().as_str(), value);
+        };
+        let allowed: Vec<_> =
+            flag.get_possible_values().iter().map(|it| it.get_name().to_owned()).collect();
+        Err(error.source().map_or_else(
+            || format!("\"{value}\" is not one of: {}", allowed.join(", ")),
+            ToString::to_string,
+        ))
+    }
+}

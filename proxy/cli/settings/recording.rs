@@ -1,0 +1,193 @@
+//! The settings that `stdio` and `http` share.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+use mcpblame_observe::{self as observe, Config, Limits, Text};
+use mcpblame_store::{self as store, Destination, Folder, Rotation};
+
+use super::default_log_dir;
+use super::values::{self, Labels};
+use crate::diagnostics::LogLevel;
+use crate::render::Format;
+
+const IDENTITY: &str = "What records say";
+const STORAGE: &str = "Storage";
+const LIMITS: &str = "Limits (past them traffic still passes, and records say what was not seen)";
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum LogFormat {
+    Jsonl,
+    Parquet,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Capture {
+    None,
+    Errors,
+    All,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum TextMode {
+    Masked,
+    None,
+}
+
+#[derive(Args)]
+pub(crate) struct Recording {
+    /// Your name for the server [default: its package, script or host]
+    #[arg(long, value_name = "NAME", value_parser = values::name)]
+    pub(crate) server: Option<String>,
+    /// A TOML file of settings
+    #[arg(long, value_name = "FILE", value_parser = values::path)]
+    pub(crate) config: Option<PathBuf>,
+    /// How much mcpblame itself says on stderr [default: warn for stdio, info for http]
+    #[arg(long, value_name = "LEVEL", ignore_case = true)]
+    pub(crate) log_level: Option<LogLevel>,
+    /// The format of that
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub(crate) stderr_format: Format,
+
+    /// The agent's run
+    #[arg(long, value_name = "ID", value_parser = values::name, help_heading = IDENTITY)]
+    run_id: Option<String>,
+    /// The server's build, such as an image digest
+    #[arg(long, value_name = "ID", value_parser = values::name, help_heading = IDENTITY)]
+    build: Option<String>,
+    /// On whose behalf the calls are made
+    #[arg(long, value_name = "ID", value_parser = values::name, help_heading = IDENTITY)]
+    tenant: Option<String>,
+    /// A label for every record. Repeat it for more
+    #[arg(long, value_name = "KEY=VALUE", value_parser = values::labels, help_heading = IDENTITY)]
+    pub(crate) label: Vec<Labels>,
+    /// This host or pod [default: the host name]
+    #[arg(long, value_name = "NAME", value_parser = values::name, help_heading = IDENTITY)]
+    instance: Option<String>,
+    /// Also store requests and replies, with their values. Only secrets are masked
+    #[arg(long, value_name = "CALLS", default_value = "none", help_heading = IDENTITY)]
+    capture: Capture,
+    /// Whether error text, a failed child's stderr and stdout noise are stored
+    #[arg(long, value_name = "MODE", default_value = "masked", help_heading = IDENTITY)]
+    text: TextMode,
+    /// A client that gives up after this long has timed out, which is a failure
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = values::positive_duration, help_heading = IDENTITY)]
+    timeout_after: Duration,
+
+    /// The log folder [default: mcpblame in your state folder]
+    #[arg(long, value_name = "DIR", value_parser = values::path, help_heading = STORAGE)]
+    log_dir: Option<PathBuf>,
+    /// The format of the logs in it
+    #[arg(long, value_name = "FORMAT", default_value = "jsonl", help_heading = STORAGE)]
+    log_format: LogFormat,
+    /// One JSONL file in place of the folder, never rotated. For http, - is stdout
+    #[arg(long, value_name = "FILE", value_parser = values::path, help_heading = STORAGE)]
+    pub(crate) log_file: Option<PathBuf>,
+    /// The cap for the whole folder. The oldest files are deleted first
+    #[arg(long, value_name = "SIZE", default_value = "2GiB", value_parser = values::bytes, help_heading = STORAGE)]
+    max_log_bytes: usize,
+    /// A new file is begun at this size, or at an eighth of the cap if that is less
+    #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = values::bytes, help_heading = STORAGE)]
+    max_file_bytes: usize,
+    /// How long records wait in the journal before they are Parquet
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = values::positive_duration, help_heading = STORAGE)]
+    seal_after: Duration,
+    /// The permissions of new files, less the umask
+    #[arg(long, value_name = "OCTAL", default_value = "600", value_parser = values::file_mode, help_heading = STORAGE)]
+    file_mode: u32,
+
+    /// Of a longer message only the outline is read
+    #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = values::bytes, help_heading = LIMITS)]
+    max_message_bytes: usize,
+    /// All unfinished messages and pending requests together
+    #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = values::bytes, help_heading = LIMITS)]
+    max_buffered_bytes: usize,
+    /// Traffic that is forwarded and not yet read
+    #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = values::bytes, help_heading = LIMITS)]
+    pub(crate) max_queue_bytes: usize,
+    /// Levels of nesting in an argument
+    #[arg(long, value_name = "N", default_value = "256", value_parser = values::count, help_heading = LIMITS)]
+    max_depth: usize,
+    /// Requests that wait for a reply
+    #[arg(long, value_name = "N", default_value = "100000", value_parser = values::count, help_heading = LIMITS)]
+    max_pending_calls: usize,
+    /// Argument names in one record
+    #[arg(long, value_name = "N", default_value = "256", value_parser = values::count, help_heading = LIMITS)]
+    max_argument_names: usize,
+    /// Each request and reply under --capture
+    #[arg(long, value_name = "SIZE", default_value = "1MiB", value_parser = values::bytes, help_heading = LIMITS)]
+    max_capture_bytes: usize,
+}
+
+impl Recording {
+    pub(crate) const LIMITS: &str = LIMITS;
+    pub(crate) const IDENTITY: &str = IDENTITY;
+
+    pub(crate) fn observer_config(&self, default_name: impl FnOnce() -> String) -> Config {
+        let text = |value: &Option<String>| value.as_deref().map(Text::from);
+        let pairs = self.label.iter().flat_map(|labels| &labels.0);
+        let labels: BTreeMap<_, _> = pairs.map(|(key, value)| (key.into(), value.into())).collect();
+        Config {
+            instance: text(&self.instance).or_else(host_name),
+            labels: (!labels.is_empty()).then(|| labels.into()),
+            run_id: text(&self.run_id),
+            build: text(&self.build),
+            tenant: text(&self.tenant),
+            capture: match self.capture {
+                Capture::None => observe::Capture::None,
+                Capture::Errors => observe::Capture::Errors,
+                Capture::All => observe::Capture::All,
+            },
+            keep_text: self.text == TextMode::Masked,
+            timeout_after: self.timeout_after,
+            limits: Limits {
+                message_bytes: self.max_message_bytes,
+                buffered_bytes: self.max_buffered_bytes,
+                depth: self.max_depth,
+                pending_calls: self.max_pending_calls,
+                argument_names: self.max_argument_names,
+                capture_bytes: self.max_capture_bytes,
+                ..Limits::default()
+            },
+            ..Config::new(self.server.clone().unwrap_or_else(default_name), store::random_hex(8))
+        }
+    }
+
+    pub(crate) fn folder(&self) -> Option<Folder> {
+        let path = self.log_dir.clone().or_else(default_log_dir)?;
+        Some(Folder { path: std::path::absolute(&path).unwrap_or(path), file_mode: self.file_mode })
+    }
+
+    pub(crate) fn destination(&self) -> anyhow::Result<Option<Destination>> {
+        let format = match (self.log_format, &self.log_file) {
+            (LogFormat::Parquet, Some(_)) => {
+                anyhow::bail!("--log-file is JSONL: for Parquet, give --log-dir")
+            }
+            (_, Some(file)) if file.as_os_str() == "-" => return Ok(Some(Destination::Stdout)),
+            (_, Some(file)) => return Ok(Some(Destination::File(file.clone(), self.file_mode))),
+            (LogFormat::Jsonl, None) => store::LogFormat::Jsonl,
+            (LogFormat::Parquet, None) => store::LogFormat::Parquet,
+        };
+        let rotation = Rotation {
+            file_bytes: self.max_file_bytes as u64,
+            total_bytes: self.max_log_bytes as u64,
+            seal_after: self.seal_after,
+        };
+        let folder = self.folder();
+        if folder.is_none() {
+            tracing::warn!(
+                "there is no home folder, so nothing is recorded: give --log-dir. Traffic goes on"
+            );
+        }
+        Ok(folder.map(|folder| Destination::Folder(folder, format, rotation)))
+    }
+}
+
+fn host_name() -> Option<Text> {
+    #[cfg(unix)]
+    return nix::unistd::gethostname().ok().map(|name| name.to_string_lossy().into());
+    #[cfg(not(unix))]
+    std::env::var("COMPUTERNAME").ok().map(Text::from)
+}

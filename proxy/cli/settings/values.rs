@@ -1,0 +1,149 @@
+//! Parsers for the values of settings. Each error says what is allowed.
+
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hyper::header::HeaderName;
+use jiff::{Span, SpanRelativeTo};
+use mcpblame_observe::Timestamp;
+
+type Parsed<T> = Result<T, String>;
+
+const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+
+pub(crate) fn name(text: &str) -> Parsed<String> {
+    Some(text.trim().to_owned())
+        .filter(|name| !name.is_empty())
+        .ok_or("it must not be empty".into())
+}
+
+pub(crate) fn count(text: &str) -> Parsed<usize> {
+    let number = text.trim().replace('_', "").parse().ok();
+    number.filter(|&number| number > 0).ok_or("expected a whole number above 0".into())
+}
+
+pub(crate) fn bytes(text: &str) -> Parsed<usize> {
+    let text = text.trim().replace('_', "").to_ascii_lowercase();
+    let (number, unit) =
+        text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
+    let (prefix, base) = match unit.as_bytes() {
+        [] | [b'b'] => (Some(0), 1f64),
+        [prefix] | [prefix, b'i'] | [prefix, b'i', b'b'] => {
+            (b" kmgt".iter().position(|it| it == prefix), 1024.0)
+        }
+        [prefix, b'b'] => (b" kmgt".iter().position(|it| it == prefix), 1000.0),
+        _ => (None, 0.0),
+    };
+    let size = number
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .zip(prefix)
+        .map(|(number, power)| number * base.powi(power as i32));
+    let size = size.filter(|size| (1.0..=(usize::MAX / 4) as f64).contains(size));
+    size.map(|size| size as usize)
+        .ok_or("expected a size above 0, such as 4096, 64KiB, 500MB or 2GiB".into())
+}
+
+/// A bare number is seconds.
+pub(crate) fn duration(text: &str) -> Parsed<Duration> {
+    let text = text.trim();
+    let spelt_out = || {
+        let span: Span = text.parse().ok()?;
+        span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+    };
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let duration = seconds.or_else(spelt_out).map(|duration| duration.min(TEN_YEARS));
+    duration.ok_or("expected a time such as 500ms, 30s, 5m, 1h30m or 7d".into())
+}
+
+pub(crate) fn positive_duration(text: &str) -> Parsed<Duration> {
+    Some(duration(text)?).filter(|it| !it.is_zero()).ok_or("it must be longer than 0".into())
+}
+
+pub(crate) fn instant(text: &str) -> Parsed<Timestamp> {
+    let ago = || {
+        let has_unit = text.trim().ends_with(char::is_alphabetic);
+        let duration = duration(text.trim().trim_end_matches("ago")).ok().filter(|_| has_unit)?;
+        Some(mcpblame_store::now().plus_micros(-(duration.as_micros() as i64)))
+    };
+    let expected = "expected a date or time (2026-03-02, 2026-03-02T12:00Z; UTC unless it has an offset), \
+                    or a time back from now (90m, 7d)";
+    ago().or_else(|| Timestamp::parse(text)).ok_or(expected.into())
+}
+
+#[derive(Clone)]
+pub(crate) struct Labels(pub(crate) Vec<(String, String)>);
+
+/// `K=V`, or `K=V,K=V` as a variable must have it. A comma that no key follows is part of a value.
+pub(crate) fn labels(text: &str) -> Parsed<Labels> {
+    let pair = |text: &str| {
+        let (key, value) = text.split_once('=').filter(|(key, _)| !key.trim().is_empty())?;
+        Some((key.trim().to_owned(), value.to_owned()))
+    };
+    let several = text.split(',').map(pair).collect::<Option<_>>();
+    several.or_else(|| Some(vec![pair(text)?])).map(Labels).ok_or("expected KEY=VALUE".into())
+}
+
+pub(crate) fn header_name(text: &str) -> Parsed<String> {
+    let name = text.trim().parse::<HeaderName>();
+    name.map(|name| name.to_string()).or(Err("expected a header's name, such as X-Tenant".into()))
+}
+
+pub(crate) fn origin(text: &str) -> Parsed<String> {
+    let text = text.trim().trim_end_matches('/');
+    let is_origin =
+        text.split_once("://").is_some_and(|(_, host)| !host.is_empty() && !host.contains('/'));
+    (is_origin || text == "*" || text == "null")
+        .then(|| text.to_owned())
+        .ok_or("expected SCHEME://HOST[:PORT], or *".into())
+}
+
+pub(crate) fn host(text: &str) -> Parsed<String> {
+    let is_host = !text.contains('/') && (text.trim() == "*" || !text.contains('*'));
+    name(text).ok().filter(|_| is_host).ok_or("expected HOST, HOST:PORT or *".into())
+}
+
+pub(crate) fn address(text: &str) -> Parsed<SocketAddr> {
+    let text = text.trim();
+    let on_loopback = text
+        .trim_start_matches("localhost:")
+        .parse()
+        .map(|port| (Ipv4Addr::LOCALHOST, port).into());
+    let resolved = || text.to_socket_addrs().ok()?.next().filter(|_| !text.starts_with(':'));
+    let expected = "expected a port (8808), or an address and a port (127.0.0.1:8808, 0.0.0.0:8808, [::1]:8808)";
+    on_loopback.ok().or_else(resolved).ok_or(expected.into())
+}
+
+pub(crate) fn file_mode(text: &str) -> Parsed<u32> {
+    let mode = u32::from_str_radix(text.trim().trim_start_matches("0o"), 8).ok();
+    mode.filter(|mode| mode & 0o600 == 0o600 && mode & !0o666 == 0)
+        .ok_or("expected octal permissions such as 600, 640 or 644".into())
+}
+
+/// Clients start the wrapper without a shell, so nothing else would expand `~`.
+pub(crate) fn path(text: &str) -> Parsed<PathBuf> {
+    let under_home =
+        text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with(['/', '\\']));
+    match under_home.zip(std::env::home_dir()) {
+        Some((rest, home)) => Ok(home.join(rest.trim_start_matches(['/', '\\']))),
+        None => name(text).map(|_| text.into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_and_times_are_read_as_people_write_them() {
+        let sizes = ["4096", "64KiB", "5 MB", "1.5g", "2Mi"].map(|text| bytes(text).unwrap());
+        assert_eq!(sizes, [4096, 65_536, 5_000_000, 3 << 29, 2 << 20]);
+        let times = ["0.5", "500ms", "1h30m", "7d"].map(|text| duration(text).unwrap().as_millis());
+        assert_eq!(times, [500, 500, 5_400_000, 604_800_000]);
+        for wrong in ["", "-1", "5x", "NaN", "1e99"] {
+            assert!(bytes(wrong).is_err() && duration(wrong).is_err(), "{wrong}");
+        }
+    }
+}
