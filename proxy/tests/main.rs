@@ -1,1 +1,26 @@
+//! Drives the real executable. Servers are `sh` scripts, or sockets that a test plays by hand.
+#![cfg(unix)]
 
+mod http {
+    mod addresses;
+    mod connections;
+    mod lifecycle;
+    mod streaming;
+    mod tls;
+}
+mod stdio {
+    mod bytes;
+    mod processes;
+}
+mod store {
+    mod compact;
+    mod damage;
+    mod reading;
+    mod sharing;
+}
+mod docs;
+mod limits;
+mod privacy;
+mod report;
+mod settings;
+mod support;

@@ -131,7 +131,10 @@ fn sources(files: &[(LogFile, Form)], inline: &[String]) -> String {
             FieldType::Time => format!("make_timestamp(epoch_us(\"{0}\")) AS \"{0}\"", it.name),
             _ => format!("\"{0}\"::{1} AS \"{0}\"", it.name, sql_type(it)),
         }));
-        let absent = join(FIELDS.iter().map(|it| format!("NULL AS \"{}\"", it.name)));
+        let absent = join(FIELDS.iter().map(|it| match it.field_type {
+            FieldType::Time => format!("NULL::TIMESTAMPTZ AS \"{}\"", it.name),
+            _ => format!("NULL::{} AS \"{}\"", sql_type(it), it.name),
+        }));
         let _ = write!(
             sql,
             "\nUNION ALL BY NAME\nSELECT {typed} FROM (\n    \

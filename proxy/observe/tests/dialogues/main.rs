@@ -1,0 +1,10 @@
+//! The observer on a made-up clock: the client says, the server says, and the records must be so.
+
+mod attribution;
+mod chunking;
+mod limits;
+mod pairing;
+mod scene;
+mod sessions;
+mod streams;
+mod verdicts;

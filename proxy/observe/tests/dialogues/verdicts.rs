@@ -1,0 +1,162 @@
+use mcpblame_observe::*;
+use serde_json::json;
+
+use crate::scene::*;
+
+const VERDICT: &str = "outcome failed counted error_class";
+
+#[test]
+fn giving_up_late_is_a_timeout_and_giving_up_early_is_not() {
+    for (seconds, failure) in [(29.0, "false false -"), (30.0, "true true timeout")] {
+        let mut scene = Scene::http(|_| {});
+        let posts =
+            [modern(call(1, "t")), call(2, "t"), call(3, "t")].map(|call| scene.post(&[], call));
+        scene.wait(seconds);
+        scene.exchange(&[], cancel(3), 202, "");
+        posts.into_iter().for_each(|post| scene.end(post, ExchangeEnd::ClientLeft));
+        let expected =
+            ["cancelled", "cancelled", "unanswered"].map(|outcome| format!("{outcome} {failure}"));
+        assert_eq!(scene.finish().calls(VERDICT), expected);
+    }
+}
+
+#[test]
+fn a_refused_probe_is_negotiation_and_an_unreachable_server_is_not() {
+    let probe = modern(request("p", "server/discover", json!({})));
+    let mut scene = Scene::http(|_| {});
+    scene.exchange(&[], &probe, 400, error(None::<i64>, -32000, "Bad Request"));
+    scene.wait(3600.0);
+    let post = scene.post(&[], &probe);
+    scene.end(post, ExchangeEnd::Unreachable(502));
+    let records = scene.finish();
+    assert_eq!(
+        records.calls("failed flags http_status"),
+        ["false [negotiation] 400", "true [proxy_error] 502"]
+    );
+    assert_eq!(records.sessions("outcome"), ["probe", "error"]);
+}
+
+#[test]
+fn a_first_401_is_routine_and_a_loop_of_them_is_not() {
+    let (good, bad): (Headers<'_>, Headers<'_>) =
+        (&[("authorization", "Bearer a")], &[("authorization", "Bearer b")]);
+    let mut scene = Scene::http(|_| {});
+    for (headers, status) in
+        [(&[][..], 401), (good, 200), (&[], 401), (bad, 401), (good, 200), (bad, 401)]
+    {
+        scene.exchange(
+            headers,
+            call(1, "t"),
+            status,
+            if status == 200 { ok(1) } else { json!("") },
+        );
+    }
+    assert_eq!(
+        scene.finish().calls("failed"),
+        ["false", "false", "false", "false", "false", "true"]
+    );
+}
+
+#[test]
+fn a_missing_list_fails_only_if_it_was_advertised() {
+    let mut scene = Scene::stdio(|_| {});
+    scene.client(initialize());
+    scene.server(welcome("1"));
+    for method in ["prompts/list", "tools/list", "made/up"] {
+        scene.client(request(1, method, json!({})));
+        scene.server(error(1, -32601, "Method not found"));
+    }
+    assert_eq!(
+        scene.finish().calls("failed counted flags"),
+        ["false false [negotiation]", "true true -", "true true [unknown_method]"]
+    );
+}
+
+#[test]
+fn a_redirect_is_no_failure_and_a_page_of_html_is_never_stored() {
+    let mut scene = Scene::http(|_| {});
+    for status in [307, 200, 503, 429] {
+        scene.exchange(&[], call(1, "t"), status, "<html>MARK invalid arguments</html>");
+    }
+    let records = scene.finish();
+    assert_eq!(
+        records.calls("failed error_class"),
+        ["false -", "true transport", "true transport", "true rate_limited"]
+    );
+    assert!(!format!("{records:?}").contains("MARK"));
+}
+
+#[test]
+fn the_same_call_after_a_failure_is_an_identical_retry() {
+    let mut scene = Scene::stdio(|_| {});
+    let attempts = [
+        (r#"{"a":1,"b":"é"}"#, false),
+        (r#"{ "b":"\u00e9", "a":1 }"#, false),
+        (r#"{"a":2,"b":"é"}"#, true),
+    ];
+    for (arguments, succeeds) in attempts.into_iter().chain([(attempts[0].0, true); 2]) {
+        scene.client(format!(r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"t","arguments":{arguments}}}}}"#));
+        scene.server(if succeeds { ok(1) } else { tool_error(1, "no") });
+    }
+    assert_eq!(
+        scene.finish().calls("flags"),
+        ["-", "[identical_retry]", "-", "[identical_retry]", "-"]
+    );
+}
+
+#[test]
+fn a_task_counts_once_under_the_tool_that_started_it() {
+    let mut scene = Scene::stdio(|_| {});
+    let about_task = json!({"taskId": "k"});
+    for (sent, reply) in [
+        (call(1, "job"), result(1, json!({"task": {"taskId": "k", "status": "working"}}))),
+        (
+            request(2, "tasks/get", about_task.clone()),
+            result(2, json!({"taskId": "k", "status": "working"})),
+        ),
+        (
+            request(3, "tasks/get", about_task.clone()),
+            result(3, json!({"status": "failed", "statusMessage": "no open deals"})),
+        ),
+        (request(4, "tasks/result", about_task), tool_error(4, "no open deals")),
+    ] {
+        scene.client(sent);
+        scene.server(reply);
+    }
+    assert_eq!(
+        scene.finish().calls("tool outcome failed counted error_message"),
+        [
+            "job continued false false -",
+            "- ok false false -",
+            "job tool_error true true no <arg:query>",
+            "- tool_error false false no <arg:query>"
+        ]
+    );
+}
+
+#[test]
+fn a_subscription_ends_without_failing_however_long_it_lasted() {
+    for end in [ExchangeEnd::Complete, ExchangeEnd::Cut, ExchangeEnd::ClientLeft] {
+        let mut scene = Scene::http(|_| {});
+        let post = scene.post(&[], modern(request(1, "subscriptions/listen", json!({}))));
+        scene.respond(post, 200, EVENTS);
+        scene.wait(86_400.0);
+        scene.end(post, end);
+        assert_eq!(scene.finish().calls("failed counted"), ["false false"], "{end:?}");
+    }
+}
+
+#[test]
+fn capturing_errors_keeps_one_success_for_each_tool_to_compare_with() {
+    let mut scene = Scene::stdio(|config| config.capture = Capture::Errors);
+    for (id, tool, reply) in
+        [(1, "a", ok(1)), (2, "a", ok(2)), (3, "a", tool_error(3, "no")), (4, "b", ok(4))]
+    {
+        scene.client(call(id, tool));
+        scene.server(reply);
+    }
+    let records = scene.finish();
+    let ids = records.calls("id");
+    assert_eq!(records.pick("mcp_exchange", "call_id"), [0, 2, 3].map(|index| ids[index].clone()));
+    assert_eq!(records.pick("mcp_exchange", "request")[0], call(1, "a").to_string());
+}

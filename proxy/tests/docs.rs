@@ -1,0 +1,63 @@
+//! The published reference is what the binary does.
+
+use mcpblame_observe::record::*;
+
+use crate::support::*;
+
+fn file(path: &str) -> String {
+    std::fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+#[test]
+fn the_schema_and_the_field_table_are_the_ones_that_the_binary_prints() {
+    assert!(
+        file("docs/record.schema.json")
+            == run(mcpblame().args(["schema", "--format", "json"]), "").text()
+    );
+    assert_has(&file("docs/records.md"), &[&run(mcpblame().arg("schema"), "").text()]);
+}
+
+#[test]
+fn every_word_that_a_record_can_hold_is_explained() {
+    let page = file("docs/records.md");
+    let lists = [
+        Event::WORDS,
+        Outcome::WORDS,
+        SessionOutcome::WORDS,
+        ErrorClass::WORDS,
+        VersionSource::WORDS,
+        EndReason::WORDS,
+        NoticeKind::WORDS,
+        GapReason::WORDS,
+        Flag::WORDS,
+    ];
+    lists.concat().iter().for_each(|word| assert!(page.contains(&format!("`{word}`")), "{word}"));
+}
+
+#[test]
+fn the_commented_settings_file_has_every_key_and_each_is_accepted() {
+    let sample = file("config/mcpblame.toml");
+    let help = run(mcpblame().args(["http", "--help"]), "").text();
+    for flag in
+        help.lines().filter_map(|line| line.trim_start().strip_prefix("--")?.split_once(" <"))
+    {
+        let key = flag.0.replace('-', "_");
+        assert!(
+            ["config", "server"].contains(&&*key) || sample.contains(&format!("{key} = ")),
+            "{key}"
+        );
+    }
+    // Prose starts with "# ", and a setting that is switched off with "#" alone.
+    let all_on = sample.lines().map(|line| {
+        line.strip_prefix('#')
+            .filter(|it| it.contains(" = ") && !it.starts_with(' '))
+            .unwrap_or(line)
+    });
+    let logs = Logs::new();
+    std::fs::write(logs.beside("all.toml"), all_on.collect::<Vec<_>>().join("\n")).unwrap();
+    let mut command = mcpblame();
+    command.env("HOME", &logs.path).arg("--config").arg(logs.beside("all.toml"));
+    let ran =
+        run(command.args(["--log-level", "warn", "--log-file", "/dev/null", "--", "true"]), "");
+    assert_eq!((ran.code(), ran.stderr.as_str()), (0, ""));
+}
