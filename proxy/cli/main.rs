@@ -43,7 +43,10 @@ enum Cli {
 fn main() -> ExitCode {
     let words = with_default_command(std::env::args_os().collect());
     let command = settings::with_variables(Cli::command());
-    let matches = command.clone().get_matches_from(&words);
+    let matches = command
+        .clone()
+        .try_get_matches_from(&words)
+        .unwrap_or_else(|error| settings::blame_variable(error, &words).exit());
     let invocation = settings::Invocation::new(command, words);
     let status = match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Cli::Stdio(arguments) => stdio::run(*arguments, &invocation),

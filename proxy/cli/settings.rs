@@ -11,6 +11,7 @@ pub(crate) mod values;
 use std::ffi::OsString;
 
 use anyhow::Context;
+use clap::error::{ContextKind, ContextValue};
 use clap::parser::ValueSource;
 use clap::{Command, FromArgMatches};
 
@@ -18,11 +19,24 @@ pub(crate) use file::{ConfigFile, Layer};
 pub(crate) use folder::{LOG_DIR_VARIABLE, default_log_dir};
 pub(crate) use recording::Recording;
 
+fn variable_of(flag: &str) -> String {
+    format!("MCPBLAME_{}", flag.trim_start_matches('-').replace('-', "_").to_uppercase())
+}
+
+/// clap names the flag, which puzzles someone who set its variable.
+pub(crate) fn blame_variable(mut error: clap::Error, words: &[OsString]) -> clap::Error {
+    let shown = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    let flag = shown.split(' ').next().unwrap_or_default();
+    let is_given = words.iter().any(|word| word.to_string_lossy().split('=').next() == Some(flag));
+    if !is_given && std::env::var_os(variable_of(flag)).is_some() {
+        error.insert(ContextKind::InvalidArg, ContextValue::String(variable_of(flag)));
+    }
+    error
+}
+
 pub(crate) fn with_variables(command: Command) -> Command {
     let add_variable = |flag: clap::Arg| {
-        let name = flag
-            .get_long()
-            .map(|long| format!("MCPBLAME_{}", long.replace('-', "_").to_uppercase()));
+        let name = flag.get_long().map(variable_of);
         // Manifests and client settings often leave a variable empty to mean "not set".
         match name.filter(|name| std::env::var_os(name).is_none_or(|value| !value.is_empty())) {
             Some(name) => flag.env(name).hide_env(true),

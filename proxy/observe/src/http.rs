@@ -4,6 +4,7 @@ mod body;
 mod ending;
 mod exchange;
 pub(crate) mod head;
+mod header_notice;
 mod oauth;
 mod tenant;
 
@@ -18,14 +19,14 @@ use head::Head;
 pub(crate) struct Exchanges {
     live: HashMap<ExchangeId, Box<Exchange>>,
     tenants: tenant::Tenants,
-    has_shown_headers: bool,
+
     has_told_of_oauth: bool,
 }
 
 impl Exchanges {
     pub(crate) fn new() -> Self {
         let (live, tenants) = (HashMap::default(), tenant::Tenants::new());
-        Self { live, tenants, has_shown_headers: false, has_told_of_oauth: false }
+        Self { live, tenants, has_told_of_oauth: false }
     }
 
     pub(crate) fn request(&mut self, ledger: &mut Ledger, id: ExchangeId, head: &[u8]) {
@@ -65,7 +66,6 @@ impl Exchanges {
             ledger.notice(NoticeKind::OauthResourceMismatch, None, |_| message);
         }
         exchange.end(ledger, end, cause);
-        show_headers(ledger, &exchange, &mut self.has_shown_headers);
     }
 
     pub(crate) fn shut_down(&mut self, ledger: &mut Ledger) {
@@ -88,30 +88,5 @@ impl Exchanges {
         step(exchange, ledger);
         exchange.charged = exchange.held();
         ledger.buffered += exchange.charged;
-        show_headers(ledger, exchange, &mut self.has_shown_headers);
     }
-}
-
-/// Vendors often name a build in a header when the protocol does not. So the headers are kept
-/// from the first contact, and from the first failure of each class.
-fn show_headers(ledger: &mut Ledger, exchange: &Exchange, has_shown: &mut bool) {
-    let class = ledger.first_of_class.take();
-    let Some(response) = exchange.response.as_ref().filter(|_| exchange.session.is_some()) else {
-        return;
-    };
-    let occasion = match class {
-        Some(class) => format!("first {} failure", class.word()),
-        None if !*has_shown => "first contact".to_owned(),
-        None => return,
-    };
-    *has_shown = true;
-    ledger.notice_with_status(
-        NoticeKind::ResponseHeaders,
-        exchange.session,
-        Some(response.status),
-        |it| {
-            let secrets = Head(&exchange.head).secrets(&it.config);
-            format!("{occasion}\n{}", Head(&response.head).masked(&secrets, it.config.keep_text))
-        },
-    );
 }

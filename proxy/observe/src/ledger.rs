@@ -46,6 +46,7 @@ pub(crate) struct Ledger {
     /// The class of a failure that was the first of its kind, until the HTTP side takes it.
     pub(crate) first_of_class: Option<ErrorClass>,
     classes_seen: Vec<ErrorClass>,
+    pub(crate) has_had_contact: bool,
     /// stdio errors that wait a moment for their process to say what it is.
     unstamped: Vec<(SessionId, Moment, Masked)>,
     /// A child may print a request's values after it has replied.
@@ -69,6 +70,7 @@ impl Ledger {
             buffered: 0,
             first_of_class: None,
             classes_seen: Vec::new(),
+            has_had_contact: false,
             unstamped: Vec::new(),
             recent_requests: VecDeque::new(),
             captured_successes: Recent::new(4096),
@@ -251,7 +253,8 @@ impl Ledger {
             let text = text.trim();
             // A broken or pretty-printed reply would bring its result along.
             let may_be_data = line.oversize
-                || text.starts_with(['{', '"'])
+                || text.starts_with(['{', '"', '\''])
+                || text.trim_end_matches(',').parse::<f64>().is_ok()
                 || ["\"jsonrpc\"", "\"result\"", "\"text\"", "'jsonrpc'"]
                     .iter()
                     .any(|it| text.contains(it));

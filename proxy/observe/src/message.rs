@@ -148,11 +148,14 @@ fn has_no_code(error: Json<'_>) -> bool {
 }
 
 /// How many requests these bytes seem to hold. For bytes that there was no room to read.
+/// A method that is cut off before it shows whether it is a notification does not count yet.
 pub fn estimate_requests(bytes: &[u8]) -> u64 {
     const KEY: &[u8] = br#""method""#;
+    const NOTIFICATION: &[u8] = b"\"notifications";
     let is_request = |at: &usize| {
         let value = bytes[at + KEY.len()..].trim_ascii_start().strip_prefix(b":");
-        !value.is_some_and(|value| value.trim_ascii_start().starts_with(b"\"notifications"))
+        let value = value.unwrap_or_default().trim_ascii_start();
+        !value.starts_with(NOTIFICATION) && !NOTIFICATION.starts_with(value)
     };
     memmem::find_iter(bytes, KEY).filter(is_request).count() as u64
 }

@@ -39,11 +39,10 @@ pub enum Input {
     /// With the reason why the proxy itself turned a request or a connection away.
     Refused(u16),
 
-    /// A stream's bytes were dropped, and it goes on from here.
+    /// A stream's bytes were dropped, and it goes on from here: on stdio, with a new line.
     Lost {
         exchange: Option<ExchangeId>,
         from: Peer,
-        mid_line: bool,
     },
     /// How many requests the dropped bytes seemed to hold.
     Dropped(u64),
@@ -90,9 +89,7 @@ impl Observer {
             (Input::Stderr, Some(pipes)) => pipes.stderr(bytes),
             (Input::Closed(from), Some(pipes)) => pipes.closed(ledger, from),
             (Input::StopAsked, Some(pipes)) => pipes.stop_asked(ledger),
-            (Input::Lost { exchange: None, from, mid_line }, Some(pipes)) => {
-                pipes.lost(ledger, from, mid_line)
-            }
+            (Input::Lost { exchange: None, from }, Some(pipes)) => pipes.lost(ledger, from),
             (Input::Exited(exit), _) => {
                 pipes.take().into_iter().for_each(|it| it.exited(ledger, exit))
             }
@@ -104,7 +101,7 @@ impl Observer {
             (Input::RequestEnd(id), _) => http.request_end(ledger, id),
             (Input::Response(id), _) => http.response(ledger, id, bytes),
             (Input::End(id, end), _) => http.end(ledger, id, end, &text()),
-            (Input::Lost { exchange: Some(id), from, .. }, _) => http.lost(ledger, id, from),
+            (Input::Lost { exchange: Some(id), from }, _) => http.lost(ledger, id, from),
             (Input::Refused(status), _) => {
                 ledger
                     .notice_with_status(NoticeKind::Refused, None, Some(status), |_| text().into());

@@ -41,10 +41,9 @@ impl Pipes {
     pub(crate) fn bytes(&mut self, ledger: &mut Ledger, from: Peer, bytes: &[u8]) {
         let framer =
             if from == Peer::Client { &mut self.from_client } else { &mut self.from_server };
-        let skipped = framer.push(bytes, ledger.config.limits.message_bytes, |line| {
+        framer.push(bytes, ledger.config.limits.message_bytes, |line| {
             read_line(ledger, (self.session, &self.caller), from, line, true);
         });
-        ledger.out.lose(GapReason::QueueFull, skipped, 0);
     }
 
     pub(crate) fn stderr(&mut self, bytes: &[u8]) {
@@ -75,10 +74,10 @@ impl Pipes {
         }
     }
 
-    pub(crate) fn lost(&mut self, ledger: &mut Ledger, from: Peer, mid_line: bool) {
+    pub(crate) fn lost(&mut self, ledger: &mut Ledger, from: Peer) {
         let framer =
             if from == Peer::Client { &mut self.from_client } else { &mut self.from_server };
-        ledger.out.lose(GapReason::QueueFull, framer.lose(mid_line), 0);
+        ledger.out.lose(GapReason::QueueFull, framer.lose(), 0);
         ledger.give_up_replies_from(self.session, from);
     }
 

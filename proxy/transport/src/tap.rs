@@ -3,11 +3,15 @@
 //! Forwarding costs a lock and a copy. The observer takes what has gathered every few
 //! milliseconds, so a busy proxy wakes it rarely and an idle one never.
 
+mod stream;
+
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant, SystemTime};
 
-use mcpblame_observe::{ExchangeId, Input, Moment, Observer, Peer, Timestamp, estimate_requests};
+use mcpblame_observe::{Input, Moment, Observer, Timestamp};
+
+pub(crate) use stream::TapStream;
 
 const GATHER_TIME: Duration = Duration::from_millis(10);
 /// The observer is woken early for this much, and keeps buffers of about this size.
@@ -129,8 +133,7 @@ impl Tap {
         Wake(self.0.observer.get().filter(|_| must_wake))
     }
 
-    fn count_dropped(&self, bytes: &[u8]) {
-        let requests = estimate_requests(bytes);
+    fn count_dropped(&self, requests: u64) {
         let mut state = self.state();
         state.batch.dropped_requests += requests;
         drop(Wake(self.0.observer.get().filter(|_| std::mem::take(&mut state.is_asleep))));
@@ -228,50 +231,5 @@ impl Clock {
             wall: Timestamp::from_micros(self.wall_at_start + steady.as_micros() as i64),
             steady,
         }
-    }
-}
-
-/// One peer's bytes on their way into the tap. It tells the observer where some were dropped.
-pub(crate) struct TapStream {
-    exchange: Option<ExchangeId>,
-    from: Peer,
-    /// Bytes were dropped, and this says whether they ended in the middle of a line.
-    unreported_loss: Option<bool>,
-}
-
-impl TapStream {
-    pub(crate) fn new(exchange: Option<ExchangeId>, from: Peer) -> Self {
-        Self { exchange, from, unreported_loss: None }
-    }
-
-    pub(crate) fn copy<'t>(&mut self, tap: &'t Tap, bytes: &[u8]) -> Option<Wake<'t>> {
-        let input = self.exchange.map_or(Input::Bytes(self.from), |id| Input::Body(id, self.from));
-        let loss = self.loss();
-        let has_room = loss.is_none_or(|loss| tap.offer(loss, |_| {}).is_some());
-        let wake =
-            has_room.then(|| tap.offer(input, |batch| batch.extend_from_slice(bytes))).flatten();
-        self.unreported_loss = wake.is_none().then(|| !bytes.ends_with(b"\n"));
-        if wake.is_none() {
-            tap.count_dropped(bytes);
-        }
-        wake
-    }
-
-    /// For a stream that the observer never heard of.
-    pub(crate) fn skip(tap: &Tap, bytes: &[u8]) {
-        tap.count_dropped(bytes);
-    }
-
-    /// Call it before the input that ends the stream.
-    pub(crate) fn end(&mut self, tap: &Tap) {
-        if let Some(loss) = self.loss() {
-            tap.note(loss, "");
-            self.unreported_loss = None;
-        }
-    }
-
-    fn loss(&self) -> Option<Input> {
-        let Self { exchange, from, unreported_loss } = *self;
-        unreported_loss.map(|mid_line| Input::Lost { exchange, from, mid_line })
     }
 }

@@ -24,6 +24,7 @@ impl Exchange {
         }
         for &call in &self.calls {
             self.settle(ledger, call, &body, end, cause);
+            self.show_headers_if_new(ledger);
         }
         if self.calls.is_empty() {
             self.note_failure(ledger, end, cause);

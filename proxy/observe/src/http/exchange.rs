@@ -273,6 +273,7 @@ impl Exchange {
         if self.verb == Verb::Get && is_event_stream && status < 300 && belongs {
             self.hold_session(ledger);
         }
+        self.show_headers_if_new(ledger);
     }
 
     fn hold_session(&mut self, ledger: &mut Ledger) {
@@ -315,6 +316,7 @@ impl Exchange {
         message::read(frame, |message| {
             if is_complete || !message.flags.has(Flag::Truncated) {
                 ledger.contained(|ledger| self.server_message(ledger, &message));
+                self.show_headers_if_new(ledger);
             }
         })
     }

@@ -82,10 +82,10 @@ fn after_dropped_bytes_reading_picks_up_at_the_next_message() {
     scene.client(call(1, "reply lost"));
     scene.input(Input::Bytes(Peer::Client), r#"{"method":"tools/call","id":"#);
     for from in [Peer::Client, Peer::Server] {
-        scene.input(Input::Lost { exchange: None, from, mid_line: true }, "");
+        scene.input(Input::Lost { exchange: None, from }, "");
     }
-    scene.client(format!("\"rest\"}}\n{}", call(3, "seen")));
-    scene.server(format!("\"rest\"}}\n{}", ok(3)));
+    scene.client(call(3, "seen"));
+    scene.server(ok(3));
     let records = scene.finish();
     assert_eq!(records.calls("tool outcome"), ["reply lost unobserved", "seen ok"]);
     assert_eq!(records.pick("mcp_gap", "count reason"), ["1 queue_full"]);

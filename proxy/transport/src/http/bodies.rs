@@ -87,15 +87,11 @@ struct Tapped {
 
 impl Tapped {
     fn new(exchange: Arc<Exchange>, from: Peer) -> Self {
-        Self { stream: TapStream::new(exchange.id, from), exchange }
+        Self { stream: TapStream::of_exchange(exchange.id, from), exchange }
     }
 
     fn copy(&mut self, bytes: &[u8]) {
-        let tap = &self.exchange.route.tap;
-        match self.exchange.id {
-            Some(_) => drop(self.stream.copy(tap, bytes)),
-            None => TapStream::skip(tap, bytes),
-        }
+        self.stream.copy(&self.exchange.route.tap, bytes);
     }
 }
 

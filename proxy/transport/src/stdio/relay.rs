@@ -108,7 +108,7 @@ impl Relay {
 /// Returns true at the end of `source`, and false when `sink` takes no more.
 fn pump(stream: Stream, mut source: &File, sink: &File, tap: &Tap, progress: &Progress) -> bool {
     let mut copy =
-        TapStream::new(None, if stream == Stream::Stdin { Peer::Client } else { Peer::Server });
+        TapStream::of_pipe(if stream == Stream::Stdin { Peer::Client } else { Peer::Server });
     let mut buffer = vec![0; CHUNK_BYTES];
     let reached_eof = loop {
         let chunk = match source.read(&mut buffer) {

@@ -1,0 +1,30 @@
+//! Vendors often name a build in a response header when the protocol does not. So the headers are
+//! kept from the first contact, and from the first failure of each class.
+
+use super::exchange::Exchange;
+use super::head::Head;
+use crate::ledger::Ledger;
+use crate::record::NoticeKind;
+
+impl Exchange {
+    /// Call it after whatever may have ended a call.
+    pub(super) fn show_headers_if_new(&self, ledger: &mut Ledger) {
+        let class = ledger.first_of_class.take();
+        let Some(response) = self.response.as_ref().filter(|_| self.session.is_some()) else {
+            return;
+        };
+        let occasion = match (class, std::mem::replace(&mut ledger.has_had_contact, true)) {
+            (Some(class), _) => format!("first {} failure", class.word()),
+            (None, false) => "first contact".to_owned(),
+            (None, true) => return,
+        };
+        let status = Some(response.status);
+        ledger.notice_with_status(NoticeKind::ResponseHeaders, self.session, status, |ledger| {
+            let secrets = Head(&self.head).secrets(&ledger.config);
+            format!(
+                "{occasion}\n{}",
+                Head(&response.head).masked(&secrets, ledger.config.keep_text)
+            )
+        });
+    }
+}
