@@ -41,7 +41,7 @@ impl Id {
         let written = json.as_text().unwrap_or_else(|| String::from_utf8_lossy(json.raw()));
         let whole_number = || {
             let number: f64 = written.parse().ok().filter(|_| written.contains(['.', 'e', 'E']))?;
-            (number.fract() == 0.0 && number.abs() < 2f64.powi(53)).then(|| number as i64)
+            (number.fract() == 0.0 && number.abs() < 2f64.powi(53)).then_some(number as i64)
         };
         let plain = (json.kind() == Kind::Number).then(whole_number).flatten();
         Self {

@@ -39,13 +39,10 @@ fn a_disk_that_fills_in_the_middle_of_a_line_leaves_whole_lines_and_an_exact_cou
     wrapper.make_calls(0..200);
     wait_until("it warns", || !wrapper.stderr().is_empty());
     let unlimited = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    let (pid, old) = (wrapper.pid(), std::ptr::null_mut());
     // SAFETY: the new limit outlives the call, and the old one is not asked for.
-    assert_eq!(
-        unsafe {
-            libc::prlimit(wrapper.pid(), libc::RLIMIT_FSIZE, &unlimited, std::ptr::null_mut())
-        },
-        0
-    );
+    let status = unsafe { libc::prlimit(pid, libc::RLIMIT_FSIZE, &unlimited, old) };
+    assert_eq!(status, 0);
     wrapper.make_calls(200..250);
     assert_eq!(wrapper.close().code(), 0);
     let (recorded, lost) = logs.accounted();
