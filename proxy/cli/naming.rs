@@ -3,9 +3,10 @@
 
 use std::path::Path;
 
+use mcpblame_observe::mask::is_sensitive_name;
 use mcpblame_transport::http::Upstream;
 
-const BRIDGES: &[&str] = &["mcp-remote", "mcp-proxy", "supergateway"];
+const BRIDGES: &[&str] = &["@smithery/cli", "mcp-remote", "mcp-proxy", "supergateway"];
 const LAUNCHERS: &[&str] = &[
     "bun", "bunx", "cargo", "deno", "dnx", "dotnet", "env", "exec", "fastmcp", "go", "java",
     "node", "nodejs", "npm", "npx", "php", "pipx", "pnpm", "pnpx", "poetry", "py", "python",
@@ -27,6 +28,7 @@ const FLAGS_WITH_VALUES: &[&str] = &[
     "--index",
     "--index-url",
     "--loader",
+    "--loglevel",
     "--manifest-path",
     "--python",
     "--registry",
@@ -62,14 +64,31 @@ pub(crate) fn of_upstream(upstream: &Upstream) -> String {
     }
 }
 
-pub(crate) fn of_command(command: &[String], folder: &Path) -> String {
+/// The name is in every record and file name, so it must not be made of any of the `secrets`.
+pub(crate) fn of_command(command: &[String], folder: &Path, secrets: &[String]) -> String {
     let words: Vec<_> = command.iter().map(String::as_str).collect();
-    let name = launched(&words, &folder.to_string_lossy()).filter(|name| !name.is_empty());
-    let name = name.unwrap_or_else(|| program(words.first().unwrap_or(&"server")));
-    let is_bridge = BRIDGES.iter().any(|bridge| name.ends_with(bridge));
-    let target =
-        words.iter().flat_map(|it| it.split_whitespace()).find_map(|word| word.parse().ok());
-    target.filter(|_| is_bridge).map_or(name, |upstream| of_upstream(&upstream))
+    let is_safe =
+        |name: &String| !name.is_empty() && !name.contains('=') && !secrets.contains(name);
+    // A whole command line given as one word, or a variable put in front, is a common mistake.
+    let first = words.first().and_then(|word| word.split([' ', '=']).next()).unwrap_or("server");
+    let is_one_word = words.first().is_some_and(|word| *word == first || Path::new(word).exists());
+    let name =
+        launched(&words, &folder.to_string_lossy()).filter(|name| is_safe(name) && is_one_word);
+    let name = name.unwrap_or_else(|| program(first));
+    if !BRIDGES.iter().any(|bridge| name.ends_with(bridge)) {
+        return name;
+    }
+    let words: Vec<_> = words.iter().flat_map(|it| it.split_whitespace()).collect();
+    let inner = || {
+        let start = words.iter().rposition(|word| ["--stdio", "run"].contains(word))?;
+        after_launcher("npx", &words[start + 1..], &folder.to_string_lossy()).filter(is_safe)
+    };
+    words
+        .iter()
+        .find_map(|word| word.parse().ok())
+        .map(|it| of_upstream(&it))
+        .or_else(inner)
+        .unwrap_or(name)
 }
 
 /// A program's name without its folder, ending or version: `python` for `/bin/python3.12`.
@@ -124,6 +143,7 @@ fn after_launcher(launcher: &str, words: &[&str], folder: &str) -> Option<String
                 return Some(package(value?));
             }
             _ if FLAGS_WITH_FOLDERS.contains(&flag) => folder = value?,
+            _ if flag.starts_with('-') && is_sensitive_name(flag) => {}
             _ if FLAGS_WITH_VALUES.contains(&flag) || FLAGS_WITH_PACKAGES.contains(&flag) => {}
             _ if word.starts_with('-') || VERBS.contains(&word) || is_assignment(word) => {
                 index += 1;
@@ -156,8 +176,15 @@ fn is_assignment(word: &str) -> bool {
 fn image(words: &[&str]) -> Option<String> {
     let mut rest = words.iter().skip_while(|word| !["run", "exec"].contains(word)).skip(1);
     while let Some(word) = rest.next() {
-        let is_switch = CONTAINER_SWITCHES.contains(word)
-            || word.trim_matches(['-', 'i', 't', 'd', 'q']).is_empty();
+        let takes_value = match word.strip_prefix("--") {
+            Some(long) => {
+                !long.contains('=')
+                    && !long.starts_with("no-")
+                    && !CONTAINER_SWITCHES.contains(word)
+            }
+            // Of `-ie`, the last letter does. Of `-eKEY`, the value is attached.
+            None => word.trim_start_matches(['-', 'i', 't', 'd', 'q', 'P', 'T']).len() == 1,
+        };
         if !word.starts_with('-') {
             let name = word.split('@').next()?;
             return Some(
@@ -166,7 +193,7 @@ fn image(words: &[&str]) -> Option<String> {
                     .map_or(name, |it| it.0)
                     .to_owned(),
             );
-        } else if !is_switch && !word.contains('=') && (word.starts_with("--") || word.len() == 2) {
+        } else if takes_value {
             rest.next();
         }
     }
@@ -246,11 +273,18 @@ mod tests {
             ("npx mcp-remote@0.1 https://MCP.example.com/sse?key=X", "mcp.example.com"),
             ("/p/node_modules/.bin/mcp-remote http://127.0.0.1:81/mcp", "localhost:81"),
             ("sh -c TOKEN=X; ./serve", "sh"),
+            ("API_KEY=X crm", "api_key"),
+            ("npx --_authToken X -y crm", "crm"),
+            ("docker run -ie TOKEN=X -P --no-healthcheck crm stdio", "crm"),
+            ("docker compose run --rm -T crm serve", "crm"),
+            ("npx -y @smithery/cli@latest run @acme/crm --key X", "@acme/crm"),
+            ("npx -y supergateway --stdio uvx crm", "crm"),
             ("python -c print(1)", "python"),
             ("github-mcp-server stdio", "github-mcp-server"),
         ] {
             let words: Vec<_> = command.split(' ').map(String::from).collect();
-            assert_eq!(of_command(&words, Path::new("/home/project")), name, "{command}");
+            assert_eq!(of_command(&words, Path::new("/home/project"), &[]), name, "{command}");
         }
+        assert_eq!(of_command(&["npx -y crm --api-key X".into()], Path::new("/"), &[]), "npx");
     }
 }

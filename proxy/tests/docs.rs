@@ -57,7 +57,18 @@ fn the_commented_settings_file_has_every_key_and_each_is_accepted() {
     std::fs::write(logs.beside("all.toml"), all_on.collect::<Vec<_>>().join("\n")).unwrap();
     let mut command = mcpblame();
     command.env("HOME", &logs.path).arg("--config").arg(logs.beside("all.toml"));
-    let ran =
-        run(command.args(["--log-level", "warn", "--log-file", "/dev/null", "--", "true"]), "");
+    let ran = run(
+        command.args([
+            "--server",
+            "crm",
+            "--log-level",
+            "warn",
+            "--log-file",
+            "/dev/null",
+            "--",
+            "true",
+        ]),
+        "",
+    );
     assert_eq!((ran.code(), ran.stderr.as_str()), (0, ""));
 }

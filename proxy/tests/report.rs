@@ -176,3 +176,16 @@ fn a_servers_escape_sequences_never_reach_the_terminal() {
         "{text}"
     );
 }
+
+#[test]
+fn a_server_that_is_down_or_leaves_calls_unfinished_does_not_look_healthy() {
+    let refused =
+        json!({"event": "mcp_notice", "server": "down", "kind": "http_error", "http_status": 500});
+    let cancelled = call_row(json!({"outcome": "cancelled", "counted": false}));
+    let ran = Logs::with("log.jsonl", lines(&[refused]) + &cancelled).run("report", &[]);
+    assert_eq!(ran.code(), 1);
+    assert_has(
+        &ran.text(),
+        &["in no rate: 1 cancelled", "down: no finished", "Notices: 1 http_error"],
+    );
+}

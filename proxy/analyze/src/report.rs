@@ -9,7 +9,7 @@ mod tally;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use mcpblame_observe::record::{Event, Outcome, Side};
+use mcpblame_observe::record::{Event, NoticeKind, Outcome, Side};
 use mcpblame_observe::{Record, Selection, Text};
 use serde::Serialize;
 
@@ -17,6 +17,15 @@ use crate::{Dimension, Key};
 use session::Session;
 use tally::Tally;
 pub use tally::{Counts, Latency};
+
+const TROUBLE: [NoticeKind; 6] = [
+    NoticeKind::HttpError,
+    NoticeKind::Refused,
+    NoticeKind::OauthResourceMismatch,
+    NoticeKind::UnmatchedReply,
+    NoticeKind::StdoutNoise,
+    NoticeKind::TaskFailed,
+];
 
 #[derive(Serialize)]
 pub struct ServerReport {
@@ -31,6 +40,12 @@ pub struct ServerReport {
     pub uncounted_calls: u64,
     /// Those among them whose reply could not be read.
     pub unobserved_calls: u64,
+    /// The tool and prompt calls among them, by outcome.
+    pub unfinished_calls: BTreeMap<Text, u64>,
+    /// Trouble that is no call, by the notice's kind.
+    pub notices: BTreeMap<&'static str, u64>,
+    #[serde(skip)]
+    has_server_errors: bool,
     /// Requests and other records that `mcp_gap` records count.
     pub unrecorded: u64,
     pub unrecorded_other: u64,
@@ -56,6 +71,9 @@ struct Block {
     uncounted_calls: u64,
     unobserved_calls: u64,
     unrecorded: (u64, u64),
+    unfinished: BTreeMap<Text, u64>,
+    notices: BTreeMap<&'static str, u64>,
+    has_server_errors: bool,
 }
 
 pub struct Builder {
@@ -70,8 +88,13 @@ impl Builder {
     }
 
     pub fn add(&mut self, record: &Record) {
-        let Some(event @ (Event::Call | Event::SessionStart | Event::Session | Event::Gap)) =
-            record.event()
+        let Some(
+            event @ (Event::Call
+            | Event::SessionStart
+            | Event::Session
+            | Event::Gap
+            | Event::Notice),
+        ) = record.event()
         else {
             return;
         };
@@ -91,9 +114,29 @@ impl Builder {
                     block.unrecorded.1.saturating_add(others),
                 );
             }
+            Event::Notice if is_in_period => {
+                if let Some(kind) = record
+                    .kind
+                    .as_deref()
+                    .and_then(NoticeKind::parse)
+                    .filter(|it| TROUBLE.contains(it))
+                {
+                    *block.notices.entry(kind.word()).or_default() +=
+                        record.count.unwrap_or(1).clamp(0, u32::MAX.into()) as u64;
+                    block.has_server_errors |=
+                        record.http_status >= Some(500) && kind == NoticeKind::HttpError;
+                }
+            }
             Event::Call => {
                 if is_in_period && !record.is_counted() {
                     block.uncounted_calls += 1;
+                    if let Some(outcome) = record
+                        .outcome
+                        .clone()
+                        .filter(|it| record.tool.is_some() && it != Outcome::Continued.word())
+                    {
+                        *block.unfinished.entry(outcome).or_default() += 1;
+                    }
                     block.unobserved_calls +=
                         u64::from(record.outcome == Outcome::Unobserved.field());
                 }
@@ -169,6 +212,9 @@ impl Block {
             groupings,
             uncounted_calls: self.uncounted_calls,
             unobserved_calls: self.unobserved_calls,
+            unfinished_calls: self.unfinished,
+            notices: self.notices,
+            has_server_errors: self.has_server_errors,
             unrecorded: self.unrecorded.0,
             unrecorded_other: self.unrecorded.1,
             lower_bounds: failed_without_version > 0 && has_versions,
@@ -181,6 +227,7 @@ impl Block {
 impl ServerReport {
     fn has_anything(&self) -> bool {
         !self.rows.is_empty()
+            || !self.notices.is_empty()
             || self.uncounted_calls > 0
             || self.unrecorded > 0
             || self.unrecorded_other > 0
@@ -188,6 +235,7 @@ impl ServerReport {
 
     pub fn has_findings(&self) -> bool {
         self.counts.failed_calls + self.counts.failed_sessions > 0
+            || self.has_server_errors
             || self.unrecorded > 0
             || self.unrecorded_other > 0
     }

@@ -10,9 +10,9 @@ use mcpblame_transport::stdio::{self, Signals};
 
 use super::Status;
 use crate::diagnostics::{self, LogLevel};
-use crate::naming;
 use crate::recorder::Recorder;
 use crate::settings::{ConfigFile, Invocation, Recording, values};
+use crate::{naming, render};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -45,13 +45,14 @@ pub(crate) fn run(arguments: Arguments, invocation: &Invocation) -> anyhow::Resu
 
     let text = |word: &OsString| word.to_string_lossy().into_owned();
     let words: Vec<_> = command.iter().map(text).collect();
-    let mut config = recording.observer_config(|| {
-        naming::of_command(&words, &std::env::current_dir().unwrap_or_default())
-    });
-    config.secrets = secrets_of_command(
+    let secrets = secrets_of_command(
         &words,
         std::env::vars_os().map(|(name, value)| (text(&name), text(&value))),
     );
+    let mut config = recording.observer_config(|| {
+        naming::of_command(&words, &std::env::current_dir().unwrap_or_default(), &secrets)
+    });
+    config.secrets = secrets;
     tracing::info!(server = %config.server, "starting");
     let recorder = Recorder::start(config, recording.destination()?, recording.max_queue_bytes)?;
 
@@ -67,6 +68,14 @@ fn with_config_file(arguments: Arguments, invocation: &Invocation) -> anyhow::Re
     let file = ConfigFile::read(path)?;
     let own =
         file.servers.iter().find(|(name, _)| Some(name) == arguments.recording.server.as_ref());
+    if own.is_none() && !file.servers.is_empty() {
+        let names: Vec<_> = file.servers.iter().map(|(name, _)| name.as_str()).collect();
+        render::warn(&format!(
+            "--server names none of the tables in {} ({}), so only the keys at its top apply",
+            path.display(),
+            names.join(", ")
+        ));
+    }
     let (mut layered, labels) =
         invocation.over::<Arguments>("stdio", own.map_or(&file.top, |(_, layer)| layer))?;
     layered.recording.label.splice(..0, labels);

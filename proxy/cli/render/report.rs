@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use mcpblame_analyze::report::{Counts, Latency, Row, ServerReport};
 use mcpblame_analyze::{Dimension, Key};
-use mcpblame_observe::Text;
 
 use super::table::{Column, table};
 use super::{counted, printable};
@@ -38,7 +37,7 @@ fn headline(counts: &Counts) -> String {
     let calls = format!("{} of {}", counts.failed_calls, counted(counts.calls, "call"));
     let sessions = format!("{} of {}", counts.failed_sessions, counted(counts.sessions, "session"));
     match (counts.calls, counts.sessions) {
-        (0, 0) => "no tool calls, prompts or resource reads".to_owned(),
+        (0, 0) => "no finished tool calls, prompts or resource reads".to_owned(),
         (0, _) => format!("{sessions} failed ({})", percent(counts.failure_rate)),
         (_, 0) => format!("{calls} failed ({})", percent(counts.failure_rate)),
         _ => format!("{calls} failed ({}), and {sessions}", percent(counts.failure_rate)),
@@ -110,12 +109,18 @@ fn milliseconds(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
+/// The most frequent first.
+fn listed(words: &BTreeMap<impl AsRef<str>, u64>) -> String {
+    let mut words: Vec<_> = words.iter().collect();
+    words.sort_by_key(|(_, times)| std::cmp::Reverse(**times));
+    words
+        .iter()
+        .map(|(word, times)| format!("{times} {}", printable(word.as_ref())))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
 fn outcomes(counts: &Counts) -> String {
-    let listed = |words: &BTreeMap<Text, u64>| {
-        let mut words: Vec<_> = words.iter().collect();
-        words.sort_by_key(|(_, times)| std::cmp::Reverse(**times));
-        words.iter().map(|(word, times)| format!("{times} {word}")).collect::<Vec<_>>().join(", ")
-    };
     match counts.error_classes.iter().collect::<Vec<_>>()[..] {
         [] => listed(&counts.outcomes),
         [(class, _)] => format!("{} ({class})", listed(&counts.outcomes)),
@@ -123,7 +128,7 @@ fn outcomes(counts: &Counts) -> String {
     }
 }
 
-fn notes(server: &ServerReport, by: &[Dimension]) -> [Option<String>; 7] {
+fn notes(server: &ServerReport, by: &[Dimension]) -> [Option<String>; 9] {
     let note = |count, noun, sentence: &str| {
         (count > 0).then(|| sentence.replace("{}", &counted(count, noun)))
     };
@@ -138,6 +143,18 @@ fn notes(server: &ServerReport, by: &[Dimension]) -> [Option<String>; 7] {
         ),
         note(server.unrecorded, "request", "Not recorded, and in no figure above: {}."),
         note(server.unrecorded_other, "other record", "Not recorded: {}."),
+        (!server.unfinished_calls.is_empty()).then(|| {
+            format!(
+                "Calls that did not finish, and are in no rate: {}.",
+                listed(&server.unfinished_calls)
+            )
+        }),
+        (!server.notices.is_empty()).then(|| {
+            format!(
+                "Notices: {}. The `notices` view of `mcpblame sql` has them.",
+                listed(&server.notices)
+            )
+        }),
         note(server.unobserved_calls, "call", "The reply could not be read, so in no rate: {}."),
         note(server.counts.identical_retries, "call", "Identical retries of a failed call: {}."),
         note(server.open_sessions, "session", "Still open: {}."),

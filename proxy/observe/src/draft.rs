@@ -72,7 +72,8 @@ impl Draft<'_> {
 
     /// The request and the reply, for an `mcp_exchange`.
     pub(crate) fn payloads(&self, config: &Config) -> [Option<Text>; 2] {
-        let secrets = self.secrets(config);
+        let own = self.request.map(mask::secrets_of_request).unwrap_or_default();
+        let secrets = [self.secrets(config), own.iter().map(String::as_str).collect()].concat();
         let masked = |raw| mask::payload(raw, config.limits.capture_bytes, &secrets).into();
         [self.request.map(masked), self.response.map(masked)]
     }

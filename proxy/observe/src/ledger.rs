@@ -47,9 +47,11 @@ pub(crate) struct Ledger {
     pub(crate) first_of_class: Option<ErrorClass>,
     classes_seen: Vec<ErrorClass>,
     pub(crate) has_had_contact: bool,
+    /// The child's last message broke off, so the lines that follow may be the rest of a result.
+    pub(crate) is_mid_message: bool,
     /// stdio errors that wait a moment for their process to say what it is.
     unstamped: Vec<(SessionId, Moment, Masked)>,
-    /// A child may print a request's values after it has replied.
+    /// A child's output, or a response's headers, may repeat the values of a request that has ended.
     recent_requests: VecDeque<Box<[u8]>>,
     captured_successes: Recent<u64, ()>,
     /// Requests that were opened and are not yet on record or in a gap.
@@ -71,6 +73,7 @@ impl Ledger {
             first_of_class: None,
             classes_seen: Vec::new(),
             has_had_contact: false,
+            is_mid_message: false,
             unstamped: Vec::new(),
             recent_requests: VecDeque::new(),
             captured_successes: Recent::new(4096),
@@ -235,7 +238,7 @@ impl Ledger {
         }
     }
 
-    /// What a child's own output may be repeating.
+    /// What text that belongs to no one call may be repeating.
     pub(crate) fn known(&self) -> Known<'_> {
         let pending = self.pending.newest().filter_map(|call| call.request.work.raw.as_deref());
         let recent = self.recent_requests.iter().map(|raw| &**raw);
@@ -253,6 +256,8 @@ impl Ledger {
             let text = text.trim();
             // A broken or pretty-printed reply would bring its result along.
             let may_be_data = line.oversize
+                || ledger.is_mid_message
+                || text.contains('\0')
                 || text.starts_with(['{', '"', '\''])
                 || text.trim_end_matches(',').parse::<f64>().is_ok()
                 || ["\"jsonrpc\"", "\"result\"", "\"text\"", "'jsonrpc'"]

@@ -4,6 +4,7 @@
 //! give spans of the original text, so that neither is misled by the other's replacements.
 
 mod echoes;
+mod fold;
 mod names;
 mod patterns;
 #[cfg(test)]
@@ -98,6 +99,20 @@ pub fn payload(raw: &[u8], bytes: usize, secrets: &[&str]) -> String {
     }
     masked.extend_from_slice(rest);
     text::cut(&String::from_utf8_lossy(&masked), bytes)
+}
+
+/// The strings that a request has under names such as `password`. Its reply may repeat them.
+pub(crate) fn secrets_of_request(raw: &[u8]) -> Vec<String> {
+    let mut is_secret = false;
+    let secret = |(token, is_key): (Json<'_>, bool)| {
+        let text = token.as_str();
+        let follows_name = std::mem::replace(
+            &mut is_secret,
+            is_key && text.as_deref().is_some_and(is_sensitive_name),
+        );
+        text.filter(|_| follows_name && !is_key).map(Cow::into_owned)
+    };
+    Json::whole(raw).tokens().filter_map(secret).take(64).collect()
 }
 
 fn spans(text: &str, known: &Known<'_>) -> Vec<Span> {

@@ -108,11 +108,12 @@ pub(crate) fn read<'a>(frame: Frame<'a>, mut each: impl FnMut(Message<'a>)) -> b
 /// The message that `json` starts with, and the bytes after it.
 fn read_object<'a>(json: Json<'a>, mut flags: Flags) -> (Option<Message<'a>>, &'a [u8]) {
     let [mut version, mut id, mut method, mut params, mut result, mut error] = [None; 6];
-    let mut members = json.members();
+    let (mut members, mut looks_logged) = (json.members(), false);
     for (key, value) in &mut members {
         let present = (!value.is_null()).then_some(value);
         match &*key {
             "jsonrpc" => version = present,
+            "level" | "levelname" | "severity" | "msg" | "logger" => looks_logged = true,
             "id" => id = present,
             "method" => method = present,
             "params" => params = present,
@@ -129,6 +130,8 @@ fn read_object<'a>(json: Json<'a>, mut flags: Flags) -> (Option<Message<'a>>, &'
     flags.set(Flag::InvalidUtf8, !flags.has(Flag::Oversize) && std::str::from_utf8(raw).is_err());
 
     let body = match (id.map(Id::read), method.and_then(Json::as_str), result, error) {
+        // A line of a JSON log may well have an `id` and an `error`.
+        _ if looks_logged && version.is_none() => return (None, after),
         (id @ Some(_), _, _, Some(error)) => Body::Error { id, error },
         (Some(id), _, Some(result), _) => Body::Result { id, result },
         (Some(id), Some(method), ..) => Body::Request { id, method, params },
@@ -141,6 +144,18 @@ fn read_object<'a>(json: Json<'a>, mut flags: Flags) -> (Option<Message<'a>>, &'
         _ => return (None, after),
     };
     (Some(Message { body, raw, size: raw.len(), flags }), after)
+}
+
+/// A reply that follows other text on its line, as after a `print` with no line feed.
+pub(crate) fn reply_within(line: &[u8]) -> Option<Message<'_>> {
+    let start = memmem::find(line, b"{\"").filter(|&start| start > 0)?;
+    let (message, _) = read_object(Json::whole(&line[start..]), Flags::default());
+    let is_sound =
+        |it: &Message<'_>| !it.flags.has(Flag::Malformed) && !it.flags.has(Flag::Truncated);
+    let reply = message
+        .filter(is_sound)
+        .filter(|it| matches!(it.body, Body::Result { .. } | Body::Error { .. }))?;
+    Some(Message { flags: reply.flags.with(Flag::Malformed), ..reply })
 }
 
 fn has_no_code(error: Json<'_>) -> bool {

@@ -134,7 +134,12 @@ fn read_line(
     is_terminated: bool,
 ) {
     let line = Frame { bytes: line.bytes.strip_suffix(b"\r").unwrap_or(line.bytes), ..line };
+    let mut has_messages = false;
     let only_messages = message::read(line, |message| {
+        has_messages = true;
+        if from == Peer::Server {
+            ledger.is_mid_message = message.flags.has(Flag::Truncated);
+        }
         ledger.contained(|ledger| match ledger.read_request(&message, ledger.now) {
             Some(request) => drop(ledger.open(Call::new(session, from, request, caller.clone()))),
             // Its sender died while writing it, and the other side got no reply.
@@ -144,7 +149,12 @@ fn read_line(
     });
     match from {
         _ if only_messages => {}
-        Peer::Server => ledger.stdout_noise(Some(session), line),
+        Peer::Server => {
+            ledger.stdout_noise(Some(session), line);
+            if let Some(reply) = message::reply_within(line.bytes).filter(|_| !has_messages) {
+                ledger.take(Some(session), from, &reply, &Carrier::default());
+            }
+        }
         // What a client sends is the user's data, so it is not quoted.
         Peer::Client => ledger.notice(NoticeKind::ClientNoise, Some(session), |_| {
             format!("a line of {} bytes that is not JSON-RPC", line.size)

@@ -26,7 +26,15 @@ impl Record {
 
     /// Also for a row of someone else's log that has an outcome and no `failed`.
     pub fn is_failure(&self) -> bool {
-        let failing = ["error", "protocol_error", "tool_error", "transport_error", "unanswered"];
+        let failing = [
+            "error",
+            "failed",
+            "failure",
+            "protocol_error",
+            "tool_error",
+            "transport_error",
+            "unanswered",
+        ];
         self.failed
             .unwrap_or_else(|| self.outcome.as_deref().is_some_and(|it| failing.contains(&it)))
     }

@@ -64,7 +64,8 @@ impl<'a> Verdict<'a> {
     ) -> Self {
         let mut verdict = match ending {
             Ending::Reply(reply) => Self::of_reply(reply, status),
-            Ending::Status { status: 300..400, .. } => {
+            // After any other redirect, a client does not send its POST again.
+            Ending::Status { status: 307 | 308, .. } => {
                 Self::harmless(Outcome::TransportError, Some(Flag::Redirected))
             }
             Ending::Status { status, message, body } => {

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use mcpblame_observe::record::{EndReason, Event};
 use mcpblame_observe::{SessionSummary, Text};
 use serde::Serialize;
@@ -87,7 +87,11 @@ fn convert_file(
 
 fn tidy(folder: &Folder, result: &mut Compacted) -> io::Result<()> {
     let _lock = lock::upkeep(folder, true)?;
+    let killed_before = Presence::of([folder.path.as_path()]);
     result.closed_sessions += close_abandoned_sessions(folder)?;
+    if result.files_in_use == 0 {
+        killed_before.sweep(0);
+    }
     let (sources, results) =
         merge::small_files(folder, Policy::THOROUGH, &mut |path, error| result.note(path, &error))?;
     result.merged_files += sources;
@@ -97,15 +101,21 @@ fn tidy(folder: &Folder, result: &mut Compacted) -> io::Result<()> {
 
 fn close_abandoned_sessions(folder: &Folder) -> io::Result<u64> {
     let logs = Logs::of_folder(&folder.path);
-    let killed_before = Presence::of([folder.path.as_path()]);
-    let (mut unended, mut ended) = (BTreeSet::<Text>::new(), HashSet::<Text>::default());
-    logs.read(&mut |record| match (record.event(), record.session_id) {
-        (Some(Event::Session), Some(id)) => drop(ended.insert(id)),
-        (Some(Event::SessionStart), Some(id)) => drop(unended.insert(id)),
-        _ => {}
-    });
+
+    // Only sessions whose start is in the tables: any other is in a file that is in use, or that
+    // we were not asked to compact.
+    let mut unended = BTreeSet::<Text>::new();
+    let starts = Logs::of_folder(&folder.path.join(Event::SessionStart.word()));
+    starts.read(&mut |record| unended.extend(record.session_id));
+    if !unended.is_empty() {
+        logs.read(&mut |record| {
+            if let (Some(Event::Session), Some(id)) = (record.event(), record.session_id) {
+                unended.remove(&id);
+            }
+        });
+    }
     let presence = Presence::of([folder.path.as_path()]);
-    unended.retain(|id| !ended.contains(id) && !presence.is_running(id));
+    unended.retain(|id| !presence.is_running(id));
 
     // A writer may have ended its session while we read. Now that it is gone, a second read is final.
     let mut summaries: HashMap<_, _> =
@@ -129,6 +139,6 @@ fn close_abandoned_sessions(folder: &Folder) -> io::Result<u64> {
         tables.push(Event::Session, row)?;
     }
     tables.publish()?;
-    killed_before.sweep(0);
+
     Ok(summaries.len() as u64)
 }

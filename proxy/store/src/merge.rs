@@ -22,8 +22,9 @@ pub(crate) struct Policy {
 }
 
 impl Policy {
+    /// A lone file has nothing to merge with, but is still checked for damage.
     pub(crate) const THOROUGH: Self =
-        Self { small_bytes: 32 << 20, merged_bytes: 128 << 20, fewest_files: 2 };
+        Self { small_bytes: 32 << 20, merged_bytes: 128 << 20, fewest_files: 1 };
 
     /// Cheap enough for a wrapper, and leaves retention small pieces to delete.
     pub(crate) fn while_writing(total_bytes: u64) -> Self {

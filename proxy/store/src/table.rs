@@ -8,16 +8,22 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use flate2::CrcWriter;
 use mcpblame_observe::Record;
 use mcpblame_observe::record::Event;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, ZstdLevel};
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 
 use crate::folder::{self, Folder, JOURNAL};
 use crate::lock;
 pub(crate) use rows::{has_only_our_columns, read};
 
+const CREATOR: &str = concat!("mcpblame version ", env!("CARGO_PKG_VERSION"));
+/// The length of all before the footer, and its CRC-32. Damaged pages often decode without an
+/// error, to other rows.
+const CHECKSUM_KEY: &str = "mcpblame.crc32";
 const BATCH_ROWS: usize = 256;
 const GROUP_ROWS: usize = 64 << 10;
 const GROUP_BYTES: usize = 16 << 20;
@@ -78,7 +84,7 @@ impl Drop for NewFile {
 pub(crate) struct TableWriter {
     event: Event,
     rows: Vec<Record>,
-    writer: ArrowWriter<File>,
+    writer: ArrowWriter<CrcWriter<File>>,
     file: NewFile,
 }
 
@@ -91,13 +97,18 @@ impl TableWriter {
     pub(crate) fn create(folder: &Folder, event: Event, path: PathBuf) -> io::Result<Self> {
         let file = NewFile::create(folder, path)?;
         let properties = WriterProperties::builder()
+            .set_created_by(CREATOR.to_owned())
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
             .set_max_row_group_row_count(Some(GROUP_ROWS))
             .set_data_page_size_limit(PAGE_BYTES)
             .set_dictionary_page_size_limit(PAGE_BYTES)
             .build();
         let schema = columns::batch(event, &[]).map_err(io::Error::other)?.schema();
-        let writer = ArrowWriter::try_new(file.file().try_clone()?, schema, Some(properties))?;
+        let writer = ArrowWriter::try_new(
+            CrcWriter::new(file.file().try_clone()?),
+            schema,
+            Some(properties),
+        )?;
         Ok(Self { event, rows: Vec::new(), writer, file })
     }
 
@@ -124,6 +135,11 @@ impl TableWriter {
 
     pub(crate) fn finish(mut self) -> io::Result<NewFile> {
         self.write_rows()?;
+        self.writer.flush()?;
+        self.writer.sync()?;
+        let crc = self.writer.inner().crc();
+        let checksum = format!("{} {}", crc.amount(), crc.sum());
+        self.writer.append_key_value_metadata(KeyValue::new(CHECKSUM_KEY.to_owned(), checksum));
         self.writer.close()?;
         Ok(self.file)
     }

@@ -2,6 +2,7 @@
 -- Times are in UTC, and a record that is in two files comes once.
 
 CREATE OR REPLACE TEMP VIEW mcpblame_records AS
+SELECT * REPLACE (nullif(server_version, '') AS server_version)
 FROM («sources»)
 WHERE «servers»;
 
@@ -12,7 +13,7 @@ QUALIFY id IS NULL OR row_number() OVER (PARTITION BY id) = 1;
 
 -- A row from someone else's log may have an outcome and no verdict.
 CREATE OR REPLACE TEMP MACRO mcpblame_failed(failed, outcome) AS coalesce(
-    failed, outcome IN ('error', 'protocol_error', 'tool_error', 'transport_error', 'unanswered'), false);
+    failed, outcome IN ('error', 'failed', 'failure', 'protocol_error', 'tool_error', 'transport_error', 'unanswered'), false);
 
 CREATE OR REPLACE TEMP VIEW mcpblame_calls AS
 SELECT * REPLACE (

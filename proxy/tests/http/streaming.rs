@@ -133,3 +133,18 @@ fn a_chunked_request_is_streamed_to_the_server() {
     proxy.stop();
     assert_eq!(proxy.logs.calls("outcome args_present"), ["ok [query]"]);
 }
+
+#[test]
+fn a_transfer_coding_that_is_still_on_the_body_stays_in_the_head_and_sloppy_heads_pass() {
+    let (mut proxy, upstream) = Proxy::with_upstream(&[]);
+    let (mut client, mut server) = (proxy.send(post(&[], call(1))), upstream.accept());
+    server.message();
+    let body = compressed("gzip", ok(1).as_bytes());
+    server
+        .send("HTTP/1.1 200 OK\r\nA: b\r\n c\r\nD : e\r\nTransfer-Encoding: gzip, chunked\r\n\r\n");
+    server.send_chunk(&body).send_chunk("");
+    assert_has(&client.head(), &["A: b c\r\nD: e\r\nTransfer-Encoding: gzip, chunked"]);
+    assert_eq!([client.chunk(), client.chunk()], [body, Vec::new()]);
+    proxy.stop();
+    assert_eq!(proxy.logs.calls("outcome"), ["ok"]);
+}

@@ -116,3 +116,32 @@ fn a_file_that_cannot_be_converted_whole_is_named_and_stays() {
         (0, 0, 1)
     );
 }
+
+#[test]
+fn a_live_log_file_and_logs_that_were_not_named_are_left_alone() {
+    let logs =
+        Logs::with("other/x.jsonl", r#"{"event":"mcp_session_start","session_id":"theirs"}"#);
+    let [live, named] =
+        [logs.path.join("live.jsonl"), logs.write("named.jsonl", call_row(json!({})))];
+    let mut wrapper =
+        Running::start(&mut wrapped(&logs, &["--log-file", live.to_str().unwrap()], ANSWERING));
+    wrapper.make_calls(0..1);
+    logs.wait_for_calls(2);
+    let printed = run(mcpblame().arg("compact").args([live, named]), "").text();
+    assert_eq!(printed, "Converted 1 file to Parquet: 1 record.\nSkipped 1 file in use.\n");
+}
+
+#[test]
+fn damage_anywhere_in_a_parquet_files_data_is_noticed() {
+    let logs = Logs::with("log.jsonl", call_rows(300, json!({})));
+    logs.run("compact", &[]);
+    let (file, whole) = (&logs.files(".parquet")[0], fs::read(&logs.files(".parquet")[0]).unwrap());
+    for at in (10..3000).step_by(300) {
+        let mut damaged = whole.clone();
+        damaged[at] ^= 1;
+        fs::write(file, damaged).unwrap();
+        for command in ["report", "compact"] {
+            assert_has(&logs.run(command, &[]).stderr, &[".parquet: damaged Parquet data"]);
+        }
+    }
+}

@@ -18,7 +18,8 @@ fn a_file_as_people_really_save_it_reads_like_a_clean_one() {
     };
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(plain.as_bytes()).unwrap();
-    let forms: [(&str, Vec<u8>); 11] = [
+    let forms: [(&str, Vec<u8>); 12] = [
+        ("NaN and commas", plain.replace("}\n", ",\"request_bytes\":NaN},\n").into()),
         ("BOM and CRLF", format!("\u{feff}{}", plain.replace('\n', "\r\n")).into()),
         ("CR", plain.replace('\n', "\r").into()),
         ("blank lines", format!("\n{}", plain.replace('\n', "\n \n")).into()),

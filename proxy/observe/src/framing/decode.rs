@@ -70,7 +70,7 @@ impl Decoder {
         for name in content_encoding.rsplit(',') {
             let output = Capped::default();
             layers.push(match name.trim().to_ascii_lowercase().as_str() {
-                "" | "identity" | "none" | "utf-8" => continue,
+                "" | "chunked" | "identity" | "none" | "utf-8" => continue,
                 _ if layers.len() == MOST_LAYERS => return Err(Undecodable),
                 "gzip" | "x-gzip" => Layer::Ready(Box::new(MultiGzDecoder::new(output))),
                 "deflate" => Layer::UnseenDeflate,
@@ -87,6 +87,10 @@ impl Decoder {
             });
         }
         Ok(Self(layers))
+    }
+
+    pub(crate) fn is_plain(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// `each` takes plain bytes and returns how many more the message in progress may have.

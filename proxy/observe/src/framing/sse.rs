@@ -71,6 +71,10 @@ impl SseFramer {
         }
     }
 
+    pub(crate) fn is_unused(&self) -> bool {
+        !self.past_first_line && self.field_name.is_empty() && self.place == Place::FieldName
+    }
+
     pub(crate) fn held(&self) -> usize {
         self.data.held()
     }

@@ -33,6 +33,14 @@ impl Body {
         limits: &Limits,
         mut each: impl FnMut(SseEvent<'_>),
     ) {
+        // JSON under the content type of an event stream. No field's name starts with a brace.
+        if let Self::Events(decoder, framer, _) = self
+            && framer.is_unused()
+            && decoder.is_plain()
+            && bytes.starts_with(b"{")
+        {
+            *self = Self::new("", false);
+        }
         let room = |used: usize| limits.decompressed_bytes.saturating_sub(used);
         let decoded = match self {
             Self::Whole(decoder, body) => {

@@ -229,15 +229,22 @@ impl Exchange {
 
     pub(super) fn response(&mut self, ledger: &mut Ledger, head: &[u8]) {
         let build_header = ledger.config.build_header.as_deref().unwrap_or_default();
-        let [status, kind, encoding, build] =
-            Head(head).pick([STATUS, "content-type", "content-encoding", build_header]);
+        let [status, kind, encoding, transfer, build] = Head(head).pick([
+            STATUS,
+            "content-type",
+            "content-encoding",
+            "transfer-encoding",
+            build_header,
+        ]);
         let status = status.and_then(|status| status.parse().ok()).unwrap_or_default();
         let media_type = kind.as_deref().unwrap_or_default().split(';').next().unwrap_or_default();
         let is_event_stream = media_type.trim().eq_ignore_ascii_case("text/event-stream");
         if self.verb == Verb::Post || is_event_stream || self.is_metadata {
             let encoding =
                 encoding.map(|_| Head(head).joined("content-encoding")).unwrap_or_default();
-            self.response_body = Body::new(&encoding, is_event_stream);
+            let transfer = transfer.filter(|it| it != "chunked").map(|it| format!(",{it}"));
+            self.response_body =
+                Body::new(&(encoding + &transfer.unwrap_or_default()), is_event_stream);
         }
         self.last_active = ledger.now;
         self.carrier.build = build.as_deref().map(text::name);

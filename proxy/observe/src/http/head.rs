@@ -86,6 +86,11 @@ impl<'a> Head<'a> {
             .collect()
     }
 
+    pub(crate) fn credential(self) -> Option<Cow<'a, str>> {
+        let [authorization] = self.pick(["authorization"]);
+        authorization.or_else(|| super::tenant::api_key(self, true).map(Cow::from))
+    }
+
     /// The parts of a request that a server may repeat and we must not store.
     pub(crate) fn secrets(self, config: &Config) -> Vec<String> {
         let mut secrets: Vec<_> = self.query().into_iter().map(|(_, value)| value).collect();
@@ -109,9 +114,7 @@ impl<'a> Head<'a> {
     }
 
     /// A response's headers, a line each, with whatever may be private taken out.
-    pub(super) fn masked(self, secrets: &[String], keep_values: bool) -> String {
-        let known =
-            Known { requests: Vec::new(), secrets: secrets.iter().map(String::as_str).collect() };
+    pub(super) fn masked(self, known: &Known<'_>, keep_values: bool) -> String {
         let headers = self.lines().filter(|(name, _)| !name.starts_with(b":"));
         let lines = headers.map(|(name, value)| {
             let (name, value) = (String::from_utf8_lossy(name), String::from_utf8_lossy(value));
@@ -123,9 +126,9 @@ impl<'a> Head<'a> {
                 // A commit hash looks random, and is what this notice is for.
                 mask::secrets_only(&value, &known.secrets).into_owned()
             } else if name.ends_with("location") {
-                mask::head(value.split(['?', '#']).next().unwrap_or_default(), 256, &known)
+                mask::head(value.split(['?', '#']).next().unwrap_or_default(), 256, known)
             } else {
-                mask::head(&value, 256, &known)
+                mask::head(&value, 256, known)
             };
             format!("{name}: {value}")
         });

@@ -21,10 +21,9 @@ impl Exchange {
         let status = Some(response.status);
         ledger.notice_with_status(NoticeKind::ResponseHeaders, self.session, status, |ledger| {
             let secrets = Head(&self.head).secrets(&ledger.config);
-            format!(
-                "{occasion}\n{}",
-                Head(&response.head).masked(&secrets, ledger.config.keep_text)
-            )
+            let mut known = ledger.known();
+            known.secrets.extend(secrets.iter().map(String::as_str));
+            format!("{occasion}\n{}", Head(&response.head).masked(&known, ledger.config.keep_text))
         });
     }
 }

@@ -61,7 +61,7 @@ impl Tenants {
 }
 
 /// A credential outside `Authorization`. Cookies and session ids change too often to be one.
-fn api_key(head: Head<'_>, has_query: bool) -> Option<String> {
+pub(super) fn api_key(head: Head<'_>, has_query: bool) -> Option<String> {
     let is_key = |name: &[u8]| {
         let name = name.to_ascii_lowercase();
         name.ends_with(b"key") || name.ends_with(b"token")

@@ -6,10 +6,10 @@
 use std::time::Duration;
 
 use super::{Call, Ledger};
-use crate::Moment;
 use crate::record::{Flag, Outcome, SessionKind, Side, VersionSource};
 use crate::request::Implementation;
 use crate::verdict::Verdict;
+use crate::{Moment, Text};
 
 /// Stateless legacy calls take their version from handshakes this recent, if all of them agree.
 const AGREEMENT_WINDOW: Duration = Duration::from_secs(10 * 60);
@@ -17,6 +17,8 @@ const AGREEMENT_WINDOW: Duration = Duration::from_secs(10 * 60);
 #[derive(Default)]
 pub(crate) struct Attribution {
     latest: Option<(Implementation, Moment)>,
+    /// What the build header said then.
+    latest_build: Option<Text>,
     last_handshake: Option<Moment>,
     /// When something other than `latest` last answered.
     last_dissent: Option<Moment>,
@@ -66,6 +68,7 @@ impl Ledger {
         let stamp = stamp.filter(|_| call.requester == crate::Peer::Client);
         if let Some(server) = stamp.or(shaken.as_ref()) {
             self.attribution.see(server, now);
+            self.attribution.latest_build.clone_from(&call.build);
             self.release_unstamped();
             if request.is_handshake() {
                 self.attribution.last_handshake = Some(now);
@@ -86,8 +89,11 @@ impl Ledger {
 
         let session = self.sessions.get(call.session);
         let kind = session.map(|session| session.kind);
-        let is_one_process = kind == Some(SessionKind::Process) || self.config.side == Side::Server;
+        let is_same_build = call.build.is_none() || call.build == self.attribution.latest_build;
+        let is_one_process = kind == Some(SessionKind::Process)
+            || (self.config.side == Side::Server && is_same_build);
         let may_infer = kind == Some(SessionKind::Derived)
+            && is_same_build
             && !request.is_modern
             && !request.is_handshake()
             && verdict.outcome != Outcome::TransportError;

@@ -67,7 +67,7 @@ impl Ledger {
             self.write_call(call.session, masked);
         }
         exchange.into_iter().for_each(|exchange| self.out.write(exchange));
-        if let (Some(raw), None) = (call.request.work.raw.take(), &call.http_head) {
+        if let Some(raw) = call.request.work.raw.take() {
             self.remember_request(raw);
         }
     }

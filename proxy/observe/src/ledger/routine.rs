@@ -1,6 +1,7 @@
 //! Errors that are a normal step of connecting, and no failure.
 
 use super::{Call, Session};
+use crate::http::head::Head;
 use crate::message::Peer;
 use crate::recent::{Recent, digest};
 use crate::record::{Flag, Outcome};
@@ -9,15 +10,25 @@ use crate::verdict::Verdict;
 const METHOD_NOT_FOUND: i64 = -32601;
 
 pub(crate) struct Routine {
-    /// Callers whose last answer was a 401.
-    challenged: Recent<u64, ()>,
+    /// Kinds of client whose last answer was a 401, with a credential or without.
+    challenged: Recent<(u64, bool), ()>,
+    /// Credentials that have had one. An expired token is refused once, and then replaced.
+    refused: Recent<u64, ()>,
     /// The upstream speaks HTTP+SSE, where clients try a POST first and expect it to be refused.
     pub(crate) serves_sse: bool,
 }
 
 impl Routine {
     pub(super) fn new() -> Self {
-        Self { challenged: Recent::new(4096), serves_sse: false }
+        Self { challenged: Recent::new(4096), refused: Recent::new(4096), serves_sse: false }
+    }
+
+    fn is_first_challenge(&mut self, call: &Call) -> bool {
+        let credential =
+            call.http_head.as_deref().and_then(|head| Head(head).credential()).map(digest);
+        let is_first_in_a_row =
+            self.challenged.insert((call.caller.agent, credential.is_some()), ());
+        credential.is_none_or(|credential| self.refused.insert(credential, ())) && is_first_in_a_row
     }
 
     pub(super) fn covers(
@@ -31,18 +42,13 @@ impl Routine {
             matches!(verdict.outcome, Outcome::ProtocolError | Outcome::TransportError)
                 && !verdict.flags.has(Flag::ProxyError);
         match call.http_status {
-            Some(401) => {
-                return self
-                    .challenged
-                    .insert(digest((call.caller.agent, call.caller.tenant.as_ref())), ());
-            }
+            Some(401) => return self.is_first_challenge(call),
             Some(403 | 429 | 500..) => return false,
             Some(405) if request.is_handshake() => return true,
             Some(400 | 404) if request.is_handshake() && self.serves_sse => return true,
             Some(200..300) if !self.challenged.is_empty() => {
-                // The caller that had no credentials now has some, and so another tenant.
-                for tenant in [call.caller.tenant.as_ref(), None] {
-                    self.challenged.remove(&digest((call.caller.agent, tenant)));
+                for has_credential in [false, true] {
+                    self.challenged.remove(&(call.caller.agent, has_credential));
                 }
             }
             _ => {}

@@ -6,8 +6,9 @@
 
 use foldhash::HashMap;
 
+use super::fold::fold;
 use super::{Known, SECRET, Span};
-use crate::json::{self, Json, Kind};
+use crate::json::{Json, Kind};
 use crate::text::{self, Text};
 
 const GRAM: usize = 8;
@@ -15,7 +16,7 @@ const GRAM: usize = 8;
 const SHORTEST_INSIDE_A_WORD: usize = 6;
 /// Members of `params` that are protocol, not data.
 const NOT_VALUES: &[&str] =
-    &["name", "_meta", "protocolVersion", "capabilities", "clientInfo", "task", "ref", "level"];
+    &["name", "protocolVersion", "capabilities", "clientInfo", "task", "ref", "level"];
 
 pub(super) fn find(text: &str, known: &Known<'_>) -> Vec<Span> {
     let mut search = Search::new(text);
@@ -30,6 +31,11 @@ pub(super) fn find(text: &str, known: &Known<'_>) -> Vec<Span> {
         for (key, value) in params.members() {
             if key == "arguments" && value.kind() == Kind::Object {
                 value.members().for_each(|(name, value)| search.look_for_all(&name, value));
+            } else if key == "_meta" {
+                let own = value.members().filter(|(name, _)| {
+                    !name.starts_with("io.modelcontextprotocol/") && name != "progressToken"
+                });
+                own.for_each(|(_, value)| search.look_for_all("_meta", value));
             } else if !NOT_VALUES.contains(&&*key) {
                 search.look_for_all(&key, value);
             }
@@ -53,7 +59,7 @@ impl Search {
 
     fn new(text: &str) -> Self {
         let (mut folded, mut origins) = (Vec::new(), Vec::new());
-        fold(text, |byte, origin| {
+        fold(text, true, |byte, origin| {
             folded.push(byte);
             origins.push(origin);
         });
@@ -71,8 +77,16 @@ impl Search {
     }
 
     fn look_for(&mut self, value: &str, label: &Text) {
+        self.look_for_form(value, false, label);
+        // `C:\tom` may come back escaped, which the above finds, or as it is, and read as a tab.
+        if value.contains(['\\', '%', '&']) {
+            self.look_for_form(value, true, label);
+        }
+    }
+
+    fn look_for_form(&mut self, value: &str, unescape: bool, label: &Text) {
         let (mut window, mut length) = (0u64, 0);
-        fold(value, |byte, _| {
+        fold(value, unescape, |byte, _| {
             window = window << 8 | u64::from(byte);
             length += 1;
             if length >= GRAM
@@ -120,7 +134,12 @@ impl Search {
         let joins = |left: usize| {
             let pair = self.folded.get(left..left + 2);
             // Chinese and Japanese have no spaces, so only ASCII letters join into words.
+            let is_in_number = |at: usize| {
+                matches!(self.folded.get(at..at + 3), Some([b'0'..=b'9', b'.', b'0'..=b'9']))
+            };
             pair.is_some_and(|pair| pair.iter().all(u8::is_ascii_alphanumeric))
+                || is_in_number(left)
+                || is_in_number(left.saturating_sub(1))
         };
         !(start > 0 && joins(start - 1) || joins(start + length - 1))
     }
@@ -128,46 +147,4 @@ impl Search {
 
 fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || !byte.is_ascii()
-}
-
-/// Gives the text's bytes in lower case, with backslash, percent and HTML escapes undone.
-fn fold(text: &str, mut each: impl FnMut(u8, (usize, usize))) {
-    const ENTITIES: [(&str, char); 6] = [
-        ("&amp;", '&'),
-        ("&lt;", '<'),
-        ("&gt;", '>'),
-        ("&quot;", '"'),
-        ("&#39;", '\''),
-        ("&#x27;", '\''),
-    ];
-    let mut at = 0;
-    while let Some(plain) = text[at..].chars().next() {
-        let rest = &text[at..];
-        let escaped = match plain {
-            '\\' => Some(json::escape(rest.as_bytes())),
-            '%' => percent_escape(rest.as_bytes()),
-            '&' => ENTITIES.iter().find(|it| rest.starts_with(it.0)).map(|it| (it.1, it.0.len())),
-            _ => None,
-        };
-        let (character, length) = escaped.unwrap_or((plain, plain.len_utf8()));
-        let origin = (at, at + length);
-        match character {
-            '+' => each(b' ', origin),
-            _ if character.is_ascii() => each((character as u8).to_ascii_lowercase(), origin),
-            _ => {
-                for lower in character.to_lowercase() {
-                    lower.encode_utf8(&mut [0; 4]).bytes().for_each(|byte| each(byte, origin));
-                }
-            }
-        }
-        at += length;
-    }
-}
-
-fn percent_escape(bytes: &[u8]) -> Option<(char, usize)> {
-    (1..=4).find_map(|count| {
-        let decoded: Vec<u8> = percent_encoding::percent_decode(bytes.get(..3 * count)?).collect();
-        let text = std::str::from_utf8(&decoded).ok().filter(|_| decoded.len() == count)?;
-        Some((text.chars().next()?, 3 * count))
-    })
 }

@@ -90,3 +90,17 @@ fn a_commands_secrets_are_known() {
         ["MARK1", "MARK2", "MARK3", "MARK4", "MARK5"]
     );
 }
+
+#[test]
+fn backslashes_and_every_kind_of_escape_hide_no_echo() {
+    let arguments = r#"{"path":"D:\\reports\\tom.doc","who":"O'Müller/x","limit":2}"#;
+    for (text, masked) in [
+        (r"no D:\reports\tom.doc", "no <arg:path>"),
+        (r"no 'D:\\reports\\tom.doc'", "no '<arg:path>'"),
+        ("no O&#039;M&#252;ller&#x2F;x", "no <arg:who>"),
+        (r"no O'M\xfcller/x or O'M\xc3\xbcller/x", "no <arg:who> or <arg:who>"),
+        ("v4.2.0 allows 2.", "v4.2.0 allows <arg:limit>."),
+    ] {
+        assert_eq!(with_arguments(arguments, text), masked);
+    }
+}

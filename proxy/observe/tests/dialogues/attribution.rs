@@ -121,3 +121,14 @@ fn a_tenant_outlives_its_tokens_refresh() {
     );
     assert!(tenants[3].starts_with("t1:") && tenants[4] == "-");
 }
+
+#[test]
+fn nothing_is_inferred_for_a_build_other_than_the_one_that_shook_hands() {
+    let mut scene = Scene::http(|config| config.build_header = Some("x-release".into()));
+    scene.shake_hands("1", &[("x-release", "a")]);
+    for build in ["a", "b"] {
+        let post = scene.post(&[], call(1, "t"));
+        scene.answer(post, 200, &[("x-release", build)], error(1, -32603, "boom"));
+    }
+    assert_eq!(scene.finish().calls(VERSION), ["1 inferred", "- unknown"]);
+}

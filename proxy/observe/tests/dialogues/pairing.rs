@@ -132,3 +132,32 @@ fn a_response_that_overtakes_its_request_still_ends_the_call() {
     scene.end(post, ExchangeEnd::Complete);
     assert_eq!(scene.finish().calls("error_code http_status"), ["-32000 413"]);
 }
+
+#[test]
+fn a_reply_after_other_text_is_paired_and_a_json_log_line_is_not() {
+    let mut scene = Scene::stdio(|_| {});
+    scene.client(call(1, "t"));
+    scene.server(r#"{"level":"warn","id":1,"error":"cache miss"}"#);
+    scene.server(r#"{"level":"info","id":1,"method":"GET"}"#);
+    scene.server(format!("received {}", call(1, "t")));
+    scene.server(format!("loading...{}", tool_error(1, "no")));
+    let records = scene.finish();
+    assert_eq!(records.calls("outcome flags"), ["tool_error [malformed]"]);
+    assert_eq!(records.notices("stdout_noise").len(), 4);
+}
+
+#[test]
+fn the_rest_of_a_result_with_raw_line_feeds_is_not_quoted_as_noise() {
+    let mut scene = Scene::stdio(|_| {});
+    scene.client(call(1, "t"));
+    scene.server("{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{\"text\":\"a\nMARK,90000\nb\"}}");
+    assert!(!format!("{:?}", scene.finish()).contains("MARK"));
+}
+
+#[test]
+fn json_that_is_labelled_as_an_event_stream_is_read() {
+    let mut scene = Scene::http(|_| {});
+    let post = scene.post(&[], call(1, "t"));
+    scene.answer(post, 200, EVENTS, ok(1));
+    assert_eq!(scene.finish().calls("outcome"), ["ok"]);
+}

@@ -160,3 +160,37 @@ fn capturing_errors_keeps_one_success_for_each_tool_to_compare_with() {
     assert_eq!(records.pick("mcp_exchange", "call_id"), [0, 2, 3].map(|index| ids[index].clone()));
     assert_eq!(records.pick("mcp_exchange", "request")[0], call(1, "a").to_string());
 }
+
+#[test]
+fn a_replica_that_refuses_a_good_token_is_failing_and_so_is_a_loop_of_fresh_tokens() {
+    let mut scene = Scene::http(|_| {});
+    for (token, status) in [("a", 401), ("a", 200), ("a", 401), ("b", 200), ("c", 401), ("d", 401)]
+    {
+        let body = if status == 200 { ok(1) } else { json!("") };
+        scene.exchange(&[("authorization", token)], call(1, "t"), status, body);
+    }
+    assert_eq!(
+        scene.finish().calls("failed"),
+        ["false", "false", "true", "false", "false", "true"]
+    );
+}
+
+#[test]
+fn a_redirect_to_a_login_page_is_a_failure() {
+    let mut scene = Scene::http(|_| {});
+    scene.exchange(&[], call(1, "t"), 302, "");
+    assert_eq!(scene.finish().calls(VERDICT), ["transport_error true true transport"]);
+}
+
+#[test]
+fn values_are_masked_in_response_headers_and_captured_secrets_in_the_reply() {
+    let mut scene = Scene::http(|config| config.capture = Capture::All);
+    let post = scene.post(
+        &[],
+        request(1, "tools/call", json!({"name": "t", "arguments": {"password": "hunter2xyz"}})),
+    );
+    scene.answer(post, 200, &[("x-query", "hunter2xyz")], tool_error(1, "wrong: hunter2xyz"));
+    let records = scene.finish();
+    assert!(!format!("{records:?}").contains("hunter2"), "{records:?}");
+    assert_eq!(records.notices("response_headers").len(), 2);
+}

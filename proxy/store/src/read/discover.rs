@@ -88,7 +88,7 @@ fn visit(
     files: &mut Vec<LogFile>,
 ) {
     let is_folder = path.is_dir();
-    if (is_from_folder && !is_folder && !is_log_name(&path))
+    if (is_from_folder && !is_folder && !is_log(&path))
         || !seen.insert(fs::canonicalize(&path).unwrap_or_else(|_| path.clone()))
     {
         return;
@@ -104,9 +104,11 @@ fn visit(
     }
 }
 
-fn is_log_name(path: &Path) -> bool {
+/// Also as logrotate renames them. A pipe would block, and is read only if it is named.
+fn is_log(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     let plain =
         COMPRESSED_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(&name);
-    ENDINGS.iter().any(|ending| plain.ends_with(ending))
+    let unrotated = plain.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '-');
+    ENDINGS.iter().any(|ending| unrotated.ends_with(ending)) && (path.is_file() || !path.exists())
 }

@@ -49,7 +49,10 @@ pub(crate) fn read(stream: impl Read, each: Each<'_>) -> io::Result<bool> {
             to_utf8(&mut buffer);
             return read_document(trim(&buffer), number, each).map(|()| false);
         }
-        if parsed.is_err() && holds_whole_objects(text) {
+        if let Some(parsed) = parsed.is_err().then(|| parse_json(&tidied(text)).ok()).flatten() {
+            is_plain = false;
+            each(Line { number, text, parsed: Ok(parsed), is_terminated })?;
+        } else if parsed.is_err() && holds_whole_objects(text) {
             // Files were joined, and the first had no final line feed.
             is_plain = false;
             read_document(text, number, each)?;
@@ -80,6 +83,20 @@ fn trim(line: &[u8]) -> &[u8] {
     let is_text = |byte: &u8| !byte.is_ascii_whitespace() && !matches!(byte, 0 | 0x1A);
     let start = line.iter().position(is_text).unwrap_or(line.len());
     &line[start..line.iter().rposition(is_text).map_or(start, |end| end + 1)]
+}
+
+/// Without a comma at the end, and with null where Python writes `NaN` or `Infinity`.
+fn tidied(line: &[u8]) -> Vec<u8> {
+    let line = line.strip_suffix(b",").unwrap_or(line);
+    let (mut tidy, mut copied) = (Vec::new(), 0);
+    for (token, _) in Json::whole(line).tokens() {
+        if matches!(token.raw(), b"NaN" | b"Infinity" | b"-Infinity") {
+            let start = token.raw().as_ptr() as usize - line.as_ptr() as usize;
+            tidy.extend_from_slice(&[&line[copied..start], b"null"].concat());
+            copied = start + token.raw().len();
+        }
+    }
+    [&tidy, &line[copied..]].concat()
 }
 
 fn starts_a_document(first_line: &[u8]) -> bool {

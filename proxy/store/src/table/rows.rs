@@ -1,7 +1,7 @@
 //! Parquet to records. Files that DuckDB or Spark have rewritten are read too.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow_array::cast::AsArray;
@@ -11,7 +11,10 @@ use arrow_schema::{DataType, TimeUnit};
 use mcpblame_observe::record::{Event, Field, FieldType, Value};
 use mcpblame_observe::{Record, Text, Timestamp};
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::reader::ChunkReader;
+
+use super::CHECKSUM_KEY;
 
 const BATCH_ROWS: usize = 512;
 
@@ -37,11 +40,34 @@ pub(crate) fn read(
         catch_unwind(AssertUnwindSafe(step))
             .unwrap_or_else(|_| Err(io::Error::other("damaged Parquet data")))
     }
-    let mut batches = guarded(|| Ok(open(source)?.with_batch_size(BATCH_ROWS).build()?))?;
+    let mut batches = guarded(|| {
+        verify(&source)?;
+        Ok(open(source)?.with_batch_size(BATCH_ROWS).build()?)
+    })?;
     while let Some(batch) = guarded(|| batches.next().transpose().map_err(io::Error::other))? {
         records(&batch)?.into_iter().for_each(&mut *each);
     }
     Ok(())
+}
+
+fn verify(source: &impl ChunkReader) -> io::Result<()> {
+    let metadata = ParquetMetaDataReader::new().parse_and_finish(source)?;
+    let metadata = metadata.file_metadata();
+    // Another tool that rewrites the file may carry our key over.
+    let is_ours = metadata.created_by().is_some_and(|creator| creator.starts_with("mcpblame"));
+    let entry =
+        metadata.key_value_metadata().into_iter().flatten().find(|it| it.key == CHECKSUM_KEY);
+    let Some((length, sum)) =
+        entry.filter(|_| is_ours).and_then(|it| it.value.as_ref()?.split_once(' '))
+    else {
+        return Ok(());
+    };
+    let mut data = flate2::CrcReader::new(source.get_read(0)?.take(length.parse().unwrap_or(0)));
+    io::copy(&mut data, &mut io::sink())?;
+    match data.crc().sum().to_string() == sum {
+        true => Ok(()),
+        false => Err(io::Error::other("damaged Parquet data: the checksum is wrong")),
+    }
 }
 
 fn records(batch: &RecordBatch) -> io::Result<Vec<Record>> {

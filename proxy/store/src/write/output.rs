@@ -20,7 +20,6 @@ const JOURNAL_BYTES: u64 = 8 << 20;
 struct Claimed {
     file: File,
     path: PathBuf,
-    length: u64,
     opened: Instant,
 }
 
@@ -95,14 +94,15 @@ impl Output {
                 self.current.insert(claimed)
             }
         };
-        let room = (most.saturating_sub(current.length) as usize).min(lines.len());
+        let length = current.file.metadata()?.len();
+        let room = (most.saturating_sub(length) as usize).min(lines.len());
         let end = memchr(b'\n', &lines[room.saturating_sub(1)..])
             .map_or(lines.len(), |at| room.max(1) + at);
         let mut part = &lines[..end];
-        let appended = lines::append(&current.file, current.length, &mut part);
+        let appended = lines::append(&current.file, length, &mut part);
         *lines = &lines[end - part.len()..];
-        current.length += end as u64;
-        if appended.is_ok() && current.length >= most {
+
+        if appended.is_ok() && length + end as u64 >= most {
             self.release();
             self.number += 1;
         }
@@ -118,6 +118,8 @@ impl Output {
         let mut options = folder.options();
         // A journal is never continued, so that sealing it twice gives the same files.
         options.create_new(format == LogFormat::Parquet);
+        // Windows cannot shorten a file that is opened to append, and a torn line must go.
+        options.append(cfg!(unix));
         let (place, name) = match format {
             LogFormat::Jsonl => (folder.make("")?, server.to_owned()),
             LogFormat::Parquet => (folder.make(JOURNAL)?, format!("{}-{server}", self.nonce)),
@@ -128,7 +130,7 @@ impl Output {
                 Ok(Some(file)) => {
                     let length = lines::mend(&file, &self.origin)?;
                     if length < most {
-                        return Ok(Claimed { file, path, length, opened: Instant::now() });
+                        return Ok(Claimed { file, path, opened: Instant::now() });
                     }
                 }
                 Ok(None) => {}
@@ -140,37 +142,16 @@ impl Output {
         }
     }
 
-    /// Several wrappers may be given one file, so it is locked for each batch and no longer.
     fn write_to_file(&mut self, path: &Path, file_mode: u32, lines: &mut &[u8]) -> io::Result<()> {
+        self.current.take_if(|current| !lock::is_at(&current.file, path));
         let current = match &mut self.current {
             Some(current) => current,
-            None => {
-                let folder = Folder { path: path.parent().unwrap_or(path).to_owned(), file_mode };
-                if !folder.path.as_os_str().is_empty() {
-                    folder.make("")?;
-                }
-                // A pipe that we also held open for reading would never tell us that its reader left.
-                let is_stream = path.metadata().is_ok_and(|it| !it.is_file());
-                let file = folder.options().read(!is_stream).open(path)?;
-                self.current.insert(Claimed {
-                    file,
-                    path: path.to_owned(),
-                    length: 0,
-                    opened: Instant::now(),
-                })
-            }
+            None => self.current.insert(share(path, file_mode, &self.origin)?),
         };
-        let mut file = &current.file;
-        if !file.metadata()?.is_file() {
-            return write_to_stream(&mut file, lines);
+        match current.file.metadata()? {
+            metadata if metadata.is_file() => lines::append(&current.file, metadata.len(), lines),
+            _ => write_to_stream(&mut &current.file, lines),
         }
-        file.lock()?;
-        if !lock::is_at(file, path) {
-            self.current = None;
-            return Ok(());
-        }
-        lines::append(file, lines::mend(file, &self.origin)?, lines)?;
-        file.unlock()
     }
 
     pub(super) fn time_to_seal(&self) -> Option<Duration> {
@@ -201,6 +182,25 @@ impl Output {
         self.current = None;
         self.upkeep.take().into_iter().for_each(Upkeep::finish);
     }
+}
+
+/// Several wrappers may be given one file. Each appends whole batches, and holds a shared lock that
+/// keeps `compact` away.
+fn share(path: &Path, file_mode: u32, origin: &Record) -> io::Result<Claimed> {
+    let folder = Folder { path: path.parent().unwrap_or(path).to_owned(), file_mode };
+    if !folder.path.as_os_str().is_empty() {
+        folder.make("")?;
+    }
+    let is_stream = path.metadata().is_ok_and(|it| !it.is_file());
+    if !is_stream && let Some(alone) = lock::claim(path, &folder.options())? {
+        lines::mend(&alone, origin)?;
+    }
+    // A pipe that we also held open for reading would never tell us that its reader left.
+    let file = folder.options().read(!is_stream).append(true).open(path)?;
+    if cfg!(unix) && !is_stream {
+        file.lock_shared()?;
+    }
+    Ok(Claimed { file, path: path.to_owned(), opened: Instant::now() })
 }
 
 /// In pieces that a pipe takes whole, so that writers sharing it do not mix their lines.

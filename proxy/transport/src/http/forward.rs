@@ -114,6 +114,9 @@ fn prepare(route: &Arc<Route>, head: &mut Parts, dialled: &Dialled) -> Arc<Excha
             .for_each(|(name, value)| writer.header(name.as_str(), value.as_bytes()));
     });
     headers::strip_hop_by_hop(&mut head.headers);
+    if head.version == Version::HTTP_2 {
+        headers::join_cookies(&mut head.headers);
+    }
     head.headers.insert(header::HOST, host);
     head.uri = upstream.target_for(&target).into();
     exchange

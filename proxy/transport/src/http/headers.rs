@@ -35,9 +35,12 @@ pub(super) fn strip_hop_by_hop(headers: &mut HeaderMap) {
     // A length beside chunked framing is not the body's, and would let a second request hide in it.
     let is_chunked = old.contains_key(header::TRANSFER_ENCODING);
     for (name, value) in &old {
-        if !(is_hop_by_hop(name)
-            || is_listed(name)
-            || (is_chunked && name == header::CONTENT_LENGTH))
+        // hyper takes off only the chunking, so any other transfer coding is still on the body.
+        let is_still_true = name == header::TRANSFER_ENCODING && value.as_bytes().contains(&b',');
+        if is_still_true
+            || !(is_hop_by_hop(name)
+                || is_listed(name)
+                || (is_chunked && name == header::CONTENT_LENGTH))
         {
             headers.append(name, value.clone());
         }

@@ -13,9 +13,9 @@ use hyper::http::uri::Authority;
 use hyper::{Request, Response, StatusCode, Uri, Version};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 
+use super::Options;
 use super::bodies::RequestBody;
 use super::connect::{BoxError, Connector, causes};
-use super::{Options, headers};
 
 /// gunicorn closes an idle connection after 2 s; uvicorn and Node, after 5.
 const PLAIN_IDLE: Duration = Duration::from_millis(500);
@@ -112,7 +112,7 @@ impl Pool {
             if let Some(Ok(host)) = uri.authority.take().map(|it| it.as_str().parse()) {
                 request.headers_mut().entry(HOST).or_insert(host);
             }
-            headers::join_cookies(request.headers_mut());
+
             uri.authority = proxy.map(|_| upstream.authority.clone());
             if let Some(credentials) = proxy.flatten() {
                 request.headers_mut().insert(PROXY_AUTHORIZATION, credentials.clone());
@@ -142,6 +142,10 @@ impl Pool {
         if !is_http2 {
             let mut builder = http1::Builder::new();
             builder.preserve_header_case(true).max_headers(MOST_HEADERS);
+            // A proxy may mend these, and a client that dialled directly might have taken them.
+            builder
+                .allow_obsolete_multiline_headers_in_responses(true)
+                .allow_spaces_after_header_name_in_responses(true);
             let (sender, connection) = builder.handshake(TokioIo::new(socket)).await?;
             tokio::spawn(connection);
             return Ok(Sender::One(sender));
