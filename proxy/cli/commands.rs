@@ -1,10 +1,13 @@
 //! One file for each command.
 
+pub(crate) mod check;
 pub(crate) mod compact;
+pub(crate) mod diff;
 pub(crate) mod http;
-mod logs;
+pub(crate) mod logs;
 pub(crate) mod report;
 pub(crate) mod schema;
+pub(crate) mod snapshot;
 pub(crate) mod sql;
 pub(crate) mod stdio;
 
@@ -17,7 +20,7 @@ pub(crate) enum Status {
 }
 
 impl Status {
-    fn findings_if(has_findings: bool) -> Self {
+    pub(crate) fn findings_if(has_findings: bool) -> Self {
         if has_findings { Self::Findings } else { Self::Clean }
     }
 }

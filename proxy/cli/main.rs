@@ -1,8 +1,10 @@
 //! The `mcpblame` command. It reads settings, wires the other crates together, and shows results.
 
 mod commands;
+mod contracts;
 mod demo;
 mod diagnostics;
+mod drift;
 mod naming;
 mod recorder;
 mod render;
@@ -13,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-use commands::{Status, compact, http, report, schema, sql, stdio};
+use commands::{Status, check, compact, diff, http, report, schema, snapshot, sql, stdio};
 
 /// A transparent MCP proxy that records which server build answered each call.
 #[derive(Parser)]
@@ -36,6 +38,12 @@ enum Cli {
     Sql(sql::Arguments),
     /// Turn JSONL into Parquet, merge small files, and close abandoned sessions
     Compact(compact::Arguments),
+    /// Record a server's contract: its tools, prompts, resources and capabilities
+    Snapshot(snapshot::Arguments),
+    /// Classify the changes between two contracts, and prove those that break callers
+    Diff(diff::Arguments),
+    /// Compare a live server with a baseline, once or on a schedule
+    Check(Box<check::Arguments>),
     /// Describe the fields of a record
     Schema(schema::Arguments),
 }
@@ -55,6 +63,9 @@ fn main() -> ExitCode {
         Cli::Report(arguments) => report::run(&arguments),
         Cli::Sql(arguments) => sql::run(&arguments),
         Cli::Compact(arguments) => compact::run(&arguments),
+        Cli::Snapshot(arguments) => snapshot::run(&arguments),
+        Cli::Diff(arguments) => diff::run(&arguments),
+        Cli::Check(arguments) => check::run(&arguments),
         Cli::Schema(arguments) => schema::run(&arguments),
     };
     diagnostics::flush();

@@ -1,5 +1,6 @@
 //! Output for people and for programs.
 
+pub(crate) mod changes;
 pub(crate) mod report;
 mod table;
 

@@ -72,3 +72,8 @@ fn the_commented_settings_file_has_every_key_and_each_is_accepted() {
     );
     assert_eq!((ran.code(), ran.stderr.as_str()), (0, ""));
 }
+
+#[test]
+fn the_table_of_rules_is_the_one_that_the_binary_prints() {
+    assert_has(&file("docs/rules.md"), &[&run(mcpblame().args(["diff", "--rules"]), "").text()]);
+}

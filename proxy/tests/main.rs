@@ -1,6 +1,13 @@
 //! Drives the real executable. Servers are `sh` scripts, or sockets that a test plays by hand.
 #![cfg(unix)]
 
+mod contracts {
+    mod checking;
+    mod diffing;
+    mod passive;
+    mod servers;
+    mod snapshots;
+}
 mod http {
     mod addresses;
     mod connections;

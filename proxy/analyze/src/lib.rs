@@ -1,6 +1,12 @@
-//! Records in, findings out. No I/O and no clock: the results are plain data for `cli` to show.
+//! Records and contracts in, findings out. No I/O and no clock: the results are plain data for `cli` to show.
 
+mod conformance;
+pub mod diff;
 mod dimension;
 pub mod report;
+mod schema;
+mod snapshot;
 
+pub use conformance::Checker;
 pub use dimension::{Dimension, Key, UnknownDimension};
+pub use snapshot::{Identity, LISTS, Snapshot};

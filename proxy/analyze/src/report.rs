@@ -42,6 +42,8 @@ pub struct ServerReport {
     pub unobserved_calls: u64,
     /// The tool and prompt calls among them, by outcome.
     pub unfinished_calls: BTreeMap<Text, u64>,
+    /// Changes of contract, by severity.
+    pub drifts: BTreeMap<Text, u64>,
     /// Trouble that is no call, by the notice's kind.
     pub notices: BTreeMap<&'static str, u64>,
     #[serde(skip)]
@@ -72,6 +74,7 @@ struct Block {
     unobserved_calls: u64,
     unrecorded: (u64, u64),
     unfinished: BTreeMap<Text, u64>,
+    drifts: BTreeMap<Text, u64>,
     notices: BTreeMap<&'static str, u64>,
     has_server_errors: bool,
 }
@@ -93,7 +96,8 @@ impl Builder {
             | Event::SessionStart
             | Event::Session
             | Event::Gap
-            | Event::Notice),
+            | Event::Notice
+            | Event::Drift),
         ) = record.event()
         else {
             return;
@@ -113,6 +117,9 @@ impl Builder {
                     block.unrecorded.0.saturating_add(calls),
                     block.unrecorded.1.saturating_add(others),
                 );
+            }
+            Event::Drift if is_in_period => {
+                *block.drifts.entry(record.severity.clone().unwrap_or_default()).or_default() += 1
             }
             Event::Notice if is_in_period => {
                 if let Some(kind) = record
@@ -214,6 +221,7 @@ impl Block {
             unobserved_calls: self.unobserved_calls,
             unfinished_calls: self.unfinished,
             notices: self.notices,
+            drifts: self.drifts,
             has_server_errors: self.has_server_errors,
             unrecorded: self.unrecorded.0,
             unrecorded_other: self.unrecorded.1,

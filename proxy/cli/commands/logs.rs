@@ -22,6 +22,10 @@ pub(crate) struct Sources {
 }
 
 impl Sources {
+    pub(crate) fn of(logs: Vec<PathBuf>) -> Self {
+        Self { logs, log_dir: None }
+    }
+
     fn paths(&self) -> anyhow::Result<Vec<PathBuf>> {
         let given: Vec<_> = self.logs.iter().chain(&self.log_dir).cloned().collect();
         if !given.is_empty() {
@@ -34,7 +38,7 @@ impl Sources {
         Ok(vec![folder])
     }
 
-    pub(super) fn open(&self) -> anyhow::Result<Logs> {
+    pub(crate) fn open(&self) -> anyhow::Result<Logs> {
         let paths = self.paths()?;
         let is_default = self.logs.is_empty() && self.log_dir.is_none();
         if is_default && !paths[0].exists() {
@@ -44,7 +48,7 @@ impl Sources {
         if logs.has_stdin() || logs.has_files() { Ok(logs) } else { Err(self.no_records()) }
     }
 
-    pub(super) fn no_records(&self) -> anyhow::Error {
+    pub(crate) fn no_records(&self) -> anyhow::Error {
         let paths = self.paths().unwrap_or_default();
         let place =
             paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
@@ -76,7 +80,7 @@ pub(crate) struct Filters {
 }
 
 impl Filters {
-    pub(super) fn selection(&self) -> anyhow::Result<Selection> {
+    pub(crate) fn selection(&self) -> anyhow::Result<Selection> {
         if let Some((since, until)) =
             self.since.zip(self.until).filter(|(since, until)| since >= until)
         {
@@ -86,7 +90,7 @@ impl Filters {
     }
 }
 
-pub(super) fn tell_of_unread(unread: &Unread) {
+pub(crate) fn tell_of_unread(unread: &Unread) {
     unread.problems.iter().for_each(render::warn_of);
     if !unread.is_empty() {
         let [lines, files] = [counted(unread.lines, "line"), counted(unread.files, "file")];

@@ -43,12 +43,7 @@ pub(crate) fn run(arguments: Arguments, invocation: &Invocation) -> anyhow::Resu
     let signals = Signals::hold().context("cannot set up signals")?;
     diagnostics::start(recording.log_level.unwrap_or(LogLevel::Warn), recording.stderr_format);
 
-    let text = |word: &OsString| word.to_string_lossy().into_owned();
-    let words: Vec<_> = command.iter().map(text).collect();
-    let secrets = secrets_of_command(
-        &words,
-        std::env::vars_os().map(|(name, value)| (text(&name), text(&value))),
-    );
+    let (words, secrets) = (command.iter().map(text).collect::<Vec<_>>(), secrets_of(&command));
     let mut config = recording.observer_config(|| {
         naming::of_command(&words, &std::env::current_dir().unwrap_or_default(), &secrets)
     });
@@ -61,6 +56,16 @@ pub(crate) fn run(arguments: Arguments, invocation: &Invocation) -> anyhow::Resu
     tracing::info!(exit = ?finished.exit, "the server has ended");
     diagnostics::flush();
     stdio::exit_like(finished.exit)
+}
+
+fn text(word: &OsString) -> String {
+    word.to_string_lossy().into_owned()
+}
+
+/// Those in the command, and in the environment that it inherits.
+pub(crate) fn secrets_of(command: &[OsString]) -> Vec<String> {
+    let words: Vec<_> = command.iter().map(text).collect();
+    secrets_of_command(&words, std::env::vars_os().map(|(name, value)| (text(&name), text(&value))))
 }
 
 fn with_config_file(arguments: Arguments, invocation: &Invocation) -> anyhow::Result<Arguments> {

@@ -128,7 +128,7 @@ fn outcomes(counts: &Counts) -> String {
     }
 }
 
-fn notes(server: &ServerReport, by: &[Dimension]) -> [Option<String>; 9] {
+fn notes(server: &ServerReport, by: &[Dimension]) -> [Option<String>; 10] {
     let note = |count, noun, sentence: &str| {
         (count > 0).then(|| sentence.replace("{}", &counted(count, noun)))
     };
@@ -153,6 +153,12 @@ fn notes(server: &ServerReport, by: &[Dimension]) -> [Option<String>; 9] {
             format!(
                 "Notices: {}. The `notices` view of `mcpblame sql` has them.",
                 listed(&server.notices)
+            )
+        }),
+        (!server.drifts.is_empty()).then(|| {
+            format!(
+                "The tool list changed: {}. The `drifts` view of `mcpblame sql` says how.",
+                listed(&server.drifts)
             )
         }),
         note(server.unobserved_calls, "call", "The reply could not be read, so in no rate: {}."),

@@ -5,8 +5,9 @@ use std::error::Error;
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, bail};
 use clap::{Arg, ArgAction, Args, Command};
+use mcpblame_store::read_text;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -30,7 +31,9 @@ pub(crate) struct ConfigFile {
 impl ConfigFile {
     /// Reports all of the file's problems together, each with its line.
     pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
-        let text = read_text(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let text = std::fs::File::open(path)
+            .and_then(|file| read_text(file, MOST_BYTES))
+            .with_context(|| format!("cannot read {}", path.display()))?;
         // `http` has every setting that `stdio` has.
         let flags = http::Arguments::augment_args(Command::new("").no_binary_name(true));
         let mut reader = Reader { path, text: &text, flags, problems: Vec::new() };
@@ -54,21 +57,6 @@ impl ConfigFile {
         }
         Ok(file)
     }
-}
-
-/// In whichever encoding an editor saved it.
-fn read_text(path: &Path) -> anyhow::Result<String> {
-    let mut bytes = Vec::new();
-    std::io::Read::read_to_end(
-        &mut std::io::Read::take(std::fs::File::open(path)?, MOST_BYTES + 1),
-        &mut bytes,
-    )?;
-    if bytes.len() as u64 > MOST_BYTES {
-        return Err(anyhow!("it is over 4 MiB, and so no settings file"));
-    }
-    let fallback =
-        if str::from_utf8(&bytes).is_ok() { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
-    Ok(fallback.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 struct Reader<'a> {

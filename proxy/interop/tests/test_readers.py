@@ -23,7 +23,7 @@ from harness.records import assert_fields
 from harness.rows import NOON, call_row, call_rows, write_jsonl
 
 COUNT_CALLS = "SELECT count(*) FILTER (failed) AS bad, count(*) AS n FROM calls WHERE counted;"
-VIEWS = ["calls", "sessions", "contracts", "gaps", "notices"]
+VIEWS = ["calls", "sessions", "contracts", "drifts", "gaps", "notices"]
 
 
 def assert_calls(logs, failed: int, total: int) -> None:

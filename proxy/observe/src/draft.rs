@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 
+use crate::contract::{CallToCheck, Checked};
 use crate::mask::{self, Known};
 use crate::record::{Event, GapReason, Record, SCHEMA_VERSION};
 use crate::verdict::ErrorText;
@@ -12,6 +13,10 @@ pub(crate) const MESSAGE_BYTES: usize = 1024;
 /// Takes the observer's records. It must not block: traffic does not wait for the observer.
 pub trait Sink: Send {
     fn record(&mut self, record: Masked);
+    /// Sees a call's values before they are masked away. What it finds goes into the record.
+    fn check(&mut self, _call: &CallToCheck<'_>) -> Checked {
+        Checked::default()
+    }
     /// Called when the observer has caught up.
     fn flush(&mut self) {}
 }
@@ -43,6 +48,22 @@ impl Masked {
             other_count: Some(lost.1 as i64),
             reason: reason.field(),
             ..Record::default()
+        })
+    }
+}
+
+impl Masked {
+    /// `self` is the new `mcp_contract`. The message may quote the two contracts, and nothing else.
+    pub fn drift_from(&self, previous_hash: Text, severity: &'static str, message: &str) -> Self {
+        Self(Record {
+            event: Event::Drift.field(),
+            id: self.id.as_ref().map(|id| format!("{id}-drift").into()),
+            previous_hash: Some(previous_hash),
+            severity: Some(Text::new_static(severity)),
+            message: Some(text::cut(message, 4 * MESSAGE_BYTES).into()),
+            contract: None,
+            client_capabilities: None,
+            ..self.0.clone()
         })
     }
 }

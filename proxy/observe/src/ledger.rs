@@ -3,6 +3,7 @@
 //! Every request that is opened here ends in exactly one `mcp_call`.
 
 mod attribution;
+mod contracts;
 mod finish;
 mod output;
 mod pending;
@@ -41,6 +42,7 @@ pub(crate) struct Ledger {
     pub(crate) attribution: attribution::Attribution,
     pub(crate) routine: routine::Routine,
     tasks: tasks::Tasks,
+    contracts: contracts::Contracts,
     /// Bytes of unfinished HTTP messages.
     pub(crate) buffered: usize,
     /// The class of a failure that was the first of its kind, until the HTTP side takes it.
@@ -69,6 +71,7 @@ impl Ledger {
             attribution: attribution::Attribution::default(),
             routine: routine::Routine::new(),
             tasks: tasks::Tasks::new(),
+            contracts: contracts::Contracts::new(),
             buffered: 0,
             first_of_class: None,
             classes_seen: Vec::new(),
@@ -190,6 +193,9 @@ impl Ledger {
             let message = || format!("the {} sent {}", from.word(), text::name(method));
             self.notice(NoticeKind::UnknownMethod, session, |_| message());
         } else if method.ends_with("/list_changed") && from == Peer::Server {
+            if method.starts_with("notifications/tools/") {
+                self.forget_tool_list(session);
+            }
             self.notice(NoticeKind::ListChanged, session, |_| text::name(method).into());
         }
     }

@@ -10,6 +10,7 @@
 
 mod classify;
 mod config;
+pub mod contract;
 mod draft;
 pub mod framing;
 mod http;

@@ -101,6 +101,34 @@ pub fn payload(raw: &[u8], bytes: usize, secrets: &[&str]) -> String {
     text::cut(&String::from_utf8_lossy(&masked), bytes)
 }
 
+/// Replaces known secrets in the strings of a contract. Patterns are not used, since a schema is
+/// full of names like `password`; nor are secrets that could be ordinary words.
+pub fn contract(value: &mut serde_json::Value, secrets: &[&str]) {
+    match value {
+        serde_json::Value::String(text) => {
+            let is_telling = |it: &&&str| {
+                it.len() >= 8
+                    && it.bytes().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase())
+            };
+            for secret in secrets
+                .iter()
+                .filter(is_telling)
+                .filter(|secret| text.contains(**secret))
+                .collect::<Vec<_>>()
+            {
+                *text = text.replace(secret, SECRET);
+            }
+        }
+        serde_json::Value::Array(items) => {
+            items.iter_mut().for_each(|item| contract(item, secrets))
+        }
+        serde_json::Value::Object(members) => {
+            members.values_mut().for_each(|member| contract(member, secrets))
+        }
+        _ => {}
+    }
+}
+
 /// The strings that a request has under names such as `password`. Its reply may repeat them.
 pub(crate) fn secrets_of_request(raw: &[u8]) -> Vec<String> {
     let mut is_secret = false;

@@ -20,6 +20,7 @@ pub(crate) struct Reply<'a> {
     pub(crate) code: Option<i64>,
     pub(crate) text: Option<Cow<'a, str>>,
     pub(crate) result: Option<Json<'a>>,
+    pub(crate) structured_content: Option<Json<'a>>,
     /// The server's identity, which results carry from 2026-07-28 on.
     pub(crate) stamp: Option<Implementation>,
     /// The task that this reply hands out.
@@ -33,7 +34,18 @@ impl<'a> Reply<'a> {
     fn new(outcome: Outcome, message: &Message<'a>) -> Self {
         let Message { flags, raw, size, .. } = *message;
         let (code, text, result, stamp, task) = (None, None, None, None, None);
-        Self { outcome, code, text, result, stamp, task, flags, raw, size }
+        Self {
+            outcome,
+            code,
+            text,
+            result,
+            structured_content: None,
+            stamp,
+            task,
+            flags,
+            raw,
+            size,
+        }
     }
 
     pub(crate) fn of_error(error: Json<'a>, message: &Message<'a>) -> Self {
@@ -65,7 +77,7 @@ impl<'a> Reply<'a> {
             ["isError", "_meta", "resultType", "content", "structuredContent", "task", "taskId"];
         let [is_error, meta, kind, content, structured, task, task_id] = result.pick(names);
         let stamp = meta.and_then(|meta| meta.get(SERVER_INFO));
-        self.result = Some(result);
+        (self.result, self.structured_content) = (Some(result), structured);
         self.stamp = self.stamp.take().or(stamp.map(Implementation::read));
         let kind = kind.and_then(Json::as_str);
         let task_id = match kind.as_deref() {

@@ -93,7 +93,7 @@ impl Work {
         self.raw.as_ref().map_or(0, |raw| raw.len())
     }
 
-    fn params(&self) -> Option<Json<'_>> {
+    pub(crate) fn params(&self) -> Option<Json<'_>> {
         Json::whole(self.raw.as_ref()?).get("params")
     }
 
@@ -149,6 +149,8 @@ pub(crate) struct Request {
     pub(crate) protocol_version: Option<Text>,
     /// It has the envelope of 2026-07-28 and later.
     pub(crate) is_modern: bool,
+    /// The page that a list request asks for, if it is not the first.
+    pub(crate) cursor: Option<u64>,
     /// The task that a `tasks/*` request is about.
     pub(crate) task: Option<u64>,
 }
@@ -162,8 +164,9 @@ impl Request {
         limits: &Limits,
         room: usize,
     ) -> Self {
-        let names = ["name", "arguments", "_meta", "taskId", "clientInfo", "protocolVersion"];
-        let [name, arguments, meta, task, client, offered] = pick(params, names);
+        let names =
+            ["name", "arguments", "_meta", "taskId", "clientInfo", "protocolVersion", "cursor"];
+        let [name, arguments, meta, task, client, offered, cursor] = pick(params, names);
         let [version, modern_client, traceparent] =
             pick(meta, [PROTOCOL_VERSION, CLIENT_INFO, "traceparent"]);
         let is_handshake = method == "initialize";
@@ -190,6 +193,7 @@ impl Request {
             client: modern_client.or(client.filter(|_| is_handshake)).map(Implementation::read),
             protocol_version: read_name(version.or(offered.filter(|_| is_handshake))),
             is_modern: version.is_some(),
+            cursor: cursor.map(|cursor| digest(cursor.as_text())),
             task: task.and_then(Json::as_text).filter(|_| method.starts_with("tasks/")).map(digest),
         }
     }

@@ -39,6 +39,7 @@ pub struct SessionSummary {
     tools: Names,
     versions: Names,
     builds: Names,
+    contracts: Names,
     has_probe: bool,
     has_other_call: bool,
     has_versioned_failure: bool,
@@ -65,6 +66,7 @@ impl SessionSummary {
         }
         self.versions.add(&record.server_version);
         self.builds.add(&record.build);
+        self.contracts.add(&record.contract_hash);
         self.row.ts = self.row.ts.into_iter().chain(record.ts).min();
     }
 
@@ -108,6 +110,7 @@ impl SessionSummary {
             version_source: self.row.version_source.clone().or(VersionSource::Unknown.field()),
             server_version: self.versions.only(),
             build: self.builds.only(),
+            contract_hash: self.contracts.only(),
             failed: None,
             error_code: None,
             error_class: None,
@@ -144,6 +147,7 @@ impl SessionSummary {
             },
             server_version: version,
             build: self.builds.only(),
+            contract_hash: self.contracts.only(),
             outcome: outcome.field(),
             failed: Some(failed),
             args_present: self.arguments.field(),

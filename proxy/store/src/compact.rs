@@ -45,7 +45,8 @@ impl Compacted {
 pub fn compact(logs: &Logs, keep: bool) -> Compacted {
     let mut result = Compacted::default();
     let mut folders = std::collections::BTreeMap::<PathBuf, Folder>::new();
-    for file in logs.files() {
+    for file in logs.files().into_iter().filter(|file| !crate::folder::is_kept_contract(&file.path))
+    {
         let folder = Folder::holding(&file.path);
         let is_leftover = file.path.parent().is_some_and(|parent| parent.ends_with(LEFTOVER));
         if !is_leftover && !crate::read::is_parquet(&file.path) {

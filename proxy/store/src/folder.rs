@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use mcpblame_observe::record::Event;
 use sha2::{Digest, Sha256};
 
+pub(crate) const CONTRACTS: &str = "contracts";
 pub(crate) const JOURNAL: &str = "journal";
 pub(crate) const LEFTOVER: &str = "leftover";
 pub(crate) const WRITERS: &str = "writers";
@@ -37,7 +38,7 @@ impl Folder {
     }
 
     /// The folder at `relative`, made if need be.
-    pub(crate) fn make(&self, relative: impl AsRef<Path>) -> io::Result<PathBuf> {
+    pub fn make(&self, relative: impl AsRef<Path>) -> io::Result<PathBuf> {
         let path = self.path.join(relative);
         if path.is_dir() {
             return Ok(path);
@@ -95,6 +96,14 @@ fn mode_of(_path: &Path) -> Option<u32> {
     None
 }
 
+/// One of the records in `DIR/contracts/SERVER/`.
+pub(crate) fn is_kept_contract(path: &Path) -> bool {
+    let name = file_name(path);
+    name.starts_with("c1_")
+        && name.ends_with(".json")
+        && path.ancestors().nth(2).is_some_and(|it| it.ends_with(CONTRACTS))
+}
+
 /// Sorted. A folder that is missing or unreadable has none.
 pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
@@ -140,7 +149,7 @@ pub fn random_hex(bytes: usize) -> String {
 }
 
 /// Names a file after what it is made from, so that making it twice leaves one.
-pub(crate) fn derived_name(source: &str) -> String {
+pub fn derived_name(source: &str) -> String {
     hex(&Sha256::digest(source)[..10])
 }
 

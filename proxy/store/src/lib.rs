@@ -3,6 +3,7 @@
 //! ```text
 //! DIR/SERVER-DATE-N.jsonl                 the JSONL log
 //! DIR/EVENT/date=DATE/*.parquet           one table for each event
+//! DIR/contracts/SERVER/                   each server's last contracts
 //! DIR/journal/                            JSONL on its way to Parquet
 //! DIR/leftover/                           what `compact` could not put into a table
 //! DIR/writers/NONCE.lock                  held for as long as that writer lives
@@ -12,6 +13,7 @@
 //! mended, converted or deleted. A new file is complete and in place before its source goes.
 
 mod compact;
+mod contracts;
 mod convert;
 mod folder;
 mod lock;
@@ -24,8 +26,10 @@ mod table;
 mod write;
 
 pub use compact::{Compacted, compact};
-pub use folder::{Folder, random_hex};
+pub use contracts::{ContractHistory, Drift};
+pub use folder::{Folder, derived_name, random_hex};
 pub use presence::Presence;
+pub use read::read_text;
 pub use read::{Logs, LogsError, Problem, Unread};
 pub use sql::views;
 pub use write::{Destination, LogFormat, Rotation, Writer};

@@ -19,6 +19,7 @@ use crate::folder::Folder;
 use crate::{Presence, lock, table};
 pub(crate) use discover::LogFile;
 pub use discover::{Logs, LogsError};
+pub use encoding::read_text;
 use jsonl::Line;
 
 const PARQUET_MAGIC: &[u8; 4] = b"PAR1";

@@ -168,7 +168,8 @@ fn patterns(files: &[(LogFile, Form)], wanted: Form) -> Option<String> {
                 Some(table) => Path::new(&literal(table)).join("date=*"),
                 None => literal(parent).into(),
             };
-        let ending = [".jsonl", ".parquet"].into_iter().find(|ending| name.ends_with(ending));
+        let ending =
+            [".jsonl", ".json", ".parquet"].into_iter().find(|ending| name.ends_with(ending));
         let glob =
             ending.filter(|_| file.is_from_folder).map(|ending| folder.join(format!("*{ending}")));
         groups.entry(glob.unwrap_or_else(|| literal(&file.path).into())).or_default().push(entry);

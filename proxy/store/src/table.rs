@@ -63,6 +63,11 @@ impl NewFile {
         Ok(())
     }
 
+    /// For a file that replaces no source, and so need not outlast a power cut.
+    pub(crate) fn publish_unsynced(self, folder: &Folder) -> io::Result<()> {
+        fs::rename(&self.temporary, folder.path.join(&self.target))
+    }
+
     /// Removes what killed processes left half made.
     pub(crate) fn sweep(folder: &Folder) {
         for path in folder::entries(&folder.path.join(JOURNAL)) {
@@ -113,12 +118,10 @@ impl TableWriter {
     }
 
     pub(crate) fn push(&mut self, record: Record) -> io::Result<()> {
-        // Captured payloads are large, so they are not left to pile up.
-        let is_heavy = record
-            .request
-            .as_ref()
+        // Captured payloads and contracts are large, so they are not left to pile up.
+        let is_heavy = [&record.request, &record.response, &record.contract]
             .into_iter()
-            .chain(&record.response)
+            .flatten()
             .any(|it| it.len() > PAGE_BYTES);
         self.rows.push(record);
         if is_heavy || self.rows.len() >= BATCH_ROWS { self.write_rows() } else { Ok(()) }

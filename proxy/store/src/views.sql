@@ -1,4 +1,4 @@
--- Views over mcpblame's logs: calls, sessions, contracts, gaps, notices, exchanges and unread.
+-- Views over mcpblame's logs: calls, sessions, contracts, drifts, gaps, notices, exchanges and unread.
 -- Times are in UTC, and a record that is in two files comes once.
 
 CREATE OR REPLACE TEMP VIEW mcpblame_records AS
@@ -61,6 +61,7 @@ WITH parts AS (
         arg_min(protocol_version, ts) FILTER (NOT coalesce(list_contains(flags, 'negotiation'), false)) AS protocol_version,
         arg_min(version_source, ts) FILTER (server_version IS NOT NULL) AS first_source,
         if(min(build) = max(build), min(build), NULL) AS build,
+        if(min(contract_hash) = max(contract_hash), min(contract_hash), NULL) AS contract_hash,
         mcpblame_union(list([server_version])) AS server_versions,
         mcpblame_union(list([tool])) AS tools,
         mcpblame_union(list(args_present)) AS args_present,
@@ -108,7 +109,12 @@ SELECT «mcp_session» FROM (
 WHERE («period») OR session_id IN (SELECT session_id FROM calls);
 
 CREATE OR REPLACE TEMP VIEW contracts AS
-SELECT «mcp_contract» FROM mcpblame_event('mcp_contract');
+SELECT «mcp_contract» FROM mcpblame_event('mcp_contract')
+-- Each file has its own copy.
+QUALIFY row_number() OVER (PARTITION BY server, side, contract_hash, server_version, build ORDER BY ts) = 1;
+
+CREATE OR REPLACE TEMP VIEW drifts AS
+SELECT «mcp_drift» FROM mcpblame_event('mcp_drift') WHERE «period»;
 
 CREATE OR REPLACE TEMP VIEW gaps AS
 SELECT «mcp_gap» FROM mcpblame_event('mcp_gap') WHERE «period»;

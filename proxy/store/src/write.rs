@@ -1,6 +1,7 @@
 //! The live log. The observer never waits for it: records queue in memory for a thread that
 //! writes them in batches, and what cannot be queued or written is counted in an `mcp_gap`.
 
+mod contracts;
 mod lines;
 mod output;
 mod upkeep;
@@ -14,6 +15,7 @@ use mcpblame_observe::record::GapReason;
 use mcpblame_observe::{Masked, Record, Sink};
 
 use crate::Folder;
+use contracts::{Known, Wanted};
 pub(crate) use lines::{Lost, gap};
 use output::Output;
 
@@ -58,6 +60,7 @@ impl std::fmt::Display for Destination {
 #[derive(Default)]
 struct State {
     lines: Vec<u8>,
+    contracts: Wanted,
     dropped: Lost,
     is_closed: bool,
     is_done: bool,
@@ -107,7 +110,12 @@ impl Writer {
     }
 
     pub fn sink(&self) -> impl Sink + use<> {
-        QueueSink { shared: self.0.clone(), lines: Vec::new() }
+        QueueSink {
+            shared: self.0.clone(),
+            lines: Vec::new(),
+            known: Known::default(),
+            wanted: Wanted::default(),
+        }
     }
 
     /// Writes and seals what is left, but returns by `deadline` whatever the disk does.
@@ -123,10 +131,16 @@ impl Writer {
 struct QueueSink {
     shared: Arc<Shared>,
     lines: Vec<u8>,
+    known: Known,
+    wanted: Wanted,
 }
 
 impl Sink for QueueSink {
     fn record(&mut self, record: Masked) {
+        if record.contract.is_some() {
+            return self.known.learn(record, &mut self.wanted);
+        }
+        record.contract_hash.iter().for_each(|hash| self.known.refer(hash, &mut self.wanted));
         record.write_line(&mut self.lines);
         if self.lines.len() >= BATCH_BYTES / 2 {
             self.flush();
@@ -138,6 +152,7 @@ impl Sink for QueueSink {
             return;
         }
         let mut state = self.shared.state();
+        state.contracts.take_from(&mut self.wanted);
         if state.lines.is_empty() {
             std::mem::swap(&mut state.lines, &mut self.lines);
         } else if state.lines.len() + self.lines.len() <= QUEUE_BYTES {
@@ -161,6 +176,7 @@ fn run(shared: &Shared, mut output: Output, origin: &Record) {
         let wait = retry.into_iter().chain(output.time_to_seal()).min();
         let mut state = shared.wait_while(wait, |state| state.lines.is_empty() && !state.is_closed);
         std::mem::swap(&mut state.lines, &mut lines);
+        output.contracts = std::mem::take(&mut state.contracts);
         let (dropped, is_closed) = (std::mem::take(&mut state.dropped), state.is_closed);
         drop(state);
 

@@ -3,6 +3,7 @@
 //! Only the origin is replaced. There is no deadline for a response or a quiet stream, redirects
 //! are not followed, and a request that may have arrived is never sent again.
 
+mod agent;
 mod bodies;
 mod connect;
 mod endpoint;
@@ -19,7 +20,9 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use crate::Tap;
+pub use agent::Agent;
 pub use guard::Allowed;
+pub(crate) use headers::is_event_stream;
 pub use listen::Proxy;
 pub use upstream::{Upstream, UpstreamError};
 

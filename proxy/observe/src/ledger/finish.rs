@@ -46,7 +46,8 @@ impl Ledger {
             && call.exchange.is_none()
             && verdict.failed
             && reply.is_some();
-        let record = self.call_record(&call, &verdict, reply, identity, ended);
+        let mut record = self.call_record(&call, &verdict, reply, identity, ended);
+        self.apply_contract(&call, reply, verdict.flags, &mut record);
         self.update_session(&call, &verdict, reply.is_some());
 
         let is_captured = self.should_capture(&record, &verdict);

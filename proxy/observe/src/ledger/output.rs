@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use smol_str::format_smolstr;
 
+use crate::contract::{CallToCheck, Checked};
 use crate::draft::MESSAGE_BYTES;
 use crate::record::{Event, GapReason, NoticeKind, SCHEMA_VERSION};
 use crate::{Config, Masked, Moment, Record, Sink, Text, text};
@@ -46,6 +47,10 @@ impl Output {
 
     pub(super) fn write(&mut self, record: Masked) {
         self.sink.record(record);
+    }
+
+    pub(super) fn check(&mut self, call: &CallToCheck<'_>) -> Checked {
+        self.sink.check(call)
     }
 
     pub(super) fn admits(&mut self, kind: NoticeKind, now: Moment) -> bool {

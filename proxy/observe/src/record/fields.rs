@@ -2,7 +2,9 @@
 
 use super::json_line::write_member;
 use super::value::{FieldType, Labels, Typed, Value, ValueRef};
-use super::words::Event::{self, Call, Contract, Exchange, Gap, Notice, Session, SessionStart};
+use super::words::Event::{
+    self, Call, Contract, Drift, Exchange, Gap, Notice, Session, SessionStart,
+};
 use crate::{Text, Timestamp};
 
 pub struct Field {
@@ -71,7 +73,7 @@ impl Field {
 
 const ALL: &[Event] = Event::ALL;
 const TRAFFIC: &[Event] = &[Call, SessionStart, Session];
-const BUILDS: &[Event] = &[Call, SessionStart, Session, Contract];
+const BUILDS: &[Event] = &[Call, SessionStart, Session, Contract, Drift];
 const RESULTS: &[Event] = &[Call, Session];
 const SESSIONS: &[Event] = &[SessionStart, Session];
 
@@ -93,11 +95,11 @@ fields! {
     /// From `--label`.
     labels: Labels, ALL;
     /// The proxy's own id for the session, never the protocol's.
-    session_id: Text, &[Call, SessionStart, Session, Notice, Exchange];
+    session_id: Text, &[Call, SessionStart, Session, Contract, Drift, Notice, Exchange];
     /// From `--run-id` or `--run-id-header`.
     run_id: Text, TRAFFIC;
     /// From `--tenant` or `--tenant-header`, or else a keyed hash of the caller's identity.
-    tenant: Text, TRAFFIC;
+    tenant: Text, BUILDS;
     /// The name that the server reported.
     server_name: Text, BUILDS;
     /// The version that the server reported. Absent when it is empty or cannot be known.
@@ -106,7 +108,7 @@ fields! {
     version_source: Text, TRAFFIC;
     /// From `--build` or `--build-header`: an identity that does not rest on the self-report.
     build: Text, BUILDS;
-    /// Reserved for the hash of the server's tool list. Not written yet.
+    /// `c1:` and a hash of the complete tool list, where that list is known to apply.
     contract_hash: Text, BUILDS;
     /// The name that the client reported.
     client_name: Text, TRAFFIC;
@@ -142,7 +144,7 @@ fields! {
     arg_types: Vec<Text>, &[Call];
     /// What else was seen.
     flags: Vec<Text>, &[Call];
-    /// Reserved for where a call broke its tool's schema. Not written yet.
+    /// Where the call broke its tool's schemas, as in `arguments/limit:minimum`.
     violations: Vec<Text>, &[Call];
     /// From a monotonic clock.
     duration_ms: f64, RESULTS;
@@ -157,7 +159,7 @@ fields! {
     /// `process`, `protocol`, or `derived` where the protocol has no session.
     session_kind: Text, SESSIONS;
     /// The names of the client's capabilities.
-    client_capabilities: Vec<Text>, SESSIONS;
+    client_capabilities: Vec<Text>, &[SessionStart, Session, Contract];
     /// The names of the server's capabilities.
     server_capabilities: Vec<Text>, SESSIONS;
     /// When the session ended.
@@ -180,12 +182,16 @@ fields! {
     exit_code: i64, &[Session];
     /// For a child that ended badly: the last 4,096 bytes of its stderr, masked.
     stderr_tail: Text, &[Session];
-    /// Reserved for a snapshot of the server's contract, as JSON. Not written yet.
+    /// The tool list as a snapshot, in one JSON string.
     contract: Text, &[Contract];
+    /// The `contract_hash` before the change.
+    previous_hash: Text, &[Drift];
+    /// Of the gravest change: `breaking`, `warning` or `info`.
+    severity: Text, &[Drift];
     /// What the notice is about.
     kind: Text, &[Notice];
-    /// What was noticed, masked.
-    message: Text, &[Notice];
+    /// What was noticed, masked; or what changed.
+    message: Text, &[Notice, Drift];
     /// The `id` of the call.
     call_id: Text, &[Exchange];
     /// The request's JSON, with secrets masked.

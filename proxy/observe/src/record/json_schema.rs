@@ -65,6 +65,8 @@ pub fn json_schema() -> Value {
             requires(Event::Call, &["session_id", "method", "outcome", "failed", "counted"]),
             requires(Event::SessionStart, &["session_id", "session_kind"]),
             requires(Event::Session, &["session_id", "outcome", "failed", "calls", "end_reason"]),
+            requires(Event::Contract, &["contract_hash", "contract"]),
+            requires(Event::Drift, &["previous_hash", "contract_hash", "severity", "message"]),
             requires(Event::Notice, &["kind", "message"]),
             requires(Event::Exchange, &["call_id"]),
             requires(Event::Gap, &["count", "other_count", "reason"]),

@@ -110,5 +110,6 @@ fn is_log(path: &Path) -> bool {
     let plain =
         COMPRESSED_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(&name);
     let unrotated = plain.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '-');
-    ENDINGS.iter().any(|ending| unrotated.ends_with(ending)) && (path.is_file() || !path.exists())
+    (ENDINGS.iter().any(|ending| unrotated.ends_with(ending)) || folder::is_kept_contract(path))
+        && (path.is_file() || !path.exists())
 }

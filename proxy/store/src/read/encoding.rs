@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use encoding_rs::{UTF_16BE, UTF_16LE};
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
@@ -34,4 +34,15 @@ pub(super) fn open<'a>(stream: impl Read + 'a) -> io::Result<(impl BufRead + 'a,
         None => stream,
     };
     Ok((BufReader::with_capacity(BUFFER_BYTES, stream), encoding.is_none()))
+}
+
+/// A whole document, such as a settings file or a snapshot, however an editor or a shell saved it.
+pub fn read_text(stream: impl Read, most_bytes: u64) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    open(stream)?.0.take(most_bytes + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > most_bytes {
+        return Err(io::Error::other(format!("it is over {} MiB", most_bytes >> 20)));
+    }
+    let encoding = if str::from_utf8(&bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
+    Ok(encoding.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
 }

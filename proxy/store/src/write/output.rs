@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use mcpblame_observe::Record;
 use memchr::{memchr, memrchr};
 
+use super::contracts::{Present, Wanted};
 use super::upkeep::Upkeep;
 use super::{Destination, LogFormat, Rotation, lines};
 use crate::folder::{self, Folder, JOURNAL};
@@ -21,10 +22,26 @@ struct Claimed {
     file: File,
     path: PathBuf,
     opened: Instant,
+    contracts: Present,
+}
+
+impl Claimed {
+    fn add_contracts(&mut self, wanted: &Wanted) -> io::Result<()> {
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let metadata = self.file.metadata()?;
+        let missing =
+            self.contracts.missing(wanted, Some(&self.file).filter(|_| metadata.is_file()));
+        lines::append(&self.file, metadata.len(), &mut &missing[..])
+    }
 }
 
 pub(super) struct Output {
     pub(super) destination: Destination,
+    /// Those that the lines being written refer to.
+    pub(super) contracts: Wanted,
+    on_stdout: Present,
     nonce: String,
     origin: Record,
     current: Option<Claimed>,
@@ -40,6 +57,8 @@ impl Output {
         let (nonce, date) = (nonce.to_owned(), String::new());
         Self {
             destination,
+            contracts: Wanted::default(),
+            on_stdout: Present::default(),
             nonce,
             origin,
             current: None,
@@ -58,7 +77,12 @@ impl Output {
                     self.write_to_folder(&folder, format, rotation, lines)
                 }
                 Destination::File(path, file_mode) => self.write_to_file(&path, file_mode, lines),
-                Destination::Stdout => write_to_stream(&mut io::stdout().lock(), lines),
+                Destination::Stdout => {
+                    let mut stdout = io::stdout().lock();
+                    stdout
+                        .write_all(&self.on_stdout.missing(&self.contracts, None))
+                        .and_then(|()| write_to_stream(&mut stdout, lines))
+                }
             };
             if written.is_err() {
                 // A full disk may have room again once retention has run.
@@ -94,6 +118,7 @@ impl Output {
                 self.current.insert(claimed)
             }
         };
+        current.add_contracts(&self.contracts)?;
         let length = current.file.metadata()?.len();
         let room = (most.saturating_sub(length) as usize).min(lines.len());
         let end = memchr(b'\n', &lines[room.saturating_sub(1)..])
@@ -130,7 +155,12 @@ impl Output {
                 Ok(Some(file)) => {
                     let length = lines::mend(&file, &self.origin)?;
                     if length < most {
-                        return Ok(Claimed { file, path, opened: Instant::now() });
+                        return Ok(Claimed {
+                            file,
+                            path,
+                            opened: Instant::now(),
+                            contracts: Present::default(),
+                        });
                     }
                 }
                 Ok(None) => {}
@@ -148,6 +178,7 @@ impl Output {
             Some(current) => current,
             None => self.current.insert(share(path, file_mode, &self.origin)?),
         };
+        current.add_contracts(&self.contracts)?;
         match current.file.metadata()? {
             metadata if metadata.is_file() => lines::append(&current.file, metadata.len(), lines),
             _ => write_to_stream(&mut &current.file, lines),
@@ -200,7 +231,12 @@ fn share(path: &Path, file_mode: u32, origin: &Record) -> io::Result<Claimed> {
     if cfg!(unix) && !is_stream {
         file.lock_shared()?;
     }
-    Ok(Claimed { file, path: path.to_owned(), opened: Instant::now() })
+    Ok(Claimed {
+        file,
+        path: path.to_owned(),
+        opened: Instant::now(),
+        contracts: Present::default(),
+    })
 }
 
 /// In pieces that a pipe takes whole, so that writers sharing it do not mix their lines.

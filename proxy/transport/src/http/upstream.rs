@@ -25,7 +25,7 @@ pub struct Upstream {
     pub(super) scheme: Scheme,
     pub(super) authority: Authority,
     pub(super) host_header: HeaderValue,
-    target: PathAndQuery,
+    pub(crate) target: PathAndQuery,
 }
 
 impl FromStr for Upstream {
@@ -106,7 +106,7 @@ impl Upstream {
     }
 
     /// If `url` is on the upstream's origin, what follows the origin.
-    pub(super) fn strip_from<'u>(&self, url: &'u str) -> Option<&'u str> {
+    pub(crate) fn strip_from<'u>(&self, url: &'u str) -> Option<&'u str> {
         let (scheme, rest) = url.split_once("//")?;
         ["", "http:", "https:"].iter().find(|it| it.eq_ignore_ascii_case(scheme))?;
         let (authority, after) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));

@@ -1,0 +1,139 @@
+//! Checks real calls against the contract that applies to them. It tags, and never blocks or repairs.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use mcpblame_observe::Text;
+use mcpblame_observe::contract::{CallToCheck, Checked};
+use mcpblame_observe::json::Json;
+use mcpblame_observe::record::Flag;
+use serde_json::Value;
+
+use crate::schema::{Arena, Budget, Formats, Judge, NodeId, Type};
+
+/// A few milliseconds of work, for each call.
+const STEPS: usize = 100_000;
+/// Of arguments or a result. It has to be parsed into a tree.
+const MOST_BYTES: usize = 1 << 20;
+const MOST_TOOLS: usize = 1024;
+const MOST_NAMES: usize = 256;
+
+struct Tool {
+    arena: Arena,
+    input: NodeId,
+    output: Option<NodeId>,
+    /// For each argument name seen, the types that it may have. `None` for an undeclared one.
+    parameters: HashMap<String, Option<BTreeSet<Type>>>,
+}
+
+/// Compiles a tool's schemas when it is first called.
+#[derive(Default)]
+pub struct Checker(HashMap<(Text, Text), Tool>);
+
+impl Checker {
+    pub fn check(&mut self, call: &CallToCheck<'_>) -> Checked {
+        let mut checked = Checked::default();
+        let Some(definition) = call.contract.tool(call.tool) else {
+            checked.flags.push(Flag::UnlistedTool);
+            return checked;
+        };
+        if self.0.len() >= MOST_TOOLS {
+            self.0.clear();
+        }
+        let tool = self
+            .0
+            .entry((call.contract.hash.clone(), call.tool.clone()))
+            .or_insert_with(|| Tool::new(definition));
+        let budget = Budget::new(STEPS);
+        let mut is_complete = tool.check_arguments(call.arguments, &budget, &mut checked);
+        match (tool.output.filter(|_| call.succeeded), call.structured_content) {
+            (Some(schema), Some(content)) => {
+                is_complete &= tool
+                    .validate("structuredContent", schema, content, &budget, &mut checked)
+                    .is_some()
+            }
+            (Some(_), None) => checked.violations.push("structuredContent:required".into()),
+            (None, _) => {}
+        }
+        if !is_complete || budget.is_spent() {
+            checked.flags.push(Flag::Unchecked);
+        }
+        checked
+    }
+}
+
+impl Tool {
+    fn new(definition: &str) -> Self {
+        let (definition, mut arena) =
+            (serde_json::from_str::<Value>(definition).unwrap_or_default(), Arena::new());
+        let input = arena.add(&definition["inputSchema"]).0;
+        let output =
+            Some(&definition["outputSchema"]).filter(|it| it.is_object()).map(|it| arena.add(it).0);
+        Self { arena, input, output, parameters: HashMap::default() }
+    }
+
+    /// Returns the value, if it could be read.
+    fn validate(
+        &self,
+        root: &str,
+        schema: NodeId,
+        json: Json<'_>,
+        budget: &Budget,
+        checked: &mut Checked,
+    ) -> Option<Value> {
+        let value =
+            (json.raw().len() <= MOST_BYTES).then(|| serde_json::from_slice(json.raw()).ok())??;
+        let mut violations =
+            Judge::new(&self.arena, budget, Formats::Enforced).violations(&[schema], &value);
+        violations.sort();
+        checked
+            .violations
+            .extend(violations.iter().map(|it| format!("{root}{}:{}", it.path, it.keyword)));
+        Some(value)
+    }
+
+    fn check_arguments(
+        &mut self,
+        arguments: Option<Json<'_>>,
+        budget: &Budget,
+        checked: &mut Checked,
+    ) -> bool {
+        let arguments = arguments.unwrap_or(Json::whole(b"{}"));
+        let Some(arguments) = self.validate("arguments", self.input, arguments, budget, checked)
+        else {
+            return false;
+        };
+        if holds_json(&arguments) == Some(Type::Object) {
+            checked.flags.push(Flag::StringifiedArgument);
+        }
+        for (name, value) in arguments.as_object().into_iter().flatten().take(MOST_NAMES) {
+            if !self.parameters.contains_key(name) {
+                let types = self.arena.member_types(self.input, name, budget);
+                if budget.is_spent() {
+                    return false;
+                }
+                if self.parameters.len() >= MOST_NAMES {
+                    self.parameters.clear();
+                }
+                self.parameters.insert(name.clone(), types);
+            }
+            match &self.parameters[name] {
+                None => checked.flags.push(Flag::UndeclaredArgument),
+                Some(types)
+                    if !types.contains(&Type::String)
+                        && holds_json(value).is_some_and(|it| types.contains(&it)) =>
+                {
+                    checked.flags.push(Flag::StringifiedArgument);
+                }
+                Some(_) => {}
+            }
+        }
+        true
+    }
+}
+
+/// The type of the object or array that a string holds as JSON.
+fn holds_json(value: &Value) -> Option<Type> {
+    let text = value.as_str().filter(|text| text.trim_start().starts_with(['{', '[']))?;
+    serde_json::from_str(text).ok().as_ref().map(Type::of)
+}

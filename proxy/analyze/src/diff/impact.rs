@@ -1,0 +1,129 @@
+//! How many recorded calls a change would hit. Records hold argument names and types and no values,
+//! so for a change to values only an upper bound can be given.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::{HashMap, HashSet};
+use mcpblame_observe::record::{Event, SessionKind};
+use mcpblame_observe::{Record, Text};
+use serde::Serialize;
+
+use super::Change;
+
+/// Which calls of its tool or prompt a change hits.
+#[derive(Clone, Debug, Default)]
+pub(super) enum Reach {
+    #[default]
+    Unknown,
+    NoCall,
+    AllCalls,
+    With(String),
+    Without(String),
+    WithType(String, Vec<&'static str>),
+    WithOthersThan(BTreeSet<String>),
+    SomeWith(String),
+    SomeCalls,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Impact {
+    pub calls: u64,
+    pub sessions: u64,
+    /// All recorded calls of the tool or prompt, and their sessions.
+    pub total_calls: u64,
+    pub total_sessions: u64,
+    /// False if these are only the calls that could be hit.
+    pub exact: bool,
+}
+
+#[derive(Default)]
+struct Calls {
+    count: u64,
+    sessions: HashSet<Text>,
+}
+
+/// Argument names, each with its type if that is on record.
+type Signature = Vec<(Text, Option<Text>)>;
+
+/// One server's recorded calls, summed by what they sent.
+#[derive(Default)]
+pub struct Traffic {
+    calls: HashMap<(&'static str, Text), BTreeMap<Signature, Calls>>,
+    /// Derived without a run id, and so no sessions to count.
+    groupings: HashSet<Text>,
+}
+
+impl Traffic {
+    pub fn add(&mut self, record: &Record) {
+        if record.session_kind == SessionKind::Derived.field() && record.run_id.is_none() {
+            self.groupings.extend(record.session_id.clone());
+        }
+        let Some(name) = record
+            .tool
+            .clone()
+            .filter(|_| record.event() == Some(Event::Call) && record.is_counted())
+        else {
+            return;
+        };
+        let kind = if record.method.as_deref() == Some("prompts/get") { "prompt" } else { "tool" };
+        let signature = match &record.arg_types {
+            Some(typed) => typed
+                .iter()
+                .filter_map(|it| it.rsplit_once(':'))
+                .map(|(name, kind)| (name.into(), Some(kind.into())))
+                .collect(),
+            None => record.args_present.iter().flatten().map(|name| (name.clone(), None)).collect(),
+        };
+        let calls = self.calls.entry((kind, name)).or_default().entry(signature).or_default();
+        calls.count += 1;
+        calls.sessions.extend(record.session_id.clone());
+    }
+
+    pub fn has_calls(&self) -> bool {
+        !self.calls.is_empty()
+    }
+
+    /// Resources' URIs are values, so nothing can be said of them.
+    pub fn measure(&self, change: &mut Change) {
+        if matches!(change.reach, Reach::Unknown) || !["tool", "prompt"].contains(&change.kind) {
+            return;
+        }
+        let all =
+            || self.calls.get(&(change.kind, change.name.as_str().into())).into_iter().flatten();
+        let hit = || all().filter(|(signature, _)| change.reach.covers(signature) != Some(false));
+        let sum = |groups: &mut dyn Iterator<Item = (&Signature, &Calls)>| {
+            let groups: Vec<_> = groups.map(|(_, calls)| calls).collect();
+            let sessions: HashSet<_> = groups
+                .iter()
+                .flat_map(|it| &it.sessions)
+                .filter(|it| !self.groupings.contains(*it))
+                .collect();
+            (groups.iter().map(|it| it.count).sum(), sessions.len() as u64)
+        };
+        let ((calls, sessions), (total_calls, total_sessions)) = (sum(&mut hit()), sum(&mut all()));
+        let exact = hit().all(|(signature, _)| change.reach.covers(signature).is_some());
+        change.impact = Some(Impact { calls, sessions, total_calls, total_sessions, exact });
+    }
+}
+
+impl Reach {
+    /// `None` if names and types cannot tell.
+    fn covers(&self, signature: &Signature) -> Option<bool> {
+        let sent =
+            |name: &str| signature.iter().find(|(sent, _)| sent == name).map(|(_, kind)| kind);
+        match self {
+            Self::NoCall => Some(false),
+            Self::AllCalls => Some(true),
+            Self::With(name) => Some(sent(name).is_some()),
+            Self::Without(name) => Some(sent(name).is_none()),
+            Self::WithType(name, lost) => {
+                sent(name).map_or(Some(false), |kind| Some(lost.contains(&kind.as_deref()?)))
+            }
+            Self::WithOthersThan(declared) => {
+                Some(signature.iter().any(|(name, _)| !declared.contains(name.as_str())))
+            }
+            Self::SomeWith(name) => sent(name).is_none().then_some(false),
+            Self::SomeCalls | Self::Unknown => None,
+        }
+    }
+}

@@ -1,0 +1,363 @@
+//! Finds what one schema accepts and another does not.
+//!
+//! Each shape of the first is held against the shapes of the second, keyword by keyword. Where one
+//! may be narrower, values are made that should show it, and the validator decides. So a finding
+//! with a proof is certain, one without could not be decided, and no finding means that the second
+//! schema takes all that the first did.
+
+mod containers;
+mod scalars;
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use serde_json::Value;
+
+use super::sample::Sampler;
+use super::shape::Shape;
+use super::{Arena, Budget, Formats, Judge, NodeId, Type, Verdict};
+
+const DEEPEST: usize = 40;
+/// Several, because a union further up may accept some of them after all.
+const PROOFS: usize = 6;
+const TRIES: usize = 24;
+/// For a whole schema, and half as many for each level down. The gravest are kept.
+const MOST_FINDINGS: usize = 2048;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Kind {
+    Type,
+    Enum,
+    Bounds,
+    Pattern,
+    Format,
+    Required,
+    /// The member was declared, and is now refused.
+    Forbidden,
+    /// Members that are not declared are now refused.
+    Closed,
+    Constraint,
+    // The rest are worth telling of, and reject nothing.
+    Added,
+    /// The member was declared, and is now merely let through.
+    Dropped,
+    Description,
+    Default,
+}
+
+impl Kind {
+    pub(crate) fn rejects(self) -> bool {
+        self < Self::Added
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Finding {
+    pub(crate) kind: Kind,
+    /// Members' names, and `*` for any item or other member.
+    pub(crate) path: Vec<String>,
+    /// What the first schema and the second say on the point.
+    pub(crate) sides: [String; 2],
+    /// Whole values that the first schema accepts and the second rejects.
+    pub(crate) proofs: Vec<Value>,
+    /// For `Type`, those that the second schema lacks.
+    pub(crate) types: BTreeSet<Type>,
+}
+
+impl Finding {
+    fn new(
+        kind: Kind,
+        first: impl Into<String>,
+        second: impl Into<String>,
+        proofs: Vec<Value>,
+    ) -> Self {
+        Self {
+            kind,
+            path: Vec::new(),
+            sides: [first.into(), second.into()],
+            proofs,
+            types: BTreeSet::new(),
+        }
+    }
+
+    fn at(mut self, step: &str) -> Self {
+        self.path.insert(0, step.to_owned());
+        self
+    }
+
+    fn undecided(why: &str) -> Self {
+        Self::new(Kind::Constraint, "", why, Vec::new())
+    }
+}
+
+pub(crate) fn compare(
+    arena: &Arena,
+    first: NodeId,
+    second: NodeId,
+    budget: &Budget,
+) -> Vec<Finding> {
+    let comparison = Comparison {
+        sampler: Sampler::new(arena, budget),
+        seen: RefCell::default(),
+        depth: 0.into(),
+    };
+    let mut findings = comparison.schemas(&[first], &[second]);
+    if budget.is_spent() {
+        findings.retain(|finding| !finding.proofs.is_empty());
+        findings.push(Finding::undecided("a schema that is too intricate to compare"));
+    }
+    findings
+}
+
+type Pair = [Vec<NodeId>; 2];
+
+struct Comparison<'a> {
+    sampler: Sampler<'a>,
+    /// A pair that is still being compared has no findings, which ends a recursive schema.
+    seen: RefCell<HashMap<Pair, Vec<Finding>>>,
+    depth: std::cell::Cell<usize>,
+}
+
+impl<'a> Comparison<'a> {
+    fn judge<'v>(&self, formats: Formats) -> Judge<'v>
+    where
+        'a: 'v,
+    {
+        Judge::new(self.sampler.arena, self.sampler.budget, formats)
+    }
+
+    fn shapes(&self, schemas: &[NodeId]) -> Option<Vec<Shape<'a>>> {
+        self.sampler.arena.shapes(schemas, self.sampler.budget)
+    }
+
+    fn is_within(&self, first: &[NodeId], second: &[NodeId]) -> bool {
+        !self
+            .schemas(first, second)
+            .iter()
+            .any(|finding| finding.kind.rejects() || finding.kind == Kind::Added)
+    }
+
+    fn schemas(&self, first: &[NodeId], second: &[NodeId]) -> Vec<Finding> {
+        let pair: Pair = [first, second]
+            .map(|ids| ids.iter().map(|&id| self.sampler.arena.target(id)).collect());
+        if first == second {
+            return Vec::new();
+        }
+        if let Some(known) = self.seen.borrow().get(&pair) {
+            return if self.sampler.budget.spend(8 * known.len()) {
+                known.clone()
+            } else {
+                Vec::new()
+            };
+        }
+        self.seen.borrow_mut().insert(pair.clone(), Vec::new());
+        self.depth.set(self.depth.get() + 1);
+        let mut findings = match (self.shapes(first), self.shapes(second)) {
+            (Some(ours), Some(theirs)) if self.depth.get() <= DEEPEST => {
+                let found = ours
+                    .iter()
+                    .flat_map(|shape| self.against_all(shape, [first, second], [&ours, &theirs]));
+                merged(found.collect::<Vec<_>>().into_iter().chain(notes(&ours, &theirs)))
+            }
+            _ => vec![Finding::undecided("too many alternatives or levels to compare")],
+        };
+        self.depth.set(self.depth.get() - 1);
+        // A schema that is used twice at each level would double its findings on the way up.
+        let most = (MOST_FINDINGS >> self.depth.get().min(16)).max(8);
+        if findings.len() > most {
+            findings.sort_by_key(|it| (it.proofs.is_empty(), it.kind == Kind::Added, it.kind));
+            findings.truncate(most);
+        }
+        self.seen.borrow_mut().insert(pair, findings.clone());
+        findings
+    }
+
+    fn against_all(
+        &self,
+        shape: &Shape<'a>,
+        schemas: [&[NodeId]; 2],
+        shapes: [&[Shape<'a>]; 2],
+    ) -> Vec<Finding> {
+        let rivals: Vec<_> = shapes[1].iter().filter(|it| it.kind == shape.kind).collect();
+        let mut findings = if rivals.is_empty() {
+            let proofs = self.sampler.of(shape, Vec::new(), PROOFS);
+            let [first, second] = shapes.map(type_names);
+            let kind =
+                if first == second || second == "nothing" { Kind::Constraint } else { Kind::Type };
+            vec![Finding {
+                types: [shape.kind].into(),
+                ..Finding::new(kind, first, second, proofs)
+            }]
+        } else if let Some(values) = shape.all_values() {
+            self.values(shape, values, schemas[1], &rivals)
+        } else {
+            self.against_nearest(shape, &rivals)
+        };
+        for finding in findings.iter_mut().filter(|finding| finding.kind.rejects()) {
+            // A proof must hold whether or not the server enforces formats, unless it is about one.
+            let formats =
+                if finding.kind == Kind::Format { Formats::Enforced } else { Formats::Ignored };
+            finding.proofs.retain(|value| {
+                [Formats::Enforced, formats].iter().all(|&it| {
+                    self.judge(it).verdict(schemas[0], value) == Verdict::Valid
+                        && self.judge(it).verdict(schemas[1], value) == Verdict::Invalid
+                })
+            });
+            finding.proofs.truncate(PROOFS);
+        }
+        findings
+    }
+
+    /// A shape that one rival covers is safe. Otherwise the rival most like it tells what changed.
+    fn against_nearest(&self, shape: &Shape<'a>, rivals: &[&Shape<'a>]) -> Vec<Finding> {
+        let kin: Vec<_> =
+            rivals.iter().filter(|it| rivals.len() > 1 && !self.are_apart(shape, it, 2)).collect();
+        let rivals = if kin.is_empty() { rivals.iter().take(8).collect() } else { kin };
+        let mut all: Vec<_> = rivals.into_iter().map(|rival| self.against(shape, rival)).collect();
+        all.sort_by_key(|findings| {
+            (findings.iter().filter(|it| it.kind.rejects()).count(), findings.len())
+        });
+        let mut all = all.into_iter();
+        let mut nearest = all.next().unwrap_or_default();
+        let spare: Vec<_> = all.flatten().flat_map(|finding| finding.proofs).take(TRIES).collect();
+        if let Some(first) = nearest.iter_mut().find(|finding| finding.kind.rejects()) {
+            first.proofs.extend(spare);
+        }
+        nearest
+    }
+
+    fn against(&self, shape: &Shape<'a>, rival: &Shape<'a>) -> Vec<Finding> {
+        if rival.listed_values().is_some() {
+            return vec![self.now_listed(shape, rival)];
+        }
+        let mut findings = match shape.kind {
+            Type::String => self.strings(shape, rival),
+            Type::Array => self.arrays(shape, rival),
+            Type::Object => self.objects(shape, rival),
+            _ => self.numbers(shape, rival),
+        };
+        findings
+            .extend(rival.excluded.iter().filter_map(|&excluded| self.exclusion(shape, excluded)));
+        let is_new =
+            |keyword: &&String| !shape.each().any(|node| node.opaque.as_ref() == Some(keyword));
+        let opaque = rival.each().filter_map(|node| node.opaque.as_ref()).filter(is_new);
+        findings.extend(
+            opaque.map(|keyword| Finding::undecided(&format!("{keyword}, which is not followed"))),
+        );
+        findings
+    }
+
+    fn exclusion(&self, shape: &Shape<'a>, excluded: NodeId) -> Option<Finding> {
+        let banned = self.shapes(&[excluded]);
+        let is_apart = banned.is_some_and(|all| all.iter().all(|it| self.are_apart(shape, it, 2)));
+        if is_apart || shape.excluded.iter().any(|&ours| self.is_within(&[excluded], &[ours])) {
+            return None;
+        }
+        let both = [&shape.nodes[..], &[excluded]].concat();
+        let mut proofs = self.sampler.several(&both, TRIES);
+        proofs.retain(|value| Type::of(value) == shape.kind);
+        Some(Finding::new(
+            Kind::Constraint,
+            "fewer exclusions",
+            "a `not`, `oneOf` or condition that excludes more",
+            proofs,
+        ))
+    }
+
+    /// Whether it is plain that no value has both shapes.
+    fn are_apart(&self, a: &Shape<'a>, b: &Shape<'a>, levels: usize) -> bool {
+        let shuns = |listed: &Shape<'a>, other: &Shape<'a>| {
+            let is_rejected = |value: &Value| {
+                self.judge(Formats::Ignored).verdict(&other.nodes, value) == Verdict::Invalid
+            };
+            listed.listed_values().is_some_and(|values| values.iter().all(is_rejected))
+        };
+        let is_below = |low: &Shape<'a>, high: &Shape<'a>| match a.kind {
+            Type::Integer | Type::Fraction => low
+                .maximum()
+                .zip(high.minimum())
+                .is_some_and(|(top, bottom)| top.value < bottom.value),
+            _ => low.size().most < high.size().least,
+        };
+        let differ_in = |name: &&str| {
+            let (ours, theirs) = (self.shapes(&a.member(name)), self.shapes(&b.member(name)));
+            ours.zip(theirs).is_some_and(|(ours, theirs)| {
+                ours.iter().all(|x| theirs.iter().all(|y| self.are_apart(x, y, levels - 1)))
+            })
+        };
+        a.kind != b.kind
+            || (shuns(a, b) || shuns(b, a) || is_below(a, b) || is_below(b, a))
+            || (a.kind == Type::Object
+                && levels > 0
+                && a.required().union(&b.required()).any(differ_in))
+    }
+}
+
+fn type_names(shapes: &[Shape<'_>]) -> String {
+    let mut kinds: BTreeSet<_> = shapes.iter().map(|shape| shape.kind).collect();
+    if kinds.len() == Type::ALL.len() {
+        return "any type".to_owned();
+    }
+    if kinds.contains(&Type::Fraction) {
+        kinds.remove(&Type::Integer);
+    }
+    let names: Vec<_> = kinds.into_iter().map(Type::name).collect();
+    if names.is_empty() { "nothing".to_owned() } else { names.join(" or ") }
+}
+
+/// Descriptions and defaults, wherever in the spelling they stand.
+fn notes(first: &[Shape<'_>], second: &[Shape<'_>]) -> Vec<Finding> {
+    let gather = |shapes: &[Shape<'_>], read: fn(&super::Node) -> Option<String>| {
+        let texts: BTreeSet<_> = shapes
+            .iter()
+            .flat_map(Shape::each)
+            .filter_map(read)
+            .filter(|it| !it.is_empty())
+            .collect();
+        texts.into_iter().collect::<Vec<_>>().join(" ")
+    };
+    let readers: [(Kind, fn(&super::Node) -> Option<String>); 2] = [
+        (Kind::Description, |node| {
+            Some(node.description.as_ref()?.split_whitespace().collect::<Vec<_>>().join(" "))
+        }),
+        (Kind::Default, |node| {
+            node.default
+                .as_ref()
+                .map(|it| mcpblame_observe::contract::plain_numbers(it).to_string())
+        }),
+    ];
+    let found = readers.map(|(kind, read)| {
+        Finding::new(kind, gather(first, read), gather(second, read), Vec::new())
+    });
+    found
+        .into_iter()
+        .filter(|it| it.sides[0] != it.sides[1] && !first.is_empty() && !second.is_empty())
+        .collect()
+}
+
+/// One finding for each kind and place. `number` is two shapes, and would else be told of twice.
+fn merged(findings: impl Iterator<Item = Finding>) -> Vec<Finding> {
+    let mut kept: Vec<Finding> = Vec::new();
+    let mut places = std::collections::BTreeMap::new();
+    for finding in findings {
+        let topic = if finding.kind == Kind::Bounds {
+            finding.sides[1].split(' ').take(2).collect()
+        } else {
+            String::new()
+        };
+        let index =
+            *places.entry((finding.kind, finding.path.clone(), topic)).or_insert(kept.len());
+        let Some(same) = kept.get_mut(index) else {
+            kept.push(finding);
+            continue;
+        };
+        if same.proofs.is_empty() && !finding.proofs.is_empty() {
+            same.sides = finding.sides;
+        }
+        same.types.extend(finding.types);
+        same.proofs.extend(finding.proofs);
+        same.proofs.truncate(2 * PROOFS);
+    }
+    kept
+}

@@ -1,0 +1,244 @@
+//! Enums, numbers and strings.
+
+use serde_json::Value;
+
+use super::{Comparison, Finding, Kind, TRIES};
+use crate::schema::shape::Shape;
+use crate::schema::{Bound, Formats, Node, NodeId, Type, Verdict, format, is_multiple, sample};
+
+const LISTED: usize = 8;
+
+fn list(values: &[Value]) -> String {
+    let shown: Vec<_> = values.iter().take(LISTED).map(Value::to_string).collect();
+    let more = values.len().saturating_sub(LISTED);
+    shown.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+}
+
+fn in_words(parts: Vec<String>, none: &str) -> String {
+    if parts.is_empty() { none.to_owned() } else { parts.join(" and ") }
+}
+
+/// As the schema has it, which for an integer may not be as it is compared.
+fn bound_in_words(shape: &Shape<'_>, inward: f64) -> String {
+    let bounds = shape
+        .each()
+        .filter_map(|node: &Node| if inward > 0.0 { node.minimum } else { node.maximum });
+    let name = if inward > 0.0 { "minimum" } else { "maximum" };
+    match bounds.reduce(|a, b| if b.is_tighter_than(Some(a), inward) { b } else { a }) {
+        Some(Bound { value, is_exclusive }) => {
+            format!("a {name} of {value}{}", if is_exclusive { " (exclusive)" } else { "" })
+        }
+        None => format!("no {name}"),
+    }
+}
+
+impl<'a> Comparison<'a> {
+    /// A shape with few values is judged value by value, which leaves nothing undecided.
+    pub(super) fn values(
+        &self,
+        shape: &Shape<'a>,
+        values: Vec<Value>,
+        second: &[NodeId],
+        rivals: &[&Shape<'a>],
+    ) -> Vec<Finding> {
+        let is_lost = |value: &Value| {
+            self.judge(Formats::Enforced).verdict(&shape.nodes, value) != Verdict::Invalid
+                && shape.excluded.iter().all(|&id| {
+                    self.judge(Formats::Enforced).verdict(&[id], value) != Verdict::Valid
+                })
+                && self.judge(Formats::Enforced).verdict(second, value) != Verdict::Valid
+        };
+        let lost: Vec<_> = values.into_iter().filter(is_lost).collect();
+        let Some(first) = lost.first() else { return Vec::new() };
+        let is_listed =
+            shape.listed_values().is_some() || rivals.iter().any(|it| it.listed_values().is_some());
+        let keywords = || self.judge(Formats::Enforced).violations(second, first);
+        if keywords().iter().all(|it| it.keyword == "format") && !keywords().is_empty() {
+            return vec![Finding::new(
+                Kind::Format,
+                list(&lost),
+                "a format without it",
+                lost.clone(),
+            )];
+        }
+        if !is_listed
+            && shape.kind == Type::Integer
+            && rivals.len() == 1
+            && rivals[0].excluded.is_empty()
+        {
+            let by_keyword = self.numbers(shape, rivals[0]);
+            if by_keyword.iter().any(|finding| !finding.proofs.is_empty()) {
+                return by_keyword
+                    .into_iter()
+                    .filter(|finding| !finding.proofs.is_empty())
+                    .collect();
+            }
+        }
+        vec![Finding::new(Kind::Enum, list(&lost), "", lost.clone())]
+    }
+
+    pub(super) fn now_listed(&self, shape: &Shape<'a>, rival: &Shape<'a>) -> Finding {
+        let listed = rival.listed_values().unwrap_or_default();
+        let proofs = self.sampler.of(shape, Vec::new(), listed.len().min(TRIES) + 4);
+        Finding::new(
+            Kind::Enum,
+            format!("any {}", shape.kind.name()),
+            format!("only {}", list(&listed)),
+            proofs,
+        )
+    }
+
+    /// Values of the shape for which `shows` holds.
+    fn showing(
+        &self,
+        shape: &Shape<'a>,
+        hints: Vec<Value>,
+        shows: impl Fn(&Value) -> bool,
+    ) -> Vec<Value> {
+        let hints: Vec<_> = hints.into_iter().filter(&shows).collect();
+        self.sampler.of(shape, hints, TRIES).into_iter().filter(shows).collect()
+    }
+
+    pub(super) fn numbers(&self, shape: &Shape<'a>, rival: &Shape<'a>) -> Vec<Finding> {
+        let number = |value: &Value| value.as_f64().unwrap_or_default();
+        let mut findings = Vec::new();
+        for (ours, theirs, inward) in
+            [(shape.minimum(), rival.minimum(), 1.0), (shape.maximum(), rival.maximum(), -1.0)]
+        {
+            let Some(bound) = theirs.filter(|it| it.is_tighter_than(ours, inward)) else {
+                continue;
+            };
+            let is_outside = |value: &Value| {
+                bound.is_tighter_than(
+                    Some(Bound { value: number(value), is_exclusive: false }),
+                    inward,
+                )
+            };
+            let between = ours.map(|it| it.value.midpoint(bound.value));
+            let hints =
+                [Some(bound.value - inward), Some(bound.value), between].into_iter().flatten();
+            let proofs = self.showing(
+                shape,
+                hints.flat_map(|near| sample::numbers(shape, near)).collect(),
+                is_outside,
+            );
+            findings.push(Finding::new(
+                Kind::Bounds,
+                bound_in_words(shape, inward),
+                bound_in_words(rival, inward),
+                proofs,
+            ));
+        }
+        let own_steps = || shape.each().filter_map(|node| node.multiple_of);
+        for step in rival.each().filter_map(|node| node.multiple_of) {
+            if !own_steps()
+                .chain((shape.kind == Type::Integer).then_some(1.0))
+                .any(|ours| is_multiple(ours, step))
+            {
+                let proofs =
+                    self.showing(shape, Vec::new(), |value| !is_multiple(number(value), step));
+                let ours =
+                    in_words(own_steps().map(|it| format!("steps of {it}")).collect(), "no steps");
+                findings.push(Finding::new(Kind::Bounds, ours, format!("steps of {step}"), proofs));
+            }
+        }
+        findings
+    }
+
+    /// For strings, arrays and objects alike. `make` gives candidates of a size.
+    pub(super) fn sizes(
+        &self,
+        shape: &Shape<'a>,
+        rival: &Shape<'a>,
+        unit: &str,
+        make: impl Fn(usize) -> Vec<Value>,
+    ) -> Vec<Finding> {
+        let (ours, theirs) = (shape.size(), rival.size());
+        let size_of = |value: &Value| match value {
+            Value::String(text) => text.chars().count(),
+            Value::Array(items) => items.len(),
+            _ => value.as_object().map_or(0, serde_json::Map::len),
+        };
+        let in_words = |limit: &str, size: usize| match size {
+            usize::MAX => format!("any number of {unit}s"),
+            _ => format!("at {limit} {size} {unit}{}", if size == 1 { "" } else { "s" }),
+        };
+        let is_object = shape.kind == Type::Object;
+        let least = ours.least.max(if is_object { shape.required().len() } else { 0 });
+        let mut findings = Vec::new();
+        if theirs.least > least {
+            let hints = [theirs.least - 1, least].into_iter().flat_map(&make).collect();
+            let proofs = self.showing(shape, hints, |value| size_of(value) < theirs.least);
+            findings.push(Finding::new(
+                Kind::Bounds,
+                in_words("least", ours.least),
+                in_words("least", theirs.least),
+                proofs,
+            ));
+        }
+        if theirs.most < ours.most {
+            let proofs = self.showing(shape, make((theirs.most + 1).max(least)), |value| {
+                size_of(value) > theirs.most
+            });
+            findings.push(Finding::new(
+                Kind::Bounds,
+                in_words("most", ours.most),
+                in_words("most", theirs.most),
+                proofs,
+            ));
+        }
+        findings
+    }
+
+    pub(super) fn strings(&self, shape: &Shape<'a>, rival: &Shape<'a>) -> Vec<Finding> {
+        let mut findings =
+            self.sizes(shape, rival, "character", |length| sample::strings(shape, length));
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let odd_ones = || {
+            let seeds = sample::strings(shape, shape.size().least.max(1));
+            let around = |seed: &Value| {
+                [format!("{}!", text(seed)), format!("!{}", text(seed)), text(seed).to_uppercase()]
+            };
+            seeds
+                .iter()
+                .cloned()
+                .chain(seeds.iter().take(8).flat_map(around).map(Value::from))
+                .collect()
+        };
+        for pattern in rival
+            .patterns()
+            .filter(|theirs| shape.patterns().all(|ours| ours.source != theirs.source))
+        {
+            let proofs = self
+                .showing(shape, odd_ones(), |value| pattern.matches(&text(value)) == Some(false));
+            // zod 4 spells out each format as a pattern too.
+            let restates_a_format = shape.patterns().next().is_none()
+                && shape.formats().any(|it| rival.formats().any(|same| same == it));
+            let fits_the_sample = || {
+                shape
+                    .formats()
+                    .filter_map(format::sample)
+                    .any(|it| pattern.matches(it) == Some(true))
+            };
+            if !(restates_a_format && fits_the_sample()) {
+                let ours = in_words(
+                    shape.patterns().map(|it| format!("pattern {}", it.source)).collect(),
+                    "no pattern",
+                );
+                findings.push(Finding::new(
+                    Kind::Pattern,
+                    ours,
+                    format!("pattern {}", pattern.source),
+                    proofs,
+                ));
+            }
+        }
+        for name in rival.formats().filter(|theirs| shape.formats().all(|ours| ours != *theirs)) {
+            let proofs = self.showing(shape, odd_ones(), |value| !format::fits(name, &text(value)));
+            let ours =
+                in_words(shape.formats().map(|it| format!("format {it}")).collect(), "no format");
+            findings.push(Finding::new(Kind::Format, ours, format!("format {name}"), proofs));
+        }
+        findings
+    }
+}

@@ -1,0 +1,130 @@
+//! A live server, as the flags name it.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use clap::{Args, ValueEnum};
+use hyper::HeaderMap;
+use hyper::header::{HeaderName, HeaderValue};
+use mcpblame_analyze::Snapshot;
+use mcpblame_observe::mask::{self, Known};
+use mcpblame_transport::client::{self, ClientError, Era, Options, Target};
+use mcpblame_transport::http::Upstream;
+
+use crate::settings::values;
+
+const SERVER: &str = "The server";
+const ERROR_BYTES: usize = 8192;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Protocol {
+    Auto,
+    Legacy,
+    Modern,
+}
+
+#[derive(Args)]
+pub(crate) struct ServerFlags {
+    /// Its URL, for Streamable HTTP or HTTP+SSE
+    #[arg(long, value_name = "URL", conflicts_with = "command", help_heading = SERVER)]
+    url: Option<String>,
+    /// A header for every request. Repeat it for more
+    #[arg(long, short = 'H', value_name = "NAME: VALUE", env = "MCPBLAME_HEADER", hide_env_values = true, help_heading = SERVER)]
+    header: Vec<String>,
+    /// How long to wait for each reply
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = values::positive_duration, help_heading = SERVER)]
+    timeout: Duration,
+    /// `legacy` is the initialize handshake, and `modern` is 2026-07-28 [default: the baseline's,
+    /// or the newest that the server speaks]
+    #[arg(long, value_name = "ERA", help_heading = SERVER)]
+    protocol: Option<Protocol>,
+    /// What to claim to support, such as roots,sampling. Some servers then list more tools
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', help_heading = SERVER)]
+    client_capabilities: Vec<String>,
+    /// Its command, for stdio
+    #[arg(value_name = "CMD", last = true)]
+    command: Vec<OsString>,
+}
+
+pub(crate) struct Server {
+    target: Target,
+    options: Options,
+    secrets: Vec<String>,
+}
+
+impl ServerFlags {
+    pub(crate) fn is_given(&self) -> bool {
+        self.url.is_some() || !self.command.is_empty()
+    }
+
+    /// A server offers different things in the two eras, so it is asked in the baseline's.
+    pub(crate) fn resolve(&self, baseline: Option<&Snapshot>) -> anyhow::Result<Server> {
+        let (target, secrets) = match &self.url {
+            Some(url) => {
+                let (url, headers) = (url.parse::<Upstream>().context("--url")?, self.headers()?);
+                let values = headers
+                    .values()
+                    .filter_map(|it| it.to_str().ok())
+                    .flat_map(|it| it.rsplit(' ').next());
+                let secrets = values
+                    .chain(url.query_values())
+                    .filter(|it| it.len() >= 4)
+                    .map(String::from)
+                    .collect();
+                (Target::Url(url, headers), secrets)
+            }
+            None if self.command.is_empty() => bail!("name the server: --url URL, or -- CMD..."),
+            None => (
+                Target::Command(self.command.clone()),
+                crate::commands::stdio::secrets_of(&self.command),
+            ),
+        };
+        let was_legacy = baseline
+            .and_then(|it| it.identity().protocol_version)
+            .is_some_and(|it| *it < *"2026-07-28");
+        let era = match self.protocol {
+            None if was_legacy => Era::PreferLegacy,
+            None | Some(Protocol::Auto) => Era::Auto,
+            Some(Protocol::Legacy) => Era::Legacy,
+            Some(Protocol::Modern) => Era::Modern,
+        };
+        let options =
+            Options { era, timeout: self.timeout, capabilities: self.client_capabilities.clone() };
+        Ok(Server { target, options, secrets })
+    }
+
+    /// Not parsed by clap, which would repeat a value that it refuses.
+    fn headers(&self) -> anyhow::Result<HeaderMap> {
+        let parse = |line: &str| {
+            let (name, value) = line
+                .split_once(':')
+                .filter(|(name, _)| !name.contains('='))
+                .or_else(|| line.split_once('='))?;
+            Some((
+                name.trim().parse::<HeaderName>().ok()?,
+                HeaderValue::from_bytes(value.trim().as_bytes()).ok()?,
+            ))
+        };
+        let lines = self.header.iter().flat_map(|it| it.lines()).filter(|it| !it.trim().is_empty());
+        lines.map(|line| parse(line).context("--header must be \"NAME: VALUE\"")).collect()
+    }
+}
+
+impl Server {
+    pub(crate) async fn snapshot(&self) -> anyhow::Result<Snapshot> {
+        let secrets: Vec<_> = self.secrets.iter().map(String::as_str).collect();
+        match client::fetch_contract(&self.target, &self.options).await {
+            Ok(mut contract) => {
+                mask::contract(&mut contract, &secrets);
+                Snapshot::from_json(contract)
+                    .map_err(|cause| anyhow!("the server's lists are malformed, {cause}"))
+            }
+            Err(ClientError(cause)) => Err(anyhow!(mask::head(
+                &cause,
+                ERROR_BYTES,
+                &Known { requests: Vec::new(), secrets }
+            ))),
+        }
+    }
+}

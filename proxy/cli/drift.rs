@@ -1,0 +1,108 @@
+//! Turns a tool list that differs from the last into an `mcp_drift`. That reads files and compares
+//! schemas, so it has a thread of its own, which starts with the first list.
+
+use std::collections::HashMap;
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use mcpblame_analyze::Snapshot;
+use mcpblame_analyze::diff::{Severity, diff};
+use mcpblame_observe::{Masked, Sink};
+use mcpblame_store::{ContractHistory, Folder};
+
+/// A list that finds the queue full is not compared. The next one from that caller is.
+const QUEUED_LISTS: usize = 64;
+/// A caller that keeps getting the same list is looked up on disk this often.
+const RECHECK_MICROS: i64 = 1_000_000;
+const CHANGES_NAMED: usize = 10;
+
+enum State {
+    Unstarted(Option<Folder>, Box<dyn Sink>),
+    /// The receiver ends when the thread does.
+    Running(SyncSender<Masked>, Receiver<()>),
+    Closed,
+}
+
+#[derive(Clone)]
+pub(crate) struct DriftWatch(Arc<Mutex<State>>);
+
+impl DriftWatch {
+    pub(crate) fn new(folder: Option<Folder>, sink: Box<dyn Sink>) -> Self {
+        Self(Arc::new(Mutex::new(State::Unstarted(folder, sink))))
+    }
+
+    /// Takes an `mcp_contract`.
+    pub(crate) fn see(&self, contract: &Masked) {
+        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        *state = match std::mem::replace(&mut *state, State::Closed) {
+            State::Unstarted(folder, sink) => {
+                let ((lists, queued), (alive, ended)) =
+                    (mpsc::sync_channel(QUEUED_LISTS), mpsc::sync_channel(0));
+                let _ = std::thread::Builder::new().name("drift".into()).spawn(move || {
+                    watch(ContractHistory::new(folder), queued, sink);
+                    drop(alive);
+                });
+                State::Running(lists, ended)
+            }
+            other => other,
+        };
+        if let State::Running(lists, _) = &*state {
+            let _ = lists.try_send(contract.clone());
+        }
+    }
+
+    pub(crate) fn close(self, deadline: Instant) {
+        let state = std::mem::replace(
+            &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner),
+            State::Closed,
+        );
+        if let State::Running(lists, ended) = state {
+            drop(lists);
+            let _ = ended.recv_timeout(deadline.saturating_duration_since(Instant::now()) / 2);
+        }
+    }
+}
+
+fn watch(mut history: ContractHistory, lists: Receiver<Masked>, mut sink: Box<dyn Sink>) {
+    let mut last = HashMap::new();
+    for contract in lists {
+        last.retain(|_, (_, due)| contract.ts < *due);
+        let caller = ContractHistory::caller_of(&contract);
+        if last.get(&caller).is_some_and(|(hash, _)| *hash == contract.contract_hash) {
+            continue;
+        }
+        last.insert(
+            caller,
+            (contract.contract_hash.clone(), contract.ts.map(|ts| ts.plus_micros(RECHECK_MICROS))),
+        );
+        if let Some(drift) = history.note(&contract) {
+            let (severity, message) =
+                describe(drift.previous.as_deref(), contract.contract.as_deref());
+            tracing::info!(server = %contract.server.as_deref().unwrap_or_default(), "the tool list changed: {message}");
+            sink.record(contract.drift_from(drift.previous_hash, severity.word(), &message));
+            sink.flush();
+        }
+    }
+}
+
+fn describe(old: Option<&str>, new: Option<&str>) -> (Severity, String) {
+    let read = |text: Option<&str>| Snapshot::from_json(serde_json::from_str(text?).ok()?).ok();
+    let Some((old, new)) = read(old).zip(read(new)) else {
+        return (Severity::Warning, "cannot tell how: the earlier list is no longer stored".into());
+    };
+    let changes = diff(&old, &new);
+    let Some(gravest) = changes.first() else {
+        return (Severity::Info, "only its spelling changed".into());
+    };
+    let mut parts: Vec<_> = changes
+        .iter()
+        .take(CHANGES_NAMED)
+        .map(|it| format!("{}: {}", it.name, it.message))
+        .collect();
+    parts.extend(
+        (changes.len() > CHANGES_NAMED)
+            .then(|| format!("and {} more", changes.len() - CHANGES_NAMED)),
+    );
+    (gravest.severity, parts.join("; "))
+}

@@ -1,0 +1,206 @@
+//! A comparison of contracts, for a terminal, a program, a pull request or a chat.
+
+mod sarif;
+
+use std::path::Path;
+
+use clap::ValueEnum;
+use mcpblame_analyze::Identity;
+use mcpblame_analyze::diff::{Change, Impact, Rule, Severity};
+
+use super::{counted, printable};
+use crate::contracts::judging::Comparison;
+
+/// JSON has the whole of a longer one.
+const WITNESS_CHARACTERS: usize = 300;
+const CHAT_CHANGES: usize = 10;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum ChangeFormat {
+    Text,
+    Json,
+    #[value(alias = "md")]
+    Markdown,
+    Sarif,
+}
+
+/// `old_file` is its path and its text.
+pub(crate) fn print(
+    comparison: &Comparison,
+    format: ChangeFormat,
+    old_file: (&Path, &str),
+) -> anyhow::Result<()> {
+    match format {
+        ChangeFormat::Text => super::print(&text(comparison)),
+        ChangeFormat::Json => super::print_json(comparison),
+        ChangeFormat::Markdown => super::print(&markdown(comparison)),
+        ChangeFormat::Sarif => super::print_json(&sarif::document(comparison, old_file)),
+    }
+}
+
+pub(crate) fn rules() -> String {
+    let row = |rule: &Rule| {
+        format!("| `{}` | {} | {} |\n", rule.id(), rule.severity().word(), rule.meaning())
+    };
+    format!(
+        "| Rule | Severity | Meaning |\n| --- | --- | --- |\n{}",
+        Rule::ALL.iter().map(row).collect::<String>()
+    )
+}
+
+pub(crate) fn name(identity: &Identity) -> String {
+    let words = [&identity.server_name, &identity.server_version].into_iter().flatten();
+    let label = words.map(|word| printable(word) + " ").collect::<String>();
+    if label.is_empty() {
+        identity.contract_hash.to_string()
+    } else {
+        format!("{label}({})", identity.contract_hash)
+    }
+}
+
+fn headline(comparison: &Comparison) -> String {
+    let count = |severity| {
+        comparison.changes.iter().filter(|it| it.severity == severity && !it.accepted).count()
+    };
+    let counts = [Severity::Breaking, Severity::Warning, Severity::Info]
+        .map(|severity| (count(severity), severity.word()));
+    let accepted = (comparison.changes.iter().filter(|it| it.accepted).count(), "accepted");
+    let parts: Vec<_> = counts
+        .into_iter()
+        .chain([accepted])
+        .filter(|it| it.0 > 0)
+        .map(|(n, word)| format!("{n} {word}"))
+        .collect();
+    let summary = if parts.is_empty() { "no changes".to_owned() } else { parts.join(", ") };
+    match comparison.old == comparison.new {
+        true => format!("{}: {summary}", name(&comparison.old)),
+        false => format!("{} to {}: {summary}", name(&comparison.old), name(&comparison.new)),
+    }
+}
+
+fn remarks(comparison: &Comparison) -> impl Iterator<Item = String> {
+    let total: usize = comparison.samples.iter().map(|sample| sample.count).sum();
+    let samples = comparison
+        .samples
+        .iter()
+        .map(move |it| format!("{} of {total} samples met {}.", it.count, name(&it.identity)));
+    let logs = comparison
+        .logs_of
+        .iter()
+        .map(|server| format!("Calls are those recorded for {}.", printable(server)));
+    samples.chain(logs).chain(comparison.note.map(String::from))
+}
+
+fn status(change: &Change) -> &'static str {
+    if change.accepted { "accepted" } else { change.severity.word() }
+}
+
+fn subject(change: &Change) -> String {
+    format!("{} {}", change.kind.replace('_', " "), change.name).trim_end().to_owned()
+}
+
+fn proof(change: &Change) -> Option<(&'static str, String)> {
+    let (label, value) = match (&change.witness, &change.example) {
+        (Some(witness), _) => ("witness", witness),
+        (None, example) => ("may now return", example.as_ref()?),
+    };
+    let mut json = value.to_string();
+    if let Some((end, _)) = json.char_indices().nth(WITNESS_CHARACTERS) {
+        json.replace_range(end.., "… (whole in --format json)");
+    }
+    Some((label, json))
+}
+
+fn hits(change: &Change) -> Option<String> {
+    let Impact { calls, sessions, total_calls, total_sessions, exact } =
+        *change.impact.as_ref().filter(|_| change.severity > Severity::Info)?;
+    let of_sessions = (total_sessions > 0)
+        .then(|| format!(", in {sessions} of {}", counted(total_sessions, "session")));
+    let bound = if exact { "" } else { "at most " };
+    Some(format!(
+        "{bound}{calls} of {}{}",
+        counted(total_calls, "recorded call"),
+        of_sessions.unwrap_or_default()
+    ))
+}
+
+fn text(comparison: &Comparison) -> String {
+    let mut lines = vec![headline(comparison)];
+    lines.extend(comparison.changes.first().map(|_| String::new()));
+    for change in &comparison.changes {
+        lines.push(format!(
+            "{:<9} {}: {}  [{} {}]",
+            status(change),
+            subject(change),
+            change.message,
+            change.rule.id(),
+            change.id
+        ));
+        let details = proof(change).into_iter().chain(hits(change).map(|hits| ("hits", hits)));
+        lines.extend(details.map(|(label, detail)| format!("{:<9} {label}: {detail}", "")));
+    }
+    lines.extend(remarks(comparison));
+    lines.iter().map(|line| printable(line) + "\n").collect()
+}
+
+/// A server's words stay text: no link, image, mention or tag, and no new table cell.
+fn markdown_text(text: &str) -> String {
+    let escape = |c: char| match c {
+        '<' | '>' | '&' | '|' => format!("&#{};", c as u32),
+        '\\' | '`' | '*' | '_' | '[' | ']' | '!' | '~' | '$' | '#' => format!("\\{c}"),
+        '@' => "@&#8203;".to_owned(),
+        _ => c.to_string(),
+    };
+    printable(text)
+        .chars()
+        .map(escape)
+        .collect::<String>()
+        .replace("://", ":&#8203;//")
+        .replace("www.", "www&#8203;.")
+}
+
+fn markdown(comparison: &Comparison) -> String {
+    let mut page = format!("### {}\n", markdown_text(&headline(comparison)));
+    if !comparison.changes.is_empty() {
+        page += "\n| Severity | Where | Change | Evidence | Rule and id |\n| --- | --- | --- | --- | --- |\n";
+    }
+    for change in &comparison.changes {
+        let evidence = proof(change)
+            .map(|(label, json)| format!("{label}: {json}"))
+            .into_iter()
+            .chain(hits(change).map(|it| format!("hits {it}")));
+        let evidence = evidence.map(|it| markdown_text(&it)).collect::<Vec<_>>().join("<br>");
+        let [subject, message] = [&subject(change), &change.message].map(|it| markdown_text(it));
+        page += &format!(
+            "| {} | {subject} | {message} | {evidence} | `{}` `{}` |\n",
+            status(change),
+            change.rule.id(),
+            change.id
+        );
+    }
+    page + &remarks(comparison)
+        .map(|remark| format!("\n{}\n", markdown_text(&remark)))
+        .collect::<String>()
+}
+
+/// Chat services take `<…>` for a link or a mention, and some take `@everyone` as it stands.
+pub(crate) fn for_chat(comparison: &Comparison) -> String {
+    let line = |change: &Change| {
+        format!(
+            "{}: {}: {}",
+            status(change),
+            subject(change),
+            change.message.chars().take(WITNESS_CHARACTERS).collect::<String>()
+        )
+    };
+    let lines = [headline(comparison)]
+        .into_iter()
+        .chain(comparison.changes.iter().take(CHAT_CHANGES).map(line));
+    let more = comparison
+        .changes
+        .len()
+        .checked_sub(CHAT_CHANGES + 1)
+        .map(|rest| format!("and {} more", rest + 1));
+    let text = lines.chain(more).map(|line| printable(&line)).collect::<Vec<_>>().join("\n");
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('@', "@\u{200b}")
+}

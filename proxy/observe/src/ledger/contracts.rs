@@ -1,0 +1,233 @@
+//! Gathers complete tool lists from traffic, and says which one applies to a call.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::{Call, Ledger, SessionId};
+use crate::contract::{CallToCheck, Contract};
+use crate::http::head::Head;
+use crate::json::{Json, Kind};
+use crate::message::Peer;
+use crate::recent::{Recent, digest};
+use crate::record::{Event, Flag, Flags, Outcome, SessionKind, Side, VersionSource};
+use crate::reply::Reply;
+use crate::request::pick;
+use crate::{Masked, Moment, Record, Text, mask};
+
+/// Of all the pages of one list.
+const LIST_BYTES: usize = 8 << 20;
+/// When one build shows two lists, two servers may be answering under one name. For this long after
+/// the other was last seen, neither applies.
+const DOUBT: Duration = Duration::from_secs(10 * 60);
+
+struct Listed {
+    contract: Arc<Contract>,
+    at: Moment,
+    other_seen_at: Option<Moment>,
+}
+
+pub(super) struct Contracts {
+    /// The pages so far, by who is listing and the cursor that comes next.
+    unfinished: Recent<u64, Vec<Box<[u8]>>>,
+    /// By a digest of the pages, which most sessions get byte for byte the same.
+    parsed: Recent<u64, Arc<Contract>>,
+    by_hash: Recent<Text, Arc<Contract>>,
+    by_build: Recent<u64, Listed>,
+    /// Goes up with each `list_changed`, so that pages from before and after make no list.
+    changes: Recent<Option<SessionId>, u64>,
+}
+
+impl Contracts {
+    pub(super) fn new() -> Self {
+        Self {
+            unfinished: Recent::new(16),
+            parsed: Recent::new(16),
+            by_hash: Recent::new(16),
+            by_build: Recent::new(256),
+            changes: Recent::new(256),
+        }
+    }
+}
+
+impl Ledger {
+    pub(super) fn forget_tool_list(&mut self, id: Option<SessionId>) {
+        let count = self.contracts.changes.get(&id).copied().unwrap_or(0);
+        self.contracts.changes.insert(id, count + 1);
+        self.contracts.by_build = Recent::new(256);
+        if let Some(session) = id.and_then(|id| self.sessions.get_mut(id)) {
+            session.handshake.contract = None;
+        }
+    }
+
+    /// Sets the call's `contract_hash` and `violations`, and adds to its flags.
+    pub(super) fn apply_contract(
+        &mut self,
+        call: &Call,
+        reply: Option<&Reply<'_>>,
+        mut flags: Flags,
+        record: &mut Record,
+    ) {
+        let is_list = call.requester == Peer::Client && call.request.method == "tools/list";
+        let listed =
+            reply.filter(|_| is_list).and_then(|reply| self.take_page(call, reply, record));
+        let contract = match listed {
+            Some(contract) => self.adopt(call, contract, record),
+            // A page that completes no list says nothing of the one before.
+            None if is_list => return,
+            None => match self.contract_for(call, record) {
+                Some(contract) => contract,
+                None => return,
+            },
+        };
+        record.contract_hash = Some(contract.hash.clone());
+
+        let is_tool_call = call.request.method == "tools/call" || flags.has(Flag::TaskResult);
+        let Some(tool) = record.tool.as_ref().filter(|_| is_tool_call) else { return };
+        let params = call
+            .request
+            .work
+            .params()
+            .filter(|_| !flags.has(Flag::Oversize) && !flags.has(Flag::Truncated));
+        let Some(params) = params else {
+            return record.flags = flags.with(Flag::Unchecked).field();
+        };
+        let structured_content = reply.and_then(|reply| reply.structured_content);
+        let is_task_status = call.request.method != "tools/call" && structured_content.is_none();
+        let checked = self.out.check(&CallToCheck {
+            contract: &contract,
+            tool,
+            arguments: params.get("arguments"),
+            succeeded: reply.is_some_and(|reply| reply.outcome == Outcome::Ok) && !is_task_status,
+            structured_content,
+        });
+        checked.flags.into_iter().for_each(|flag| flags.add(flag));
+        record.flags = flags.field();
+        record.violations = (!checked.violations.is_empty())
+            .then(|| checked.violations.iter().map(|it| crate::text::name(it)).collect());
+    }
+
+    /// Returns the contract if this page is the last of a list whose every page we saw.
+    fn take_page(
+        &mut self,
+        call: &Call,
+        reply: &Reply<'_>,
+        record: &Record,
+    ) -> Option<Arc<Contract>> {
+        let is_whole = reply.outcome == Outcome::Ok
+            && ![Flag::Oversize, Flag::Truncated]
+                .iter()
+                .any(|&it| reply.flags.has(it) || call.request.flags.has(it));
+        let [tools, next] = pick(reply.result.filter(|_| is_whole), ["tools", "nextCursor"]);
+        let changes = self.contracts.changes.get(&Some(call.session)).copied();
+        let lister = digest((call.session, changes, &record.server_version, &record.build));
+        let mut pages = match call.request.cursor {
+            Some(cursor) => self.contracts.unfinished.remove(&digest((lister, cursor)))?,
+            None => Vec::new(),
+        };
+        pages.push(tools.filter(|tools| tools.kind() == Kind::Array)?.raw().into());
+        if pages.iter().map(|page| page.len()).sum::<usize>() > LIST_BYTES {
+            return None;
+        }
+        if let Some(next) = next {
+            self.contracts.unfinished.insert(digest((lister, digest(next.as_text()))), pages);
+            return None;
+        }
+        let key = digest(&pages);
+        let contract =
+            self.contracts.parsed.get(&key).cloned().or_else(|| self.parse(call, &pages))?;
+        self.contracts.parsed.insert(key, contract.clone());
+        Some(contract)
+    }
+
+    fn parse(&mut self, call: &Call, pages: &[Box<[u8]>]) -> Option<Arc<Contract>> {
+        let own = call
+            .http_head
+            .as_deref()
+            .map(|head| Head(head).secrets(&self.config))
+            .unwrap_or_default();
+        let secrets: Vec<_> = self.config.secrets.iter().chain(&own).map(String::as_str).collect();
+        let read = |tool: Json<'_>| {
+            let mut tool = serde_json::from_str::<Value>(&String::from_utf8_lossy(tool.raw()))
+                .ok()
+                .filter(|it| it["name"].is_string())?;
+            mask::contract(&mut tool, &secrets);
+            Some(tool)
+        };
+        let tools = pages
+            .iter()
+            .flat_map(|page| Json::whole(page).elements())
+            .map(read)
+            .collect::<Option<_>>()?;
+        // A server that shuffles its list gives other bytes each time, and all its sessions share one copy.
+        let contract = Contract::new(tools);
+        let contract = self
+            .contracts
+            .by_hash
+            .get(&contract.hash)
+            .cloned()
+            .unwrap_or_else(|| Arc::new(contract));
+        self.contracts.by_hash.insert(contract.hash.clone(), contract.clone());
+        Some(contract)
+    }
+
+    /// Lists vary with the caller, so the build alone is not enough. `None` if the build is a guess.
+    fn build_key(&self, call: &Call, record: &Record) -> Option<u64> {
+        let is_exact = [VersionSource::Result, VersionSource::Process]
+            .iter()
+            .any(|it| record.version_source == it.field());
+        let version = record.server_version.as_ref().filter(|_| record.build.is_none());
+        let capabilities = &self.sessions.get(call.session)?.handshake.client_capabilities;
+        (is_exact || record.build.is_some())
+            .then(|| digest((&record.build, version, &record.tenant, capabilities)))
+    }
+
+    fn adopt(&mut self, call: &Call, contract: Arc<Contract>, record: &Record) -> Arc<Contract> {
+        if let Some(key) = self.build_key(call, record) {
+            let other_seen_at = match self.contracts.by_build.get(&key) {
+                Some(known) if known.contract.hash == contract.hash => known.other_seen_at,
+                known => known.map(|known| known.at).filter(|_| self.config.side == Side::Client),
+            };
+            self.contracts
+                .by_build
+                .insert(key, Listed { contract: contract.clone(), at: self.now, other_seen_at });
+        }
+        let session = self.sessions.get_mut(call.session);
+        let client_capabilities =
+            session.as_ref().and_then(|it| it.handshake.client_capabilities.clone());
+        if let Some(session) = session.filter(|session| session.kind != SessionKind::Derived) {
+            session.handshake.contract = Some(contract.clone());
+        }
+        let about = json!({"name": record.server_name, "version": record.server_version});
+        let snapshot = format!(
+            r#"{{"serverInfo":{about},"protocolVersion":{},"tools":{}}}"#,
+            json!(record.protocol_version),
+            contract.list()
+        );
+        let sighting = Record {
+            session_id: record.session_id.clone(),
+            tenant: record.tenant.clone(),
+            server_name: record.server_name.clone(),
+            server_version: record.server_version.clone(),
+            build: record.build.clone(),
+            contract_hash: Some(contract.hash.clone()),
+            contract: Some(snapshot.into()),
+            client_capabilities,
+            ..self.out.blank(Event::Contract, call.request.started)
+        };
+        self.out.write(Masked(sighting));
+        contract
+    }
+
+    fn contract_for(&self, call: &Call, record: &Record) -> Option<Arc<Contract>> {
+        self.sessions.get(call.session)?.handshake.contract.clone().or_else(|| {
+            let listed = (!self.contracts.by_build.is_empty())
+                .then(|| self.contracts.by_build.get(&self.build_key(call, record)?))??;
+            listed
+                .other_seen_at
+                .is_none_or(|at| self.now.since(at) >= DOUBT)
+                .then(|| listed.contract.clone())
+        })
+    }
+}

@@ -1,0 +1,145 @@
+//! `DIR/contracts/`: each server's last contracts, which retention spares, and which one each kind
+//! of caller last saw. That is how a change is noticed across processes and restarts.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use mcpblame_observe::record::parse_json;
+use mcpblame_observe::{Record, Text};
+use serde::{Deserialize, Serialize};
+
+use crate::folder::{self, CONTRACTS, Folder};
+use crate::table::NewFile;
+
+const KEPT_CONTRACTS: usize = 20;
+const MOST_CALLERS: usize = 2048;
+/// A fleet that runs two builds goes back and forth with every session.
+const REPEAT_AFTER_MICROS: i64 = 3_600_000_000;
+const STATE: &str = "state";
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct State {
+    /// For each tenant and set of client capabilities, the hash that it last saw, and when.
+    seen: BTreeMap<String, (Text, i64)>,
+    /// For each change that was told of, when.
+    told: BTreeMap<String, i64>,
+}
+
+impl State {
+    /// The hash before, if this sighting is a change to tell of.
+    fn advance(&mut self, caller: String, hash: &Text, at: i64) -> Option<Text> {
+        let (previous, _) = self.seen.insert(caller, (hash.clone(), at)).unzip();
+        if self.seen.len() > MOST_CALLERS {
+            let oldest = self.seen.values().map(|(_, at)| *at).min();
+            self.seen.retain(|_, (_, at)| Some(*at) > oldest);
+        }
+        self.told.retain(|_, told| at - *told < REPEAT_AFTER_MICROS);
+        let previous = previous.filter(|previous| previous != hash)?;
+        let change = format!("{previous} {hash}");
+        let is_news = !self.told.contains_key(&change) && self.told.len() < MOST_CALLERS;
+        is_news.then(|| self.told.insert(change, at)).map(|_| previous)
+    }
+}
+
+pub struct Drift {
+    pub previous_hash: Text,
+    /// The snapshot, unless it is no longer kept.
+    pub previous: Option<Text>,
+}
+
+/// One server's. Without a folder that can be written, it remembers for as long as the process.
+pub struct ContractHistory {
+    folder: Option<Folder>,
+    state: State,
+    recent: VecDeque<Record>,
+}
+
+impl ContractHistory {
+    pub fn new(folder: Option<Folder>) -> Self {
+        Self { folder, state: State::default(), recent: VecDeque::new() }
+    }
+
+    /// Lists differ between tenants, and with what the client can do. Neither is a change.
+    pub fn caller_of(contract: &Record) -> String {
+        folder::derived_name(&format!(
+            "{:?} {:?} {:?}",
+            contract.side.as_deref(),
+            contract.tenant.as_deref(),
+            contract.client_capabilities.as_ref().map(|it| it.join(" "))
+        ))
+    }
+
+    /// Takes an `mcp_contract`.
+    pub fn note(&mut self, contract: &Record) -> Option<Drift> {
+        let (hash, at) = (contract.contract_hash.as_ref()?, contract.ts?.micros());
+        let in_memory =
+            self.state.advance(Self::caller_of(contract), hash, at).map(|previous_hash| {
+                let previous =
+                    self.recent.iter().find(|it| it.contract_hash.as_ref() == Some(&previous_hash));
+                Drift { previous: previous.and_then(|it| it.contract.clone()), previous_hash }
+            });
+        self.recent.retain(|it| it.contract_hash != contract.contract_hash);
+        self.recent.truncate(KEPT_CONTRACTS - 1);
+        self.recent.push_front(contract.clone());
+        match &self.folder {
+            Some(folder) => note_in(folder, contract, hash, at).unwrap_or(in_memory),
+            None => in_memory,
+        }
+    }
+}
+
+fn file_of(place: &Path, hash: &str) -> PathBuf {
+    place.join(format!("{}.json", folder::slug(hash)))
+}
+
+fn note_in(folder: &Folder, contract: &Record, hash: &Text, at: i64) -> io::Result<Option<Drift>> {
+    let server = contract.server.as_deref().unwrap_or_default();
+    // Two names may have one slug.
+    let relative = Path::new(CONTRACTS).join(format!(
+        "{}-{}",
+        folder::slug(server),
+        &folder::derived_name(server)[..6]
+    ));
+    let place = folder.make(&relative)?;
+    let lock = folder.options().open(place.join("lock"))?;
+    lock.lock()?;
+    let publish = |target: PathBuf, content: &[u8]| {
+        let file = NewFile::create(folder, target)?;
+        file.file().write_all(content)?;
+        file.publish_unsynced(folder)
+    };
+
+    let saved = fs::read(place.join(STATE)).unwrap_or_default();
+    let mut state: State = serde_json::from_slice(&saved).unwrap_or_default();
+    let drift =
+        state.advance(ContractHistory::caller_of(contract), hash, at).map(|previous_hash| {
+            let stored = fs::read(file_of(&place, &previous_hash))
+                .ok()
+                .and_then(|line| parse_json(&line).ok());
+            Drift { previous: stored.and_then(|parsed| parsed.record.contract), previous_hash }
+        });
+    match fs::File::options().write(true).open(file_of(&place, hash)) {
+        Ok(known) => known.set_modified(SystemTime::now())?,
+        Err(_) => {
+            let mut line = Vec::new();
+            contract.write_line(&mut line);
+            publish(file_of(&relative, hash), &line)?;
+            drop_oldest(&place);
+        }
+    }
+    publish(relative.join(STATE), &serde_json::to_vec(&state)?)?;
+    Ok(drift)
+}
+
+fn drop_oldest(place: &Path) {
+    let mut files = folder::entries(place);
+    files.retain(|path| folder::file_name(path).ends_with(".json"));
+    files.sort_by_cached_key(|path| {
+        std::cmp::Reverse(path.metadata().and_then(|it| it.modified()).ok())
+    });
+    files.iter().skip(KEPT_CONTRACTS).for_each(|path| drop(fs::remove_file(path)));
+}

@@ -1,0 +1,166 @@
+use serde_json::{Value, json};
+
+use super::servers::*;
+use crate::support::*;
+
+fn of_script(logs: &Logs, flags: &[&str], script: &str) -> Ran {
+    run(
+        mcpblame()
+            .arg("snapshot")
+            .args(flags)
+            .args(["--", "sh", "-c", script])
+            .arg(logs.beside(""))
+            .args(["--api-key", "MARKflag"]),
+        "",
+    )
+}
+
+/// Reads a line and writes a reply, for each reply.
+fn answering(replies: &[String]) -> String {
+    replies
+        .iter()
+        .map(|reply| format!("read line; printf '%s\\n' '{}'; ", reply.trim_end()))
+        .collect()
+}
+
+fn refusal(id: usize) -> String {
+    json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "Method not found"}})
+        .to_string()
+}
+
+#[test]
+fn every_page_is_followed_and_the_server_is_ended_gently_then_firmly() {
+    let ping = r#"{"jsonrpc":"2.0","id":"p","method":"ping"}"#.to_owned();
+    let pages = [
+        reply(3, json!({"tools": numbered_tools(6..14), "nextCursor": ""})),
+        reply(4, json!({"tools": numbered_tools(0..6)})),
+    ];
+    let talk = answering(
+        &[&[refusal(1), reply(2, welcome("1")), "[dotenv] noise".into(), ping][..], &pages]
+            .concat(),
+    );
+    let logs = Logs::new();
+    let script = format!(
+        r#"{talk} cat; sleep 0.2; touch "$0/marker"; trap '' TERM; sleep 99 & echo $! > "$0/pid"; wait"#
+    );
+    let snapshot = of_script(&logs, &[], &script).json();
+    let keys: Vec<_> = snapshot.as_object().unwrap().keys().map(String::as_str).collect();
+    assert_eq!(
+        keys,
+        [
+            "capabilities",
+            "instructions",
+            "prompts",
+            "protocolVersion",
+            "resourceTemplates",
+            "resources",
+            "serverInfo",
+            "tools"
+        ]
+    );
+    assert_eq!(snapshot["tools"], numbered_tools(0..14));
+    assert!(logs.beside("marker").exists());
+    let grandchild = std::fs::read_to_string(logs.beside("pid")).unwrap();
+    wait_until("the grandchild is gone", || !is_alive(grandchild.trim()));
+}
+
+#[test]
+fn a_legacy_server_that_ignores_the_probe_or_dies_of_it_is_still_read() {
+    let talk = answering(&[
+        reply(2, welcome("1")),
+        String::new(),
+        reply(3, json!({"tools": crm_tools("1")})),
+    ]);
+    for on_probe in ["read line", r#"[ -e "$0/tried" ] || { touch "$0/tried"; exit 1; }"#] {
+        assert_eq!(
+            of_script(&Logs::new(), &[], &format!("{on_probe}; {talk}")).json()["tools"],
+            crm_tools("1")
+        );
+    }
+}
+
+#[test]
+fn a_server_that_hangs_dies_or_loops_gives_the_reason_and_damages_no_file() {
+    let greeted = answering(&[refusal(1), reply(2, welcome("1")), String::new()]);
+    let page = |id| reply(id, json!({"tools": numbered_tools(0..1), "nextCursor": "again"}));
+    for (script, timeout, reason) in [
+        ("cat > /dev/null".to_owned(), "200ms", "did not answer initialize within 200ms"),
+        (
+            "echo \"bad key $2\" >&2; exit 3".into(),
+            "50s",
+            "(exit status: 3) before it answered initialize. Its stderr ended with:\nbad key <secret>",
+        ),
+        (greeted.clone() + "read line", "50s", "before it answered tools/list"),
+        (greeted.clone() + &answering(&[page(3), page(4)]), "50s", "never end"),
+        (
+            greeted.clone() + &answering(&[refusal(3)]),
+            "50s",
+            "refused tools/list with error -32601",
+        ),
+        (greeted + &answering(&[reply(3, json!({}))]), "50s", "has no `tools` list"),
+    ] {
+        let logs = Logs::new();
+        let file = logs.write("crm.json", "as it was");
+        let ran = of_script(&logs, &["--timeout", timeout, "-o", file.to_str().unwrap()], &script);
+        assert_eq!((ran.code(), std::fs::read_to_string(file).unwrap().as_str()), (2, "as it was"));
+        assert_has(&ran.stderr, &[reason]);
+    }
+}
+
+#[test]
+fn over_http_headers_and_the_session_are_sent_and_the_session_is_ended() {
+    let mock = Mock::crm(|_| "4.1.6");
+    let take = || {
+        run(
+            mcpblame().args([
+                "snapshot",
+                "--url",
+                &mock.url,
+                "--header",
+                "Authorization: Bearer t",
+            ]),
+            "",
+        )
+    };
+    let first = take();
+    assert_eq!(first.json()["tools"], crm_tools("4.1.6"));
+    let heads: Vec<_> =
+        mock.requests.lock().unwrap().iter().map(|(head, _)| head.clone()).collect();
+    assert!(heads.iter().all(|head| head.contains("authorization: bearer t")));
+    assert_has(&heads[0], &["mcp-method: server/discover", "mcp-protocol-version: 2026-07-28"]);
+    assert_has(&heads[3], &["mcp-session-id: s1", "mcp-protocol-version: 2025-11-25"]);
+    assert!(heads[4].starts_with("delete /mcp"));
+    assert_eq!(take().stdout, first.stdout);
+}
+
+#[test]
+fn credentials_are_asked_for_by_name_and_go_to_no_other_origin_and_into_no_output() {
+    let elsewhere = Listener::new();
+    let redirect = format!("Location: http://{}/mcp", elsewhere.address());
+    let echo = json!({"jsonrpc": "2.0", "id": null, "error": {"code": -32000, "message": "bad MARKtoken"}}).to_string();
+    for (reply, reason) in [
+        (
+            response("401 Unauthorized", &[], ""),
+            "asks for credentials (HTTP 401): give them with --header",
+        ),
+        (response("307 Temporary Redirect", &[&redirect], ""), "another origin"),
+        (response("503 Service Unavailable", &[], ""), "HTTP 503"),
+        (response("200 OK", &[], "<html>"), "no MCP reply"),
+        (response("400 Bad Request", &[], echo), "bad <secret>"),
+    ] {
+        let mock = Mock::new(move |_: &str, _: &Value| reply.clone());
+        let ran = run(
+            mcpblame().args([
+                "snapshot",
+                "--url",
+                &format!("{}?k=MARKquery", mock.url),
+                "-H",
+                "X-Key: MARKtoken",
+            ]),
+            "",
+        );
+        assert_eq!((ran.code(), ran.stdout.len(), ran.stderr.contains("MARK")), (2, 0, false));
+        assert_has(&ran.stderr, &[reason]);
+    }
+    assert!(elsewhere.try_accept().is_none());
+}

@@ -1,0 +1,284 @@
+//! Finds out which era a server speaks, and asks it for every page of every list.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+use tokio::time::timeout;
+
+use super::link::{Fault, Link};
+use super::{ClientError, Era, Options, Target};
+
+const MODERN: &str = "2026-07-28";
+const LEGACY: &str = "2025-11-25";
+const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+const METHOD_NOT_FOUND: i64 = -32601;
+const VERSION_UNSUPPORTED: i64 = -32022;
+/// Some legacy stdio servers say nothing to a method that they do not know.
+const PROBE_TIME: Duration = Duration::from_secs(3);
+const MOST_PAGES: usize = 10_000;
+/// Behind a balancer, the pages of one list may come from different builds.
+const TRIES_FOR_ONE_BUILD: usize = 20;
+
+/// Each list's member, its method, and the capability that offers it.
+const LISTS: [[&str; 3]; 4] = [
+    ["tools", "tools/list", "tools"],
+    ["prompts", "prompts/list", "prompts"],
+    ["resources", "resources/list", "resources"],
+    ["resourceTemplates", "resources/templates/list", "resources"],
+];
+
+pub(super) struct Conversation<'a> {
+    link: Link,
+    target: &'a Target,
+    options: &'a Options,
+    is_modern: bool,
+    last_id: u64,
+    /// A result came for a request that we had given up on.
+    heard_late_result: bool,
+}
+
+impl<'a> Conversation<'a> {
+    pub(super) fn new(link: Link, target: &'a Target, options: &'a Options) -> Self {
+        Self { link, target, options, is_modern: false, last_id: 0, heard_late_result: false }
+    }
+
+    pub(super) async fn run(&mut self) -> Result<Value, ClientError> {
+        let greeting = self.greet().await?;
+        let mut contract = json!({
+            "serverInfo": if self.is_modern { &greeting["_meta"][SERVER_INFO] } else { &greeting["serverInfo"] },
+            "protocolVersion": if self.is_modern { MODERN.into() } else { greeting["protocolVersion"].clone() },
+            "capabilities": greeting["capabilities"],
+            "instructions": greeting["instructions"],
+        });
+        for [member, method, capability] in LISTS {
+            let is_offered = !greeting["capabilities"][capability].is_null();
+            let build = contract["serverInfo"].clone();
+            contract[member] = match is_offered || member == "tools" {
+                false => json!([]),
+                true => match self.list(member, method, &build).await {
+                    Ok(items) => items.into(),
+                    // Servers offer resources and have no templates, or have tools and forget to say so.
+                    Err(Fault::Refused { code: METHOD_NOT_FOUND, .. })
+                        if !(is_offered && member == "tools") =>
+                    {
+                        json!([])
+                    }
+                    Err(fault) => return Err(fault.during(method)),
+                },
+            };
+        }
+        Ok(contract)
+    }
+
+    /// Adds to an error what the child said as it failed.
+    pub(super) async fn close(
+        self,
+        contract: Result<Value, ClientError>,
+    ) -> Result<Value, ClientError> {
+        let stderr = self.link.close().await;
+        contract.map_err(|ClientError(cause)| match stderr.trim() {
+            "" => ClientError(cause),
+            stderr => ClientError(format!("{cause}. Its stderr ended with:\n{stderr}")),
+        })
+    }
+
+    async fn restart(&mut self) -> Result<(), ClientError> {
+        if let Target::Command(_) = self.target {
+            std::mem::replace(&mut self.link, Link::open(self.target)?).close().await;
+        }
+        Ok(())
+    }
+
+    async fn greet(&mut self) -> Result<Value, ClientError> {
+        let (era, patience) = (self.options.era, self.options.timeout);
+        if era == Era::Auto {
+            let is_child = matches!(self.link, Link::Child(_));
+            match self.discover(if is_child { patience.min(PROBE_TIME) } else { patience }).await {
+                Ok(greeting) => return Ok(greeting),
+                Err(fault @ Fault::Fatal(_)) => return Err(fault.during("server/discover")),
+                Err(fault @ Fault::Silence(_)) if !is_child => {
+                    return Err(fault.during("server/discover"));
+                }
+                Err(Fault::Ended(_)) => self.restart().await?,
+                Err(_) => {}
+            }
+        }
+        if era != Era::Modern {
+            match self.initialize().await {
+                // It was only slow to start, and a process keeps to the era that it began in.
+                _ if self.heard_late_result => self.restart().await?,
+                Err(Fault::Refused { code: VERSION_UNSUPPORTED | METHOD_NOT_FOUND, .. })
+                    if era == Era::PreferLegacy =>
+                {
+                    self.restart().await?
+                }
+                greeting => return greeting.map_err(|fault| fault.during("initialize")),
+            }
+        }
+        match self.discover(patience).await {
+            Err(Fault::Refused { .. }) if era == Era::Auto => {
+                self.initialize().await.map_err(|fault| fault.during("initialize"))
+            }
+            greeting => greeting.map_err(|fault| fault.during("server/discover")),
+        }
+    }
+
+    async fn discover(&mut self, patience: Duration) -> Result<Value, Fault> {
+        self.is_modern = true;
+        let greeting = self.request("server/discover", json!({}), patience).await?;
+        match greeting["supportedVersions"]
+            .as_array()
+            .is_some_and(|all| all.contains(&MODERN.into()))
+        {
+            true => Ok(greeting),
+            false => Err(Fault::Refused {
+                code: VERSION_UNSUPPORTED,
+                message: format!("it does not offer {MODERN}"),
+            }),
+        }
+    }
+
+    async fn initialize(&mut self) -> Result<Value, Fault> {
+        self.is_modern = false;
+        let patience = self.options.timeout;
+        let hello = json!({"protocolVersion": LEGACY, "capabilities": self.capabilities(), "clientInfo": client_info()});
+        let mut greeting = self.request("initialize", hello.clone(), patience).await;
+        if let (Err(Fault::Status(400 | 404 | 405) | Fault::Refused { .. }), Link::Web(web)) =
+            (&greeting, &mut self.link)
+        {
+            match timeout(patience, web.switch_to_sse()).await {
+                Ok(Ok(())) => greeting = self.request("initialize", hello, patience).await,
+                Ok(Err(fatal @ Fault::Fatal(_))) => return Err(fatal),
+                _ => {}
+            }
+        }
+        let greeting = greeting?;
+        let version = greeting["protocolVersion"].as_str();
+        let version = version
+            .ok_or_else(|| Fault::Fatal("the reply to initialize has no protocolVersion".into()))?;
+        if let Link::Web(web) = &mut self.link {
+            web.agree_on(version);
+        }
+        let done = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+        timeout(patience, self.link.send(&done)).await.unwrap_or(Err(Fault::Silence(patience)))?;
+        Ok(greeting)
+    }
+
+    fn capabilities(&self) -> Value {
+        self.options
+            .capabilities
+            .iter()
+            .map(|name| (name.clone(), json!({})))
+            .collect::<Map<_, _>>()
+            .into()
+    }
+
+    async fn list(
+        &mut self,
+        member: &str,
+        method: &str,
+        build: &Value,
+    ) -> Result<Vec<Value>, Fault> {
+        let (mut items, mut cursors, mut params) = (Vec::new(), HashSet::new(), json!({}));
+        loop {
+            let mut page = self.page(method, params, build).await?;
+            match page.get_mut(member).map(Value::take) {
+                Some(Value::Array(more)) => items.extend(more),
+                // Go writes an empty list so.
+                Some(Value::Null) if member != "tools" => {}
+                _ => {
+                    return Err(Fault::Fatal(format!(
+                        "the reply to {method} has no `{member}` list"
+                    )));
+                }
+            }
+            // An empty string is a cursor like any other.
+            let cursor = &page["nextCursor"];
+            if cursor.is_null() {
+                return Ok(items);
+            }
+            if !cursors.insert(cursor.to_string()) || cursors.len() > MOST_PAGES {
+                return Err(Fault::Fatal(format!(
+                    "the pages of {method} never end: the cursor came round again after {} of them",
+                    cursors.len()
+                )));
+            }
+            params = json!({"cursor": cursor});
+        }
+    }
+
+    async fn page(&mut self, method: &str, params: Value, build: &Value) -> Result<Value, Fault> {
+        for _ in 0..TRIES_FOR_ONE_BUILD {
+            let page = self.request(method, params.clone(), self.options.timeout).await?;
+            let stamp = &page["_meta"][SERVER_INFO];
+            if !self.is_modern
+                || stamp.is_null()
+                || build.is_null()
+                || stamp["version"] == build["version"]
+            {
+                return Ok(page);
+            }
+        }
+        Err(Fault::Fatal(format!(
+            "{method} keeps being answered by another build than version {}",
+            build["version"]
+        )))
+    }
+
+    async fn request(
+        &mut self,
+        method: &str,
+        mut params: Value,
+        patience: Duration,
+    ) -> Result<Value, Fault> {
+        self.last_id += 1;
+        if self.is_modern {
+            params["_meta"] = json!({
+                "io.modelcontextprotocol/protocolVersion": MODERN,
+                "io.modelcontextprotocol/clientCapabilities": self.capabilities(),
+                "io.modelcontextprotocol/clientInfo": client_info(),
+            });
+        }
+        let request =
+            json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params});
+        let exchange = async {
+            self.link.send(&request).await?;
+            self.reply().await
+        };
+        timeout(patience, exchange).await.unwrap_or(Err(Fault::Silence(patience)))
+    }
+
+    async fn reply(&mut self) -> Result<Value, Fault> {
+        loop {
+            let mut message = self.link.receive().await?;
+            let id = message["id"].as_f64().or_else(|| message["id"].as_str()?.parse().ok());
+            let is_ours = id == Some(self.last_id as f64);
+            if let Some(method) = message["method"].as_str() {
+                if !message["id"].is_null() {
+                    self.link.send(&answer(method, &message["id"])).await?;
+                }
+            } else if message["error"].is_object() && (is_ours || message["id"].is_null()) {
+                return Err(Fault::of_error(&message["error"]));
+            } else if message["result"].is_object() && is_ours {
+                return Ok(message["result"].take());
+            } else {
+                self.heard_late_result |= message["result"]["supportedVersions"].is_array();
+            }
+        }
+    }
+}
+
+fn client_info() -> Value {
+    json!({"name": "mcpblame", "version": env!("CARGO_PKG_VERSION")})
+}
+
+fn answer(method: &str, id: &Value) -> Value {
+    match method {
+        "ping" => json!({"jsonrpc": "2.0", "id": id, "result": {}}),
+        "roots/list" => json!({"jsonrpc": "2.0", "id": id, "result": {"roots": []}}),
+        _ => {
+            json!({"jsonrpc": "2.0", "id": id, "error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}})
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! A server over Streamable HTTP, or over HTTP+SSE.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
+use hyper::header::{self, HeaderMap, HeaderValue};
+use hyper::{Method, Response};
+use mcpblame_observe::framing::SseFramer;
+use serde_json::Value;
+
+use super::link::{Fault, MESSAGE_BYTES, messages};
+use crate::http::{Agent, Upstream, is_event_stream};
+
+const SESSION: &str = "mcp-session-id";
+const VERSION: &str = "mcp-protocol-version";
+const MOST_REDIRECTS: usize = 5;
+const GOODBYE_TIME: Duration = Duration::from_secs(2);
+
+pub(super) struct Web {
+    agent: Agent,
+    /// The path and query that messages are posted to.
+    target: String,
+    headers: HeaderMap,
+    inbox: VecDeque<Value>,
+    stream: Option<(Incoming, SseFramer)>,
+    /// Where a stream that hung up can be resumed.
+    last_event: Option<HeaderValue>,
+    endpoint: Option<String>,
+    /// HTTP+SSE: every reply comes on the one stream.
+    is_sse: bool,
+}
+
+impl Web {
+    pub(super) fn new(url: Upstream, mut headers: HeaderMap) -> Self {
+        headers
+            .entry(header::ACCEPT)
+            .or_insert(HeaderValue::from_static("application/json, text/event-stream"));
+        let (target, inbox) = (url.target.to_string(), VecDeque::new());
+        Self {
+            agent: Agent::new(url),
+            target,
+            headers,
+            inbox,
+            stream: None,
+            last_event: None,
+            endpoint: None,
+            is_sse: false,
+        }
+    }
+
+    pub(super) fn agree_on(&mut self, version: &str) {
+        self.headers.extend(
+            version.parse().ok().map(|version| (header::HeaderName::from_static(VERSION), version)),
+        );
+    }
+
+    /// Credentials are for one origin, so a redirect or an endpoint may not leave it.
+    fn resolve(&self, reference: &str) -> Result<String, Fault> {
+        let path = self.target.split('?').next().unwrap_or_default();
+        match self.agent.upstream().strip_from(reference) {
+            Some(rest) => Ok(format!("/{}", rest.strip_prefix('/').unwrap_or(rest))),
+            None if reference.split('?').next().is_some_and(|it| it.contains("//")) => {
+                Err(Fault::Fatal(format!(
+                    "the server points to another origin, {reference}: give that as the URL"
+                )))
+            }
+            None if reference.starts_with('/') => Ok(reference.to_owned()),
+            None if reference.starts_with('?') => Ok(format!("{path}{reference}")),
+            None => Ok(format!(
+                "{}/{reference}",
+                path.rsplit_once('/').map_or("", |(folder, _)| folder)
+            )),
+        }
+    }
+
+    async fn request(
+        &mut self,
+        method: Method,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Response<Incoming>, Fault> {
+        for _ in 0..=MOST_REDIRECTS {
+            let response = self
+                .agent
+                .send(method.clone(), &self.target, headers.clone(), body.clone())
+                .await
+                .map_err(Fault::Fatal)?;
+            let location = response.headers().get(header::LOCATION).and_then(|it| it.to_str().ok());
+            match (response.status().as_u16(), location) {
+                (301 | 307 | 308, Some(location)) => self.target = self.resolve(location)?,
+                (status @ (401 | 403), _) => {
+                    let advice =
+                        "give them with --header, or for OAuth run the server through mcp-remote";
+                    return Err(Fault::Fatal(format!(
+                        "the server asks for credentials (HTTP {status}): {advice}"
+                    )));
+                }
+                _ => return Ok(response),
+            }
+        }
+        Err(Fault::Fatal("the server keeps redirecting".into()))
+    }
+
+    pub(super) async fn send(&mut self, message: &Value) -> Result<(), Fault> {
+        let mut headers = self.headers.clone();
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        if let Some(version) =
+            message["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"].as_str()
+        {
+            for (name, value) in
+                [(VERSION, version), ("mcp-method", message["method"].as_str().unwrap_or_default())]
+            {
+                let _ = value.parse().map(|value| headers.insert(name, value));
+            }
+        }
+        let (head, body) =
+            self.request(Method::POST, headers, message.to_string().into()).await?.into_parts();
+        if let Some(session) = head
+            .headers
+            .get(SESSION)
+            .filter(|_| message["method"] == "initialize" && head.status.is_success())
+        {
+            self.headers.insert(SESSION, session.clone());
+        }
+        let expects_reply =
+            message.get("method").is_some() && message.get("id").is_some() && !self.is_sse;
+        if head.status.is_success() && is_event_stream(&head.headers) {
+            if expects_reply {
+                (self.stream, self.last_event) = (Some((body, SseFramer::default())), None);
+            }
+            return Ok(());
+        }
+        let broke =
+            |error| Fault::Fatal(format!("the server's response could not be read: {error}"));
+        let body = Limited::new(body, MESSAGE_BYTES).collect().await.map_err(broke)?.to_bytes();
+        let found = messages(&body).filter(|all| {
+            all.iter().any(|it| it.get("result").is_some() || it["error"].is_object())
+        });
+        match (head.status.as_u16(), found) {
+            (status @ (429 | 500..), _) => {
+                Err(Fault::Fatal(format!("the server answered with HTTP {status}")))
+            }
+            (200..300, _) if !expects_reply => Ok(()),
+            (200..300, Some(found)) => {
+                (self.stream, self.last_event) = (None, None);
+                self.inbox.extend(found);
+                Ok(())
+            }
+            (400 | 404, Some(found)) if found[0]["error"].is_object() => {
+                Err(Fault::of_error(&found[0]["error"]))
+            }
+            (status, _) => Err(Fault::Status(status)),
+        }
+    }
+
+    pub(super) async fn receive(&mut self) -> Result<Value, Fault> {
+        loop {
+            match self.inbox.pop_front() {
+                Some(message) => return Ok(message),
+                None => self.read_stream().await?,
+            }
+        }
+    }
+
+    async fn read_stream(&mut self) -> Result<(), Fault> {
+        let ended = || Fault::Ended("the server ended its response".into());
+        let (body, framer) = self.stream.as_mut().ok_or_else(ended)?;
+        let Some(Ok(frame)) = body.frame().await else {
+            let last_event = self.last_event.take().filter(|_| !self.is_sse).ok_or_else(ended)?;
+            let mut headers = self.headers.clone();
+            headers.insert("last-event-id", last_event);
+            return self.listen(headers).await;
+        };
+        let mut is_oversize = false;
+        framer.push(frame.data_ref().map_or(&[][..], |data| data), MESSAGE_BYTES, |event| {
+            is_oversize |= event.data.oversize;
+            self.last_event =
+                event.id.and_then(|id| HeaderValue::from_bytes(id).ok()).or(self.last_event.take());
+            match event.name {
+                b"endpoint" => {
+                    self.endpoint =
+                        Some(String::from_utf8_lossy(event.data.bytes).trim().to_owned())
+                }
+                _ => self.inbox.extend(messages(event.data.bytes).into_iter().flatten()),
+            }
+        });
+        if is_oversize {
+            Err(Fault::Fatal("the server sent an event of over 64 MiB".into()))
+        } else {
+            Ok(())
+        }
+    }
+
+    async fn listen(&mut self, headers: HeaderMap) -> Result<(), Fault> {
+        let response = self.request(Method::GET, headers, Bytes::new()).await?;
+        if !response.status().is_success() || !is_event_stream(response.headers()) {
+            return Err(Fault::Status(response.status().as_u16()));
+        }
+        self.stream = Some((response.into_body(), SseFramer::default()));
+        Ok(())
+    }
+
+    /// Opens the stream of an HTTP+SSE server, and learns where to post.
+    pub(super) async fn switch_to_sse(&mut self) -> Result<(), Fault> {
+        self.listen(self.headers.clone()).await?;
+        self.is_sse = true;
+        loop {
+            match self.endpoint.take() {
+                Some(endpoint) => {
+                    return self.resolve(&endpoint).map(|target| self.target = target);
+                }
+                None => self.read_stream().await?,
+            }
+        }
+    }
+
+    pub(super) async fn close(mut self) {
+        if self.headers.contains_key(SESSION) {
+            let goodbye = self.request(Method::DELETE, self.headers.clone(), Bytes::new());
+            let _ = tokio::time::timeout(GOODBYE_TIME, goodbye).await;
+        }
+    }
+}

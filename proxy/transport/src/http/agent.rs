@@ -1,0 +1,88 @@
+//! Sends requests of our own to one origin, over the same connections that the proxy would make.
+
+use bytes::Bytes;
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper::client::conn::http1::{self, SendRequest};
+use hyper::header::{self, HeaderMap, HeaderValue};
+use hyper::{Method, Request, Response};
+use hyper_util::rt::TokioIo;
+
+use super::connect::{BoxError, Connector, causes};
+use super::{Upstream, UpstreamHttp};
+
+pub struct Agent {
+    connector: Connector,
+    /// Kept, because a balancer may pin a session to a connection.
+    sender: Option<SendRequest<Full<Bytes>>>,
+}
+
+impl Agent {
+    pub fn new(upstream: Upstream) -> Self {
+        Self { connector: Connector::new(upstream, UpstreamHttp::One), sender: None }
+    }
+
+    pub(crate) fn upstream(&self) -> &Upstream {
+        &self.connector.upstream
+    }
+
+    /// Posts to the URL itself, and returns the status.
+    pub async fn post_json(&mut self, body: String) -> Result<u16, String> {
+        let headers = HeaderMap::from_iter([(
+            header::CONTENT_TYPE,
+            HeaderValue::from_static("application/json"),
+        )]);
+        let target = self.upstream().target.to_string();
+        Ok(self.send(Method::POST, &target, headers, body.into()).await?.status().as_u16())
+    }
+
+    /// The error names the origin, and never the path or the query.
+    pub(crate) async fn send(
+        &mut self,
+        method: Method,
+        target: &str,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Response<Incoming>, String> {
+        let sent = self.try_send(method, target, headers, body).await;
+        sent.map_err(|error| {
+            format!("cannot reach {}: {}", self.connector.describe(), causes(&*error))
+        })
+    }
+
+    async fn try_send(
+        &mut self,
+        method: Method,
+        target: &str,
+        mut headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Response<Incoming>, BoxError> {
+        let proxy = self.connector.forward_proxy();
+        headers.entry(header::HOST).or_insert(self.upstream().host_header.clone());
+        headers
+            .entry(header::USER_AGENT)
+            .or_insert(HeaderValue::from_static(concat!("mcpblame/", env!("CARGO_PKG_VERSION"))));
+        headers.extend(
+            proxy.flatten().map(|credentials| (header::PROXY_AUTHORIZATION, credentials.clone())),
+        );
+        let origin = proxy.map(|_| self.upstream().origin()).unwrap_or_default();
+        let mut request =
+            Request::builder().method(method).uri(origin + target).body(Full::new(body))?;
+        *request.headers_mut() = headers;
+
+        // The connection's task needs a turn to see that the last response has ended.
+        tokio::task::yield_now().await;
+        if let Some(sender) = self.sender.as_mut().filter(|sender| sender.is_ready()) {
+            match sender.try_send_request(request).await {
+                Ok(response) => return Ok(response),
+                Err(mut failed) => {
+                    request = failed.take_message().ok_or_else(|| failed.into_error())?
+                }
+            }
+        }
+        let (sender, connection) =
+            http1::handshake(TokioIo::new(self.connector.connect().await?.0)).await?;
+        tokio::spawn(connection);
+        Ok(self.sender.insert(sender).send_request(request).await?)
+    }
+}
