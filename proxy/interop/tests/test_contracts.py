@@ -61,7 +61,7 @@ def test_a_snapshot_has_what_a_client_sees_and_the_proxy_records(
 ):
     target = servers.target(server, transport)
     newest = snapshot(target, tmp_path / "newest.json")
-    speaks_modern = server in ("ts2", "py")
+    speaks_modern = server in ("ts2", "py") and transport != "sse"
     assert newest["protocolVersion"] == (MODERN if speaks_modern else LEGACY)
     assert newest["serverInfo"]["version"] == IDENTITY[server][1]
     assert all(newest[part] for part in ("tools", "prompts", "resources"))
