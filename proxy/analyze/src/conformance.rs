@@ -83,8 +83,9 @@ impl Tool {
     ) -> Option<Value> {
         let value =
             (json.raw().len() <= MOST_BYTES).then(|| serde_json::from_slice(json.raw()).ok())??;
-        let mut violations =
-            Judge::new(&self.arena, budget, Formats::Enforced).violations(&[schema], &value);
+        let mut judge = Judge::new(&self.arena, budget, Formats::Enforced);
+        judge.names_top_keys = root == "arguments";
+        let mut violations = judge.violations(&[schema], &value);
         violations.sort();
         checked
             .violations

@@ -54,6 +54,7 @@ impl Build {
                 let schema = json!({
                     "type": "object",
                     "properties": properties.collect::<Map<_, _>>(),
+                    "required": ["query"],
                     "additionalProperties": false,
                 });
                 Ok(json!({"tools": [{"name": self.tool, "inputSchema": schema}]}))

@@ -71,7 +71,7 @@ impl Ledger {
             attribution: attribution::Attribution::default(),
             routine: routine::Routine::new(),
             tasks: tasks::Tasks::new(),
-            contracts: contracts::Contracts::new(),
+            contracts: contracts::Contracts::new(&config.limits),
             buffered: 0,
             first_of_class: None,
             classes_seen: Vec::new(),

@@ -93,7 +93,7 @@ fn calls_are_tagged_with_paths_and_keywords_and_never_with_values() {
     let config = json!({"anyOf": [{"type": "object", "additionalProperties": {"type": "integer"}}, {"type": "null"}]});
     let mut tools = crm_tools("4.1.6");
     tools[0]["inputSchema"]["properties"]["config"] = config;
-    tools[0]["outputSchema"] = json!({"type": "object", "properties": {"rows": {"type": "array", "items": {"type": "string"}}}});
+    tools[0]["outputSchema"] = json!({"type": "object", "additionalProperties": false, "properties": {"rows": {"type": "array", "items": {"type": "string"}}}});
     let good = json!({"structuredContent": {"rows": []}});
     let calls = [
         (call_with(2, json!({"query": "MARK"})), good.clone(), "- -"),
@@ -119,6 +119,11 @@ fn calls_are_tagged_with_paths_and_keywords_and_never_with_values() {
         ),
         (call(2), json!({"structuredContent": {"rows": [1]}}), "[structuredContent/rows/*:type] -"),
         (call(2), json!({}), "[structuredContent:required] -"),
+        (
+            call(2),
+            json!({"structuredContent": {"MARK": 1}}),
+            "[structuredContent/*:additionalProperties] -",
+        ),
         (call(2).replace("search", "other"), good, "- [unlisted_tool]"),
     ];
     let turns =

@@ -308,7 +308,8 @@ fn type_names(shapes: &[Shape<'_>]) -> String {
 
 /// Descriptions and defaults, wherever in the spelling they stand.
 fn notes(first: &[Shape<'_>], second: &[Shape<'_>]) -> Vec<Finding> {
-    let gather = |shapes: &[Shape<'_>], read: fn(&super::Node) -> Option<String>| {
+    type Read = fn(&super::Node) -> Option<String>;
+    let gather = |shapes: &[Shape<'_>], read: Read| {
         let texts: BTreeSet<_> = shapes
             .iter()
             .flat_map(Shape::each)
@@ -317,7 +318,7 @@ fn notes(first: &[Shape<'_>], second: &[Shape<'_>]) -> Vec<Finding> {
             .collect();
         texts.into_iter().collect::<Vec<_>>().join(" ")
     };
-    let readers: [(Kind, fn(&super::Node) -> Option<String>); 2] = [
+    let readers: [(Kind, Read); 2] = [
         (Kind::Description, |node| {
             Some(node.description.as_ref()?.split_whitespace().collect::<Vec<_>>().join(" "))
         }),

@@ -47,8 +47,8 @@ impl Pattern {
     /// Strings that probably match, of several kinds, and some of about `length` characters.
     pub(super) fn samples(&self, length: usize) -> Vec<String> {
         let parsed = (self.source.len() <= SOURCE_BYTES)
-            .then(|| regex_syntax::parse(&translated(&self.source, false)));
-        let Some(Ok(tree)) = parsed else { return Vec::new() };
+            .then(|| regex_syntax::parse(&translated(&self.source, false)).ok());
+        let Some(Some(tree)) = parsed else { return Vec::new() };
         let make = |choice, mut extra| {
             let mut text = String::new();
             generate(&tree, choice, &mut extra, &mut text);

@@ -45,13 +45,23 @@ pub(crate) struct Judge<'a> {
     formats: Formats,
     depth: usize,
     path: Vec<&'a str>,
+    /// For arguments, whose names are on record anyway.
+    pub(crate) names_top_keys: bool,
     /// `None` while only the verdict is wanted.
     violations: Option<Vec<Violation>>,
 }
 
 impl<'a> Judge<'a> {
     pub(crate) fn new(arena: &'a Arena, budget: &'a Budget, formats: Formats) -> Self {
-        Self { arena, budget, formats, depth: 0, path: Vec::new(), violations: None }
+        Self {
+            arena,
+            budget,
+            formats,
+            depth: 0,
+            path: Vec::new(),
+            names_top_keys: false,
+            violations: None,
+        }
     }
 
     pub(crate) fn verdict(&mut self, schemas: &[NodeId], value: &'a Value) -> Verdict {
@@ -223,8 +233,11 @@ impl<'a> Judge<'a> {
             verdict = self.check("propertyNames", judge.verdict(&[id], &Value::from(name)));
         }
         let additional = node.additional.filter(|_| declared.is_none() && schemas.is_empty());
-        // At the top, the names are those in `args_present`, which are on record anyway.
-        let step = if declared.is_some() || self.path.is_empty() { name } else { "*" };
+        let step = if declared.is_some() || (self.names_top_keys && self.path.is_empty()) {
+            name
+        } else {
+            "*"
+        };
         verdict.min(self.within(step, |judge| match additional {
             Some(NEVER) => judge.require("additionalProperties", false),
             _ => judge.all(declared.into_iter().chain(additional).chain(schemas), |judge, id| {

@@ -12,7 +12,8 @@ fn linked(levels: usize, link: impl Fn(Value) -> Value, last: Value) -> Value {
 
 #[test]
 fn a_schema_built_to_explode_is_undecided_and_never_silent() {
-    let links: [(usize, fn(Value) -> Value); 4] = [
+    type Link = fn(Value) -> Value;
+    let links: [(usize, Link); 4] = [
         (60, |next| json!({"anyOf": [next, next]})),
         (
             60,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use serde_json::{Value, json};
 
 use super::{Call, Ledger, SessionId};
@@ -14,7 +15,7 @@ use crate::recent::{Recent, digest};
 use crate::record::{Event, Flag, Flags, Outcome, SessionKind, Side, VersionSource};
 use crate::reply::Reply;
 use crate::request::pick;
-use crate::{Masked, Moment, Record, Text, mask};
+use crate::{Limits, Masked, Moment, Record, Text, mask};
 
 /// Of all the pages of one list.
 const LIST_BYTES: usize = 8 << 20;
@@ -23,28 +24,58 @@ const LIST_BYTES: usize = 8 << 20;
 const DOUBT: Duration = Duration::from_secs(10 * 60);
 
 struct Listed {
-    contract: Arc<Contract>,
+    hash: Text,
     at: Moment,
     other_seen_at: Option<Moment>,
+}
+
+/// The contracts in recent use. Every session may have a list of its own, so sessions hold only hashes.
+#[derive(Default)]
+struct Shelf {
+    newer: HashMap<Text, Arc<Contract>>,
+    older: HashMap<Text, Arc<Contract>>,
+    newer_bytes: usize,
+    /// For each of the two.
+    most_bytes: usize,
+}
+
+impl Shelf {
+    fn put(&mut self, contract: Arc<Contract>) -> Arc<Contract> {
+        if self.newer_bytes > self.most_bytes {
+            (self.older, self.newer_bytes) = (std::mem::take(&mut self.newer), 0);
+        }
+        let kept = self.newer.entry(contract.hash.clone()).or_insert_with(|| {
+            self.newer_bytes += contract.list().len() + size_of::<Contract>();
+            contract
+        });
+        kept.clone()
+    }
+
+    fn get(&mut self, hash: &Text) -> Option<Arc<Contract>> {
+        self.newer
+            .get(hash)
+            .cloned()
+            .or_else(|| self.older.remove(hash).map(|contract| self.put(contract)))
+    }
 }
 
 pub(super) struct Contracts {
     /// The pages so far, by who is listing and the cursor that comes next.
     unfinished: Recent<u64, Vec<Box<[u8]>>>,
     /// By a digest of the pages, which most sessions get byte for byte the same.
-    parsed: Recent<u64, Arc<Contract>>,
-    by_hash: Recent<Text, Arc<Contract>>,
+    parsed: Recent<u64, Text>,
+    shelf: Shelf,
     by_build: Recent<u64, Listed>,
     /// Goes up with each `list_changed`, so that pages from before and after make no list.
     changes: Recent<Option<SessionId>, u64>,
 }
 
 impl Contracts {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(limits: &Limits) -> Self {
         Self {
             unfinished: Recent::new(16),
-            parsed: Recent::new(16),
-            by_hash: Recent::new(16),
+            parsed: Recent::new(256),
+            shelf: Shelf { most_bytes: limits.buffered_bytes / 16, ..Shelf::default() },
             by_build: Recent::new(256),
             changes: Recent::new(256),
         }
@@ -72,16 +103,13 @@ impl Ledger {
         let is_list = call.requester == Peer::Client && call.request.method == "tools/list";
         let listed =
             reply.filter(|_| is_list).and_then(|reply| self.take_page(call, reply, record));
-        let contract = match listed {
-            Some(contract) => self.adopt(call, contract, record),
+        record.contract_hash = match listed {
+            Some(contract) => Some(self.adopt(call, &contract, record)),
             // A page that completes no list says nothing of the one before.
-            None if is_list => return,
-            None => match self.contract_for(call, record) {
-                Some(contract) => contract,
-                None => return,
-            },
+            None if is_list => None,
+            None => self.hash_for(call, record),
         };
-        record.contract_hash = Some(contract.hash.clone());
+        let Some(hash) = &record.contract_hash else { return };
 
         let is_tool_call = call.request.method == "tools/call" || flags.has(Flag::TaskResult);
         let Some(tool) = record.tool.as_ref().filter(|_| is_tool_call) else { return };
@@ -90,7 +118,7 @@ impl Ledger {
             .work
             .params()
             .filter(|_| !flags.has(Flag::Oversize) && !flags.has(Flag::Truncated));
-        let Some(params) = params else {
+        let (Some(params), Some(contract)) = (params, self.contracts.shelf.get(hash)) else {
             return record.flags = flags.with(Flag::Unchecked).field();
         };
         let structured_content = reply.and_then(|reply| reply.structured_content);
@@ -135,9 +163,9 @@ impl Ledger {
             return None;
         }
         let key = digest(&pages);
-        let contract =
-            self.contracts.parsed.get(&key).cloned().or_else(|| self.parse(call, &pages))?;
-        self.contracts.parsed.insert(key, contract.clone());
+        let known = self.contracts.parsed.get(&key).and_then(|hash| self.contracts.shelf.get(hash));
+        let contract = known.or_else(|| self.parse(call, &pages))?;
+        self.contracts.parsed.insert(key, contract.hash.clone());
         Some(contract)
     }
 
@@ -160,16 +188,7 @@ impl Ledger {
             .flat_map(|page| Json::whole(page).elements())
             .map(read)
             .collect::<Option<_>>()?;
-        // A server that shuffles its list gives other bytes each time, and all its sessions share one copy.
-        let contract = Contract::new(tools);
-        let contract = self
-            .contracts
-            .by_hash
-            .get(&contract.hash)
-            .cloned()
-            .unwrap_or_else(|| Arc::new(contract));
-        self.contracts.by_hash.insert(contract.hash.clone(), contract.clone());
-        Some(contract)
+        Some(self.contracts.shelf.put(Arc::new(Contract::new(tools))))
     }
 
     /// Lists vary with the caller, so the build alone is not enough. `None` if the build is a guess.
@@ -183,21 +202,21 @@ impl Ledger {
             .then(|| digest((&record.build, version, &record.tenant, capabilities)))
     }
 
-    fn adopt(&mut self, call: &Call, contract: Arc<Contract>, record: &Record) -> Arc<Contract> {
+    fn adopt(&mut self, call: &Call, contract: &Contract, record: &Record) -> Text {
         if let Some(key) = self.build_key(call, record) {
             let other_seen_at = match self.contracts.by_build.get(&key) {
-                Some(known) if known.contract.hash == contract.hash => known.other_seen_at,
+                Some(known) if known.hash == contract.hash => known.other_seen_at,
                 known => known.map(|known| known.at).filter(|_| self.config.side == Side::Client),
             };
             self.contracts
                 .by_build
-                .insert(key, Listed { contract: contract.clone(), at: self.now, other_seen_at });
+                .insert(key, Listed { hash: contract.hash.clone(), at: self.now, other_seen_at });
         }
         let session = self.sessions.get_mut(call.session);
         let client_capabilities =
             session.as_ref().and_then(|it| it.handshake.client_capabilities.clone());
         if let Some(session) = session.filter(|session| session.kind != SessionKind::Derived) {
-            session.handshake.contract = Some(contract.clone());
+            session.handshake.contract = Some(contract.hash.clone());
         }
         let about = json!({"name": record.server_name, "version": record.server_version});
         let snapshot = format!(
@@ -217,17 +236,17 @@ impl Ledger {
             ..self.out.blank(Event::Contract, call.request.started)
         };
         self.out.write(Masked(sighting));
-        contract
+        contract.hash.clone()
     }
 
-    fn contract_for(&self, call: &Call, record: &Record) -> Option<Arc<Contract>> {
+    fn hash_for(&self, call: &Call, record: &Record) -> Option<Text> {
         self.sessions.get(call.session)?.handshake.contract.clone().or_else(|| {
             let listed = (!self.contracts.by_build.is_empty())
                 .then(|| self.contracts.by_build.get(&self.build_key(call, record)?))??;
             listed
                 .other_seen_at
                 .is_none_or(|at| self.now.since(at) >= DOUBT)
-                .then(|| listed.contract.clone())
+                .then(|| listed.hash.clone())
         })
     }
 }

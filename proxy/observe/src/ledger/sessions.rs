@@ -7,7 +7,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use super::Call;
-use crate::contract::Contract;
+
 use crate::message::{Id, Peer};
 use crate::recent::Recent;
 use crate::record::{EndReason, Flag, SessionKind, Transport};
@@ -44,8 +44,8 @@ pub(crate) struct Handshake {
     pub(crate) protocol_version: Option<Text>,
     pub(crate) client_capabilities: Option<Vec<Text>>,
     pub(crate) server_capabilities: Option<Vec<Text>>,
-    /// Its last complete tool list, until the server says that the list has changed.
-    pub(crate) contract: Option<Arc<Contract>>,
+    /// The hash of its last complete tool list, until the server says that the list has changed.
+    pub(crate) contract: Option<Text>,
 }
 
 pub(crate) struct Session {

@@ -90,3 +90,23 @@ fn after_dropped_bytes_reading_picks_up_at_the_next_message() {
     assert_eq!(records.calls("tool outcome"), ["reply lost unobserved", "seen ok"]);
     assert_eq!(records.pick("mcp_gap", "count reason"), ["1 queue_full"]);
 }
+
+#[test]
+fn when_every_session_has_a_large_list_of_its_own_the_oldest_keep_only_their_hash() {
+    let mut scene = Scene::http(|config| config.limits.buffered_bytes = 256 << 10);
+    for session in 0..10 {
+        let tools =
+            json!({"tools": [{"name": "t", "title": session, "description": "x".repeat(5 << 10)}]});
+        scene.exchange(
+            &[("mcp-session-id", &session.to_string())],
+            request(1, "tools/list", json!({})),
+            200,
+            result(1, tools),
+        );
+    }
+    ["0", "9"].into_iter().for_each(|session| {
+        scene.exchange(&[("mcp-session-id", session)], call(2, "t"), 200, ok(2))
+    });
+    let calls = scene.finish().calls("contract_hash flags");
+    assert_eq!(calls[10..], [calls[0].replace('-', "[unchecked]"), calls[9].clone()]);
+}
