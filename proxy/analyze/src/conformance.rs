@@ -107,6 +107,9 @@ impl Tool {
         if holds_json(&arguments) == Some(Type::Object) {
             checked.flags.push(Flag::StringifiedArgument);
         }
+        if self.arena.has_nested_stray(&[self.input], &arguments, 0, budget) {
+            checked.flags.push(Flag::UndeclaredArgument);
+        }
         for (name, value) in arguments.as_object().into_iter().flatten().take(MOST_NAMES) {
             if !self.parameters.contains_key(name) {
                 let types = self.arena.member_types(self.input, name, budget);

@@ -10,6 +10,7 @@
 pub(crate) mod compare;
 mod compile;
 mod format;
+mod members;
 mod pattern;
 mod sample;
 mod shape;
@@ -19,6 +20,7 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use serde_json::Value;
 
 pub(crate) use validate::{Formats, Judge, Verdict};
@@ -120,6 +122,8 @@ impl Default for Size {
 pub(crate) struct Node {
     types: Types,
     values: Option<Vec<Value>>,
+    /// The strings among them. An enum of countries or time zones is long.
+    listed_strings: HashSet<String>,
 
     minimum: Option<Bound>,
     maximum: Option<Bound>,
@@ -152,9 +156,22 @@ pub(crate) struct Node {
     /// A keyword that cannot be judged here, as it was written.
     opaque: Option<String>,
 
+    /// Words that some servers act on and the standard does not, such as `nullable`.
+    hints: Vec<String>,
     description: Option<String>,
     default: Option<Value>,
     examples: Vec<Value>,
+}
+
+impl Node {
+    /// Whether `enum` and `const` allow the value.
+    fn lists(&self, value: &Value) -> bool {
+        match (&self.values, value) {
+            (None, _) => true,
+            (Some(_), Value::String(text)) => self.listed_strings.contains(text),
+            (Some(all), _) => all.iter().any(|it| is_equal(it, value)),
+        }
+    }
 }
 
 /// The nodes of any number of schemas. Two that are to be compared share one.

@@ -10,6 +10,7 @@ use anyhow::{Context, bail};
 use clap::Args;
 use mcpblame_analyze::Snapshot;
 use mcpblame_analyze::diff::{self, Change};
+use mcpblame_store::derived_name;
 use mcpblame_transport::http::Upstream;
 use serde_json::json;
 
@@ -63,6 +64,9 @@ type Met = Vec<(Snapshot, usize)>;
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let webhook = arguments.webhook.as_deref().filter(|url| !url.is_empty());
     let webhook = webhook.map(str::parse::<Upstream>).transpose().context("--webhook")?;
+    let server = arguments.live.digest();
+    let webhook =
+        webhook.map(|url| (url, derived_name(&format!("{server} {:?}", arguments.webhook))));
     if arguments.update {
         return runtime()?.block_on(update(arguments));
     }
@@ -72,7 +76,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let keeps_history =
         arguments.every.is_some() || arguments.history.is_some() || webhook.is_some();
     let history = keeps_history
-        .then(|| History::open(arguments.history.clone(), &arguments.baseline))
+        .then(|| History::open(arguments.history.clone(), &arguments.baseline, &server))
         .transpose()?;
     let mut watch = Watch {
         arguments,
@@ -103,10 +107,25 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     })
 }
 
-async fn sample(arguments: &Arguments, baseline: Option<&Snapshot>) -> anyhow::Result<Met> {
+/// In a rollout some samples fail, and what the others met still counts. With it comes why they failed.
+async fn sample(
+    arguments: &Arguments,
+    baseline: Option<&Snapshot>,
+) -> anyhow::Result<(Met, Option<anyhow::Error>)> {
+    let mut errors = Vec::new();
     let (server, mut met) = (arguments.live.resolve(baseline)?, Met::new());
     for _ in 0..arguments.samples {
-        let snapshot = server.snapshot().await?;
+        let snapshot = match server.snapshot().await {
+            Ok(snapshot) => snapshot,
+            // A server that is down would cost a timeout for each sample.
+            Err(error) if met.is_empty() && errors.len() + 1 >= arguments.samples.min(3) => {
+                return Err(error);
+            }
+            Err(error) => {
+                errors.push(error);
+                continue;
+            }
+        };
         match met.iter_mut().find(|(known, _)| {
             known.identity() == snapshot.identity() && diff::diff(known, &snapshot).is_empty()
         }) {
@@ -114,7 +133,8 @@ async fn sample(arguments: &Arguments, baseline: Option<&Snapshot>) -> anyhow::R
             None => met.push((snapshot, 1)),
         }
     }
-    Ok(met)
+    let failed = format!("{} of {} samples failed", errors.len(), arguments.samples);
+    Ok((met, errors.pop().map(|error| error.context(failed))))
 }
 
 /// Two versions with one contract are no split: nothing that a caller sees differs.
@@ -149,7 +169,10 @@ async fn update(arguments: &Arguments) -> anyhow::Result<Status> {
         .then(|| files::read(path))
         .transpose()
         .context("the baseline stays as it is; delete it to start afresh")?;
-    let met = sample(arguments, old.as_ref().map(|(snapshot, _)| snapshot)).await?;
+    let (met, error) = sample(arguments, old.as_ref().map(|(snapshot, _)| snapshot)).await?;
+    if let Some(error) = error {
+        return Err(error);
+    }
     if is_split(&met) {
         bail!("more than one contract is answering, so the baseline stays as it is");
     }
@@ -174,7 +197,7 @@ struct Watch<'a> {
     arguments: &'a Arguments,
     baseline: (Snapshot, String),
     history: Option<History>,
-    webhook: Option<Upstream>,
+    webhook: Option<(Upstream, String)>,
     /// The ids of the changes that were last printed.
     last_shown: Option<Vec<String>>,
 }
@@ -190,7 +213,7 @@ impl Watch<'_> {
         if let (Err(error), Some(history)) = (&met, &self.history) {
             history.add(json!({"status": "unreachable", "error": format!("{error:#}")}), &[]);
         }
-        let met = met?;
+        let (met, error) = met?;
         let comparison = compare(arguments, &self.baseline.0, &met)?;
         self.show(&comparison)?;
         if let Some(history) = &mut self.history {
@@ -203,7 +226,13 @@ impl Watch<'_> {
                 webhook::announce(url, &comparison, threshold, history).await;
             }
         }
-        Ok(Status::findings_if(arguments.judging.fails(&comparison)))
+        let fails = arguments.judging.fails(&comparison);
+        match error {
+            Some(error) if !fails => return Err(error),
+            Some(error) => render::warn(&format!("{error:#}")),
+            None => {}
+        }
+        Ok(Status::findings_if(fails))
     }
 
     /// On a schedule, a result is printed when it differs from the last.

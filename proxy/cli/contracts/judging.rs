@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use clap::{Args, ValueEnum};
 use mcpblame_analyze::Identity;
-use mcpblame_analyze::diff::{Change, Severity};
+use mcpblame_analyze::diff::{Change, Rule, Severity};
 use mcpblame_observe::Text;
 use serde::Serialize;
 
 use super::recorded;
 use crate::commands::logs::{Filters, Sources};
 use crate::render::changes::ChangeFormat;
+use crate::render::nearest;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum Threshold {
@@ -91,6 +92,19 @@ impl Judging {
         .concat();
         for change in &mut changes {
             change.accepted = accepted.iter().any(|name| change.is_named_by(name));
+        }
+        let is_id =
+            |name: &str| name.len() == 10 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let rules: Vec<_> = Rule::ALL.iter().map(|rule| rule.id()).collect();
+        if let Some(wrong) = accepted
+            .iter()
+            .filter_map(|it| it.split(':').next())
+            .find(|it| !is_id(it) && !rules.contains(it))
+        {
+            anyhow::bail!(
+                "cannot accept `{wrong}`: it is no change's id, and no rule.{}",
+                nearest(wrong, &rules)
+            );
         }
         let mut logs_of = None;
         if let Some(paths) = &self.logs {

@@ -54,6 +54,11 @@ pub(crate) struct Server {
 }
 
 impl ServerFlags {
+    /// Tells this server from others, and gives away no key that its URL or command may hold.
+    pub(crate) fn digest(&self) -> String {
+        mcpblame_store::derived_name(&format!("{:?} {:?}", self.url, self.command))
+    }
+
     pub(crate) fn is_given(&self) -> bool {
         self.url.is_some() || !self.command.is_empty()
     }
@@ -68,9 +73,9 @@ impl ServerFlags {
                     .filter_map(|it| it.to_str().ok())
                     .flat_map(|it| it.rsplit(' ').next());
                 let secrets = values
-                    .chain(url.query_values())
                     .filter(|it| it.len() >= 4)
                     .map(String::from)
+                    .chain(url.secrets())
                     .collect();
                 (Target::Url(url, headers), secrets)
             }

@@ -99,3 +99,26 @@ fn lesser_changes_are_posted_only_on_request_and_retries_are_bounded() {
     );
     assert_eq!((ran.code(), posts(&hook).len(), ran.stderr.contains("MARK")), (0, 9, false));
 }
+
+#[test]
+fn a_sample_that_fails_hides_nothing_that_the_others_met() {
+    let logs = with_baseline();
+    for (version, code) in [("4.2.0", 1), ("4.1.6", 2)] {
+        let rolling = Mock::crm(move |session| if session % 3 == 0 { "down" } else { version });
+        let ran = check(&logs, &rolling, &["--samples", "6"]);
+        assert_eq!(ran.code(), code);
+        assert_has(&ran.stderr, &["2 of 6 samples failed", "HTTP 503"]);
+    }
+}
+
+#[test]
+fn each_server_and_each_webhook_is_told_though_they_share_a_baseline_and_a_history() {
+    let logs = with_baseline();
+    let history = logs.beside("history").display().to_string();
+    let servers = [(); 2].map(|()| Mock::crm(|_| "4.2.0"));
+    let hooks = [(); 2].map(|()| Mock::new(|_, _| response("200 OK", &[], "")));
+    for (server, hook) in [(0, 0), (1, 0), (1, 1), (0, 0)] {
+        check(&logs, &servers[server], &["--webhook", &hooks[hook].url, "--history", &history]);
+    }
+    assert_eq!(hooks.each_ref().map(|hook| posts(hook).len()), [2, 1]);
+}

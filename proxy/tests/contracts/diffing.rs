@@ -66,6 +66,7 @@ fn the_exit_code_follows_fail_on_and_what_is_accepted() {
         [0, 0, 1]
     );
     assert_eq!(incident(&["--fail-on", "never"]).code(), 0);
+    assert_has(&incident(&["--accept", "input-closd"]).stderr, &["Did you mean `input-closed`?"]);
 
     let id =
         incident(&["--format", "json"]).json()["changes"][0]["id"].as_str().unwrap().to_owned();
@@ -139,8 +140,9 @@ fn sarif_points_at_the_tool_in_the_old_file() {
 
 #[test]
 fn a_servers_text_stays_text_in_a_terminal_and_in_markdown() {
-    let hostile = json!([{"name": "\u{1b}[2J|<img src=x>![a](https://h/b)@all\n#"}]).to_string();
-    assert!(!diff(&hostile, "[]", &[]).text().contains('\u{1b}'));
+    let hostile =
+        json!([{"name": "\u{1b}[2J|<img src=x>![a](https://h/b)@all\n#\u{e0041}"}]).to_string();
+    assert!(!diff(&hostile, "[]", &[]).text().contains(['\u{1b}', '\u{e0041}']));
     let markdown = diff(&hostile, "[]", &["--format", "markdown"]).text();
     assert!(
         ["<img", "![", "https://", "@all", "\u{1b}"].iter().all(|it| !markdown.contains(it)),

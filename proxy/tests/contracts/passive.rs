@@ -93,6 +93,8 @@ fn calls_are_tagged_with_paths_and_keywords_and_never_with_values() {
     let config = json!({"anyOf": [{"type": "object", "additionalProperties": {"type": "integer"}}, {"type": "null"}]});
     let mut tools = crm_tools("4.1.6");
     tools[0]["inputSchema"]["properties"]["config"] = config;
+    tools[0]["inputSchema"]["properties"]["filters"] =
+        json!({"items": {"properties": {"status": {}}}});
     tools[0]["outputSchema"] = json!({"type": "object", "additionalProperties": false, "properties": {"rows": {"type": "array", "items": {"type": "string"}}}});
     let good = json!({"structuredContent": {"rows": []}});
     let calls = [
@@ -119,6 +121,16 @@ fn calls_are_tagged_with_paths_and_keywords_and_never_with_values() {
         ),
         (call(2), json!({"structuredContent": {"rows": [1]}}), "[structuredContent/rows/*:type] -"),
         (call(2), json!({}), "[structuredContent:required] -"),
+        (
+            call_with(2, json!({"query": "", "filters": [{"status": {"free": 1}}]})),
+            good.clone(),
+            "- -",
+        ),
+        (
+            call_with(2, json!({"query": "", "filters": [{"state": 1}]})),
+            good.clone(),
+            "- [undeclared_argument]",
+        ),
         (
             call(2),
             json!({"structuredContent": {"MARK": 1}}),

@@ -79,18 +79,22 @@ fn sentence(finding: &Finding, whole: &str, is_narrowing: bool) -> String {
         (Kind::Closed, false) => format!("unknown keys in {place} are now allowed"),
         (Kind::Enum, true) if second.is_empty() => format!("{place} no longer allows {first}"),
         (Kind::Enum, false) if second.is_empty() => format!("{place} now also allows {first}"),
-        _ if first.is_empty() => format!("{place} has {second}"),
+        _ if first.is_empty() => format!("the schema of {place} has {second}"),
         (_, true) => format!("{place} went from {first} to {second}"),
         (_, false) => format!("{place} went from {second} to {first}"),
     }
 }
 
-fn description_change(tool: Subject<'_>, root: &str, finding: &Finding) -> Option<Change> {
+fn text_change(tool: Subject<'_>, root: &str, finding: &Finding) -> Option<Change> {
     let words = changed_words(&finding.sides[0], &finding.sides[1])?;
+    let (rule, what) = match finding.kind {
+        Kind::Hint => (Rule::AnnotationChanged, "annotations"),
+        _ => (Rule::DescriptionChanged, "description"),
+    };
     Some(tool.change(
-        Rule::DescriptionChanged,
+        rule,
         path(root, finding),
-        format!("description of {}: {words}", place(finding, root)),
+        format!("{what} of {}: {words}", place(finding, root)),
     ))
 }
 
@@ -139,7 +143,7 @@ fn narrowing(tool: Subject<'_>, pair: &Pair, finding: &Finding) -> Option<Change
     let told = sentence(finding, "the arguments", true);
     let or_none = |side: &String| if side.is_empty() { "none".to_owned() } else { side.clone() };
     let (rule, message) = match finding.kind {
-        Kind::Description => return description_change(tool, "arguments", finding),
+        Kind::Description | Kind::Hint => return text_change(tool, "arguments", finding),
         Kind::Added => (Rule::ParameterAdded, format!("{place} is new, and is optional")),
         Kind::Dropped => (
             Rule::ParameterIgnored,
@@ -174,6 +178,7 @@ fn narrowing(tool: Subject<'_>, pair: &Pair, finding: &Finding) -> Option<Change
     };
     let reach = match (&finding.path[..], rule) {
         (_, Rule::ParameterAdded) => Reach::NoCall,
+        _ if finding.is_conditional => Reach::SomeCalls,
         ([], Rule::InputClosed) => {
             let declared = [pair.old, pair.new]
                 .map(|schema| pair.arena.member_names(schema, &Budget::new(STEPS)));
@@ -247,7 +252,7 @@ pub(super) fn of_output(tool: Subject<'_>, old: &Value, new: &Value) -> Vec<Chan
     for finding in &wider {
         let (place, told) = (place(finding, "the result"), sentence(finding, "the result", false));
         let (rule, message) = match finding.kind {
-            Kind::Description | Kind::Default => continue,
+            Kind::Description | Kind::Default | Kind::Hint => continue,
             Kind::Added => (Rule::OutputOptionalFieldRemoved, format!("{place} is gone")),
             Kind::Dropped => (Rule::OutputFieldAdded, format!("{place} is new")),
             Kind::Closed => (Rule::OutputFieldAdded, told),
@@ -267,8 +272,8 @@ pub(super) fn of_output(tool: Subject<'_>, old: &Value, new: &Value) -> Vec<Chan
         changes.push(Change { example, ..tool.change(rule, path(ROOT, finding), message) });
     }
     for finding in &narrower {
-        if finding.kind == Kind::Description {
-            changes.extend(description_change(tool, ROOT, finding));
+        if matches!(finding.kind, Kind::Description | Kind::Hint) {
+            changes.extend(text_change(tool, ROOT, finding));
         } else if !finding.proofs.is_empty()
             && wider.iter().all(|told| told.path != finding.path || told.kind == Kind::Description)
         {

@@ -72,7 +72,7 @@ rules! {
     OutputNarrowed "output-narrowed" Info "Less may be returned.";
 
     DescriptionChanged "description-changed" Warning "A description changed, and with it what a model will do. It is shown word by word.";
-    AnnotationChanged "annotation-changed" Warning "An annotation, such as `readOnlyHint`, or the support for tasks changed.";
+    AnnotationChanged "annotation-changed" Warning "An annotation changed: a hint such as `readOnlyHint`, the support for tasks, or a schema's `nullable`, `x-mcp-header` or uncommon `format`.";
     MetadataChanged "metadata-changed" Info "A title, an icon or `_meta` changed.";
 
     PromptRemoved "prompt-removed" Breaking "A prompt is gone.";

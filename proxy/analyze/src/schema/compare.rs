@@ -7,6 +7,7 @@
 
 mod containers;
 mod scalars;
+mod telling;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -17,6 +18,8 @@ use serde_json::Value;
 use super::sample::Sampler;
 use super::shape::Shape;
 use super::{Arena, Budget, Formats, Judge, NodeId, Type, Verdict};
+
+use telling::{merged, notes, quoted, type_names};
 
 const DEEPEST: usize = 40;
 /// Several, because a union further up may accept some of them after all.
@@ -44,6 +47,7 @@ pub(crate) enum Kind {
     Dropped,
     Description,
     Default,
+    Hint,
 }
 
 impl Kind {
@@ -63,6 +67,8 @@ pub(crate) struct Finding {
     pub(crate) proofs: Vec<Value>,
     /// For `Type`, those that the second schema lacks.
     pub(crate) types: BTreeSet<Type>,
+    /// The top of the schema is a choice of objects, and this holds for some of them only.
+    pub(crate) is_conditional: bool,
 }
 
 impl Finding {
@@ -78,6 +84,7 @@ impl Finding {
             sides: [first.into(), second.into()],
             proofs,
             types: BTreeSet::new(),
+            is_conditional: false,
         }
     }
 
@@ -97,15 +104,25 @@ pub(crate) fn compare(
     second: NodeId,
     budget: &Budget,
 ) -> Vec<Finding> {
+    // With a budget of its own, a value that is hard to make costs a proof, and not the finding.
+    let for_samples = Budget::new(budget.0.get());
     let comparison = Comparison {
-        sampler: Sampler::new(arena, budget),
+        budget,
+        sampler: Sampler::new(arena, &for_samples),
         seen: RefCell::default(),
         depth: 0.into(),
     };
     let mut findings = comparison.schemas(&[first], &[second]);
+    let objects = |schema| {
+        comparison
+            .shapes(&[schema])
+            .map_or(2, |all| all.iter().filter(|it| it.kind == Type::Object).count())
+    };
+    let is_conditional = objects(first) > 1 || objects(second) > 1;
+    findings.iter_mut().for_each(|finding| finding.is_conditional = is_conditional);
     if budget.is_spent() {
         findings.retain(|finding| !finding.proofs.is_empty());
-        findings.push(Finding::undecided("a schema that is too intricate to compare"));
+        findings.push(Finding::undecided("too much in it to compare"));
     }
     findings
 }
@@ -113,6 +130,7 @@ pub(crate) fn compare(
 type Pair = [Vec<NodeId>; 2];
 
 struct Comparison<'a> {
+    budget: &'a Budget,
     sampler: Sampler<'a>,
     /// A pair that is still being compared has no findings, which ends a recursive schema.
     seen: RefCell<HashMap<Pair, Vec<Finding>>>,
@@ -124,11 +142,11 @@ impl<'a> Comparison<'a> {
     where
         'a: 'v,
     {
-        Judge::new(self.sampler.arena, self.sampler.budget, formats)
+        Judge::new(self.sampler.arena, self.budget, formats)
     }
 
     fn shapes(&self, schemas: &[NodeId]) -> Option<Vec<Shape<'a>>> {
-        self.sampler.arena.shapes(schemas, self.sampler.budget)
+        self.sampler.arena.shapes(schemas, self.budget)
     }
 
     fn is_within(&self, first: &[NodeId], second: &[NodeId]) -> bool {
@@ -145,11 +163,7 @@ impl<'a> Comparison<'a> {
             return Vec::new();
         }
         if let Some(known) = self.seen.borrow().get(&pair) {
-            return if self.sampler.budget.spend(8 * known.len()) {
-                known.clone()
-            } else {
-                Vec::new()
-            };
+            return if self.budget.spend(8 * known.len()) { known.clone() } else { Vec::new() };
         }
         self.seen.borrow_mut().insert(pair.clone(), Vec::new());
         self.depth.set(self.depth.get() + 1);
@@ -214,12 +228,35 @@ impl<'a> Comparison<'a> {
         let kin: Vec<_> =
             rivals.iter().filter(|it| rivals.len() > 1 && !self.are_apart(shape, it, 2)).collect();
         let rivals = if kin.is_empty() { rivals.iter().take(8).collect() } else { kin };
+        let required: Vec<_> =
+            rivals.iter().map(|rival| &rival.required() - &shape.required()).collect();
         let mut all: Vec<_> = rivals.into_iter().map(|rival| self.against(shape, rival)).collect();
         all.sort_by_key(|findings| {
             (findings.iter().filter(|it| it.kind.rejects()).count(), findings.len())
         });
         let mut all = all.into_iter();
         let mut nearest = all.next().unwrap_or_default();
+        for finding in
+            nearest.iter_mut().filter(|it| it.kind == Kind::Required && it.path.len() == 1)
+        {
+            if !required.iter().all(|names| names.contains(&*finding.path[0])) {
+                let ways: BTreeSet<_> = required
+                    .iter()
+                    .map(|names| quoted(names, " and "))
+                    .filter(|it| !it.is_empty())
+                    .collect();
+                let needs = format!(
+                    "needing {} in some cases",
+                    ways.into_iter().collect::<Vec<_>>().join(", or ")
+                );
+                *finding = Finding::new(
+                    Kind::Constraint,
+                    "no such rule",
+                    needs,
+                    std::mem::take(&mut finding.proofs),
+                );
+            }
+        }
         let spare: Vec<_> = all.flatten().flat_map(|finding| finding.proofs).take(TRIES).collect();
         if let Some(first) = nearest.iter_mut().find(|finding| finding.kind.rejects()) {
             first.proofs.extend(spare);
@@ -250,6 +287,12 @@ impl<'a> Comparison<'a> {
 
     fn exclusion(&self, shape: &Shape<'a>, excluded: NodeId) -> Option<Finding> {
         let banned = self.shapes(&[excluded]);
+        let names = banned
+            .iter()
+            .flatten()
+            .flat_map(|it| &it.required() | &it.declared())
+            .take(8)
+            .collect();
         let is_apart = banned.is_some_and(|all| all.iter().all(|it| self.are_apart(shape, it, 2)));
         if is_apart || shape.excluded.iter().any(|&ours| self.is_within(&[excluded], &[ours])) {
             return None;
@@ -257,12 +300,11 @@ impl<'a> Comparison<'a> {
         let both = [&shape.nodes[..], &[excluded]].concat();
         let mut proofs = self.sampler.several(&both, TRIES);
         proofs.retain(|value| Type::of(value) == shape.kind);
-        Some(Finding::new(
-            Kind::Constraint,
-            "fewer exclusions",
-            "a `not`, `oneOf` or condition that excludes more",
-            proofs,
-        ))
+        let about = Some(quoted(&names, ", "))
+            .filter(|it| !it.is_empty())
+            .map(|names| format!(" on {names}"));
+        let rule = format!("a condition, `not` or `oneOf`{}", about.unwrap_or_default());
+        Some(Finding::new(Kind::Constraint, "no such rule", rule, proofs))
     }
 
     /// Whether it is plain that no value has both shapes.
@@ -292,73 +334,4 @@ impl<'a> Comparison<'a> {
                 && levels > 0
                 && a.required().union(&b.required()).any(differ_in))
     }
-}
-
-fn type_names(shapes: &[Shape<'_>]) -> String {
-    let mut kinds: BTreeSet<_> = shapes.iter().map(|shape| shape.kind).collect();
-    if kinds.len() == Type::ALL.len() {
-        return "any type".to_owned();
-    }
-    if kinds.contains(&Type::Fraction) {
-        kinds.remove(&Type::Integer);
-    }
-    let names: Vec<_> = kinds.into_iter().map(Type::name).collect();
-    if names.is_empty() { "nothing".to_owned() } else { names.join(" or ") }
-}
-
-/// Descriptions and defaults, wherever in the spelling they stand.
-fn notes(first: &[Shape<'_>], second: &[Shape<'_>]) -> Vec<Finding> {
-    type Read = fn(&super::Node) -> Option<String>;
-    let gather = |shapes: &[Shape<'_>], read: Read| {
-        let texts: BTreeSet<_> = shapes
-            .iter()
-            .flat_map(Shape::each)
-            .filter_map(read)
-            .filter(|it| !it.is_empty())
-            .collect();
-        texts.into_iter().collect::<Vec<_>>().join(" ")
-    };
-    let readers: [(Kind, Read); 2] = [
-        (Kind::Description, |node| {
-            Some(node.description.as_ref()?.split_whitespace().collect::<Vec<_>>().join(" "))
-        }),
-        (Kind::Default, |node| {
-            node.default
-                .as_ref()
-                .map(|it| mcpblame_observe::contract::plain_numbers(it).to_string())
-        }),
-    ];
-    let found = readers.map(|(kind, read)| {
-        Finding::new(kind, gather(first, read), gather(second, read), Vec::new())
-    });
-    found
-        .into_iter()
-        .filter(|it| it.sides[0] != it.sides[1] && !first.is_empty() && !second.is_empty())
-        .collect()
-}
-
-/// One finding for each kind and place. `number` is two shapes, and would else be told of twice.
-fn merged(findings: impl Iterator<Item = Finding>) -> Vec<Finding> {
-    let mut kept: Vec<Finding> = Vec::new();
-    let mut places = std::collections::BTreeMap::new();
-    for finding in findings {
-        let topic = if finding.kind == Kind::Bounds {
-            finding.sides[1].split(' ').take(2).collect()
-        } else {
-            String::new()
-        };
-        let index =
-            *places.entry((finding.kind, finding.path.clone(), topic)).or_insert(kept.len());
-        let Some(same) = kept.get_mut(index) else {
-            kept.push(finding);
-            continue;
-        };
-        if same.proofs.is_empty() && !finding.proofs.is_empty() {
-            same.sides = finding.sides;
-        }
-        same.types.extend(finding.types);
-        same.proofs.extend(finding.proofs);
-        same.proofs.truncate(2 * PROOFS);
-    }
-    kept
 }

@@ -6,10 +6,8 @@ use std::sync::Arc;
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
-use super::{ANY, Arena, Bound, NEVER, Node, NodeId, Pattern, Size, Type, Types, is_equal};
+use super::{ANY, Arena, Bound, NEVER, Node, NodeId, Pattern, Size, Type, Types, format, is_equal};
 
-/// zod 4 puts this bound on every integer. It says nothing about the tool.
-const LARGEST_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
 const APPLICATORS: [&str; 6] = ["$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas"];
 
 impl Arena {
@@ -163,6 +161,8 @@ impl<'a> Compiler<'a> {
                 node.values.as_ref().is_none_or(|all| all.iter().any(|it| is_equal(it, constant)));
             node.values = Some(is_listed.then(|| constant.clone()).into_iter().collect());
         }
+        node.listed_strings =
+            node.values.iter().flatten().filter_map(Value::as_str).map(String::from).collect();
         node.minimum = self.bound(object, "minimum", "exclusiveMinimum", -1.0);
         node.maximum = self.bound(object, "maximum", "exclusiveMaximum", 1.0);
         node.multiple_of =
@@ -171,7 +171,14 @@ impl<'a> Compiler<'a> {
         node.pattern = self
             .read(object, "pattern", "a string", Value::as_str)
             .map(|source| self.pattern(source));
-        node.format = self.read(object, "format", "a string", Value::as_str).map(String::from);
+        let name = self.read(object, "format", "a string", Value::as_str);
+        node.format = name.filter(|name| format::sample(name).is_some()).map(String::from);
+        let other_format =
+            name.filter(|_| node.format.is_none()).map(|name| format!("format:{name}"));
+        let nullable =
+            (object.get("nullable") == Some(&true.into())).then(|| "nullable".to_owned());
+        let header = object.get("x-mcp-header").map(|name| format!("x-mcp-header:{name}"));
+        node.hints = [other_format, nullable, header].into_iter().flatten().collect();
     }
 
     /// `outward` is the sign of the direction in which the bound is looser.
@@ -193,9 +200,10 @@ impl<'a> Compiler<'a> {
             second.map(|value| Bound { value, is_exclusive: true }),
             first.map(|value| Bound { value, is_exclusive: switch == Some(true) }),
         ];
-        let real =
-            bounds.into_iter().flatten().filter(|it| it.value * outward < LARGEST_SAFE_INTEGER);
-        real.min_by(|a, b| (a.value * outward + 0.0).total_cmp(&(b.value * outward + 0.0)))
+        bounds
+            .into_iter()
+            .flatten()
+            .min_by(|a, b| (a.value * outward + 0.0).total_cmp(&(b.value * outward + 0.0)))
     }
 
     fn arrays(&mut self, object: &'a Object, node: &mut Node) {

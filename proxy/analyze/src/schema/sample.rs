@@ -2,14 +2,14 @@
 
 use std::cell::RefCell;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde_json::{Map, Value};
 
 use super::shape::Shape;
 use super::{Arena, Budget, NodeId, Type, format, is_equal};
 
 /// A longer witness would be no use to a reader.
-const LONGEST_STRING: usize = 100_000;
+const LONGEST_STRING: usize = 1_100_000;
 const MOST_ITEMS: usize = 10_001;
 const DEEPEST: usize = 40;
 const PLAIN_STRINGS: [&str; 9] = ["a", "", "A", "0", "a b", "-", "é", "a/b.c", "example"];
@@ -19,12 +19,20 @@ pub(super) struct Sampler<'a> {
     pub(super) budget: &'a Budget,
     /// `None` while it is being made, which ends a recursive schema.
     made: RefCell<HashMap<Vec<NodeId>, Option<Value>>>,
+    /// Plain schemas for which none could be made.
+    hopeless: RefCell<HashSet<Vec<NodeId>>>,
     depth: std::cell::Cell<usize>,
 }
 
 impl<'a> Sampler<'a> {
     pub(super) fn new(arena: &'a Arena, budget: &'a Budget) -> Self {
-        Self { arena, budget, made: RefCell::default(), depth: 0.into() }
+        Self {
+            arena,
+            budget,
+            made: RefCell::default(),
+            hopeless: RefCell::default(),
+            depth: 0.into(),
+        }
     }
 
     pub(super) fn one(&self, schemas: &[NodeId]) -> Option<Value> {
@@ -43,6 +51,9 @@ impl<'a> Sampler<'a> {
 
     /// Up to `count` different values.
     pub(super) fn several(&self, schemas: &[NodeId], count: usize) -> Vec<Value> {
+        if self.hopeless.borrow().contains(schemas) {
+            return Vec::new();
+        }
         let mut values = Vec::new();
         self.depth.set(self.depth.get() + 1);
         let shapes = (self.depth.get() <= DEEPEST)
@@ -56,6 +67,12 @@ impl<'a> Sampler<'a> {
             }
         }
         self.depth.set(self.depth.get() - 1);
+        let is_plain = |shapes: Vec<Shape<'_>>| {
+            shapes.iter().all(|it| ![Type::Object, Type::Array].contains(&it.kind))
+        };
+        if values.is_empty() && count > 0 && shapes.is_some_and(is_plain) {
+            self.hopeless.borrow_mut().insert(schemas.to_vec());
+        }
         values
     }
 
@@ -243,10 +260,13 @@ pub(super) fn strings(shape: &Shape<'_>, length: usize) -> Vec<Value> {
     if length > LONGEST_STRING {
         return Vec::new();
     }
-    let formatted = shape.formats().filter_map(format::sample).map(String::from);
+    // Look-ahead cannot be run backwards, and what it usually asks for is a password.
+    let looks_ahead = shape.patterns().any(|pattern| pattern.source.contains("(?="));
+    let passwords = ["Aa0!aaaa", "Aa0aaaaa", "Aa0@aaaaaaaa"].into_iter().filter(|_| looks_ahead);
+    let formatted = shape.formats().filter_map(format::sample).chain(passwords).map(String::from);
     let seeds: Vec<_> =
         formatted.chain(shape.patterns().flat_map(|pattern| pattern.samples(length))).collect();
-    let padded = seeds.iter().flat_map(|seed| {
+    let padded = seeds.iter().take(1 + LONGEST_STRING / length.max(1)).flat_map(|seed| {
         let padding = "a".repeat(length.saturating_sub(seed.chars().count()));
         [format!("{seed}{padding}"), format!("{padding}{seed}")]
     });
@@ -269,7 +289,7 @@ pub(super) fn numbers(shape: &Shape<'_>, near: f64) -> Vec<Value> {
         );
     }
     candidates.extend(low.zip(high).map(|(low, high)| low.midpoint(high)));
-    let as_json = |number: f64| match number.fract() == 0.0 && number.abs() < 2f64.powi(53) {
+    let as_json = |number: f64| match number.fract() == 0.0 && number.abs() < 2f64.powi(63) {
         true => Value::from(number as i64),
         // As a person would write it: 0.3, and not 0.30000000000000004.
         false => format!("{number:.12e}").parse::<f64>().map_or(Value::Null, Value::from),

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{
     ANY, Arena, Bound, Budget, Formats, Judge, NEVER, Node, NodeId, Pattern, Size, Type, Types,
-    Verdict, is_equal,
+    Verdict,
 };
 
 const MOST_ALTERNATIVES: usize = 256;
@@ -37,8 +37,10 @@ impl Arena {
     pub(super) fn target(&self, id: NodeId) -> NodeId {
         let next = |&id: &NodeId| {
             let node = &self[id];
-            let says_nothing =
-                node.types == Types::ALL && node.description.is_none() && node.default.is_none();
+            let says_nothing = node.types == Types::ALL
+                && node.description.is_none()
+                && node.default.is_none()
+                && node.hints.is_empty();
             (node.all_of.len() == 1 && says_nothing && node.has_no_other_keywords())
                 .then(|| node.all_of[0])
         };
@@ -155,12 +157,15 @@ impl<'a> Shape<'a> {
 
     /// From `enum` and `const`.
     pub(super) fn listed_values(&self) -> Option<Vec<Value>> {
-        let mut lists = self.each().filter_map(|node| node.values.as_ref());
-        let first = lists.next()?.iter().filter(|value| Type::of(value) == self.kind).cloned();
-        Some(lists.fold(first.collect(), |mut kept: Vec<_>, list| {
-            kept.retain(|value| list.iter().any(|it| is_equal(it, value)));
-            kept
-        }))
+        let first = self.each().find_map(|node| node.values.as_ref())?.iter();
+        Some(
+            first
+                .filter(|value| {
+                    Type::of(value) == self.kind && self.each().all(|node| node.lists(value))
+                })
+                .cloned()
+                .collect(),
+        )
     }
 
     /// Every value that it may accept, if they are few.
@@ -308,53 +313,5 @@ impl Node {
                 && self.pattern_properties.is_empty()
                 && self.required.is_empty())
             && (self.conditions.is_empty() && !self.has_unique_items)
-    }
-}
-
-impl Arena {
-    /// The types that the member with this name may have, in any of the schema's objects.
-    /// `None` if no object has a place for it by name, pattern or a schema for the rest.
-    pub(crate) fn member_types(
-        &self,
-        schema: NodeId,
-        name: &str,
-        budget: &Budget,
-    ) -> Option<BTreeSet<Type>> {
-        let Some(shapes) = self.shapes(&[schema], budget) else { return Some(Type::ALL.into()) };
-        let objects = shapes.iter().filter(|shape| shape.kind == Type::Object);
-        let has_place = |shape: &&Shape<'_>| {
-            let is_free_form = shape.declared().is_empty()
-                && shape.each().any(|node| node.additional == Some(ANY));
-            let is_mapped = shape.member(name).first().is_some_and(|&id| id != NEVER);
-            shape.declared().contains(name)
-                || shape.required().contains(name)
-                || is_free_form
-                || is_mapped
-        };
-        let types = |shape: &Shape<'_>| match self.shapes(&shape.member(name), budget) {
-            Some(shapes) => shapes.iter().map(|it| it.kind).collect(),
-            None => BTreeSet::from(Type::ALL),
-        };
-        objects.filter(has_place).map(types).reduce(|a, b| &a | &b)
-    }
-
-    /// The names that the schema's objects declare.
-    pub(crate) fn member_names(&self, schema: NodeId, budget: &Budget) -> BTreeSet<&str> {
-        let shapes = self.shapes(&[schema], budget).unwrap_or_default();
-        shapes.iter().filter(|shape| shape.kind == Type::Object).flat_map(Shape::declared).collect()
-    }
-
-    /// Whether it says nothing about an object's members.
-    pub(crate) fn is_free_form(&self, schema: NodeId, budget: &Budget) -> bool {
-        let is_free = |node: &Node| {
-            node.properties.is_empty()
-                && node.pattern_properties.is_empty()
-                && node.required.is_empty()
-                && node.additional.is_none_or(|it| it == ANY)
-                && node.opaque.is_none()
-        };
-        self.shapes(&[schema], budget).is_some_and(|shapes| {
-            !shapes.is_empty() && shapes.iter().all(|it| it.each().all(is_free))
-        })
     }
 }

@@ -133,18 +133,16 @@ impl<'a> Judge<'a> {
 
     fn node(&mut self, id: NodeId, value: &'a Value) -> Verdict {
         let node = &self.arena[id];
-        if self.depth >= DEEPEST
-            || !self.budget.spend(1 + node.values.as_ref().map_or(0, Vec::len) / 8)
-        {
+        let searched = node.values.as_ref().filter(|_| !value.is_string()).map_or(0, Vec::len);
+        if self.depth >= DEEPEST || !self.budget.spend(1 + searched / 64) {
             return Verdict::Unknown;
         }
         if !node.types.has(Type::of(value)) {
             return self.require("type", false);
         }
         self.depth += 1;
-        let is_listed =
-            node.values.as_ref().is_none_or(|all| all.iter().any(|it| is_equal(it, value)));
-        let own = self.require("enum", is_listed).min(match value {
+
+        let own = self.require("enum", node.lists(value)).min(match value {
             Value::Number(number) => self.number(node, number.as_f64().unwrap_or_default()),
             Value::String(text) => self.string(node, text),
             Value::Array(items) => self.array(node, items),

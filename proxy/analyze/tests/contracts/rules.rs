@@ -57,6 +57,12 @@ fn narrowings() -> Vec<(Value, Value, &'static str, &'static str)> {
         ),
         (list(&text), with(list(&text), json!({"minItems": 1})), by_bounds),
         (
+            json!({"type": "integer", "maximum": i64::MAX}),
+            json!({"type": "integer", "maximum": (1i64 << 53) - 1}),
+            by_bounds,
+        ),
+        (text.clone(), json!({"type": "string", "maxLength": 1_000_000}), by_bounds),
+        (
             json!({"allOf": [text, {"minLength": 1}]}),
             json!({"allOf": [{"minLength": 3}, text]}),
             by_bounds,
@@ -95,6 +101,9 @@ fn others() -> Vec<(Value, Value, &'static str)> {
     let resources = |list: Value| server(json!({"resources": list}));
     let offering = |capabilities: Value| server(json!({"capabilities": capabilities}));
     let plain = tool(json!({}));
+    let sealed = |schema: &Value| {
+        with(schema.clone(), json!({"allOf": [{}], "unevaluatedProperties": false}))
+    };
     vec![
         (plain.clone(), json!([]), "tool-removed"),
         (json!([]), plain.clone(), "tool-added"),
@@ -162,6 +171,22 @@ fn others() -> Vec<(Value, Value, &'static str)> {
         (plain.clone(), tool(json!({"description": "Deletes"})), "description-changed"),
         (tool(json!({"annotations": {"readOnlyHint": true}})), plain.clone(), "annotation-changed"),
         (plain.clone(), tool(json!({"title": "T"})), "metadata-changed"),
+        (
+            input(parameter(json!({"type": "string", "nullable": true}))),
+            input(one.clone()),
+            "annotation-changed",
+        ),
+        (
+            output(parameter(json!({"format": "int32"}))),
+            output(parameter(json!({"format": "int64"}))),
+            "annotation-changed",
+        ),
+        (input(sealed(&two)), input(sealed(&one)), "input-undecided"),
+        (
+            input(two.clone()),
+            input(with(two.clone(), json!({"anyOf": [{"required": ["a"]}, {"required": ["b"]}]}))),
+            "input-narrowed",
+        ),
         (prompt(json!([])), server(json!({"prompts": []})), "prompt-removed"),
         (server(json!({"prompts": []})), prompt(json!([])), "prompt-added"),
         (
@@ -311,4 +336,20 @@ fn renames_are_suggested_and_text_is_shown_word_by_word() {
     let [old, new] = ["Finds a b c d e f g h open deals", "Finds a b c d e f g h  all\ndeals"]
         .map(|it| tool(json!({"description": it})));
     assert_eq!(changes(old, new)[0].message, "description: … c d e f g h [-open-] {+all+} deals");
+}
+
+#[test]
+fn an_awkward_parameter_that_did_not_change_hides_no_break_beside_it() {
+    let many: Vec<_> = (0..5000).map(|number| format!("v{number}")).collect();
+    let awkward = [
+        (json!({"enum": many}), "parameter-required"),
+        (json!({"type": "string", "pattern": "^(?=.*[A-Z])(?=.*\\d).{8,}$"}), "parameter-required"),
+        (json!({"type": "string", "pattern": "^(?=.*§).+$"}), "input-undecided"),
+    ];
+    for (schema, rule) in awkward {
+        let needing =
+            |names| with(object(json!({"x": schema, "y": {}})), json!({"required": names}));
+        let found = input_changes(&needing(json!(["x"])), &needing(json!(["x", "y"])));
+        assert_eq!((rule_ids(&found).as_str(), &*found[0].path), (rule, "arguments/y"));
+    }
 }

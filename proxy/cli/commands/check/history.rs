@@ -37,13 +37,21 @@ pub(super) struct History {
 }
 
 impl History {
-    pub(super) fn open(folder: Option<PathBuf>, baseline: &Path) -> anyhow::Result<Self> {
+    /// By default, each pair of a baseline and a server has a folder of its own.
+    pub(super) fn open(
+        folder: Option<PathBuf>,
+        baseline: &Path,
+        server: &str,
+    ) -> anyhow::Result<Self> {
         let default = || {
             let logs = std::env::var_os(LOG_DIR_VARIABLE)
                 .filter(|it| !it.is_empty())
                 .map(PathBuf::from)
                 .or_else(default_log_dir)?;
-            let hash = derived_name(&std::path::absolute(baseline).ok()?.to_string_lossy());
+            let hash = derived_name(&format!(
+                "{} {server}",
+                std::path::absolute(baseline).ok()?.display()
+            ));
             Some(logs.join("checks").join(format!(
                 "{}-{}",
                 baseline.file_stem()?.to_string_lossy(),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use mcpblame_analyze::diff::Change;
 use mcpblame_transport::http::{Agent, Upstream};
 use serde_json::json;
 use tokio::time::{sleep, timeout};
@@ -17,36 +18,46 @@ const MOST_ROUNDS: u32 = 3;
 /// A change that comes back sooner is a fleet going back and forth, and no news.
 const FORGET_AFTER_MICROS: i64 = 3_600_000_000;
 
+/// `audience` stands for the server and the webhook: what one pair was told, another was not.
 pub(super) async fn announce(
-    url: &Upstream,
+    (url, audience): &(Upstream, String),
     comparison: &Comparison,
     threshold: Threshold,
     history: &mut History,
 ) {
     let due: Vec<_> =
         comparison.changes.iter().filter(|change| threshold.is_met_by(change)).collect();
+    let key = |change: &Change| format!("{audience} {}", change.id);
     let now = mcpblame_store::now().micros();
     history.postings.retain(|id, posting| {
-        let is_there = due.iter().any(|change| change.id == *id);
+        if !id.starts_with(audience) {
+            return true;
+        }
+        let is_there = due.iter().any(|change| key(change) == *id);
         posting.gone_since = (!is_there).then(|| posting.gone_since.unwrap_or(now));
         posting.gone_since.is_none_or(|since| now - since < FORGET_AFTER_MICROS)
     });
-    let new: Vec<_> = due
-        .iter()
-        .filter(|it| !history.postings.entry(it.id.clone()).or_default().is_settled)
-        .collect();
+    let new: Vec<_> =
+        due.iter().filter(|it| !history.postings.entry(key(it)).or_default().is_settled).collect();
     if let Some(gravest) = new.first() {
         let mut body = json!(comparison);
         body["severity"] = json!(gravest.severity);
         body["text"] = changes::for_chat(comparison).into();
         let posted = post(url, body.to_string()).await;
-        if let Err(cause) = &posted {
-            render::warn(&format!("the webhook was not told: {cause}"));
-        }
+        let mut is_given_up = false;
         for change in new {
-            let posting = history.postings.entry(change.id.clone()).or_default();
+            let posting = history.postings.entry(key(change)).or_default();
             posting.failed_rounds += u32::from(posted.is_err());
             posting.is_settled = posted.is_ok() || posting.failed_rounds >= MOST_ROUNDS;
+            is_given_up |= posting.is_settled;
+        }
+        if let Err(cause) = &posted {
+            let next = if is_given_up {
+                "It will not be tried again for these changes"
+            } else {
+                "The next check tries again"
+            };
+            render::warn(&format!("the webhook was not told: {cause}. {next}"));
         }
     }
     history.save_postings();

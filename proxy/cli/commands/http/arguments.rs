@@ -148,11 +148,7 @@ impl Arguments {
             build_header: self.build_header.clone(),
             tenant_header: self.tenant_header.clone(),
             hash_key: self.hash_key(),
-            secrets: upstream
-                .query_values()
-                .filter(|value| value.len() >= 4)
-                .map(String::from)
-                .collect(),
+            secrets: upstream.secrets(),
             session_idle: self.session_idle,
             session_max_age: self.session_max_age,
             ..self.recording.observer_config(|| naming::of_upstream(&upstream))

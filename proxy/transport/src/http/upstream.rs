@@ -77,10 +77,15 @@ impl Upstream {
         if self.target.query().is_some() { "/" } else { self.target.path() }
     }
 
-    /// A server may repeat these in an error, and one may be a key.
-    pub fn query_values(&self) -> impl Iterator<Item = &str> {
+    /// The parts of the URL that may be a key, and that a server may repeat in an error.
+    pub fn secrets(&self) -> Vec<String> {
         let pairs = self.target.query().into_iter().flat_map(|query| query.split('&'));
-        pairs.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value))
+        let values = pairs.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
+        let is_no_word = |it: &&str| {
+            it.len() >= 10 && it.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
+        };
+        let segments = self.target.path().split('/').filter(is_no_word);
+        values.filter(|value| value.len() >= 4).chain(segments).map(String::from).collect()
     }
 
     pub(super) fn is_tls(&self) -> bool {

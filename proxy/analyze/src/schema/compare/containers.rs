@@ -92,9 +92,16 @@ impl<'a> Comparison<'a> {
                     }),
                 );
             } else if ours.contains(name) && !theirs.contains(name) && second.is_empty() {
-                findings.push(
-                    Finding::new(Kind::Dropped, "declared", "undeclared", Vec::new()).at(name),
-                );
+                let finding = match rival.each().find_map(|node| node.opaque.as_ref()) {
+                    Some(keyword) => Finding::new(
+                        Kind::Constraint,
+                        "declared",
+                        format!("undeclared, under {keyword}"),
+                        Vec::new(),
+                    ),
+                    None => Finding::new(Kind::Dropped, "declared", "undeclared", Vec::new()),
+                };
+                findings.push(finding.at(name));
             } else {
                 findings.extend(self.member(shape, name, name, [&first, &second], Kind::Forbidden));
             }

@@ -7,6 +7,8 @@ use crate::schema::shape::Shape;
 use crate::schema::{Bound, Formats, Node, NodeId, Type, Verdict, format, is_multiple, sample};
 
 const LISTED: usize = 8;
+/// zod 4 puts this bound on every integer that has none. It says nothing about the tool.
+const LARGEST_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
 
 fn list(values: &[Value]) -> String {
     let shown: Vec<_> = values.iter().take(LISTED).map(Value::to_string).collect();
@@ -50,6 +52,12 @@ impl<'a> Comparison<'a> {
         };
         let lost: Vec<_> = values.into_iter().filter(is_lost).collect();
         let Some(first) = lost.first() else { return Vec::new() };
+        if lost
+            .iter()
+            .all(|it| self.judge(Formats::Enforced).verdict(second, it) == Verdict::Unknown)
+        {
+            return vec![Finding::undecided("a part that cannot be judged")];
+        }
         let is_listed =
             shape.listed_values().is_some() || rivals.iter().any(|it| it.listed_values().is_some());
         let keywords = || self.judge(Formats::Enforced).violations(second, first);
@@ -105,7 +113,10 @@ impl<'a> Comparison<'a> {
         for (ours, theirs, inward) in
             [(shape.minimum(), rival.minimum(), 1.0), (shape.maximum(), rival.maximum(), -1.0)]
         {
-            let Some(bound) = theirs.filter(|it| it.is_tighter_than(ours, inward)) else {
+            let is_noise =
+                |it: &Bound| ours.is_none() && it.value * -inward >= LARGEST_SAFE_INTEGER;
+            let Some(bound) = theirs.filter(|it| it.is_tighter_than(ours, inward) && !is_noise(it))
+            else {
                 continue;
             };
             let is_outside = |value: &Value| {
