@@ -105,7 +105,7 @@ impl Draft<'_> {
             (ErrorText::Ours(text), _) => Some(text::cut(text, MESSAGE_BYTES)),
             (ErrorText::Peers(text), Some(request)) => {
                 let known = Known { requests: vec![request], secrets: self.secrets(config) };
-                Some(mask::head(text, MESSAGE_BYTES, &known))
+                known.is_searchable().then(|| mask::head(text, MESSAGE_BYTES, &known))
             }
             // Without the request, its values could not be found in the text.
             (ErrorText::Peers(_), None) | (ErrorText::None, _) => None,

@@ -269,8 +269,9 @@ impl Ledger {
                 || ["\"jsonrpc\"", "\"result\"", "\"text\"", "'jsonrpc'"]
                     .iter()
                     .any(|it| text.contains(it));
-            if ledger.config.keep_text && !may_be_data {
-                mask::head(text, NOISE_BYTES, &ledger.known())
+            let known = ledger.known();
+            if ledger.config.keep_text && !may_be_data && known.is_searchable() {
+                mask::head(text, NOISE_BYTES, &known)
             } else {
                 format!("a line of {} bytes that is not JSON-RPC", line.size)
             }

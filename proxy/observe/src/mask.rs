@@ -23,12 +23,23 @@ const SECRET: &str = "<secret>";
 /// Text is masked with this much of what surrounds it, so that a cut cannot hide half a secret.
 const MARGIN_BYTES: usize = 2048;
 
+/// The SDKs accept no larger request over HTTP.
+const SEARCHED_BYTES: usize = 4 << 20;
+
 /// The values that text may be repeating.
 #[derive(Default)]
 pub struct Known<'a> {
     /// Whole JSON-RPC requests.
     pub requests: Vec<&'a [u8]>,
     pub secrets: Vec<&'a str>,
+}
+
+impl Known<'_> {
+    /// Searching takes some milliseconds for each megabyte of requests, and the observer must keep
+    /// up with traffic. Text that cannot be searched is not stored.
+    pub(crate) fn is_searchable(&self) -> bool {
+        self.requests.iter().map(|request| request.len()).sum::<usize>() <= SEARCHED_BYTES
+    }
 }
 
 struct Span {

@@ -44,6 +44,15 @@ impl Pattern {
         self.regex.get_or_init(compile).as_ref()?.is_match(text).ok()
     }
 
+    /// Also `^\d+$` and `^[0-9]+$`.
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        let parsed = |it: &Self| {
+            (it.source.len() <= SOURCE_BYTES)
+                .then(|| regex_syntax::parse(&translated(&it.source, true)).ok())?
+        };
+        self.source == other.source || parsed(self).is_some_and(|ours| Some(ours) == parsed(other))
+    }
+
     /// Strings that probably match, of several kinds, and some of about `length` characters.
     pub(super) fn samples(&self, length: usize) -> Vec<String> {
         let parsed = (self.source.len() <= SOURCE_BYTES)

@@ -5,6 +5,7 @@ fn another_spelling_of_the_same_schema_is_no_change() {
     let (text, nothing) = (json!({"type": "string"}), json!({"type": "null"}));
     let variant = |kind: &str| json!({"type": "object", "properties": {"kind": {"const": kind}}, "required": ["kind"]});
     let same = [
+        (json!({"pattern": "^\\d+\\/$"}), json!({"pattern": "^[0-9]{1,}/$"})),
         (
             json!({"type": ["string", "null"]}),
             json!({"anyOf": [nothing, text], "default": null, "title": "A"}),

@@ -125,6 +125,8 @@ impl<'a> Head<'a> {
             } else if names_a_build.iter().any(|word| name.contains(word)) {
                 // A commit hash looks random, and is what this notice is for.
                 mask::secrets_only(&value, &known.secrets).into_owned()
+            } else if !known.is_searchable() {
+                "<secret>".to_owned()
             } else if name.ends_with("location") {
                 mask::head(value.split(['?', '#']).next().unwrap_or_default(), 256, known)
             } else {

@@ -110,3 +110,22 @@ fn when_every_session_has_a_large_list_of_its_own_the_oldest_keep_only_their_has
     let calls = scene.finish().calls("contract_hash flags");
     assert_eq!(calls[10..], [calls[0].replace('-', "[unchecked]"), calls[9].clone()]);
 }
+
+#[test]
+fn text_is_left_out_when_its_request_is_too_large_to_search_in_time() {
+    let mut scene = Scene::http(|_| {});
+    let sent = call(1, "t").to_string().replace("open deals", &"MARK".repeat(2 << 20));
+    let post = scene.post(&[], sent);
+    scene.answer(
+        post,
+        200,
+        &[("x-echo", "MARKMARK"), ("x-build", "b42")],
+        tool_error(1, "Unknown tool: MARKMARK"),
+    );
+    let records = scene.finish();
+    assert_eq!(records.calls("error_class error_message"), ["unknown_tool -"]);
+    assert_eq!(
+        records.notices("response_headers")[0],
+        "first contact\nx-echo: <secret>\nx-build: b42"
+    );
+}

@@ -216,9 +216,8 @@ impl<'a> Comparison<'a> {
                 .chain(seeds.iter().take(8).flat_map(around).map(Value::from))
                 .collect()
         };
-        for pattern in rival
-            .patterns()
-            .filter(|theirs| shape.patterns().all(|ours| ours.source != theirs.source))
+        for pattern in
+            rival.patterns().filter(|theirs| shape.patterns().all(|ours| !ours.is_same_as(theirs)))
         {
             let proofs = self
                 .showing(shape, odd_ones(), |value| pattern.matches(&text(value)) == Some(false));
