@@ -5,7 +5,7 @@ use mcpblame_analyze::diff::Severity;
 
 use crate::*;
 
-/// `SEEDS=5000..25000 cargo test --release -p mcpblame-analyze mutations -- --nocapture` runs more.
+/// `SEEDS=5000..9000 cargo test -p mcpblame-analyze mutations -- --nocapture` runs more.
 fn seeds() -> std::ops::Range<u64> {
     let range = std::env::var("SEEDS").unwrap_or_else(|_| "0..400".into());
     let (first, last) = range.split_once("..").unwrap();
