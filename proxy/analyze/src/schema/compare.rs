@@ -225,6 +225,10 @@ impl<'a> Comparison<'a> {
 
     /// A shape that one rival covers is safe. Otherwise the rival most like it tells what changed.
     fn against_nearest(&self, shape: &Shape<'a>, rivals: &[&Shape<'a>]) -> Vec<Finding> {
+        // No value has this shape, so none can be lost.
+        if self.are_apart(shape, shape, 2) {
+            return Vec::new();
+        }
         let kin: Vec<_> =
             rivals.iter().filter(|it| rivals.len() > 1 && !self.are_apart(shape, it, 2)).collect();
         let rivals = if kin.is_empty() { rivals.iter().take(8).collect() } else { kin };

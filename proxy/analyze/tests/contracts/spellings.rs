@@ -4,7 +4,10 @@ use crate::*;
 fn another_spelling_of_the_same_schema_is_no_change() {
     let (text, nothing) = (json!({"type": "string"}), json!({"type": "null"}));
     let variant = |kind: &str| json!({"type": "object", "properties": {"kind": {"const": kind}}, "required": ["kind"]});
+    let impossible =
+        with(variant("a"), json!({"allOf": [{"properties": {"kind": {"minLength": 2}}}]}));
     let same = [
+        (json!({"anyOf": [impossible, object(json!({"b": text}))]}), object(json!({"b": text}))),
         (json!({"pattern": "^\\d+\\/$"}), json!({"pattern": "^[0-9]{1,}/$"})),
         (
             json!({"type": ["string", "null"]}),
