@@ -2,6 +2,7 @@
 
 pub(crate) mod check;
 pub(crate) mod compact;
+pub(crate) mod diagnose;
 pub(crate) mod diff;
 pub(crate) mod http;
 pub(crate) mod logs;

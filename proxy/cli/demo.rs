@@ -1,8 +1,9 @@
-//! `mcpblame demo`: a rollout that breaks one argument, on real servers behind the real proxy.
+//! `mcpblame demo`: an incident on real servers behind the real proxy, and its diagnosis.
 
 mod agent;
 mod balancer;
 mod replica;
+mod scenario;
 mod web;
 
 use std::path::{Path, PathBuf};
@@ -10,24 +11,29 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use clap::{Args, Command, FromArgMatches};
 use mcpblame_analyze::Dimension;
+use mcpblame_analyze::report::ServerReport;
 use mcpblame_observe::Selection;
 use mcpblame_store::Logs;
-use serde_json::json;
+use serde_json::{Value, json};
 
+use crate::commands::diagnose::Diagnoses;
 use crate::commands::report::Report;
 use crate::commands::{Status, http};
 use crate::diagnostics::{self, LogLevel};
 use crate::render::{self, Format};
 use crate::settings::values;
 use replica::Build;
+use scenario::{SESSIONS, Scenario};
 
-const CRM_FLEET: [Build; 5] =
-    [Build::CRM_NEW, Build::CRM_OLD, Build::CRM_OLD, Build::CRM_OLD, Build::CRM_OLD];
-const CRM_SESSIONS: usize = 267;
 const SEARCH_SESSIONS: usize = 49;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
+    /// Which incident to run
+    #[arg(default_value = "fleet")]
+    scenario: Scenario,
+    #[arg(long = "scenario", hide = true, conflicts_with = "scenario")]
+    named_scenario: Option<Scenario>,
     /// Where to write the records [default: a new temporary folder]
     #[arg(long, value_name = "DIR", value_parser = values::path)]
     log_dir: Option<PathBuf>,
@@ -50,32 +56,55 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
             .keep(),
     };
     let (began, runtime) = (mcpblame_store::now(), http::runtime()?);
-    runtime.block_on(incident(&folder, &arguments.log_format))?.close(runtime);
+    let scenario = arguments.named_scenario.unwrap_or(arguments.scenario);
+    runtime.block_on(incident(scenario, &folder, &arguments.log_format))?.close(runtime);
 
     let by: [Dimension; 1] = ["server_version".parse()?];
     let logs = Logs::new(std::slice::from_ref(&folder))?;
-    let report = Report::of(&logs, &by, Selection { since: Some(began), ..Selection::default() });
+    let selection = Selection { since: Some(began), ..Selection::default() };
+    let report = Report::of(&logs, &by, selection.clone());
     anyhow::ensure!(
         !report.servers.is_empty(),
         "no records could be written to {}",
         folder.display()
     );
+    let diagnoses = Diagnoses::of(&logs, selection);
     match arguments.format {
-        Format::Json => render::print_json(
-            &json!({"log_dir": folder, "servers": report.servers, "unread": report.unread}),
-        )?,
-        Format::Text => render::print(&story(&render::report::text(&report, &by), &folder))?,
+        Format::Json => {
+            let servers = merged(&report, &diagnoses);
+            render::print_json(
+                &json!({"log_dir": folder, "servers": servers, "unread": report.unread}),
+            )?
+        }
+        Format::Text => {
+            let story = story(&render::report::text(&report, &by), &folder);
+            render::print(&(story + &render::diagnosis::text::of(&diagnoses, false)))?
+        }
     }
     Ok(Status::Clean)
 }
 
-async fn incident(folder: &Path, log_format: &str) -> anyhow::Result<http::Running> {
+/// Each server with the keys of both `report` and `diagnose`.
+fn merged(report: &Report, diagnoses: &Diagnoses) -> Vec<Value> {
+    let merge = |server: &ServerReport| {
+        let diagnosis = diagnoses.servers.iter().find(|it| it.server == server.server);
+        let parts = [json!(diagnosis), json!(server)].map(|it| it.as_object().cloned());
+        Value::Object(parts.into_iter().flatten().flatten().collect())
+    };
+    report.servers.iter().map(merge).collect()
+}
+
+async fn incident(
+    scenario: Scenario,
+    folder: &Path,
+    log_format: &str,
+) -> anyhow::Result<http::Running> {
     let mut replicas = Vec::new();
-    for build in CRM_FLEET {
+    for build in scenario.replicas() {
         replicas.push(replica::start(build).await?);
     }
     let upstreams = [
-        ("crm", balancer::start(replicas).await?),
+        ("crm", balancer::start(replicas, scenario).await?),
         ("search", replica::start(Build::SEARCH).await?),
     ];
     let mut servers = Vec::new();
@@ -100,16 +129,13 @@ async fn incident(folder: &Path, log_format: &str) -> anyhow::Result<http::Runni
     let mut proxies = http::Running::start(servers)?;
 
     let client = web::client();
-    for number in 0..CRM_SESSIONS {
-        let mut arguments = json!({"query": format!("account {number}"), "include_archived": true});
-        if number % 3 == 0 {
-            arguments["limit"] = 10.into();
-        }
-        agent::session(&client, &proxies.urls[0], number, "crm_search", arguments).await?;
+    for number in 0..SESSIONS {
+        let (account, arguments) = (scenario.account(number), scenario.arguments(number));
+        agent::session(&client, &proxies.urls[0], account, "crm_search", arguments).await?;
     }
     for number in 0..SEARCH_SESSIONS {
-        agent::session(&client, &proxies.urls[1], number, "web_search", json!({"query": "news"}))
-            .await?;
+        let (account, arguments) = (scenario.account(number), json!({"query": "news"}));
+        agent::session(&client, &proxies.urls[1], account, "web_search", arguments).await?;
     }
     proxies.stop().await;
     Ok(proxies)
@@ -119,15 +145,15 @@ fn story(report: &str, folder: &Path) -> String {
     let program = std::env::args_os()
         .next()
         .map_or("mcpblame".into(), |it| render::shell_word(Path::new(&it)));
-    let (folder, replicas) = (render::shell_word(folder), CRM_FLEET.len());
+    let folder = render::shell_word(folder);
     format!(
-        "An agent has started to fail, and nobody deployed anything. It just ran {CRM_SESSIONS} sessions against\n\
-         {replicas} CRM replicas behind a balancer and {SEARCH_SESSIONS} against a search server, all through mcpblame.\n\n\
-         {report}\n\
-         The records are in {folder}. Next:\n\n  \
-         {program} report {folder} --by server_version,error_message   # what the failing build says\n  \
-         {program} report {folder} --by tenant                         # rule out one caller\n  \
-         {program} sql {folder} > views.sql && duckdb -init views.sql\n\n\
-         To record a server of your own, put `mcpblame --` in front of its command.\n"
+        "An agent has started to fail, and nobody deployed anything. It just ran {SESSIONS} sessions against\n\
+         a CRM behind a balancer and {SEARCH_SESSIONS} against a search server, all through mcpblame.\n\
+         To record a server of your own, put `mcpblame --` in front of its command. To look further:\n\n  \
+         {program} diagnose {folder} -o incident.html\n  \
+         {program} sql {folder} > views.sql && duckdb -init views.sql\n  \
+         {program} demo tenant     # or fleet, cutover, data, time\n\n\
+         $ {program} report {folder}\n{report}\n\
+         $ {program} diagnose {folder}\n"
     )
 }

@@ -15,7 +15,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-use commands::{Status, check, compact, diff, http, report, schema, snapshot, sql, stdio};
+use commands::{
+    Status, check, compact, diagnose, diff, http, report, schema, snapshot, sql, stdio,
+};
 
 /// A transparent MCP proxy that records which server build answered each call.
 #[derive(Parser)]
@@ -30,8 +32,10 @@ enum Cli {
     Stdio(Box<stdio::Arguments>),
     /// Stand in front of HTTP servers as a reverse proxy, and record their calls
     Http(Box<http::Arguments>),
-    /// Run a real incident on a sample fleet, and show the report
+    /// Run a real incident on a sample fleet, and diagnose it
     Demo(demo::Arguments),
+    /// Say which build, argument, tenant or hour the failures follow, and what changed
+    Diagnose(diagnose::Arguments),
     /// Show failures and latency for each server, by version or any other field
     Report(report::Arguments),
     /// Print DuckDB views over the logs
@@ -60,6 +64,7 @@ fn main() -> ExitCode {
         Cli::Stdio(arguments) => stdio::run(*arguments, &invocation),
         Cli::Http(arguments) => http::run(*arguments, &invocation),
         Cli::Demo(arguments) => demo::run(&arguments),
+        Cli::Diagnose(arguments) => diagnose::run(&arguments),
         Cli::Report(arguments) => report::run(&arguments),
         Cli::Sql(arguments) => sql::run(&arguments),
         Cli::Compact(arguments) => compact::run(&arguments),

@@ -1,6 +1,8 @@
 //! Output for people and for programs.
 
 pub(crate) mod changes;
+pub(crate) mod diagnosis;
+pub(crate) mod progress;
 pub(crate) mod report;
 mod table;
 
@@ -9,6 +11,7 @@ use std::path::Path;
 
 use anyhow::Context;
 use clap::ValueEnum;
+pub(crate) use mcpblame_analyze::diagnose::counted;
 use mcpblame_store::Problem;
 use serde::Serialize;
 
@@ -66,8 +69,30 @@ pub(crate) fn shell_word(path: &Path) -> String {
     if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+/// A server's words stay text: no link, image, mention or tag, and no new table cell.
+fn markdown_text(text: &str) -> String {
+    let escape = |c: char| match c {
+        '<' | '>' | '&' | '|' => format!("&#{};", c as u32),
+        '\\' | '`' | '*' | '_' | '[' | ']' | '!' | '~' | '$' | '#' => format!("\\{c}"),
+        '@' => "@&#8203;".to_owned(),
+        _ => c.to_string(),
+    };
+    printable(text)
+        .chars()
+        .map(escape)
+        .collect::<String>()
+        .replace("://", ":&#8203;//")
+        .replace("www.", "www&#8203;.")
+}
+
+/// Rounding must not turn a few failures into none, or nearly all into all.
+fn percent(rate: Option<f64>) -> String {
+    match rate.map(|rate| rate * 100.0) {
+        None => String::new(),
+        Some(percent) if percent > 0.0 && percent < 0.05 => "<0.1%".to_owned(),
+        Some(percent) if (99.95..100.0).contains(&percent) => ">99.9%".to_owned(),
+        Some(percent) => format!("{percent:.1}%"),
+    }
 }
 
 /// " Did you mean `x`?", or nothing.

@@ -17,6 +17,7 @@ use sha2::{Digest, Sha256};
 
 use crate::Snapshot;
 use impact::Reach;
+pub(crate) use impact::signature;
 pub use impact::{Impact, Traffic};
 pub use rules::{Rule, Severity};
 pub(crate) use tools::input_problem;
@@ -91,6 +92,11 @@ impl Change {
         Subject { kind: "server", name: "" }
             .change(Rule::FleetSplit, "", message)
             .reaching(Reach::Unknown)
+    }
+
+    /// Whether a call of its tool with these arguments is hit. `None` if names and types cannot tell.
+    pub(crate) fn hits(&self, arguments: &impact::Signature) -> Option<bool> {
+        self.reach.covers(arguments)
     }
 
     /// By its id, its rule, or `RULE:NAME`.

@@ -1,10 +1,11 @@
 //! What the commands that read logs have in common.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, bail};
 use clap::Args;
-use mcpblame_observe::{Selection, Timestamp};
+use mcpblame_observe::{Selection, Text, Timestamp};
 use mcpblame_store::{Logs, Unread};
 
 use crate::render::{self, counted};
@@ -48,6 +49,21 @@ impl Sources {
         if logs.has_stdin() || logs.has_files() { Ok(logs) } else { Err(self.no_records()) }
     }
 
+    /// Why there is nothing to show.
+    pub(crate) fn nothing_in(&self, contents: &Contents, filters: &Filters) -> anyhow::Error {
+        let is_filtered = !filters.server.is_empty() || filters.since.or(filters.until).is_some();
+        if !is_filtered || contents.servers.is_empty() {
+            return self.no_records();
+        }
+        let servers: Vec<_> = contents.servers.iter().map(|it| render::printable(it)).collect();
+        let span = contents.span.map(|(first, last)| format!(", from {first} to {last}"));
+        anyhow!(
+            "nothing matches. The logs hold: {}{}",
+            servers.join(", "),
+            span.unwrap_or_default()
+        )
+    }
+
     pub(crate) fn no_records(&self) -> anyhow::Error {
         let paths = self.paths().unwrap_or_default();
         let place =
@@ -64,6 +80,13 @@ impl Sources {
              Or see a sample incident: mcpblame demo"
         )
     }
+}
+
+/// What the logs hold, whatever was selected.
+#[derive(Default)]
+pub(crate) struct Contents {
+    pub(crate) servers: BTreeSet<Text>,
+    pub(crate) span: Option<(Timestamp, Timestamp)>,
 }
 
 #[derive(Args)]

@@ -8,12 +8,10 @@ use serde_json::{Value, json};
 
 use super::web::{self, Client, SESSION_HEADER};
 
-const ACCOUNTS: [&str; 3] = ["sales", "support", "finance"];
-
 pub(super) async fn session(
     client: &Client,
     url: &str,
-    number: usize,
+    account: &str,
     tool: &str,
     arguments: Value,
 ) -> anyhow::Result<()> {
@@ -38,7 +36,7 @@ pub(super) async fn session(
             .uri(url)
             .header(ACCEPT, "application/json, text/event-stream")
             .header(CONTENT_TYPE, "application/json")
-            .header(AUTHORIZATION, format!("Bearer demo-{}", ACCOUNTS[number % ACCOUNTS.len()]));
+            .header(AUTHORIZATION, format!("Bearer demo-{account}"));
         if let Some(id) = &session {
             request =
                 request.header(SESSION_HEADER, id).header("mcp-protocol-version", "2025-11-25");

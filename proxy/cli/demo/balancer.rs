@@ -1,4 +1,4 @@
-//! A load balancer that deals new sessions out in turn, and keeps each on its replica.
+//! A load balancer that deals new sessions out as the scenario says, and keeps each on its replica.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,9 +8,10 @@ use hyper::Request;
 use hyper::header::HeaderValue;
 use tokio::sync::Mutex;
 
+use super::scenario::Scenario;
 use super::web::{self, SESSION_HEADER};
 
-pub(super) async fn start(replicas: Vec<String>) -> anyhow::Result<String> {
+pub(super) async fn start(replicas: Vec<String>, scenario: Scenario) -> anyhow::Result<String> {
     let shared =
         Arc::new((replicas, web::client(), Mutex::new(HashMap::<HeaderValue, usize>::new())));
     web::serve(move |mut request: Request<Bytes>| {
@@ -20,7 +21,7 @@ pub(super) async fn start(replicas: Vec<String>) -> anyhow::Result<String> {
             let mut owners = owners.lock().await;
             let owner =
                 request.headers().get(SESSION_HEADER).and_then(|id| owners.get(id).copied());
-            let chosen = owner.unwrap_or(owners.len() % replicas.len());
+            let chosen = owner.unwrap_or(scenario.route(owners.len()));
             *request.uri_mut() = replicas[chosen].parse()?;
             let response = web::send(client, request).await?;
             owners.extend(response.headers().get(SESSION_HEADER).map(|id| (id.clone(), chosen)));

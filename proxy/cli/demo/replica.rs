@@ -4,11 +4,40 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
-use hyper::header::CONTENT_TYPE;
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE};
 use hyper::{Method, Request, Response, StatusCode};
 use serde_json::{Map, Value, json};
 
 use super::web::{self, SESSION_HEADER};
+
+/// A reason to fail a call that no schema shows.
+#[derive(Clone, Copy)]
+pub(super) enum Fault {
+    Argument(&'static str),
+    Account(&'static str),
+    /// From this many sessions on, until that many.
+    Outage(usize, usize),
+}
+
+#[derive(Default)]
+struct Sessions {
+    open: HashSet<String>,
+    ended: usize,
+}
+
+impl Fault {
+    fn error(self, arguments: &Value, credential: &str, sessions: usize) -> Option<&'static str> {
+        match self {
+            Self::Argument(name) => arguments.get(name).map(|_| "Search failed"),
+            Self::Account(name) => credential
+                .ends_with(name)
+                .then_some("Archive search is off for this account. Ask an admin to turn it on."),
+            Self::Outage(from, until) => {
+                (from..until).contains(&sessions).then_some("connect ECONNREFUSED 10.0.3.7:5432")
+            }
+        }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Build {
@@ -17,6 +46,7 @@ pub(super) struct Build {
     tool: &'static str,
     /// With their types. Any other argument is refused.
     parameters: &'static [(&'static str, &'static str)],
+    fault: Option<Fault>,
 }
 
 impl Build {
@@ -24,11 +54,17 @@ impl Build {
         name: "crm",
         version: "4.1.6",
         tool: "crm_search",
-        parameters: &[("query", "string"), ("limit", "integer"), ("include_archived", "boolean")],
+        parameters: &[
+            ("query", "string"),
+            ("limit", "integer"),
+            ("cursor", "string"),
+            ("include_archived", "boolean"),
+        ],
+        fault: None,
     };
     pub(super) const CRM_NEW: Self = Self {
         version: "4.2.0",
-        parameters: &[("query", "string"), ("limit", "integer")],
+        parameters: &[("query", "string"), ("limit", "integer"), ("cursor", "string")],
         ..Self::CRM_OLD
     };
     pub(super) const SEARCH: Self = Self {
@@ -36,10 +72,20 @@ impl Build {
         version: "1.8.2",
         tool: "web_search",
         parameters: &[("query", "string")],
+        fault: None,
     };
 
+    pub(super) fn with(self, fault: Fault) -> Self {
+        Self { fault: Some(fault), ..self }
+    }
+
     /// A result, or an error's code and message.
-    fn answer(self, method: &str, params: &Value) -> Result<Value, (i64, String)> {
+    fn answer(
+        self,
+        method: &str,
+        params: &Value,
+        fault: Option<&str>,
+    ) -> Result<Value, (i64, String)> {
         match method {
             "initialize" => Ok(json!({
                 "protocolVersion": "2025-11-25",
@@ -65,7 +111,12 @@ impl Build {
                     Some(key) => {
                         Err((-32602, format!("Invalid arguments: unrecognized key \"{key}\"")))
                     }
-                    None => Ok(json!({"content": [{"type": "text", "text": "3 matches"}]})),
+                    None => {
+                        let text = fault.unwrap_or("3 matches");
+                        Ok(
+                            json!({"content": [{"type": "text", "text": text}], "isError": fault.is_some()}),
+                        )
+                    }
                 }
             }
             _ => Err((-32601, "Method not found".into())),
@@ -74,7 +125,7 @@ impl Build {
 }
 
 pub(super) async fn start(build: Build) -> anyhow::Result<String> {
-    let sessions = Arc::new(Mutex::new(HashSet::new()));
+    let sessions = Arc::new(Mutex::new(Sessions::default()));
     web::serve(move |request| {
         std::future::ready(respond(
             build,
@@ -87,7 +138,7 @@ pub(super) async fn start(build: Build) -> anyhow::Result<String> {
 
 fn respond(
     build: Build,
-    sessions: &mut HashSet<String>,
+    sessions: &mut Sessions,
     request: &Request<Bytes>,
 ) -> anyhow::Result<Response<Bytes>> {
     let empty = |status| Ok(Response::builder().status::<StatusCode>(status).body(Bytes::new())?);
@@ -97,16 +148,21 @@ fn respond(
         request.headers().get(SESSION_HEADER).map_or(Ok(""), |id| id.to_str())?.to_owned();
     if method == "initialize" {
         session = mcpblame_store::random_hex(16);
-        sessions.insert(session.clone());
+        sessions.open.insert(session.clone());
     }
-    if !sessions.contains(&session) {
+    if !sessions.open.contains(&session) {
         return empty(StatusCode::NOT_FOUND);
     }
     if request.method() == Method::DELETE {
-        sessions.remove(&session);
+        sessions.open.remove(&session);
+        sessions.ended += 1;
         return empty(StatusCode::OK);
     }
-    let reply = match (&message["id"], build.answer(method, &message["params"])) {
+    let (params, credential) = (&message["params"], request.headers().get(AUTHORIZATION));
+    let credential = credential.map_or(Ok(""), |it| it.to_str())?;
+    let fault =
+        build.fault.and_then(|it| it.error(&params["arguments"], credential, sessions.ended));
+    let reply = match (&message["id"], build.answer(method, params, fault)) {
         (Value::Null, _) => return empty(StatusCode::ACCEPTED),
         (id, Ok(result)) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
         (id, Err((code, text))) => {

@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use mcpblame_analyze::Identity;
 use mcpblame_analyze::diff::{Change, Impact, Rule, Severity};
 
-use super::{counted, printable};
+use super::{counted, markdown_text, printable};
 use crate::contracts::judging::Comparison;
 
 /// JSON has the whole of a longer one.
@@ -141,22 +141,6 @@ fn text(comparison: &Comparison) -> String {
     }
     lines.extend(remarks(comparison));
     lines.iter().map(|line| printable(line) + "\n").collect()
-}
-
-/// A server's words stay text: no link, image, mention or tag, and no new table cell.
-fn markdown_text(text: &str) -> String {
-    let escape = |c: char| match c {
-        '<' | '>' | '&' | '|' => format!("&#{};", c as u32),
-        '\\' | '`' | '*' | '_' | '[' | ']' | '!' | '~' | '$' | '#' => format!("\\{c}"),
-        '@' => "@&#8203;".to_owned(),
-        _ => c.to_string(),
-    };
-    printable(text)
-        .chars()
-        .map(escape)
-        .collect::<String>()
-        .replace("://", ":&#8203;//")
-        .replace("www.", "www&#8203;.")
 }
 
 fn markdown(comparison: &Comparison) -> String {

@@ -6,7 +6,7 @@ use mcpblame_analyze::report::{Counts, Latency, Row, ServerReport};
 use mcpblame_analyze::{Dimension, Key};
 
 use super::table::{Column, table};
-use super::{counted, printable};
+use super::{counted, percent, printable};
 use crate::commands::report::Report;
 
 pub(crate) fn text(report: &Report, by: &[Dimension]) -> String {
@@ -41,16 +41,6 @@ fn headline(counts: &Counts) -> String {
         (0, _) => format!("{sessions} failed ({})", percent(counts.failure_rate)),
         (_, 0) => format!("{calls} failed ({})", percent(counts.failure_rate)),
         _ => format!("{calls} failed ({}), and {sessions}", percent(counts.failure_rate)),
-    }
-}
-
-/// Rounding must not turn a few failures into none, or nearly all into all.
-fn percent(rate: Option<f64>) -> String {
-    match rate.map(|rate| rate * 100.0) {
-        None => String::new(),
-        Some(percent) if percent > 0.0 && percent < 0.05 => "<0.1%".to_owned(),
-        Some(percent) if (99.95..100.0).contains(&percent) => ">99.9%".to_owned(),
-        Some(percent) => format!("{percent:.1}%"),
     }
 }
 

@@ -9,6 +9,7 @@
 //! - `draft` and `mask` take out what must not be stored, and a [`Sink`] gets the rest.
 
 mod classify;
+mod columns;
 mod config;
 pub mod contract;
 mod draft;
@@ -30,6 +31,7 @@ mod text;
 mod time;
 mod verdict;
 
+pub use columns::{ColumnSink, Columns, Group, text_key};
 pub use config::{Capture, Config, Limits};
 pub use draft::{Masked, Sink};
 pub use http::head::HeadWriter;

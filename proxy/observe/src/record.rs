@@ -24,6 +24,16 @@ impl Record {
         self.flags.iter().flatten().any(|word| word == flag.word())
     }
 
+    /// Whether a call only asked which era of the protocol the server speaks.
+    pub fn is_probe(&self) -> bool {
+        self.has_flag(Flag::Negotiation) || self.method.as_deref() == Some("server/discover")
+    }
+
+    /// Whether a call is to a tool, a prompt or a resource. One that names no method is.
+    pub fn is_work(&self) -> bool {
+        self.method.as_deref().is_none_or(crate::request::is_work)
+    }
+
     /// Also for a row of someone else's log that has an outcome and no `failed`.
     pub fn is_failure(&self) -> bool {
         let failing = [
@@ -45,7 +55,7 @@ impl Record {
         self.counted.unwrap_or_else(|| {
             let unfinished = ["cancelled", "continued", "unobserved"];
             self.is_failure()
-                || (self.method.as_deref().is_none_or(crate::request::is_work)
+                || (self.is_work()
                     && !self.outcome.as_deref().is_some_and(|it| unfinished.contains(&it)))
         })
     }

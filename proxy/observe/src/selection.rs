@@ -17,9 +17,13 @@ impl Selection {
             || self.servers.iter().any(|name| record.server.as_deref() == Some(name))
     }
 
-    /// A row without a time is in no period, but is kept when none is asked for.
     pub fn has_time(&self, record: &Record) -> bool {
-        self.since.is_none_or(|since| record.ts.is_some_and(|ts| ts >= since))
-            && self.until.is_none_or(|until| record.ts.is_some_and(|ts| ts < until))
+        self.holds(record.ts)
+    }
+
+    /// A row without a time is in no period, but is kept when none is asked for.
+    pub fn holds(&self, time: Option<Timestamp>) -> bool {
+        self.since.is_none_or(|since| time.is_some_and(|time| time >= since))
+            && self.until.is_none_or(|until| time.is_some_and(|time| time < until))
     }
 }

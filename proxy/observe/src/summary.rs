@@ -77,8 +77,7 @@ impl SessionSummary {
         let arguments = || call.args_present.iter().flatten();
         self.arguments.add(arguments());
         self.tools.add(&call.tool);
-        let is_probe =
-            call.has_flag(Flag::Negotiation) || call.method.as_deref() == Some("server/discover");
+        let is_probe = call.is_probe();
         self.has_probe |= is_probe;
         self.has_other_call |= !is_probe;
         *self.row.calls.get_or_insert(0) += i64::from(call.is_counted());

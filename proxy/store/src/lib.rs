@@ -30,7 +30,7 @@ pub use contracts::{ContractHistory, Drift};
 pub use folder::{Folder, derived_name, random_hex};
 pub use presence::Presence;
 pub use read::read_text;
-pub use read::{Logs, LogsError, Problem, Unread};
+pub use read::{Logs, LogsError, Problem, Progress, Unread};
 pub use sql::views;
 pub use write::{Destination, LogFormat, Rotation, Writer};
 

@@ -3,15 +3,15 @@
 mod discover;
 mod encoding;
 pub(crate) mod jsonl;
+mod progress;
+mod scan;
+mod seen;
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::hash::BuildHasher;
 use std::io::{self, Read, Seek};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use foldhash::HashSet;
-use foldhash::quality::FixedState;
 use mcpblame_observe::Record;
 use serde::Serialize;
 
@@ -21,6 +21,9 @@ pub(crate) use discover::LogFile;
 pub use discover::{Logs, LogsError};
 pub use encoding::read_text;
 use jsonl::Line;
+use progress::Counting;
+pub use progress::Progress;
+pub(crate) use seen::{IdKey, SeenIds};
 
 const PARQUET_MAGIC: &[u8; 4] = b"PAR1";
 /// Every problem is counted, and this many in each file are named.
@@ -46,16 +49,11 @@ impl Unread {
     pub fn is_empty(&self) -> bool {
         self.lines + self.files == 0
     }
-}
 
-#[derive(Default)]
-pub(crate) struct SeenIds(HashSet<(u64, u64)>);
-
-impl SeenIds {
-    /// A row without an id is never a repeat.
-    pub(crate) fn is_new(&mut self, record: &Record) -> bool {
-        let hash = |id: &str, seed| FixedState::with_seed(seed).hash_one((seed, id));
-        record.id.as_deref().is_none_or(|id| self.0.insert((hash(id, 1), hash(id, 2))))
+    fn add(&mut self, other: Self) {
+        self.lines += other.lines;
+        self.files += other.files;
+        self.problems.extend(other.problems);
     }
 }
 
@@ -86,27 +84,36 @@ fn starts_as_parquet(file: &mut File) -> bool {
 impl Logs {
     /// Gives each record once, in no particular order.
     pub fn read(&self, each: &mut dyn FnMut(Record)) -> Unread {
-        let (mut unread, mut seen, mut done) =
-            (Unread::default(), SeenIds::default(), BTreeSet::new());
+        let (mut unread, mut seen) = (Unread::default(), SeenIds::default());
         let mut each = |record: Record| {
             if seen.is_new(&record) {
                 each(record);
             }
         };
         if self.has_stdin() {
-            read_stdin(&mut unread, &mut each);
+            read_stdin(self.progress(), &mut unread, &mut each);
         }
+        self.in_listings(|paths| {
+            for path in paths {
+                read_file(&path, self.progress(), &mut unread, &mut each);
+            }
+        });
+        unread
+    }
+
+    /// Gives the files, then those that have appeared meanwhile.
+    fn in_listings(&self, mut read: impl FnMut(Vec<PathBuf>)) {
+        let mut done = BTreeSet::new();
         for _ in 0..MOST_LISTINGS {
-            let mut files = self.files();
-            files.retain(|file| done.insert(file.path.clone()));
-            if files.is_empty() {
+            let mut paths: Vec<_> = self.files().into_iter().map(|file| file.path).collect();
+            paths.retain(|path| done.insert(path.clone()));
+            if paths.is_empty() {
                 break;
             }
-            for file in files {
-                read_file(&file.path, &mut unread, &mut each);
-            }
+            let sizes = paths.iter().filter_map(|path| Some(path.metadata().ok()?.len()));
+            self.progress().expect(sizes.sum());
+            read(paths);
         }
-        unread
     }
 
     pub fn presence(&self) -> Presence {
@@ -118,12 +125,17 @@ impl Logs {
     }
 }
 
-pub(crate) fn read_stdin(unread: &mut Unread, each: &mut dyn FnMut(Record)) {
-    let read = read_stream(io::stdin().lock(), None, unread, each);
+pub(crate) fn read_stdin(progress: &Progress, unread: &mut Unread, each: &mut dyn FnMut(Record)) {
+    let read = read_stream(Counting(io::stdin().lock(), progress), None, unread, each);
     settle(read, "stdin", unread);
 }
 
-pub(crate) fn read_file(path: &Path, unread: &mut Unread, each: &mut dyn FnMut(Record)) -> Form {
+pub(crate) fn read_file(
+    path: &Path,
+    progress: &Progress,
+    unread: &mut Unread,
+    each: &mut dyn FnMut(Record),
+) -> Form {
     let read = match File::open(path) {
         // It was compacted or pruned since the listing.
         Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => {
@@ -132,13 +144,17 @@ pub(crate) fn read_file(path: &Path, unread: &mut Unread, each: &mut dyn FnMut(R
         Err(error) => Err(error),
         Ok(_) if path.is_dir() => std::fs::read_dir(path).map(|_| Form::Gone),
         Ok(file) if !path.is_file() => {
-            read_stream(file, Some(path), unread, each).map(|_| Form::Irregular)
+            read_stream(Counting(file, progress), Some(path), unread, each).map(|_| Form::Irregular)
         }
         Ok(mut file) => {
             if starts_as_parquet(&mut file) || path.extension().is_some_and(|it| it == "parquet") {
-                table::read(file, each).map(|()| Form::Parquet)
+                let bytes = file.metadata().map_or(0, |it| it.len());
+                table::read(file, each)
+                    .inspect(|()| progress.advance(bytes))
+                    .map(|()| Form::Parquet)
             } else {
-                file.rewind().and_then(|()| read_stream(file, Some(path), unread, each))
+                file.rewind()
+                    .and_then(|()| read_stream(Counting(file, progress), Some(path), unread, each))
             }
         }
     };

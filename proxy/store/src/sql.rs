@@ -24,13 +24,13 @@ pub fn views(logs: &Logs, selection: &Selection) -> (String, Unread, u64) {
         inline.push(format!("({})", quote(String::from_utf8_lossy(&line).trim_end())));
     };
     if logs.has_stdin() {
-        read::read_stdin(&mut unread, &mut keep);
+        read::read_stdin(logs.progress(), &mut unread, &mut keep);
     }
     let mut files = Vec::new();
     for file in logs.files() {
         let form = if file.path.is_file() {
             let mut count = |record: Record| records += u64::from(record.event().is_some());
-            match read::read_file(&file.path, &mut unread, &mut count) {
+            match read::read_file(&file.path, logs.progress(), &mut unread, &mut count) {
                 Form::PlainJsonl if !has_honest_ending(&file.path) => Form::Irregular,
                 form => form,
             }
@@ -40,7 +40,7 @@ pub fn views(logs: &Logs, selection: &Selection) -> (String, Unread, u64) {
         if form == Form::Irregular {
             // DuckDB would misread it, so the rows that we can read go into the SQL itself.
             let problems = if file.path.is_file() { &mut Unread::default() } else { &mut unread };
-            read::read_file(&file.path, problems, &mut keep);
+            read::read_file(&file.path, logs.progress(), problems, &mut keep);
         }
         files.push((file, form));
     }

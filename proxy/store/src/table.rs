@@ -1,6 +1,7 @@
 //! Parquet tables: one for each event, with the fields of its JSON as typed columns.
 
 mod columns;
+mod keys;
 mod rows;
 
 use std::fs::{self, File};
@@ -18,6 +19,7 @@ use parquet::file::properties::WriterProperties;
 
 use crate::folder::{self, Folder, JOURNAL};
 use crate::lock;
+pub(crate) use keys::{Keyed, scan};
 pub(crate) use rows::{has_only_our_columns, read};
 
 const CREATOR: &str = concat!("mcpblame version ", env!("CARGO_PKG_VERSION"));

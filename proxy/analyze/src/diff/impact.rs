@@ -43,7 +43,18 @@ struct Calls {
 }
 
 /// Argument names, each with its type if that is on record.
-type Signature = Vec<(Text, Option<Text>)>;
+pub(super) type Signature = Vec<(Text, Option<Text>)>;
+
+pub(crate) fn signature(record: &Record) -> Signature {
+    match &record.arg_types {
+        Some(typed) => typed
+            .iter()
+            .filter_map(|it| it.rsplit_once(':'))
+            .map(|(name, kind)| (name.into(), Some(kind.into())))
+            .collect(),
+        None => record.args_present.iter().flatten().map(|name| (name.clone(), None)).collect(),
+    }
+}
 
 /// One server's recorded calls, summed by what they sent.
 #[derive(Default)]
@@ -66,15 +77,8 @@ impl Traffic {
             return;
         };
         let kind = if record.method.as_deref() == Some("prompts/get") { "prompt" } else { "tool" };
-        let signature = match &record.arg_types {
-            Some(typed) => typed
-                .iter()
-                .filter_map(|it| it.rsplit_once(':'))
-                .map(|(name, kind)| (name.into(), Some(kind.into())))
-                .collect(),
-            None => record.args_present.iter().flatten().map(|name| (name.clone(), None)).collect(),
-        };
-        let calls = self.calls.entry((kind, name)).or_default().entry(signature).or_default();
+        let calls =
+            self.calls.entry((kind, name)).or_default().entry(signature(record)).or_default();
         calls.count += 1;
         calls.sessions.extend(record.session_id.clone());
     }
@@ -108,7 +112,7 @@ impl Traffic {
 
 impl Reach {
     /// `None` if names and types cannot tell.
-    fn covers(&self, signature: &Signature) -> Option<bool> {
+    pub(super) fn covers(&self, signature: &Signature) -> Option<bool> {
         let sent =
             |name: &str| signature.iter().find(|(sent, _)| sent == name).map(|(_, kind)| kind);
         match self {

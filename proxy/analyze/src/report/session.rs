@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use mcpblame_observe::record::{
-    EndReason, Event, Flag, SessionKind, SessionOutcome, Transport, VersionSource,
+    EndReason, Event, SessionKind, SessionOutcome, Transport, VersionSource,
 };
 use mcpblame_observe::{Record, Text};
 
@@ -95,8 +95,7 @@ impl Session {
     }
 
     pub(super) fn add_call(&mut self, call: &Record, by: &[Dimension], is_in_period: bool) {
-        let is_probe =
-            call.has_flag(Flag::Negotiation) || call.method.as_deref() == Some("server/discover");
+        let is_probe = call.is_probe();
         self.has_probe |= is_probe;
         self.has_other_call |= !is_probe;
         self.has_failed_call |= call.is_failure();

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::Progress;
 use crate::folder;
 
 const ENDINGS: &[&str] = &[".jsonl", ".ndjson", ".parquet"];
@@ -27,11 +28,12 @@ pub(crate) struct LogFile {
 pub struct Logs {
     paths: Vec<PathBuf>,
     has_stdin: bool,
+    progress: Progress,
 }
 
 impl Logs {
     pub fn new(arguments: &[PathBuf]) -> Result<Self, LogsError> {
-        let mut logs = Self { paths: Vec::new(), has_stdin: false };
+        let mut logs = Self { paths: Vec::new(), has_stdin: false, progress: Progress::default() };
         for argument in arguments {
             let text = argument.to_string_lossy();
             match fs::metadata(argument) {
@@ -55,7 +57,11 @@ impl Logs {
     }
 
     pub(crate) fn of_folder(path: &Path) -> Self {
-        Self { paths: vec![path.to_owned()], has_stdin: false }
+        Self { paths: vec![path.to_owned()], has_stdin: false, progress: Progress::default() }
+    }
+
+    pub fn progress(&self) -> &Progress {
+        &self.progress
     }
 
     pub fn has_stdin(&self) -> bool {

@@ -31,15 +31,16 @@ pub(crate) fn has_only_our_columns(file: File, event: Event) -> io::Result<bool>
     Ok(open(file)?.schema().fields().iter().all(|column| is_ours(column.name())))
 }
 
+/// The decoder trusts some lengths that a damaged file gets wrong.
+pub(super) fn guarded<T>(step: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    catch_unwind(AssertUnwindSafe(step))
+        .unwrap_or_else(|_| Err(io::Error::other("damaged Parquet data")))
+}
+
 pub(crate) fn read(
     source: impl ChunkReader + 'static,
     each: &mut dyn FnMut(Record),
 ) -> io::Result<()> {
-    // The decoder trusts some lengths that a damaged file gets wrong.
-    fn guarded<T>(step: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-        catch_unwind(AssertUnwindSafe(step))
-            .unwrap_or_else(|_| Err(io::Error::other("damaged Parquet data")))
-    }
     let mut batches = guarded(|| {
         verify(&source)?;
         Ok(open(source)?.with_batch_size(BATCH_ROWS).build()?)
@@ -50,7 +51,7 @@ pub(crate) fn read(
     Ok(())
 }
 
-fn verify(source: &impl ChunkReader) -> io::Result<()> {
+pub(super) fn verify(source: &impl ChunkReader) -> io::Result<()> {
     let metadata = ParquetMetaDataReader::new().parse_and_finish(source)?;
     let metadata = metadata.file_metadata();
     // Another tool that rewrites the file may carry our key over.
@@ -89,7 +90,7 @@ fn records(batch: &RecordBatch) -> io::Result<Vec<Record>> {
     Ok(records)
 }
 
-fn value(array: &dyn Array, row: usize, wanted: FieldType) -> Option<Value> {
+pub(super) fn value(array: &dyn Array, row: usize, wanted: FieldType) -> Option<Value> {
     Some(match wanted {
         FieldType::Text => Value::Text(text(array, row)?),
         FieldType::Integer => {
@@ -116,6 +117,9 @@ fn value(array: &dyn Array, row: usize, wanted: FieldType) -> Option<Value> {
 }
 
 fn text(array: &dyn Array, row: usize) -> Option<Text> {
+    if let Some(dictionary) = array.as_dictionary_opt::<Int32Type>() {
+        return text(dictionary.values(), dictionary.key(row)?);
+    }
     match array.as_string_opt::<i32>() {
         Some(strings) => Some(strings.value(row).into()),
         None => integer(array, row).map(|number| number.to_string().into()),
@@ -141,7 +145,7 @@ fn float(array: &dyn Array, row: usize) -> Option<f64> {
     }
 }
 
-fn time(array: &dyn Array, row: usize) -> Option<Timestamp> {
+pub(super) fn time(array: &dyn Array, row: usize) -> Option<Timestamp> {
     let DataType::Timestamp(unit, _) = array.data_type() else {
         return Timestamp::parse(array.as_string_opt::<i32>()?.value(row));
     };

@@ -1,0 +1,119 @@
+//! Which split explains a server's failures, what changed, and what was ruled out.
+//!
+//! - `gather` turns records into `facts`, and `case` adds `units`, a `clock` and the `axes`;
+//! - `sample` weighs the calls, `search` scores splits made of `terms`, and `explain` chooses;
+//! - `hidden` and `contracts` find causes that rates alone do not show, and `ruling` judges the rest;
+//! - `causes`, `account`, `advice`, `splits` and `findings` put that into a [`Diagnosis`].
+
+mod account;
+mod advice;
+mod axes;
+mod case;
+mod causes;
+mod charts;
+mod clock;
+mod contracts;
+mod count;
+mod diagnosis;
+mod explain;
+mod facts;
+mod findings;
+mod gather;
+mod hidden;
+mod naming;
+mod rollout;
+mod ruling;
+mod sample;
+mod search;
+mod splits;
+mod stats;
+mod terms;
+mod units;
+mod windows;
+mod words;
+
+pub use diagnosis::*;
+pub use findings::{Finding, FindingRule};
+pub use gather::Diagnoser;
+pub use words::{counted, moment};
+
+use case::{Calls, Case};
+use contracts::Contracts;
+use explain::Outcome;
+use facts::{Facts, Role};
+use ruling::Ruling;
+
+/// Fewer independent failures than this cannot show that nothing is behind them.
+const FEWEST_FOR_UNIFORM: f64 = 19.5;
+
+/// All that is known of one server, for the parts that tell of it.
+struct Inquiry<'a> {
+    case: &'a Case,
+    contracts: Contracts<'a>,
+    outcome: Outcome,
+    unit: Unit,
+}
+
+fn diagnose(facts: Facts) -> Diagnosis {
+    let case = &Case::of(facts);
+    let contracts = Contracts::of(case);
+    let outcome = match case.failures.is_empty() {
+        true => Outcome::default(),
+        false => explain::explain(case, &contracts),
+    };
+    let inquiry = Inquiry { case, contracts, outcome, unit: count::unit_of(case) };
+    let (causes, suspects) = causes::of(&inquiry);
+    let verdict = causes.first().map_or_else(|| inquiry.verdict_without_cause(), |it| it.verdict);
+    let story = account::Story::of(&inquiry);
+    let (ruled_out, untestable) = advice::rulings(&inquiry);
+
+    let calls = || case.calls().filter(|it| matches!(it.row.role, Role::Work | Role::Upkeep));
+    let failed_calls = || calls().filter(Calls::has_failed);
+    let sessions = || case.facts.sessions.iter().filter(|it| it.is_counted());
+    let (splits, comparison) = splits::of(&inquiry);
+    Diagnosis {
+        server: case.facts.server.clone(),
+        side: case.facts.side.clone(),
+        sessions: sessions().count() as u64,
+        failed_sessions: sessions().filter(|it| it.has_failed()).count() as u64,
+        calls: calls().map(|it| it.count).sum(),
+        failed_calls: failed_calls().map(|it| it.count).sum(),
+        unrecorded: case.facts.unrecorded.0,
+        unrecorded_other: case.facts.unrecorded.1,
+        failed_without_version: failed_calls()
+            .filter(|it| it.source.version.is_none())
+            .map(|it| it.count)
+            .sum(),
+        unit: inquiry.unit,
+        verdict,
+        summary: account::summary(&inquiry, verdict),
+        account: story.sentences(&inquiry, &causes),
+        timeline: story.timeline(&inquiry),
+        next_steps: advice::next_steps(&inquiry, &story, verdict),
+        findings: findings::of(&inquiry, &story.changes),
+        contract_changes: story.changes,
+        charts: charts::of(&inquiry),
+        causes,
+        suspects,
+        ruled_out,
+        untestable,
+        splits,
+        comparison,
+    }
+}
+
+impl Inquiry<'_> {
+    fn verdict_without_cause(&self) -> Verdict {
+        let Outcome { suspects, rulings, failed, .. } = &self.outcome;
+        let is_uniform = suspects.is_empty()
+            && *failed >= FEWEST_FOR_UNIFORM
+            && !self.case.hides_versions
+            && rulings.iter().any(|(_, ruling)| *ruling == Ruling::RuledOut)
+            && rulings.iter().all(|(_, ruling)| *ruling != Ruling::TooFewFailures);
+        match self.case.failures.is_empty() {
+            true => Verdict::Healthy,
+            false if is_uniform => Verdict::Uniform,
+            false => Verdict::Undetermined,
+        }
+    }
+}

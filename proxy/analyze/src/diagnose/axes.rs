@@ -1,0 +1,205 @@
+//! The dimensions along which one server's calls can be split, each with its values.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use mcpblame_observe::Text;
+use mcpblame_observe::record::Side;
+
+use super::clock::Clock;
+use super::facts::{Facts, Role, Source, Span, When};
+use super::terms::Facet;
+
+/// The version comes first among a case's axes.
+pub(super) const VERSION: usize = 0;
+pub(super) const BUILD: usize = 1;
+pub(super) const CONTRACT: usize = 2;
+
+const MOST_LABELS: usize = 32;
+/// For each tool: those that its failures sent most often.
+const MOST_ARGUMENTS: usize = 64;
+const MOST_ERAS: usize = 64;
+
+/// In a combined cause, the first of these gives the verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Family {
+    Build,
+    Client,
+    Tenant,
+    Time,
+    Data,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Nature {
+    /// A version, a build or a contract.
+    Release,
+    /// Its values are versions, and its members the times at which each was answering.
+    Era,
+    Tool,
+    /// Its values are types, and `None` for the argument's absence.
+    Argument {
+        tool: Option<Text>,
+        name: Text,
+    },
+    Other,
+}
+
+pub(super) struct Axis {
+    pub(super) dimension: Text,
+    pub(super) family: Family,
+    pub(super) nature: Nature,
+    pub(super) facet: Facet,
+    pub(super) values: Vec<Value>,
+    /// Members that are on neither side of any split. A failed call often lacks a field just because
+    /// it failed, so the lack must not pass for a cause.
+    pub(super) unknown: Vec<u32>,
+}
+
+pub(super) struct Value {
+    pub(super) text: Option<Text>,
+    /// Numbers in the axis's facet.
+    pub(super) members: Vec<u32>,
+    pub(super) seen: Span,
+}
+
+impl Axis {
+    fn new(
+        dimension: &str,
+        (family, nature, facet): (Family, Nature, Facet),
+        members: impl Iterator<Item = (u32, Option<Text>)>,
+    ) -> Self {
+        let mut values = BTreeMap::<Option<Text>, Vec<u32>>::new();
+        members.for_each(|(member, text)| values.entry(text).or_default().push(member));
+        let value = |(text, members)| Value { text, members, seen: Span::default() };
+        let values = values.into_iter().map(value).collect();
+        Self { dimension: dimension.into(), family, nature, facet, values, unknown: Vec::new() }
+    }
+
+    fn without_unknown(mut self) -> Self {
+        if self.values.first().is_some_and(|it| it.text.is_none()) {
+            self.unknown = self.values.remove(0).members;
+        }
+        self
+    }
+
+    pub(super) fn find(&self, text: &str) -> Option<u32> {
+        self.values.iter().position(|it| it.text.as_deref() == Some(text)).map(|it| it as u32)
+    }
+
+    pub(super) fn is_of_releases(&self) -> bool {
+        matches!(self.nature, Nature::Release | Nature::Era)
+    }
+}
+
+pub(super) fn of_fields(facts: &Facts, sightings: &[Span]) -> Vec<Axis> {
+    let of_sources = |name: &str, family, nature, pick: &dyn Fn(&Source) -> Option<Text>| {
+        let members = facts.sources.iter().map(|(id, source)| (id, pick(source)));
+        let mut axis = Axis::new(name, (family, nature, Facet::Source), members);
+        for value in &mut axis.values {
+            value.seen = Span::of(value.members.iter().map(|&id| sightings[id as usize]));
+        }
+        axis
+    };
+    let release = |name, pick| of_sources(name, Family::Build, Nature::Release, pick);
+    let client = |name, pick| of_sources(name, Family::Client, Nature::Other, pick);
+    let known = [
+        release("server_version", &|it| it.version.clone()),
+        release("build", &|it| it.build.clone()),
+        release("contract_hash", &|it| it.contract.clone()),
+        client("client_name", &|it| it.client_name.clone()),
+        client("client_version", &|it| it.client_version.clone()),
+        client("protocol_version", &|it| it.protocol_version.clone()),
+    ];
+    let mut axes: Vec<_> = known.into_iter().map(Axis::without_unknown).collect();
+
+    // Where the proxy ran is a fact about whichever peer it ran beside.
+    let ours = if facts.side == Side::Server.word() { Family::Build } else { Family::Client };
+    axes.push(of_sources("instance", ours, Nature::Other, &|it| it.instance.clone()));
+    let labels = facts.sources.iter().filter_map(|(_, source)| source.labels.as_ref());
+    let keys: BTreeSet<_> = labels.flat_map(|labels| labels.keys()).collect();
+    for key in keys.into_iter().take(MOST_LABELS) {
+        let pick = |it: &Source| it.labels.as_ref()?.get(key).cloned();
+        axes.push(of_sources(&format!("labels.{key}"), ours, Nature::Other, &pick));
+    }
+
+    let tenants = facts.tenants.iter().map(|(id, tenant)| (id, tenant.clone()));
+    axes.push(Axis::new("tenant", (Family::Tenant, Nature::Other, Facet::Tenant), tenants));
+    let tools =
+        facts.requests.iter().map(|(id, it)| (id, it.name().filter(|_| it.is_work).cloned()));
+    axes.push(
+        Axis::new("tool", (Family::Data, Nature::Tool, Facet::Request), tools).without_unknown(),
+    );
+    axes.extend(of_arguments(facts));
+    axes
+}
+
+fn of_arguments(facts: &Facts) -> Vec<Axis> {
+    let mut failures = vec![0_u64; facts.requests.len()];
+    for row in facts.rows.iter().filter(|row| row.failed && row.role != Role::Uncounted) {
+        failures[row.request as usize] += 1;
+    }
+    let mut tools = BTreeMap::<Option<&Text>, Vec<u32>>::new();
+    for (id, request) in facts.requests.iter().filter(|(_, request)| request.is_work) {
+        tools.entry(request.name()).or_default().push(id);
+    }
+    tools.retain(|_, requests| requests.iter().any(|&id| failures[id as usize] > 0));
+    let mut axes = Vec::new();
+    for (tool, requests) in tools {
+        let mut sent = BTreeMap::<&Text, u64>::new();
+        for &id in &requests {
+            for (name, _) in &facts.requests[id].arguments {
+                *sent.entry(name).or_default() += failures[id as usize];
+            }
+        }
+        let mut names: Vec<_> = sent.into_iter().collect();
+        names.sort_by_key(|(_, failures)| std::cmp::Reverse(*failures));
+        for (name, _) in names.into_iter().take(MOST_ARGUMENTS) {
+            let type_in = |&id: &u32| {
+                let found = facts.requests[id].arguments.iter().find(|(sent, _)| sent == name);
+                (id, found.map(|(_, kind)| kind.clone().unwrap_or_default()))
+            };
+            let nature = Nature::Argument { tool: tool.cloned(), name: name.clone() };
+            let kind = (Family::Data, nature, Facet::Request);
+            axes.push(Axis::new("argument", kind, requests.iter().map(type_in)));
+        }
+    }
+    axes
+}
+
+/// For each version, the time in which it may have been answering: from after the last reply of
+/// another version before its first, to the first of another after its last.
+pub(super) fn eras(facts: &Facts, axes: &[Axis]) -> Vec<Range<When>> {
+    let versions = &axes[VERSION].values;
+    let spans: Option<Vec<_>> = versions.iter().map(|it| it.seen.0).collect();
+    let Some(spans) = spans.filter(|it| (2..=MOST_ERAS).contains(&it.len())) else {
+        return Vec::new();
+    };
+    let mut eras = vec![When::UNKNOWN.next()..When::LAST; spans.len()];
+    for row in facts.rows.iter().filter(|row| facts.sources[row.source].version.is_some()) {
+        for (era, (first, last)) in eras.iter_mut().zip(&spans) {
+            if row.time < *first {
+                era.start = era.start.max(row.time.next());
+            } else if row.time > *last {
+                era.end = era.end.min(row.time);
+            }
+        }
+    }
+    eras
+}
+
+pub(super) fn of_eras(axes: &[Axis], eras: &[Range<When>], clock: &Clock) -> Option<Axis> {
+    let value = |(version, era): (&Value, &Range<When>)| Value {
+        text: version.text.clone(),
+        members: (clock.bin_of(era.start) as u32..clock.bin_of(era.end) as u32).collect(),
+        seen: version.seen,
+    };
+    (!eras.is_empty()).then(|| Axis {
+        dimension: axes[VERSION].dimension.clone(),
+        family: Family::Build,
+        nature: Nature::Era,
+        facet: Facet::Bin,
+        values: axes[VERSION].values.iter().zip(eras).map(value).collect(),
+        unknown: vec![clock.bins() as u32],
+    })
+}

@@ -1,0 +1,165 @@
+//! One server's facts, completed and summed for the questions that follow.
+
+use foldhash::HashMap;
+use mcpblame_observe::record::VersionSource;
+
+use super::axes::{self, Axis};
+use super::clock::Clock;
+use super::facts::{Ending, Facts, Request, Role, Row, Source, Span};
+use super::units::Units;
+
+/// Rows that differ only in their time, session and tenant.
+struct Batch {
+    /// Any one of them.
+    row: Row,
+    count: u64,
+    seen: Span,
+}
+
+/// Rows with their values looked up.
+#[derive(Clone, Copy)]
+pub(super) struct Calls<'a> {
+    pub(super) source: &'a Source,
+    pub(super) request: &'a Request,
+    pub(super) ending: &'a Ending,
+    pub(super) row: Row,
+    pub(super) count: u64,
+    pub(super) seen: Span,
+}
+
+pub(super) struct Case {
+    pub(super) facts: Facts,
+    pub(super) units: Units,
+    pub(super) clock: Clock,
+    pub(super) axes: Vec<Axis>,
+    /// When each source was heard from.
+    pub(super) sightings: Vec<Span>,
+    /// Counted ones, as places in `facts.rows`.
+    pub(super) failures: Vec<u32>,
+    /// Most failures have no version, and other calls have one: a balancer may hide the bad build.
+    pub(super) hides_versions: bool,
+    batches: Vec<Batch>,
+}
+
+impl Case {
+    pub(super) fn of(mut facts: Facts) -> Self {
+        add_session_rows(&mut facts);
+        credit_processes(&mut facts);
+        let units = Units::of(&mut facts);
+        let batches = batches(facts.rows.iter());
+        let mut sightings = vec![Span::default(); facts.sources.len()];
+        for batch in &batches {
+            let seen = &mut sightings[batch.row.source as usize];
+            *seen = Span::of([*seen, batch.seen]);
+        }
+        let places = (0..).zip(&facts.rows).filter(|(_, row)| row.failed && row.is_counted());
+        let failures: Vec<u32> = places.map(|(place, _)| place).collect();
+
+        let is_hidden = |place: &&u32| {
+            let source = &facts.sources[facts.rows[**place as usize].source];
+            source.version.is_none() && source.build.is_none()
+        };
+        let hides_versions = 2 * failures.iter().filter(is_hidden).count() > failures.len()
+            && facts.sources.iter().any(|(_, source)| source.version.is_some());
+        let mut axes = axes::of_fields(&facts, &sightings);
+        let eras = if hides_versions { axes::eras(&facts, &axes) } else { Vec::new() };
+        let clock = Clock::of(&mut facts.rows, units.count, &eras);
+        axes.extend(axes::of_eras(&axes, &eras, &clock));
+        Self { facts, units, clock, axes, sightings, failures, hides_versions, batches }
+    }
+
+    /// Every row, with equal ones taken together.
+    pub(super) fn calls(&self) -> impl Iterator<Item = Calls<'_>> + Clone {
+        self.batches.iter().map(|batch| self.looked_up(batch))
+    }
+
+    pub(super) fn batched<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Vec<Calls<'_>> {
+        batches(rows).iter().map(|batch| self.looked_up(batch)).collect()
+    }
+
+    fn looked_up(&self, batch: &Batch) -> Calls<'_> {
+        Calls { count: batch.count, seen: batch.seen, ..self.call(&batch.row) }
+    }
+
+    pub(super) fn call(&self, row: &Row) -> Calls<'_> {
+        let mut seen = Span::default();
+        seen.add(row.time);
+        Calls {
+            source: &self.facts.sources[row.source],
+            request: &self.facts.requests[row.request],
+            ending: &self.facts.endings[row.ending],
+            row: *row,
+            count: 1,
+            seen,
+        }
+    }
+
+    pub(super) fn failed_rows(&self) -> impl Iterator<Item = &Row> + Clone {
+        self.failures.iter().map(|&place| &self.facts.rows[place as usize])
+    }
+}
+
+impl Calls<'_> {
+    pub(super) fn has_failed(&self) -> bool {
+        self.row.failed && self.row.is_counted()
+    }
+
+    pub(super) fn has_passed(&self) -> bool {
+        !self.row.failed && self.row.is_counted()
+    }
+}
+
+fn add_session_rows(facts: &mut Facts) {
+    let no_request = facts.requests.id(Request::default());
+    for session in facts.sessions.iter().filter(|it| it.is_counted()) {
+        let Some(row) = session.row else { continue };
+        let failed = session.failed_by_itself();
+        if failed || !session.has_counted_call {
+            // Where there are calls, none of them is to blame.
+            let request = if session.has_other_call { no_request } else { row.request };
+            facts.rows.push(Row { role: Role::Session, failed, request, ..row });
+        }
+    }
+}
+
+/// A stdio child is one build, so what it said later also holds for its earlier errors.
+fn credit_processes(facts: &mut Facts) {
+    let Facts { rows, sources, sessions, .. } = facts;
+    if !sources.iter().any(|(_, source)| source.is_stdio && source.version.is_none()) {
+        return;
+    }
+    let mut versions = HashMap::default();
+    for row in rows.iter().filter(|row| !sessions[row.session as usize].is_grouping) {
+        if let Source { is_stdio: true, version: Some(version), .. } = &sources[row.source] {
+            let known = versions.entry(row.session).or_insert_with(|| Some(version.clone()));
+            known.take_if(|known| known != version);
+        }
+    }
+    for row in rows {
+        if let Source { version: None, .. } = &sources[row.source]
+            && let Some(version @ Some(_)) = versions.get(&row.session).cloned()
+        {
+            let version_source = VersionSource::Process.field();
+            row.source =
+                sources.id(Source { version, version_source, ..sources[row.source].clone() });
+        }
+    }
+}
+
+fn batches<'a>(rows: impl Iterator<Item = &'a Row>) -> Vec<Batch> {
+    let mut batches = HashMap::default();
+    for row in rows {
+        let key = u128::from(row.source) << 96
+            | u128::from(row.request) << 64
+            | u128::from(row.ending) << 32
+            | (row.role as u128) << 1
+            | u128::from(row.failed);
+        let batch =
+            batches.entry(key).or_insert(Batch { row: *row, count: 0, seen: Span::default() });
+        batch.count += 1;
+        batch.seen.add(row.time);
+    }
+    let mut batches: Vec<_> = batches.into_values().collect();
+    batches.sort_by_key(|it| (it.seen.0, it.row.source, it.row.request, it.row.ending));
+    batches
+}

@@ -1,0 +1,144 @@
+//! Known kinds of trouble, each with its evidence and a fix. They hold whatever the verdict is.
+
+mod contract;
+mod errors;
+mod rules;
+mod sessions;
+mod wire;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use mcpblame_observe::Text;
+use mcpblame_observe::record::NoticeKind;
+use serde::Serialize;
+
+use super::Inquiry;
+use super::case::{Calls, Case};
+use super::diagnosis::ContractChange;
+use super::facts::{Notice, Row};
+use super::words::{quoted, ranked};
+pub use rules::FindingRule;
+
+const MOST_OF_A_RULE: usize = 10;
+const MOST_EVIDENCE: usize = 3;
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub rule: FindingRule,
+    pub tool: Option<Text>,
+    pub server_version: Option<Text>,
+    /// The calls, sessions, lines or tools that its message counts.
+    pub count: u64,
+    pub message: String,
+    pub evidence: Vec<String>,
+    pub fix: String,
+    /// It rests on wording, and may be wrong.
+    pub heuristic: bool,
+}
+
+impl FindingRule {
+    fn finding(
+        self,
+        count: u64,
+        message: String,
+        evidence: impl IntoIterator<Item = String>,
+    ) -> Finding {
+        Finding {
+            rule: self,
+            tool: None,
+            server_version: None,
+            count,
+            message,
+            evidence: evidence.into_iter().take(MOST_EVIDENCE).collect(),
+            fix: self.fix().to_owned(),
+            heuristic: self.is_heuristic(),
+        }
+    }
+}
+
+/// A tool, and the version that answered it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Place<'a> {
+    tool: Option<&'a Text>,
+    version: Option<&'a Text>,
+}
+
+impl<'a> Place<'a> {
+    fn of(calls: &Calls<'a>) -> Self {
+        Self { tool: calls.request.name(), version: calls.source.version.as_ref() }
+    }
+
+    fn mark(self, finding: Finding) -> Finding {
+        Finding { tool: self.tool.cloned(), server_version: self.version.cloned(), ..finding }
+    }
+}
+
+impl std::fmt::Display for Place<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(self.tool.map_or("the server", |it| it))?;
+        self.version.map_or(Ok(()), |version| write!(out, " on {version}"))
+    }
+}
+
+fn by_place<'a>(calls: impl Iterator<Item = Calls<'a>>) -> BTreeMap<Place<'a>, Vec<Calls<'a>>> {
+    let mut places = BTreeMap::<_, Vec<_>>::new();
+    calls.for_each(|calls| places.entry(Place::of(&calls)).or_default().push(calls));
+    places
+}
+
+fn total(calls: &[Calls<'_>]) -> u64 {
+    calls.iter().map(|it| it.count).sum()
+}
+
+/// Each text with how often it came, the most frequent first.
+fn quotes<'a>(texts: impl IntoIterator<Item = (&'a str, u64)>) -> impl Iterator<Item = String> {
+    let texts = ranked(texts.into_iter().filter(|(text, _)| !text.is_empty()));
+    texts.into_iter().map(|(text, count)| format!("{count} × {}", quoted(text)))
+}
+
+fn errors_of<'a>(calls: &[Calls<'a>]) -> impl Iterator<Item = String> + use<'a> {
+    let texts: Vec<_> =
+        calls.iter().filter_map(|it| Some((it.ending.message.as_deref()?, it.count))).collect();
+    quotes(texts)
+}
+
+fn notices(case: &Case, kind: NoticeKind) -> impl Iterator<Item = &Notice> + Clone {
+    case.facts.notices.iter().filter(move |notice| notice.kind == kind)
+}
+
+/// The calls of each session that had a failure, in order.
+struct Troubled(Vec<Row>);
+
+impl Troubled {
+    fn of(case: &Case) -> Self {
+        let sessions = &case.facts.sessions;
+        let is_troubled: Vec<_> = sessions.iter().map(|it| it.has_counted_failure).collect();
+        let is_wanted =
+            |row: &&Row| is_troubled[row.session as usize] && row.time.micros().is_some();
+        let mut rows: Vec<_> = case.facts.rows.iter().filter(is_wanted).copied().collect();
+        rows.sort_unstable_by_key(|row| (row.session, row.tenant, row.time));
+        Self(rows)
+    }
+
+    fn sessions(&self) -> impl Iterator<Item = &[Row]> {
+        self.0.chunk_by(|a, b| (a.session, a.tenant) == (b.session, b.tenant))
+    }
+}
+
+/// In the order of the rules, and the largest of each first.
+pub(super) fn of(inquiry: &Inquiry<'_>, changes: &[ContractChange]) -> Vec<Finding> {
+    let troubled = Troubled::of(inquiry.case);
+    let mut findings = sessions::findings(inquiry, &troubled);
+    findings.extend(wire::findings(inquiry.case, &troubled));
+    findings.extend(contract::findings(inquiry, changes));
+    findings.extend(errors::findings(inquiry.case, &troubled));
+    findings.sort_by(|a, b| {
+        (a.rule, Reverse(a.count), &a.message).cmp(&(b.rule, Reverse(b.count), &b.message))
+    });
+    let mut seen = BTreeMap::new();
+    findings.retain(|it| {
+        *seen.entry(it.rule).and_modify(|count| *count += 1).or_insert(1) <= MOST_OF_A_RULE
+    });
+    findings
+}

@@ -1,0 +1,142 @@
+//! How well each tool's errors serve the model that reads them.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
+use mcpblame_observe::record::{ErrorClass, Flag, Outcome};
+
+use super::{Finding, FindingRule, Place, Troubled, by_place, errors_of, total};
+use crate::diagnose::case::{Calls, Case};
+use crate::diagnose::facts::{Role, Row, Standing};
+use crate::diagnose::words::{counted, listed, part_of, quoted, ranked};
+use crate::wording;
+
+/// Of each tool and version: the most frequent.
+const READ_ERRORS: usize = 200;
+
+/// The server wrote it, and not the proxy.
+fn is_servers(calls: &Calls<'_>) -> bool {
+    calls.has_failed()
+        && !calls.request.is_from_server
+        && matches!(calls.ending.outcome, Some(Outcome::ToolError | Outcome::ProtocolError))
+}
+
+pub(super) fn findings(case: &Case, troubled: &Troubled) -> Vec<Finding> {
+    let last_words = by_place(case.batched(last_attempts(case, troubled)).into_iter());
+    let mut findings = Vec::new();
+    for (place, calls) in
+        by_place(case.calls().filter(|it| matches!(it.row.role, Role::Work | Role::Upkeep)))
+    {
+        let mut errors: Vec<_> = calls.iter().copied().filter(is_servers).collect();
+        errors.sort_by_key(|it| std::cmp::Reverse(it.count));
+        let read = &errors[..errors.len().min(READ_ERRORS)];
+        let found = [
+            as_success(place, &calls),
+            wrong_channel(place, &errors),
+            retries(place, &calls),
+            leaks(place, read),
+            instructions(place, read),
+            last_words.get(&place).and_then(|last| dead_ends(place, last, total(&errors))),
+        ];
+        findings.extend(found.into_iter().flatten().map(|finding| place.mark(finding)));
+    }
+    findings
+}
+
+fn only<'a>(calls: &[Calls<'a>], is_wanted: impl Fn(&Calls<'a>) -> bool) -> Option<Vec<Calls<'a>>> {
+    Some(calls.iter().copied().filter(is_wanted).collect::<Vec<_>>()).filter(|it| !it.is_empty())
+}
+
+fn as_success(place: Place<'_>, calls: &[Calls<'_>]) -> Option<Finding> {
+    let suspected = total(&only(calls, |it| it.ending.has(Flag::SuspectedError))?);
+    let message = format!(
+        "The result read like an error, without `isError`, in {} of {place}.",
+        part_of(suspected, total(calls), "call")
+    );
+    let evidence = "They are flagged `suspected_error`, and count as successes. --capture errors keeps their text.";
+    Some(FindingRule::ErrorAsSuccess.finding(suspected, message, [evidence.to_owned()]))
+}
+
+fn wrong_channel(place: Place<'_>, errors: &[Calls<'_>]) -> Option<Finding> {
+    use ErrorClass::*;
+    let misplaced = only(errors, |it| {
+        it.request.is("tools/call")
+            && it.ending.outcome == Some(Outcome::ProtocolError)
+            && it.ending.http_status.is_none_or(|status| status < 400)
+            && matches!(it.ending.class, Some(Internal | Other | RateLimited | Timeout | Auth))
+    })?;
+    let message = format!(
+        "{} of {place} came as a JSON-RPC error, and not as a result.",
+        counted(total(&misplaced), "failure")
+    );
+    Some(FindingRule::WrongChannel.finding(total(&misplaced), message, errors_of(&misplaced)))
+}
+
+fn retries(place: Place<'_>, calls: &[Calls<'_>]) -> Option<Finding> {
+    let repeats = only(calls, |it| is_servers(it) && it.ending.has(Flag::IdenticalRetry))?;
+    let failures = part_of(total(&repeats), total(&only(calls, Calls::has_failed)?), "failure");
+    let message = format!("The agent repeated a failed call unchanged, in {failures} of {place}.");
+    Some(FindingRule::IdenticalRetries.finding(total(&repeats), message, errors_of(&repeats)))
+}
+
+/// The signs that a check finds in the errors, their count, and the passages.
+fn signs<'a>(
+    errors: &[Calls<'a>],
+    check: fn(&str) -> Option<(&'static str, &str)>,
+) -> Option<(String, u64, impl Iterator<Item = String>)> {
+    let found: Vec<_> = errors
+        .iter()
+        .filter_map(|it| Some((check(it.ending.message.as_ref()?)?, it.count)))
+        .collect();
+    let kinds = ranked(found.iter().map(|((sign, _), count)| (*sign, *count)));
+    let passages = ranked(found.iter().map(|((_, passage), count)| (quoted(passage), *count)));
+    let count = kinds.iter().map(|it| it.1).sum();
+    (count > 0).then(|| {
+        (listed(kinds.iter().map(|it| it.0), "and"), count, passages.into_iter().map(|it| it.0))
+    })
+}
+
+fn leaks(place: Place<'_>, errors: &[Calls<'_>]) -> Option<Finding> {
+    let (kinds, count, passages) = signs(errors, wording::leak)?;
+    let message = format!("{} of {place} held {kinds}.", counted(count, "error"));
+    Some(FindingRule::LeakedInternals.finding(count, message, passages))
+}
+
+fn instructions(place: Place<'_>, errors: &[Calls<'_>]) -> Option<Finding> {
+    let (kinds, count, passages) = signs(errors, wording::instruction)?;
+    let message = format!("The text of {} of {place} {kinds}.", counted(count, "error"));
+    Some(FindingRule::Instructions.finding(count, message, passages))
+}
+
+/// Failures after which their session never called that tool again.
+fn last_attempts<'a>(case: &'a Case, troubled: &'a Troubled) -> impl Iterator<Item = &'a Row> {
+    troubled.sessions().flat_map(move |rows| {
+        // An open session may yet try again, unless it has gone on to something else.
+        let has_ended = case.facts.sessions[rows[0].session as usize].standing > Standing::Started;
+        let mut called_later = HashSet::default();
+        rows.iter().rev().filter(|row| row.role == Role::Work).filter(move |row| {
+            let is_settled = has_ended || !called_later.is_empty();
+            called_later.insert(case.facts.requests[row.request].name())
+                && is_settled
+                && is_servers(&case.call(row))
+        })
+    })
+}
+
+fn dead_ends(place: Place<'_>, last: &[Calls<'_>], errors: u64) -> Option<Finding> {
+    let mut judged = BTreeMap::new();
+    let mut names_no_fix = |it: &Calls<'_>| {
+        let Some(text) = &it.ending.message else { return false };
+        let arguments = it.request.arguments.iter().map(|(name, _)| name.as_str());
+        *judged
+            .entry((it.row.ending, it.row.request))
+            .or_insert_with(|| !wording::names_a_fix(text, arguments))
+    };
+    let ends: Vec<_> = last.iter().copied().filter(|it| names_no_fix(it)).collect();
+    let message = format!(
+        "No fix was named, and the agent gave up on the tool, after {} of {place}.",
+        part_of(total(&ends), errors, "error")
+    );
+    (!ends.is_empty())
+        .then(|| FindingRule::DeadEnd.finding(total(&ends), message, errors_of(&ends)))
+}

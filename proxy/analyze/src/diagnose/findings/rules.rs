@@ -1,0 +1,122 @@
+//! Every kind of finding: its id, which never changes, what it means, and its fix. The gravest first.
+
+use serde::{Serialize, Serializer};
+
+macro_rules! rules {
+    ($($name:ident $id:literal $heuristic:literal $meaning:literal $fix:literal;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum FindingRule {
+            $($name,)*
+        }
+
+        impl FindingRule {
+            pub const ALL: &[Self] = &[$(Self::$name,)*];
+            const TABLE: &[(&str, bool, &str, &str)] = &[$(($id, $heuristic, $meaning, $fix),)*];
+        }
+    };
+}
+
+rules! {
+    CrashAtStart "crash-before-handshake" false
+        "The server's process ended, or never started, before it had answered."
+        "Run the command by hand. If it worked before, pin the package and its dependencies to what it was then.";
+    InvalidContract "invalid-contract" false
+        "A tool's input schema is invalid, so strict clients drop all of the server's tools."
+        "Have the server send `type: object` schemas. If its own version is the same, pin its dependencies, such as zod.";
+    ClientChanged "client-changed" false
+        "A newer version of a client fails or makes no calls, on a contract that served the older."
+        "Go back to the older client, and read its release notes for schemas or protocol versions that it now refuses.";
+    ServerLacksCapability "server-lacks-capability" false
+        "The server offers nothing, or refused a method as unknown."
+        "Have the server declare and implement that capability, or have the client check before it calls.";
+    ClientLacksCapability "client-lacks-capability" false
+        "The server needs something of the client that the client did not declare."
+        "Use a client that declares it, or have the server do without it when it is not declared.";
+    ProtocolMismatch "protocol-mismatch" false
+        "The server refused the client's protocol version."
+        "Update the older side, or let the client fall back to a version that the server lists.";
+    WrongAudience "wrong-audience" false
+        "The token, or the server's OAuth resource, is for another URL."
+        "Request a token for this server: `resource` must be the URL that the client dials, in both OAuth requests.";
+    AuthLoop "authorization-loop" false
+        "A caller was refused three times in a row or more, with no success between."
+        "Check the token's scopes, expiry and `resource`. Signing in again does not help while those are wrong.";
+    SessionLost "session-lost" false
+        "The server no longer knew a session."
+        "Have the client initialize again on a 404. Behind a balancer, route by `Mcp-Session-Id` or share the sessions.";
+    Crash "server-crashed" false
+        "The server's process ended badly after its handshake."
+        "Start from its last output, and from the call that was in flight.";
+    TransportFault "transport-fault" false
+        "Requests got no JSON-RPC reply: an HTTP error, no connection, or a broken stream."
+        "Check the path to the server: its URL, the balancer's timeouts, restarts. For a 421, see --host-header.";
+    Hang "no-reply" false
+        "Clients gave up waiting for replies."
+        "Find what the server waits for. Such calls count as failures only after --timeout-after: set it below the client's timeout.";
+    StdoutNoise "stdout-noise" false
+        "The server wrote something other than JSON-RPC to stdout."
+        "Send it to stderr. Some clients drop the connection at the first such line.";
+    IdMismatch "id-mismatch" false
+        "Replies had an id in another form than the request's, or one that no request had."
+        "Have the server return each id exactly as it came. Strict clients wait in vain otherwise.";
+    StaleToolList "stale-tool-list" false
+        "Calls failed after `list_changed`, and the client had not listed the tools again."
+        "Have the client list the tools on `notifications/tools/list_changed`. Until then, reconnect it.";
+    BreakingChange "breaking-change" false
+        "The tool list changed in a way that breaks callers, and no failed call shows it yet."
+        "Check prompts and allowlists for what is gone: a tool that is not found is often just not called.";
+    InvalidOutput "output-breaks-schema" false
+        "A tool's results break its own output schema. That is the server's fault, whatever the arguments."
+        "Report it to the server's owner. Do not retry blindly: the tool may have done its work.";
+    DoubleEncoded "double-encoded-argument" false
+        "The client sent JSON inside a string, where the schema wants an object or an array."
+        "Have the client send the value itself. Until then, the server could parse the string.";
+    VagueSchema "vague-schema" false
+        "The server refused arguments that its own schema allows."
+        "Put the real rules into the schema: `required`, `enum`, `format`, bounds, and a description with an example.";
+    Instructions "instructs-the-model" true
+        "A description or an error reads like an order to the model."
+        "Read the whole text. If it is not there to explain the tool, stop using the server.";
+    RootCombinator "top-level-combinator" false
+        "An input schema has `oneOf`, `anyOf` or `allOf` at its top, which some clients refuse."
+        "Move the choice into a property, or split the tool.";
+    ErrorAsSuccess "error-looks-like-success" true
+        "A result reads like an error, and lacks `isError`."
+        "Set `isError: true`, or the agent carries on as if the call had worked.";
+    LeakedInternals "leaked-internals" true
+        "An error holds a stack trace, SQL, an internal address or a path to source code."
+        "Keep that in the server's log, and return one sentence on what to do.";
+    WrongChannel "wrong-error-channel" true
+        "A tool that ran and failed gave a JSON-RPC error, which the model may never see."
+        "Return a result with `isError: true`. JSON-RPC errors are for malformed requests and unknown tools.";
+    IdenticalRetries "identical-retries" false
+        "A failed call was sent again unchanged, and failed again."
+        "Have the error say what to change, or that trying again will not help.";
+    DeadEnd "dead-end-error" true
+        "An error names no fix, and the agent did not call the tool again."
+        "Name the argument that is wrong and what it should be, or the tool to call first.";
+}
+
+impl FindingRule {
+    pub fn id(self) -> &'static str {
+        Self::TABLE[self as usize].0
+    }
+
+    pub fn is_heuristic(self) -> bool {
+        Self::TABLE[self as usize].1
+    }
+
+    pub fn meaning(self) -> &'static str {
+        Self::TABLE[self as usize].2
+    }
+
+    pub fn fix(self) -> &'static str {
+        Self::TABLE[self as usize].3
+    }
+}
+
+impl Serialize for FindingRule {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_str(self.id())
+    }
+}

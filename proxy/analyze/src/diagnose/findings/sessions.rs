@@ -1,0 +1,270 @@
+//! Findings about how sessions start and what their two sides can do.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mcpblame_observe::Text;
+use mcpblame_observe::record::{EndReason, ErrorClass, NoticeKind};
+
+use super::{Finding, FindingRule, Troubled, errors_of, notices, total};
+use crate::diagnose::Inquiry;
+use crate::diagnose::case::{Calls, Case};
+use crate::diagnose::facts::{Life, Role, Row, Session, Span};
+use crate::diagnose::stats::Table;
+use crate::diagnose::words::{counted, listed, part_of, quoted, ranked};
+
+const STDERR_LINES: usize = 3;
+const MISSING_CLIENT_CAPABILITY: i64 = -32021;
+const OFFERS: [&str; 3] = ["tools", "prompts", "resources"];
+
+pub(super) fn findings(inquiry: &Inquiry<'_>, troubled: &Troubled) -> Vec<Finding> {
+    let case = inquiry.case;
+    let mut findings = crashes(case);
+    findings.extend(capabilities(case));
+    findings.extend(nothing_offered(case));
+    findings.extend(changed_clients(case));
+    findings.extend(stale_list(case, troubled));
+    findings
+}
+
+fn lives(case: &Case) -> impl Iterator<Item = (&Session, &Row, &Life)> + Clone {
+    let counted = case.facts.sessions.iter().filter(|session| session.is_in_period);
+    counted.filter_map(|it| Some((it, it.row.as_ref()?, &case.facts.lives[it.life?])))
+}
+
+fn crashes(case: &Case) -> Vec<Finding> {
+    let has_answered = |row: &Row, life: &Life| {
+        life.server_capabilities.is_some() || case.facts.sources[row.source].version.is_some()
+    };
+    let of_kind = |(rule, answered, what): (FindingRule, bool, &str)| {
+        let ended_badly = |life: &Life| {
+            life.exit_code.is_some() || life.end_reason == Some(EndReason::SpawnFailed)
+        };
+        let crashed = lives(case)
+            .filter(|(_, row, life)| ended_badly(life) && has_answered(row, life) == answered);
+        let (_, row, life) = crashed.clone().max_by_key(|(_, row, _)| row.time)?;
+        let count = crashed.count() as u64;
+        let status = life
+            .exit_code
+            .map(|code| format!(", the last with exit code {code}"))
+            .unwrap_or_default();
+
+        let lines: Vec<_> = life
+            .stderr_tail
+            .iter()
+            .flat_map(|it| it.lines())
+            .filter(|it| !it.trim().is_empty())
+            .collect();
+        let tail =
+            lines[lines.len().saturating_sub(STDERR_LINES)..].iter().map(|line| quoted(line));
+        let output = match tail.collect::<Vec<_>>().join(" ") {
+            tail if tail.is_empty() => {
+                case.facts.endings[row.ending].message.as_deref().map(quoted)
+            }
+            tail => Some(format!("Its stderr ended with {tail}")),
+        };
+        // Whatever period was asked for.
+        let sessions = case
+            .facts
+            .sessions
+            .iter()
+            .filter_map(|it| Some((it.row?, &case.facts.lives[it.life?])));
+        let good = sessions
+            .filter(|(row, life)| has_answered(row, life))
+            .filter_map(|(row, _)| Some((row.time.get()?, row.source)));
+        let last_good = match good.max_by_key(|it| it.0) {
+            Some((time, source)) => {
+                let version = case.facts.sources[source]
+                    .version
+                    .as_ref()
+                    .map(|it| format!(", as version {it}"));
+                format!(
+                    "The last good start was at {}{}.",
+                    case.moment(time),
+                    version.unwrap_or_default()
+                )
+            }
+            None => "These logs hold no good start.".to_owned(),
+        };
+        let evidence = output.into_iter().chain((!answered).then_some(last_good));
+        Some(rule.finding(count, format!("{} {what}{status}.", counted(count, "start")), evidence))
+    };
+    let kinds = [
+        (FindingRule::CrashAtStart, false, "of the server failed before any handshake"),
+        (FindingRule::Crash, true, "of the server ended in a crash"),
+    ];
+    kinds.into_iter().filter_map(of_kind).collect()
+}
+
+fn capabilities(case: &Case) -> Vec<Finding> {
+    let failed_as = |class| case.calls().filter(move |it| it.ending.failed_as(class));
+    let is_clients = |it: &Calls<'_>| {
+        let text = it.ending.message.as_deref().unwrap_or_default().to_lowercase();
+        it.request.is_from_server
+            || it.ending.code == Some(MISSING_CLIENT_CAPABILITY)
+            || text.contains("client")
+    };
+    let (of_client, of_server): (Vec<_>, Vec<_>) =
+        failed_as(ErrorClass::Capability).partition(is_clients);
+    let declared = |pick: fn(&Life) -> &Option<Vec<Text>>, who: &str, calls: &[Calls<'_>]| {
+        let life = calls.iter().find_map(|it| case.facts.sessions[it.row.session as usize].life)?;
+        let names = pick(&case.facts.lives[life]).as_ref()?;
+        let names = if names.is_empty() { "no capabilities".to_owned() } else { names.join(", ") };
+        Some(format!("The {who} declared {names}."))
+    };
+    let finding = |rule: FindingRule, calls: &[Calls<'_>], why: &str, declared: Option<String>| {
+        let methods = ranked(calls.iter().filter_map(|it| Some((it.request.name()?, it.count))));
+        let methods = listed(methods.iter().map(|it| it.0), "and");
+        let message = format!("{} of {methods} failed {why}.", counted(total(calls), "request"));
+        (!calls.is_empty()).then(|| {
+            rule.finding(total(calls), message, declared.into_iter().chain(errors_of(calls)))
+        })
+    };
+    let refused: Vec<_> = failed_as(ErrorClass::ProtocolVersion).collect();
+    let offered: BTreeSet<_> =
+        refused.iter().filter_map(|it| it.source.protocol_version.as_ref()).collect();
+    let offered =
+        (!offered.is_empty()).then(|| format!("The client offered {}.", listed(offered, "and")));
+    let by_server = declared(|it| &it.server_capabilities, "server", &of_server);
+    let by_client = declared(|it| &it.client_capabilities, "client", &of_client);
+    let found = [
+        finding(
+            FindingRule::ServerLacksCapability,
+            &of_server,
+            "as unknown to the server",
+            by_server,
+        ),
+        finding(
+            FindingRule::ClientLacksCapability,
+            &of_client,
+            "for want of a capability of the client",
+            by_client,
+        ),
+        finding(FindingRule::ProtocolMismatch, &refused, "over the protocol version", offered),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+/// Clients then ask for nothing, so no call fails.
+fn nothing_offered(case: &Case) -> Option<Finding> {
+    let offers = |names: &[Text]| names.iter().any(|name| OFFERS.contains(&name.as_str()));
+    let declared = lives(case)
+        .filter_map(|(session, _, life)| Some((session, life.server_capabilities.as_ref()?)));
+    let empty =
+        declared.clone().filter(|(session, names)| !offers(names) && !session.has_counted_call);
+    let (count, (_, names)) = (empty.clone().count() as u64, empty.last()?);
+    let sessions = part_of(count, declared.count() as u64, "session");
+    let message = format!(
+        "In {sessions} the server declared no tools, prompts or resources, and none was called."
+    );
+    let evidence = format!(
+        "It declared: {}.",
+        if names.is_empty() { "nothing".to_owned() } else { names.join(", ") }
+    );
+    Some(FindingRule::ServerLacksCapability.finding(count, message, [evidence]))
+}
+
+/// The sessions of one version of a client, on one contract.
+#[derive(Default)]
+struct Fared {
+    seen: Span,
+    sessions: u64,
+    failed: u64,
+    idle: u64,
+}
+
+fn changed_clients(case: &Case) -> Vec<Finding> {
+    let mut by_source = BTreeMap::<u32, Fared>::new();
+    for (session, row, _) in lives(case).filter(|(session, ..)| session.is_counted()) {
+        let fared = by_source.entry(row.source).or_default();
+        fared.seen.add(row.time);
+        fared.sessions += 1;
+        fared.failed += u64::from(session.has_failed());
+        fared.idle +=
+            u64::from(!session.has_failed() && !session.has_counted_call && session.has_other_call);
+    }
+    let mut clients = BTreeMap::<_, BTreeMap<&Text, Fared>>::new();
+    for (source, own) in by_source {
+        let source = &case.facts.sources[source];
+        if let (Some(name), Some(version), Some(contract)) =
+            (&source.client_name, &source.client_version, &source.contract)
+        {
+            let sum = clients
+                .entry((name, contract, &source.version, &source.build))
+                .or_default()
+                .entry(version)
+                .or_default();
+            let seen = Span::of([sum.seen, own.seen]);
+            *sum = Fared {
+                seen,
+                sessions: sum.sessions + own.sessions,
+                failed: sum.failed + own.failed,
+                idle: sum.idle + own.idle,
+            };
+        }
+    }
+    let compare = |((name, contract, ..), versions): (
+        (&Text, &Text, _, _),
+        BTreeMap<&Text, Fared>,
+    )| {
+        let mut versions: Vec<_> = versions.into_iter().collect();
+        versions.sort_by_key(|(_, fared)| fared.seen.first());
+        let [.., (old, before), (new, after)] = &versions[..] else { return None };
+        let is_worse = |pick: fn(&Fared) -> u64| {
+            let [failed, rest_failed, all, rest] =
+                [pick(after), pick(before), after.sessions, before.sessions].map(|it| it as f64);
+            let table = Table {
+                failed,
+                passed: all - failed,
+                rest_failed,
+                rest_passed: rest - rest_failed,
+            };
+            2.0 * failed > all && table.odds_ratio() >= 10.0 && table.ln_p() <= 0.051_f64.ln()
+        };
+        let (what, pick): (_, fn(&Fared) -> u64) = match is_worse(|it| it.failed) {
+            true => ("failed", |it| it.failed),
+            false => ("listed the tools and called none", |it| it.idle),
+        };
+        let [now, then] = [after, before].map(|it| part_of(pick(it), it.sessions, "session"));
+        let message = format!(
+            "The client changed, and the server did not: {now} of {name} {new} {what}, against {then} of {old}."
+        );
+        let since =
+            after.seen.first().map(|it| format!("{new} was first seen at {}.", case.moment(it)));
+        let evidence = [format!("Both were shown contract {contract}.")].into_iter().chain(since);
+        is_worse(pick).then(|| FindingRule::ClientChanged.finding(pick(after), message, evidence))
+    };
+    clients.into_iter().filter_map(compare).collect()
+}
+
+fn stale_list(case: &Case, troubled: &Troubled) -> Option<Finding> {
+    let mut changes = BTreeMap::<u32, Vec<_>>::new();
+    for notice in notices(case, NoticeKind::ListChanged).filter(|it| it.message.contains("/tools/"))
+    {
+        if let Some(&session) = case.facts.session_numbers.get(&notice.session) {
+            changes.entry(session).or_default().push(notice.time);
+        }
+    }
+    let (mut stale, mut sessions) = (Vec::new(), 0);
+    for rows in troubled.sessions() {
+        let Some(changes) = changes.get(&rows[0].session) else { continue };
+        let (mut listed_at, known) = (None, stale.len());
+        for call in rows.iter().map(|row| case.call(row)) {
+            let is_refused = call.ending.failed_as(ErrorClass::InvalidArguments)
+                || call.ending.failed_as(ErrorClass::UnknownTool);
+            let is_stale =
+                |listed_at| changes.iter().any(|&it| listed_at < it && it <= call.row.time);
+            if call.request.is("tools/list") {
+                listed_at = Some(call.row.time);
+            } else if is_refused && call.row.role == Role::Work && listed_at.is_some_and(is_stale) {
+                stale.push(call);
+            }
+        }
+        sessions += u64::from(stale.len() > known);
+    }
+    let [calls, sessions] = [counted(total(&stale), "call"), counted(sessions, "session")];
+    let message = format!(
+        "The client's tool list is stale: in {sessions} the server said that it had changed, the client did not list again, and {calls} failed."
+    );
+    (!stale.is_empty())
+        .then(|| FindingRule::StaleToolList.finding(total(&stale), message, errors_of(&stale)))
+}

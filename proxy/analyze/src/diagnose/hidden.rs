@@ -1,0 +1,150 @@
+//! Finds a build behind errors that name none.
+//!
+//! A balancer deals out calls without regard to their content. So a build that answers a fifth of
+//! other requests and none of one kind has had its fifth of those too, and failed them.
+
+use super::axes::{Family, Nature, VERSION};
+use super::case::Case;
+use super::diagnosis::Basis;
+use super::explain::Explanation;
+use super::facts::Row;
+use super::stats::Table;
+use super::terms::{Filter, Term};
+
+const FALSE_ALARMS: f64 = 0.004;
+
+/// Replies that name a version.
+#[derive(Clone, Copy, Default)]
+struct Answers {
+    by_suspect: f32,
+    all: f32,
+}
+
+/// One version, and the calls made while it was answering.
+struct Suspect<'a, F> {
+    case: &'a Case,
+    value: u32,
+    scope: Filter,
+    is_left: &'a F,
+}
+
+/// `cause` is what the failures follow on the face of it.
+pub(super) fn build_behind(
+    case: &Case,
+    cause: Option<&Explanation>,
+    is_left: impl Fn(&Row) -> bool,
+) -> Option<Explanation> {
+    let terms = cause.map_or(&[][..], |it| &it.terms);
+    let is_read_off = |it: &Term| it.family(case) == Family::Build && !it.is(case, &Nature::Era);
+    if !case.hides_versions || terms.iter().any(is_read_off) {
+        return None;
+    }
+    let eras = case.axes.iter().position(|axis| axis.nature == Nature::Era)?;
+    let of_families = |wanted: &[Family]| -> Vec<_> {
+        terms.iter().filter(|it| wanted.contains(&it.family(case))).cloned().collect()
+    };
+    // Callers may be pinned to a build, so the requests to compare with are the same callers'.
+    let callers = of_families(&[Family::Client, Family::Tenant]);
+    let on_its_face = Filter::of(case, terms);
+    let versions = case.axes[eras].values.len();
+    let kinds: usize =
+        case.axes.iter().filter(|it| it.family == Family::Data).map(|it| it.values.len()).sum();
+
+    let test = |value: u32| {
+        let context = [&[Term::one(eras, value)], &callers[..]].concat();
+        let suspect = Suspect { case, value, scope: Filter::of(case, &context), is_left: &is_left };
+        let searched = suspect.most_avoided().map(|kind| (vec![kind], kinds as f64));
+        let tries = [(of_families(&[Family::Data]), 1.0)].into_iter().chain(searched);
+        let tested = tries.filter_map(|(kind, choices)| {
+            let ln_p =
+                suspect.ln_p(&Filter::of(case, &kind))? + (2.0 * choices * versions as f64).ln();
+            Some((ln_p, [context.clone(), kind].concat()))
+        });
+        tested.collect::<Vec<_>>()
+    };
+    let takes_its_place = |terms: &[Term]| {
+        let filter = Filter::of(case, terms);
+        let failures = || case.failed_rows().filter(|row| on_its_face.has(row) && is_left(row));
+        cause.is_none()
+            || 2 * failures().filter(|row| filter.has(row)).count() >= failures().count()
+    };
+    let found = (0..versions as u32)
+        .flat_map(test)
+        .filter(|it| it.0 <= FALSE_ALARMS.ln() && takes_its_place(&it.1));
+    let (ln_p, terms) = found.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(Explanation::new(case, terms, Some(ln_p), Basis::Absence))
+}
+
+fn table(others: (f64, f64), kind: (f64, f64)) -> Table {
+    Table {
+        failed: others.0,
+        passed: others.1 - others.0,
+        rest_failed: kind.0,
+        rest_passed: kind.1 - kind.0,
+    }
+}
+
+impl<F: Fn(&Row) -> bool> Suspect<'_, F> {
+    /// Each row in scope with its unit, and whether the suspect answered it, if a version is named.
+    fn rows(&self) -> impl Iterator<Item = (&Row, usize, Option<bool>)> {
+        let (facts, version) =
+            (&self.case.facts, &self.case.axes[VERSION].values[self.value as usize].text);
+        let is_own: Vec<_> = facts
+            .sources
+            .iter()
+            .map(|(_, it)| it.version.is_some().then(|| it.version == *version))
+            .collect();
+        let rows = facts.rows.iter().zip(&self.case.units.numbers);
+        let rows = rows.filter(|(row, _)| self.scope.has(row) && (self.is_left)(row));
+        rows.map(move |(row, &unit)| (row, unit as usize, is_own[row.source as usize]))
+    }
+
+    /// The tool or argument whose replies it is most clearly missing from, by plain counts.
+    fn most_avoided(&self) -> Option<Term> {
+        let mut requests = vec![(0.0, 0.0); self.case.facts.requests.len()];
+        for (row, _, is_own) in self.rows() {
+            let (own, all) = &mut requests[row.request as usize];
+            (*own, *all) =
+                (*own + f64::from(is_own == Some(true)), *all + f64::from(is_own.is_some()));
+        }
+        let add = |sum: (f64, f64), it: (f64, f64)| (sum.0 + it.0, sum.1 + it.1);
+        let whole = requests.iter().copied().fold((0.0, 0.0), add);
+        let axes =
+            self.case.axes.iter().enumerate().filter(|(_, axis)| axis.family == Family::Data);
+        let values = axes.flat_map(|(number, axis)| {
+            (0..).zip(&axis.values).map(move |(value, it)| (number, value, it))
+        });
+        let gains = values.map(|(axis, value, it)| {
+            let kind = it.members.iter().map(|&id| requests[id as usize]).fold((0.0, 0.0), add);
+            (table((whole.0 - kind.0, whole.1 - kind.1), kind).gain(), Term::one(axis, value))
+        });
+        // Of a tool and an argument that is always sent, the tool comes first.
+        gains.reduce(|best, it| if it.0 > best.0 + 1e-6 { it } else { best }).map(|it| it.1)
+    }
+
+    /// That it would answer so few of this kind by chance. `None` unless the failures fill the hole.
+    fn ln_p(&self, kind: &Filter) -> Option<f64> {
+        // For the other requests and for those of the kind: the answers, and a failure with no version.
+        let mut units = vec![[(Answers::default(), false); 2]; self.case.units.count];
+        for (row, unit, is_own) in self.rows() {
+            let (answers, is_hidden) =
+                &mut units[unit][usize::from(row.is_counted() && kind.has(row))];
+            answers.by_suspect += f32::from(is_own == Some(true));
+            answers.all += f32::from(is_own.is_some());
+            *is_hidden |= is_own.is_none() && row.failed;
+        }
+        let [others, kind] = [0, 1].map(|side| {
+            let sides = || units.iter().map(move |unit| unit[side]);
+            let answered = || sides().map(|it| it.0).filter(|it| it.all > 0.0);
+            let own: f64 = answered().map(|it| f64::from(it.by_suspect / it.all)).sum();
+            ((own, answered().count() as f64), sides().filter(|it| it.1).count() as f64)
+        });
+        let (((own, answered), hidden), usual_share) = (kind, others.0.0 / others.0.1);
+        let usual_failures = others.1 / (others.0.1 + others.1) * (answered + hidden);
+        let (owed, excess) =
+            (usual_share * (answered + hidden - usual_failures) - own, hidden - usual_failures);
+        let adds_up =
+            excess > 0.0 && owed >= 0.3 * excess && owed <= 1.5 * excess + 2.0 * hidden.sqrt();
+        adds_up.then(|| table(others.0, kind.0).ln_p())
+    }
+}

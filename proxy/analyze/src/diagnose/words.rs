@@ -1,0 +1,68 @@
+//! The small pieces that sentences are made of.
+
+use std::collections::BTreeMap;
+
+use mcpblame_observe::Timestamp;
+
+const QUOTED_CHARACTERS: usize = 160;
+const NAMED_ITEMS: usize = 3;
+
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `2026-03-02 12:00:00Z`, with milliseconds if `is_fine`.
+pub fn moment(time: Timestamp, is_fine: bool) -> String {
+    let length = if is_fine { "0000-00-00T00:00:00.000" } else { "0000-00-00T00:00:00" }.len();
+    time.to_string()[..length].replace('T', " ") + "Z"
+}
+
+/// "all 5 calls", "3 of 5 calls", or "the one call".
+pub(super) fn part_of(part: u64, whole: u64, noun: &str) -> String {
+    match (part == whole, whole) {
+        (true, 1) => format!("the one {noun}"),
+        (true, 2) => format!("both {noun}s"),
+        (true, _) => format!("all {}", counted(whole, noun)),
+        (false, _) => format!("{part} of {}", counted(whole, noun)),
+    }
+}
+
+/// "a, b and c", or "a, b, c and 4 more".
+pub(super) fn listed(items: impl IntoIterator<Item = impl AsRef<str>>, joiner: &str) -> String {
+    let mut items: Vec<_> = items.into_iter().map(|it| it.as_ref().to_owned()).collect();
+    if items.len() > NAMED_ITEMS + 1 {
+        let more = format!("{} more", items.len() - NAMED_ITEMS);
+        items.splice(NAMED_ITEMS.., [more]);
+    }
+    match items.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} {joiner} {last}", others.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// On one line, and cut short.
+pub(super) fn quoted(text: &str) -> String {
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(QUOTED_CHARACTERS) {
+        Some((end, _)) => format!("“{}…”", &line[..end]),
+        None => format!("“{line}”"),
+    }
+}
+
+pub(super) fn capitalised(sentence: &str) -> String {
+    let mut characters = sentence.chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
+}
+
+/// The most frequent first, and equals in their own order.
+pub(super) fn ranked<T: Ord>(items: impl IntoIterator<Item = (T, u64)>) -> Vec<(T, u64)> {
+    let mut sums = BTreeMap::new();
+    items.into_iter().for_each(|(item, count)| *sums.entry(item).or_insert(0) += count);
+    let mut sums: Vec<_> = sums.into_iter().collect();
+    sums.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    sums
+}
+
+pub(super) fn most_common<T: Ord>(items: impl IntoIterator<Item = (T, u64)>) -> Option<(T, u64)> {
+    ranked(items).into_iter().next()
+}

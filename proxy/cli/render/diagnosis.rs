@@ -1,0 +1,99 @@
+//! The words that every form of a diagnosis shares. They may hold a server's text, unescaped.
+
+mod charts;
+pub(crate) mod html;
+pub(crate) mod markdown;
+pub(crate) mod text;
+
+use mcpblame_analyze::diagnose::{Diagnosis, Finding, FindingRule, Rate, Unit, moment};
+use mcpblame_store::Unread;
+
+use super::{counted, percent};
+
+pub(crate) fn rules() -> String {
+    let row = |rule: &FindingRule| {
+        let kind = if rule.is_heuristic() { " (a heuristic)" } else { "" };
+        format!("| `{}`{kind} | {} | {} |\n", rule.id(), rule.meaning(), rule.fix())
+    };
+    let rows: String = FindingRule::ALL.iter().map(row).collect();
+    format!("| Rule | Meaning | Fix |\n| --- | --- | --- |\n{rows}")
+}
+
+fn title(server: &Diagnosis) -> String {
+    let name = server.server.as_deref().unwrap_or("(no server named)");
+    if server.side == "client" { name.to_owned() } else { format!("{name} ({} side)", server.side) }
+}
+
+fn share(failed: u64, total: u64) -> String {
+    percent((total > 0).then(|| failed as f64 / total as f64))
+}
+
+/// "54 of 267 sessions failed (20.2%)."
+fn tally(server: &Diagnosis) -> String {
+    let (calls, sessions) =
+        ((server.failed_calls, server.calls), (server.failed_sessions, server.sessions));
+    let of = |(failed, total), noun| format!("{failed} of {}", counted(total, noun));
+    let lead = |counts: (u64, u64), noun| {
+        format!("{} failed ({})", of(counts, noun), share(counts.0, counts.1))
+    };
+    match (calls.1, sessions.1) {
+        (0, 0) => String::new(),
+        (_, 0) => format!("{}.", lead(calls, "call")),
+        _ if calls == sessions || server.unit == Unit::Sessions => {
+            format!("{}.", lead(sessions, "session"))
+        }
+        _ => format!("{}, in {}.", lead(calls, "call"), of(sessions, "session")),
+    }
+}
+
+fn interval(rate: &Rate) -> String {
+    let [low, high] = rate.interval.map(|it| percent(Some(it)));
+    format!("{} to {high}", low.trim_end_matches('%'))
+}
+
+/// "Ruled out: data, time. Not testable: tenant (one credential seen)."
+fn rulings(server: &Diagnosis) -> Option<String> {
+    let ruled_out: Vec<_> = server.ruled_out.iter().map(|it| it.word()).collect();
+    let mut groups = Vec::<(&str, Vec<&str>)>::new();
+    for it in &server.untestable {
+        match groups.iter_mut().find(|(reason, _)| *reason == it.reason) {
+            Some((_, verdicts)) => verdicts.push(it.verdict.word()),
+            None => groups.push((&it.reason, vec![it.verdict.word()])),
+        }
+    }
+    let groups: Vec<_> = groups
+        .iter()
+        .map(|(reason, verdicts)| format!("{} ({reason})", verdicts.join(", ")))
+        .collect();
+    let parts = [
+        (!ruled_out.is_empty()).then(|| format!("Ruled out: {}.", ruled_out.join(", "))),
+        (!groups.is_empty()).then(|| format!("Not testable: {}.", groups.join("; "))),
+    ];
+    parts.into_iter().flatten().reduce(|first, second| format!("{first} {second}"))
+}
+
+/// Events that look simultaneous to the second are shown finer.
+fn timeline(server: &Diagnosis) -> impl Iterator<Item = (String, &str)> {
+    let second = |index: usize| server.timeline[index].ts.micros().div_euclid(1_000_000);
+    let is_fine = (1..server.timeline.len()).any(|index| second(index - 1) == second(index));
+    server.timeline.iter().map(move |it| (moment(it.ts, is_fine), &*it.what))
+}
+
+fn rule_of(finding: &Finding) -> String {
+    format!("{}{}", finding.rule.id(), if finding.heuristic { " (heuristic)" } else { "" })
+}
+
+fn gaps(server: &Diagnosis) -> Option<String> {
+    let [requests, others] =
+        [counted(server.unrecorded, "request"), counted(server.unrecorded_other, "other record")];
+    (server.unrecorded > 0 || server.unrecorded_other > 0)
+        .then(|| format!("Not recorded, and in no figure here: {requests} and {others}."))
+}
+
+/// Shown even when nothing is missing.
+fn completeness(servers: &[Diagnosis], unread: &Unread) -> String {
+    let lost = servers.iter().fold(0_u64, |sum, it| sum.saturating_add(it.unrecorded));
+    let [lost, lines, files] =
+        [counted(lost, "request"), counted(unread.lines, "line"), counted(unread.files, "file")];
+    format!("Gaps: {lost} not recorded. Unread: {lines}, {files}.")
+}

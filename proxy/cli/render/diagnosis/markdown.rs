@@ -1,0 +1,103 @@
+//! A diagnosis as an incident note.
+
+use mcpblame_analyze::diagnose::{Diagnosis, Share};
+use mcpblame_analyze::diff::Severity;
+
+use super::*;
+use crate::commands::diagnose::Diagnoses;
+use crate::render::markdown_text as escaped;
+
+const MOST_CHANGES: usize = 20;
+
+fn table<const N: usize>(
+    head: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> Option<String> {
+    let line = |cells: [String; N]| format!("| {} |", cells.join(" | "));
+    let rows: Vec<_> = rows.into_iter().map(|cells| line(cells.map(|it| escaped(&it)))).collect();
+    let head = [line(head.map(escaped)), line([(); N].map(|()| "---".to_owned()))];
+    (!rows.is_empty()).then(|| [&head[..], &rows].concat().join("\n"))
+}
+
+fn shares(title: &str, noun: &str, rows: &[Share]) -> Option<String> {
+    let cells = |Share { label, rate, .. }: &Share| {
+        [
+            label.clone(),
+            format!("{} of {}", rate.failed, rate.total),
+            share(rate.failed, rate.total),
+            interval(rate),
+        ]
+    };
+    table([title, &format!("Failed {noun}s"), "Rate", "95% interval"], rows.iter().map(cells))
+}
+
+fn section(title: &str, parts: impl IntoIterator<Item = String>) -> Vec<String> {
+    let parts: Vec<_> = parts.into_iter().collect();
+    if parts.is_empty() { parts } else { [vec![format!("### {title}")], parts].concat() }
+}
+
+/// Each block and list item starts with words of ours, so that a server's cannot open another.
+fn blocks(server: &Diagnosis) -> Vec<String> {
+    let noun = server.unit.noun();
+    let mut blocks = vec![
+        format!("## {}: {}", escaped(&title(server)), server.verdict.word()),
+        format!("**{}** {}", escaped(&server.summary), tally(server)).trim_end().to_owned(),
+    ];
+    blocks.extend(shares("Split", noun, &server.comparison));
+    blocks.extend(
+        server.account.iter().chain(&rulings(server)).chain(&gaps(server)).map(|it| escaped(it)),
+    );
+    blocks.extend(section(
+        "Time line",
+        table(["UTC", "Event"], timeline(server).map(|(time, what)| [time, what.to_owned()])),
+    ));
+    let steps = server.next_steps.iter().map(|step| format!("- {}", escaped(step)));
+    blocks.extend(section("Next", steps.reduce(|list, step| format!("{list}\n{step}"))));
+
+    let changes = server
+        .contract_changes
+        .iter()
+        .filter(|it| it.change.severity > Severity::Info || it.failed_calls > 0);
+    let rows = changes.clone().take(MOST_CHANGES).map(|it| {
+        [
+            it.change.severity.word().to_owned(),
+            it.change.name.clone(),
+            it.change.message.clone(),
+            it.failed_calls.to_string(),
+        ]
+    });
+    let hidden = server.contract_changes.len() - changes.count().min(MOST_CHANGES);
+    let more =
+        (hidden > 0).then(|| format!("The JSON has {}.", counted(hidden as u64, "more change")));
+    blocks.extend(section(
+        "Contract changes",
+        table(["Severity", "Tool", "Change", "Failed calls"], rows).into_iter().chain(more),
+    ));
+
+    let findings = server.findings.iter().map(|finding| {
+        let evidence: String =
+            finding.evidence.iter().map(|it| format!("  - Evidence: {}\n", escaped(it))).collect();
+        format!(
+            "- **{}**: {}\n{evidence}  - Fix: {}",
+            rule_of(finding),
+            escaped(&finding.message),
+            escaped(&finding.fix)
+        )
+    });
+    blocks.extend(section("Findings", findings));
+    let splits = server.splits.iter().filter(|_| server.has_failures());
+    blocks.extend(section(
+        "Every split",
+        splits.filter_map(|it| shares(&it.dimension, noun, &it.rows)),
+    ));
+    blocks
+}
+
+pub(crate) fn of(diagnoses: &Diagnoses) -> String {
+    let blocks = diagnoses
+        .servers
+        .iter()
+        .flat_map(blocks)
+        .chain([completeness(&diagnoses.servers, &diagnoses.unread)]);
+    blocks.collect::<Vec<_>>().join("\n\n") + "\n"
+}

@@ -1,0 +1,99 @@
+//! Reads on every core, and hands Parquet on as columns.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use mcpblame_observe::{ColumnSink, Record};
+
+use super::{Logs, Progress, SeenIds, Unread, is_parquet, read_file, read_stdin, settle};
+use crate::table::{self, Keyed};
+
+/// The sink takes one batch at a time, so more would only wait for it.
+const MOST_THREADS: usize = 6;
+const BATCH_RECORDS: usize = 64;
+
+struct Shared<'a, S> {
+    sink: Mutex<(&'a mut S, SeenIds)>,
+    progress: &'a Progress,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Logs {
+    /// Gives each record once, in no particular order.
+    pub fn scan<S: ColumnSink>(&self, sink: &mut S) -> Unread {
+        let shared =
+            Shared { sink: Mutex::new((sink, SeenIds::default())), progress: self.progress() };
+        let mut unread = Unread::default();
+        if self.has_stdin() {
+            shared.take_records(|each| read_stdin(shared.progress, &mut unread, each));
+        }
+        let unread = Mutex::new(unread);
+        self.in_listings(|paths| {
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            let threads = cores.min(MOST_THREADS).min(paths.len());
+            let queue = Mutex::new(paths.into_iter());
+            let next = || -> Option<PathBuf> { lock(&queue).next() };
+            std::thread::scope(|scope| {
+                for _ in 0..threads {
+                    scope.spawn(|| {
+                        while let Some(path) = next() {
+                            let of_file = shared.take_file(&path);
+                            lock(&unread).add(of_file);
+                        }
+                    });
+                }
+            });
+        });
+        let mut unread = unread.into_inner().unwrap_or_else(PoisonError::into_inner);
+        unread.problems.sort_by(|a, b| a.file.cmp(&b.file));
+        unread
+    }
+}
+
+impl<S: ColumnSink> Shared<'_, S> {
+    fn take_file(&self, path: &Path) -> Unread {
+        let mut unread = Unread::default();
+        let file = (path.is_file() && is_parquet(path)).then(|| File::open(path).ok()).flatten();
+        match file.map(|file| self.take_table(file)) {
+            Some(Ok(true)) => {}
+            Some(Err(error)) => drop(settle(Err(error), &path.display().to_string(), &mut unread)),
+            None | Some(Ok(false)) => self.take_records(|each| {
+                read_file(path, self.progress, &mut unread, each);
+            }),
+        }
+        unread
+    }
+
+    /// Returns whether the table could be read as columns.
+    fn take_table(&self, file: File) -> io::Result<bool> {
+        table::scan(file, S::GROUPS, self.progress, &mut |batch: &Keyed<'_>| {
+            let (sink, seen) = &mut *lock(&self.sink);
+            let is_new = |row: &usize| batch.ids[*row].is_none_or(|id| seen.insert(id));
+            let rows: Vec<_> = (0..batch.ids.len()).filter(is_new).collect();
+            batch.with_columns(&rows, |columns| sink.add_columns(columns));
+        })
+    }
+
+    fn take_records(&self, read: impl FnOnce(&mut dyn FnMut(Record))) {
+        let hand_on = |batch: &mut Vec<Record>| {
+            {
+                let (sink, seen) = &mut *lock(&self.sink);
+                batch.iter().filter(|record| seen.is_new(record)).for_each(|it| sink.add(it));
+            }
+            batch.clear();
+        };
+        let mut batch = Vec::with_capacity(BATCH_RECORDS);
+        read(&mut |record| {
+            batch.push(record);
+            if batch.len() == BATCH_RECORDS {
+                hand_on(&mut batch);
+            }
+        });
+        hand_on(&mut batch);
+    }
+}

@@ -1,0 +1,55 @@
+//! Remembers the ids that were read, so that a record in two files counts once.
+
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
+use foldhash::quality::FixedState;
+use mcpblame_observe::Record;
+
+/// Ids count up, so those that differ only in their last digit share an entry.
+#[derive(Clone, Copy)]
+pub(crate) struct IdKey {
+    rest: [u32; 3],
+    digit: u16,
+}
+
+impl IdKey {
+    pub(crate) fn of(id: &str) -> Self {
+        let id = id.as_bytes();
+        let (rest, digit) = match id.iter().rposition(u8::is_ascii_digit) {
+            Some(at) => ((&id[..at], &id[at + 1..]), id[at] - b'0'),
+            None => ((id, &id[..0]), 10),
+        };
+        let [first, second] = [1, 2].map(|seed| FixedState::with_seed(seed).hash_one((seed, rest)));
+        Self { rest: [first as u32, (first >> 32) as u32, second as u32], digit: 1 << digit }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct SeenIds(HashMap<[u32; 3], u16>);
+
+impl SeenIds {
+    /// A row without an id is never a repeat.
+    pub(crate) fn is_new(&mut self, record: &Record) -> bool {
+        record.id.as_deref().is_none_or(|id| self.insert(IdKey::of(id)))
+    }
+
+    /// Returns whether it was new.
+    pub(crate) fn insert(&mut self, key: IdKey) -> bool {
+        let digits = self.0.entry(key.rest).or_default();
+        std::mem::replace(digits, *digits | key.digit) & key.digit == 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_very_same_id_is_a_repeat() {
+        let ids = ["", "0", "a", "a0", "0a", "a-1", "a-10", "a-11", "a-1-end", "a-2-end", "a--end"];
+        let mut seen = SeenIds::default();
+        assert!(ids.iter().all(|id| seen.insert(IdKey::of(id))));
+        assert!(ids.iter().all(|id| !seen.insert(IdKey::of(id))));
+    }
+}

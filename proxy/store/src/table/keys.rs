@@ -1,0 +1,227 @@
+//! Parquet to keyed columns. Only the wanted columns are decoded, and a string that the file keeps
+//! in a dictionary is hashed once.
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Int32Type, Int64Type};
+use arrow_array::{Array, RecordBatch};
+use arrow_schema::{DataType, FieldRef, Schema};
+use mcpblame_observe::record::{Event, Field, FieldType};
+use mcpblame_observe::{Columns, Group, Record, Timestamp, text_key};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+    ParquetRecordBatchReaderBuilder,
+};
+use parquet::basic::Encoding;
+use parquet::file::metadata::ColumnChunkMetaData;
+
+use super::rows::{guarded, time, value, verify};
+use crate::read::{IdKey, Progress};
+
+const BATCH_ROWS: usize = 8192;
+const UNGROUPED: Group = &["id", "ts", "session_id", "run_id"];
+
+pub(crate) struct Keyed<'a> {
+    pub(crate) ids: Vec<Option<IdKey>>,
+    batch: &'a RecordBatch,
+    groups: &'a [Group],
+    times: Vec<Option<Timestamp>>,
+    session_ids: Vec<u64>,
+    run_ids: Vec<u64>,
+    keys: Vec<Vec<u64>>,
+}
+
+/// Returns false, with nothing read, for a table of other events or with unusual types.
+pub(crate) fn scan(
+    file: File,
+    groups: &[Group],
+    progress: &Progress,
+    each: &mut dyn FnMut(&Keyed<'_>),
+) -> io::Result<bool> {
+    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+    let table = guarded(|| Ok(ArrowReaderMetadata::load(&file, options)?))?;
+    if !table.schema().fields().iter().all(is_usual) {
+        return Ok(false);
+    }
+    guarded(|| verify(&file))?;
+    let row_groups = table.metadata().num_row_groups();
+    let bytes = file.metadata()?.len() / row_groups.max(1) as u64;
+    for index in 0..row_groups {
+        let mut batches = guarded(|| open_row_group(&file, &table, index, groups))?;
+        while let Some(batch) = guarded(|| batches.next().transpose().map_err(io::Error::other))? {
+            each(&guarded(|| Ok(Keyed::of(&batch, groups)))?);
+        }
+        progress.advance(bytes);
+    }
+    Ok(true)
+}
+
+fn is_usual(column: &FieldRef) -> bool {
+    let Some(field) = Field::named(column.name()) else { return true };
+    let is_text = |it: &FieldRef| *it.data_type() == DataType::Utf8;
+    let is_of_traffic = field.events.iter().any(|it| matches!(it, Event::Call | Event::Session));
+    is_of_traffic
+        && match (field.field_type, column.data_type()) {
+            (FieldType::Text, DataType::Utf8)
+            | (FieldType::Integer, DataType::Int64)
+            | (FieldType::Float, DataType::Float64)
+            | (FieldType::Boolean, DataType::Boolean)
+            | (FieldType::Time, DataType::Timestamp(..)) => true,
+            (FieldType::List, DataType::List(item)) => is_text(item),
+            (FieldType::Map, DataType::Map(entry, _)) => {
+                matches!(entry.data_type(), DataType::Struct(parts) if parts.iter().all(is_text))
+            }
+            _ => false,
+        }
+}
+
+fn open_row_group(
+    file: &File,
+    table: &ArrowReaderMetadata,
+    index: usize,
+    groups: &[Group],
+) -> io::Result<ParquetRecordBatchReader> {
+    let (leaves, row_group) = (table.parquet_schema(), table.metadata().row_group(index));
+    let chunks_of = |root: usize| {
+        let own =
+            (0..leaves.num_columns()).filter(move |&it| leaves.get_column_root_idx(it) == root);
+        own.map(|leaf| row_group.column(leaf))
+    };
+    let (mut columns, mut wanted) = (Vec::new(), Vec::new());
+    for (root, column) in table.schema().fields().iter().enumerate() {
+        let is_named = groups.iter().chain([&UNGROUPED]).any(|it| it.contains(&&**column.name()));
+        let nulls = |chunk: &ColumnChunkMetaData| chunk.statistics()?.null_count_opt();
+        // An empty list is counted as a null too, and no reader tells the two apart.
+        let is_empty = chunks_of(root).all(|it| nulls(it) == Some(it.num_values() as u64));
+        if is_named && (!is_empty || column.name() == "event") {
+            wanted.push(root);
+        }
+        let keeps_dictionary = column.name() != "id" && chunks_of(root).all(is_all_dictionary);
+        columns.push(if is_named && keeps_dictionary {
+            as_dictionary(column)
+        } else {
+            column.clone()
+        });
+    }
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(columns)));
+    let table = ArrowReaderMetadata::try_new(table.metadata().clone(), options)?;
+    Ok(ParquetRecordBatchReaderBuilder::new_with_metadata(file.try_clone()?, table)
+        .with_projection(ProjectionMask::roots(leaves, wanted))
+        .with_row_groups(vec![index])
+        .with_batch_size(BATCH_ROWS)
+        .build()?)
+}
+
+/// Asking for a dictionary where the writer gave up on one would have it built again.
+fn is_all_dictionary(chunk: &ColumnChunkMetaData) -> bool {
+    chunk.dictionary_page_offset().is_some()
+        && chunk.page_encoding_stats_mask().is_none_or(|used| !used.is_set(Encoding::PLAIN))
+}
+
+fn as_dictionary(column: &FieldRef) -> FieldRef {
+    let data_type = match column.data_type() {
+        DataType::Utf8 => DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into()),
+        DataType::List(item) => DataType::List(as_dictionary(item)),
+        DataType::Map(entry, is_sorted) => DataType::Map(as_dictionary(entry), *is_sorted),
+        DataType::Struct(parts) => DataType::Struct(parts.iter().map(as_dictionary).collect()),
+        other => other.clone(),
+    };
+    Arc::new(column.as_ref().clone().with_data_type(data_type))
+}
+
+/// One to one in either argument.
+fn mix(so_far: u64, next: u64) -> u64 {
+    let product = (so_far ^ next).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    product ^ product >> 29
+}
+
+/// One for each row, and zero for a null.
+fn keys_of(array: &dyn Array) -> Vec<u64> {
+    let of_ranges = |offsets: &[i32], items: Vec<u64>| {
+        let of_range = |ends: &[i32]| {
+            items[ends[0] as usize..ends[1] as usize].iter().fold(1, |key, &item| mix(key, item))
+        };
+        offsets.windows(2).map(of_range).collect()
+    };
+    let mut keys: Vec<u64> = match array.data_type() {
+        DataType::Utf8 => return array.as_string::<i32>().iter().map(text_key).collect(),
+        DataType::Dictionary(..) => {
+            let dictionary = array.as_dictionary::<Int32Type>();
+            let values = keys_of(dictionary.values());
+            let key = |code: &i32| values.get(*code as usize).copied().unwrap_or(0);
+            dictionary.keys().values().iter().map(key).collect()
+        }
+        DataType::List(_) => {
+            let lists = array.as_list::<i32>();
+            of_ranges(lists.value_offsets(), keys_of(lists.values()))
+        }
+        DataType::Map(..) => {
+            let maps = array.as_map();
+            let entries = keys_of(maps.keys()).into_iter().zip(keys_of(maps.values()));
+            of_ranges(maps.value_offsets(), entries.map(|(k, v)| mix(mix(1, k), v)).collect())
+        }
+        DataType::Boolean => {
+            array.as_boolean().values().iter().map(|it| 1 + u64::from(it)).collect()
+        }
+        _ => {
+            let numbers = array.as_primitive::<Int64Type>().values().iter();
+            numbers.map(|&it| mix(0x5851_F42D_4C95_7F2D, it as u64)).collect()
+        }
+    };
+    if let Some(nulls) = array.nulls().filter(|it| it.null_count() > 0) {
+        keys.iter_mut().zip(nulls).for_each(|(key, is_valid)| *key *= u64::from(is_valid));
+    }
+    keys
+}
+
+impl<'a> Keyed<'a> {
+    fn of(batch: &'a RecordBatch, groups: &'a [Group]) -> Self {
+        let rows = batch.num_rows();
+        let column = |name| batch.column_by_name(name);
+        let of_column = |name| column(name).map_or_else(|| vec![0; rows], |it| keys_of(it));
+        let of_group = |group: &Group| {
+            let mut keys = vec![0; rows];
+            for (name, array) in group.iter().filter_map(|name| Some((*name, column(name)?))) {
+                // Files differ in the columns that they have.
+                let salt = text_key(Some(name));
+                for (key, next) in keys.iter_mut().zip(keys_of(array)) {
+                    *key = mix(*key ^ salt, next);
+                }
+            }
+            keys
+        };
+        let ids = column("id").map(|ids| ids.as_string::<i32>().iter().map(|id| id.map(IdKey::of)));
+        let times = column("ts");
+        let time_of = |row| times.filter(|it| it.is_valid(row)).and_then(|it| time(it, row));
+        Self {
+            ids: ids.map_or_else(|| vec![None; rows], Iterator::collect),
+            batch,
+            groups,
+            times: (0..rows).map(time_of).collect(),
+            session_ids: of_column("session_id"),
+            run_ids: of_column("run_id"),
+            keys: groups.iter().map(of_group).collect(),
+        }
+    }
+
+    pub(crate) fn with_columns(&self, rows: &[usize], take: impl FnOnce(&Columns<'_>)) {
+        let Self { times, session_ids, run_ids, keys, .. } = self;
+        let read = &|group, row| self.read(group, row);
+        take(&Columns { rows, times, session_ids, run_ids, keys, read });
+    }
+
+    fn read(&self, group: usize, row: usize) -> Record {
+        let mut record = Record::default();
+        for field in self.groups[group].iter().filter_map(|name| Field::named(name)) {
+            let array = self.batch.column_by_name(field.name).filter(|it| it.is_valid(row));
+            if let Some(value) = array.and_then(|array| value(array, row, field.field_type)) {
+                (field.set)(&mut record, value);
+            }
+        }
+        record
+    }
+}
