@@ -1,6 +1,8 @@
 //! The published reference is what the binary does.
 
+use mcpblame_analyze::diagnose::Verdict;
 use mcpblame_observe::record::*;
+use serde_json::json;
 
 use crate::support::*;
 
@@ -76,4 +78,18 @@ fn the_commented_settings_file_has_every_key_and_each_is_accepted() {
 #[test]
 fn the_table_of_rules_is_the_one_that_the_binary_prints() {
     assert_has(&file("docs/rules.md"), &[&run(mcpblame().args(["diff", "--rules"]), "").text()]);
+}
+
+#[test]
+fn the_table_of_findings_is_the_one_that_the_binary_prints_and_each_key_is_explained() {
+    let rules = run(mcpblame().args(["diagnose", "--rules"]), "").text();
+    assert_has(&file("docs/findings.md"), &[&rules]);
+    let row = |n: usize| call_row(json!({"session_id": n, "tenant": n % 2, "failed": n % 2 == 1}));
+    let logs = Logs::with("log.jsonl", (0..40).map(row).collect::<String>());
+    let server = &logs.run("diagnose", &["--format", "json"]).json()["servers"][0];
+    let keys = [server, &server["causes"][0]].map(|it| it.as_object().unwrap().keys());
+    let page = file("docs/diagnose.md");
+    for word in keys.into_iter().flatten().map(String::as_str).chain(Verdict::WORDS) {
+        assert!(page.contains(&format!("`{word}`")), "{word}");
+    }
 }

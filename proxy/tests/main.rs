@@ -8,6 +8,13 @@ mod contracts {
     mod servers;
     mod snapshots;
 }
+mod diagnose {
+    mod findings;
+    mod odd_logs;
+    mod output;
+    mod rows;
+    mod verdicts;
+}
 mod http {
     mod addresses;
     mod connections;

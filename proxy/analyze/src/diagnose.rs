@@ -15,12 +15,14 @@ mod clock;
 mod contracts;
 mod count;
 mod diagnosis;
+mod eras;
 mod explain;
 mod facts;
 mod findings;
 mod gather;
 mod hidden;
 mod naming;
+mod parallel;
 mod rollout;
 mod ruling;
 mod sample;
@@ -62,15 +64,20 @@ fn diagnose(facts: Facts) -> Diagnosis {
         false => explain::explain(case, &contracts),
     };
     let inquiry = Inquiry { case, contracts, outcome, unit: count::unit_of(case) };
-    let (causes, suspects) = causes::of(&inquiry);
+    let tables = || (splits::of(&inquiry), causes::of(&inquiry));
+    let telling = || {
+        let story = account::Story::of(&inquiry);
+        (findings::of(&inquiry, &story.changes), story, charts::of(&inquiry))
+    };
+    let (tables, (findings, story, charts)) =
+        parallel::both(case.facts.rows.len(), tables, telling);
+    let ((splits, comparison), (causes, suspects)) = tables;
     let verdict = causes.first().map_or_else(|| inquiry.verdict_without_cause(), |it| it.verdict);
-    let story = account::Story::of(&inquiry);
     let (ruled_out, untestable) = advice::rulings(&inquiry);
 
     let calls = || case.calls().filter(|it| matches!(it.row.role, Role::Work | Role::Upkeep));
     let failed_calls = || calls().filter(Calls::has_failed);
     let sessions = || case.facts.sessions.iter().filter(|it| it.is_counted());
-    let (splits, comparison) = splits::of(&inquiry);
     Diagnosis {
         server: case.facts.server.clone(),
         side: case.facts.side.clone(),
@@ -86,13 +93,13 @@ fn diagnose(facts: Facts) -> Diagnosis {
             .sum(),
         unit: inquiry.unit,
         verdict,
-        summary: account::summary(&inquiry, verdict),
+        summary: story.summary(&inquiry, verdict),
         account: story.sentences(&inquiry, &causes),
         timeline: story.timeline(&inquiry),
         next_steps: advice::next_steps(&inquiry, &story, verdict),
-        findings: findings::of(&inquiry, &story.changes),
+        findings,
         contract_changes: story.changes,
-        charts: charts::of(&inquiry),
+        charts,
         causes,
         suspects,
         ruled_out,

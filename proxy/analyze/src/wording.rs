@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
+use regex_automata::meta::Regex;
 
 const CONTEXT_CHARACTERS: usize = 40;
 

@@ -29,6 +29,7 @@ export function commonSteps(client, callTool, onProgress) {
   return {
     list: () => client.listTools(),
     call: ({ name, arguments: values }) => callTool({ name, arguments: values }),
+    impatient: ({ name, arguments: values }) => callTool({ name, arguments: values }, { timeout: 1500 }),
     prompt: ({ name, arguments: values }) => client.getPrompt({ name, arguments: values }),
     read: ({ uri }) => client.readResource({ uri }),
 

@@ -15,19 +15,24 @@ const BUILDS = {
   // Dropped an argument, and rejects the keys that it does not know.
   "crm-4.2.0": { tool: "crm_search", input: z.strictObject({ query }) },
   // Answers every call with a JSON-RPC error, which has no place for a version.
-  "crm-4.3.0": { tool: "crm_search", input: z.object({ query }), broken: true },
+  "crm-4.3.0": { tool: "crm_search", input: z.object({ query }), broken: () => true },
+  // The same, but only for one argument.
+  "crm-4.3.1": { tool: "crm_search", input: z.object({ query }), broken: (sent) => sent.include_archived },
+  "crm-4.4.0": { tool: "crm_search", input: z.object({ query }), hangs: true },
   "search-1.8.2": { tool: "web_search", input: z.object({ query }) },
 };
 
 function replica(era, id) {
-  const { tool, input, broken } = BUILDS[id];
+  const { tool, input, broken, hangs } = BUILDS[id];
   const [name, version] = id.split("-");
   const build = () => {
     const server = new (era === "legacy" ? LegacyServer : McpServer)({ name: `${name}-mcp`, version });
-    server.registerTool(tool, { inputSchema: input }, () => text(`answered by ${version}`));
+    const answer = () => (hangs ? new Promise(() => {}) : text(`answered by ${version}`));
+    server.registerTool(tool, { inputSchema: input }, answer);
     if (broken) {
-      server.server.setRequestHandler("tools/call", () => {
-        throw new ProtocolError(-32603, "the index is missing");
+      server.server.setRequestHandler("tools/call", ({ params }) => {
+        if (broken(params.arguments)) throw new ProtocolError(-32603, "the index is missing");
+        return answer();
       });
     }
     return server;

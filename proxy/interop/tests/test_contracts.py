@@ -7,26 +7,12 @@ import pytest
 from jsonschema.validators import validator_for
 
 from harness.clients import LEGACY, MODERN, call, connection, run_client
-from harness.processes import INTEROP, environment, run
+from harness.processes import environment, run
 from harness.proxy import binary, proxied
 from harness.queries import CLEAN, COULD_NOT_RUN, EXAMPLES, FINDINGS, compact, query_views
 from harness.records import Records, assert_fields
+from harness.releases import release
 from harness.servers import COMMANDS, IDENTITY, stdio_target
-
-FILESYSTEM = "node_modules/@modelcontextprotocol/server-filesystem"
-RELEASES = {
-    "everything 2025.12.18": "older/node_modules/everything-old",
-    "everything 2026.1.14": "older/node_modules/everything-new",
-    "filesystem 2025.8.21": f"zod3/{FILESYSTEM}",
-    "filesystem 2025.8.21, zod 4": f"zod4/{FILESYSTEM}",
-    "filesystem 2025.11.25": "older/node_modules/filesystem-november",
-    "filesystem 2025.12.18": "older/node_modules/filesystem-december",
-}
-
-
-def release(name: str, folder: Path) -> dict:
-    script = INTEROP / "releases" / RELEASES[name] / "dist/index.js"
-    return stdio_target("node", script, "stdio" if name.startswith("everything") else folder)
 
 
 def naming(target: dict) -> list:

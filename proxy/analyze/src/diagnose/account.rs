@@ -18,41 +18,6 @@ use crate::diff::Severity;
 const TOLD_CHANGES: usize = 2;
 const TOLD_CAUSES: usize = 2;
 
-pub(super) fn summary(inquiry: &Inquiry<'_>, verdict: Verdict) -> String {
-    let (case, outcome) = (inquiry.case, &inquiry.outcome);
-    let Some(cause) = outcome.causes.first() else { return without_cause(inquiry, verdict) };
-    let (first, label) =
-        (phrase(case, &cause.terms[0], &cause.terms), naming::label(case, &cause.terms));
-    let inferred = if cause.is_inferred() { " (inferred)" } else { "" };
-    let Some(rollout) = Rollout::of(case, &cause.terms[0]) else {
-        return match verdict {
-            Verdict::Fleet => format!("Fleet split: failures follow {label}."),
-            Verdict::Time => format!("Time split: failures cluster in {label}."),
-            _ => format!("{} split: failures follow {label}.", capitalised(verdict.word())),
-        };
-    };
-    let axis = cause.terms[0].axis(case).unwrap_or(&case.axes[VERSION]);
-    let builds = match rollout.beside + cause.terms[0].values().len() {
-        2 => "two builds".to_owned(),
-        count => format!("{count} builds"),
-    };
-    match (verdict, rollout.before, rollout.after) {
-        _ if rollout.seen.0.is_none() => format!("Fleet split{inferred}: failures follow {first}."),
-        (Verdict::Cutover, Some(old), _) => {
-            format!(
-                "Cutover{inferred}: failures came with {first}, which replaced {}.",
-                name(axis, old)
-            )
-        }
-        (Verdict::Cutover, None, Some(new)) => {
-            format!("Cutover{inferred}: {first} failed, until {} replaced it.", name(axis, new))
-        }
-        (Verdict::Cutover, ..) => format!("Cutover{inferred}: failures came with {first}."),
-        _ if rollout.has_ended => format!("Fleet split{inferred}: {builds} were answering."),
-        _ => format!("Fleet split{inferred}: {builds} are answering."),
-    }
-}
-
 fn without_cause(inquiry: &Inquiry<'_>, verdict: Verdict) -> String {
     let (case, outcome, noun) = (inquiry.case, &inquiry.outcome, inquiry.unit.noun());
     let labels: Vec<_> = outcome.suspects.iter().map(|it| naming::label(case, &it.terms)).collect();
@@ -90,6 +55,7 @@ fn without_cause(inquiry: &Inquiry<'_>, verdict: Verdict) -> String {
 pub(super) struct Story<'a> {
     pub(super) subject: Option<&'a Explanation>,
     pub(super) failures: Vec<Calls<'a>>,
+    pub(super) rollout: Option<Rollout<'a>>,
     pub(super) pair: Option<Pair>,
     /// Both lists of the pair are in the logs.
     is_compared: bool,
@@ -119,7 +85,8 @@ impl<'a> Story<'a> {
                 changes.extend(contracts.joined(&drift, &failures).unwrap_or_default());
             }
         }
-        Self { subject, failures, pair, is_compared, changes }
+        let rollout = subject.and_then(|it| Rollout::of(case, &it.terms[0]));
+        Self { subject, failures, rollout, pair, is_compared, changes }
     }
 
     fn count(&self, is_so: impl Fn(&Calls<'_>) -> bool) -> u64 {
@@ -148,6 +115,43 @@ impl<'a> Story<'a> {
         self.pair.as_ref().is_some_and(|(old, new)| {
             old == new || (self.is_compared && self.own_changes().next().is_none())
         })
+    }
+
+    pub(super) fn summary(&self, inquiry: &Inquiry<'_>, verdict: Verdict) -> String {
+        let (case, outcome) = (inquiry.case, &inquiry.outcome);
+        let Some(cause) = outcome.causes.first() else { return without_cause(inquiry, verdict) };
+        let (first, label) =
+            (phrase(case, &cause.terms[0], &cause.terms), naming::label(case, &cause.terms));
+        let inferred = if cause.is_inferred() { " (inferred)" } else { "" };
+        let Some(rollout) = &self.rollout else {
+            return match verdict {
+                Verdict::Fleet => format!("Fleet split: failures follow {label}."),
+                Verdict::Time => format!("Time split: failures cluster in {label}."),
+                _ => format!("{} split: failures follow {label}.", capitalised(verdict.word())),
+            };
+        };
+        let axis = cause.terms[0].axis(case).unwrap_or(&case.axes[VERSION]);
+        let builds = match rollout.beside + cause.terms[0].values().len() {
+            2 => "two builds".to_owned(),
+            count => format!("{count} builds"),
+        };
+        match (verdict, rollout.before, rollout.after) {
+            _ if rollout.seen.0.is_none() => {
+                format!("Fleet split{inferred}: failures follow {first}.")
+            }
+            (Verdict::Cutover, Some(old), _) => {
+                format!(
+                    "Cutover{inferred}: failures came with {first}, which replaced {}.",
+                    name(axis, old)
+                )
+            }
+            (Verdict::Cutover, None, Some(new)) => {
+                format!("Cutover{inferred}: {first} failed, until {} replaced it.", name(axis, new))
+            }
+            (Verdict::Cutover, ..) => format!("Cutover{inferred}: failures came with {first}."),
+            _ if rollout.has_ended => format!("Fleet split{inferred}: {builds} were answering."),
+            _ => format!("Fleet split{inferred}: {builds} are answering."),
+        }
     }
 
     pub(super) fn sentences(&self, inquiry: &Inquiry<'_>, causes: &[Cause]) -> Vec<String> {
@@ -254,7 +258,7 @@ impl<'a> Story<'a> {
             let who = phrase(case, term, &[]);
             let seen = Span::of(term.values().iter().map(|&it| axis.values[it as usize].seen));
             events.push((seen.first(), format!("{who} first seen")));
-            if let Some(rollout) = Rollout::of(case, term) {
+            if let Some(rollout) = &self.rollout {
                 let replaced =
                     rollout.before.filter(|it| rollout.is_cutover && it.seen.last() < seen.last());
                 events.extend(
@@ -272,7 +276,7 @@ impl<'a> Story<'a> {
         if let Some(hash) = changed.filter(|_| !is_named) {
             events.push((
                 inquiry.contracts.seen(hash).first(),
-                format!("the changed contract first seen, {hash}"),
+                "the changed contract first seen".to_owned(),
             ));
         }
         events.push((failing.first(), format!("first failure{whose}")));

@@ -9,7 +9,6 @@ use super::case::Case;
 use super::diagnosis::{Untestable, Verdict};
 use super::explain::Explanation;
 use super::naming::{self, name, phrase};
-use super::rollout::Rollout;
 use super::ruling::Ruling;
 use super::words::listed;
 
@@ -120,9 +119,9 @@ fn for_cause(case: &Case, story: &Story<'_>, cause: &Explanation, verdict: Verdi
 }
 
 fn for_build(case: &Case, story: &Story<'_>, cause: &Explanation, who: &str) -> Vec<String> {
-    let rollout = Rollout::of(case, &cause.terms[0]);
+    let rollout = &story.rollout;
     let old = rollout.as_ref().and_then(|it| Some(name(cause.terms[0].axis(case)?, it.before?)));
-    let undo = match (&rollout, old) {
+    let undo = match (rollout, old) {
         (Some(rollout), _) if rollout.has_ended => {
             format!("Keep {who} from coming back: it has stopped answering")
         }

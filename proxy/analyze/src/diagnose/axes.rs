@@ -1,14 +1,13 @@
 //! The dimensions along which one server's calls can be split, each with its values.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 
 use mcpblame_observe::Text;
 use mcpblame_observe::record::Side;
 
-use super::clock::Clock;
-use super::facts::{Facts, Role, Source, Span, When};
+use super::facts::{Facts, Source, Span};
 use super::terms::Facet;
+use super::words::ranked;
 
 /// The version comes first among a case's axes.
 pub(super) const VERSION: usize = 0;
@@ -18,7 +17,6 @@ pub(super) const CONTRACT: usize = 2;
 const MOST_LABELS: usize = 32;
 /// For each tool: those that its failures sent most often.
 const MOST_ARGUMENTS: usize = 64;
-const MOST_ERAS: usize = 64;
 
 /// In a combined cause, the first of these gives the verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -92,7 +90,8 @@ impl Axis {
     }
 }
 
-pub(super) fn of_fields(facts: &Facts, sightings: &[Span]) -> Vec<Axis> {
+/// `requests` are those that were counted, each with its failures.
+pub(super) fn of_fields(facts: &Facts, sightings: &[Span], requests: &[(u32, u64)]) -> Vec<Axis> {
     let of_sources = |name: &str, family, nature, pick: &dyn Fn(&Source) -> Option<Text>| {
         let members = facts.sources.iter().map(|(id, source)| (id, pick(source)));
         let mut axis = Axis::new(name, (family, nature, Facet::Source), members);
@@ -125,37 +124,30 @@ pub(super) fn of_fields(facts: &Facts, sightings: &[Span]) -> Vec<Axis> {
 
     let tenants = facts.tenants.iter().map(|(id, tenant)| (id, tenant.clone()));
     axes.push(Axis::new("tenant", (Family::Tenant, Nature::Other, Facet::Tenant), tenants));
-    let tools =
-        facts.requests.iter().map(|(id, it)| (id, it.name().filter(|_| it.is_work).cloned()));
+    let tools = requests.iter().map(|&(id, _)| {
+        let request = &facts.requests[id];
+        (id, request.name().filter(|_| request.is_work).cloned())
+    });
     axes.push(
         Axis::new("tool", (Family::Data, Nature::Tool, Facet::Request), tools).without_unknown(),
     );
-    axes.extend(of_arguments(facts));
+    axes.extend(of_arguments(facts, requests));
     axes
 }
 
-fn of_arguments(facts: &Facts) -> Vec<Axis> {
-    let mut failures = vec![0_u64; facts.requests.len()];
-    for row in facts.rows.iter().filter(|row| row.failed && row.role != Role::Uncounted) {
-        failures[row.request as usize] += 1;
+fn of_arguments(facts: &Facts, requests: &[(u32, u64)]) -> Vec<Axis> {
+    let mut tools = BTreeMap::<Option<&Text>, Vec<(u32, u64)>>::new();
+    for &(id, failures) in requests.iter().filter(|(id, _)| facts.requests[*id].is_work) {
+        tools.entry(facts.requests[id].name()).or_default().push((id, failures));
     }
-    let mut tools = BTreeMap::<Option<&Text>, Vec<u32>>::new();
-    for (id, request) in facts.requests.iter().filter(|(_, request)| request.is_work) {
-        tools.entry(request.name()).or_default().push(id);
-    }
-    tools.retain(|_, requests| requests.iter().any(|&id| failures[id as usize] > 0));
+    tools.retain(|_, requests| requests.iter().any(|(_, failures)| *failures > 0));
     let mut axes = Vec::new();
     for (tool, requests) in tools {
-        let mut sent = BTreeMap::<&Text, u64>::new();
-        for &id in &requests {
-            for (name, _) in &facts.requests[id].arguments {
-                *sent.entry(name).or_default() += failures[id as usize];
-            }
-        }
-        let mut names: Vec<_> = sent.into_iter().collect();
-        names.sort_by_key(|(_, failures)| std::cmp::Reverse(*failures));
-        for (name, _) in names.into_iter().take(MOST_ARGUMENTS) {
-            let type_in = |&id: &u32| {
+        let sent = requests.iter().flat_map(|&(id, failures)| {
+            facts.requests[id].arguments.iter().map(move |(name, _)| (name, failures))
+        });
+        for (name, _) in ranked(sent).into_iter().take(MOST_ARGUMENTS) {
+            let type_in = |&(id, _): &(u32, u64)| {
                 let found = facts.requests[id].arguments.iter().find(|(sent, _)| sent == name);
                 (id, found.map(|(_, kind)| kind.clone().unwrap_or_default()))
             };
@@ -165,41 +157,4 @@ fn of_arguments(facts: &Facts) -> Vec<Axis> {
         }
     }
     axes
-}
-
-/// For each version, the time in which it may have been answering: from after the last reply of
-/// another version before its first, to the first of another after its last.
-pub(super) fn eras(facts: &Facts, axes: &[Axis]) -> Vec<Range<When>> {
-    let versions = &axes[VERSION].values;
-    let spans: Option<Vec<_>> = versions.iter().map(|it| it.seen.0).collect();
-    let Some(spans) = spans.filter(|it| (2..=MOST_ERAS).contains(&it.len())) else {
-        return Vec::new();
-    };
-    let mut eras = vec![When::UNKNOWN.next()..When::LAST; spans.len()];
-    for row in facts.rows.iter().filter(|row| facts.sources[row.source].version.is_some()) {
-        for (era, (first, last)) in eras.iter_mut().zip(&spans) {
-            if row.time < *first {
-                era.start = era.start.max(row.time.next());
-            } else if row.time > *last {
-                era.end = era.end.min(row.time);
-            }
-        }
-    }
-    eras
-}
-
-pub(super) fn of_eras(axes: &[Axis], eras: &[Range<When>], clock: &Clock) -> Option<Axis> {
-    let value = |(version, era): (&Value, &Range<When>)| Value {
-        text: version.text.clone(),
-        members: (clock.bin_of(era.start) as u32..clock.bin_of(era.end) as u32).collect(),
-        seen: version.seen,
-    };
-    (!eras.is_empty()).then(|| Axis {
-        dimension: axes[VERSION].dimension.clone(),
-        family: Family::Build,
-        nature: Nature::Era,
-        facet: Facet::Bin,
-        values: axes[VERSION].values.iter().zip(eras).map(value).collect(),
-        unknown: vec![clock.bins() as u32],
-    })
 }

@@ -3,10 +3,13 @@
 use foldhash::HashMap;
 use mcpblame_observe::record::VersionSource;
 
-use super::axes::{self, Axis};
+use super::axes::{self, Axis, VERSION};
 use super::clock::Clock;
+use super::eras;
 use super::facts::{Ending, Facts, Request, Role, Row, Source, Span};
+use super::parallel::in_parts;
 use super::units::Units;
+use super::words::ranked;
 
 /// Rows that differ only in their time, session and tenant.
 struct Batch {
@@ -46,7 +49,7 @@ impl Case {
         add_session_rows(&mut facts);
         credit_processes(&mut facts);
         let units = Units::of(&mut facts);
-        let batches = batches(facts.rows.iter());
+        let batches = in_order(in_parts(facts.rows.len(), |part| batches(facts.rows[part].iter())));
         let mut sightings = vec![Span::default(); facts.sources.len()];
         for batch in &batches {
             let seen = &mut sightings[batch.row.source as usize];
@@ -61,10 +64,13 @@ impl Case {
         };
         let hides_versions = 2 * failures.iter().filter(is_hidden).count() > failures.len()
             && facts.sources.iter().any(|(_, source)| source.version.is_some());
-        let mut axes = axes::of_fields(&facts, &sightings);
-        let eras = if hides_versions { axes::eras(&facts, &axes) } else { Vec::new() };
-        let clock = Clock::of(&mut facts.rows, units.count, &eras);
-        axes.extend(axes::of_eras(&axes, &eras, &clock));
+        let counted = batches.iter().filter(|it| it.row.is_counted());
+        let requests = counted.map(|it| (it.row.request, if it.row.failed { it.count } else { 0 }));
+        let mut axes = axes::of_fields(&facts, &sightings, &ranked(requests));
+        let eras = if hides_versions { eras::of(&facts, &axes[VERSION]) } else { Vec::new() };
+        let edges = eras.iter().flat_map(|era| [era.times.start, era.times.end]);
+        let clock = Clock::of(&mut facts.rows, units.count, edges);
+        axes.extend(eras::axis(&axes[VERSION], &eras, &clock));
         Self { facts, units, clock, axes, sightings, failures, hides_versions, batches }
     }
 
@@ -74,7 +80,7 @@ impl Case {
     }
 
     pub(super) fn batched<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Vec<Calls<'_>> {
-        batches(rows).iter().map(|batch| self.looked_up(batch)).collect()
+        in_order([batches(rows)]).iter().map(|batch| self.looked_up(batch)).collect()
     }
 
     fn looked_up(&self, batch: &Batch) -> Calls<'_> {
@@ -82,15 +88,13 @@ impl Case {
     }
 
     pub(super) fn call(&self, row: &Row) -> Calls<'_> {
-        let mut seen = Span::default();
-        seen.add(row.time);
         Calls {
             source: &self.facts.sources[row.source],
             request: &self.facts.requests[row.request],
             ending: &self.facts.endings[row.ending],
             row: *row,
             count: 1,
-            seen,
+            seen: Span::at(row.time),
         }
     }
 
@@ -146,20 +150,29 @@ fn credit_processes(facts: &mut Facts) {
     }
 }
 
-fn batches<'a>(rows: impl Iterator<Item = &'a Row>) -> Vec<Batch> {
-    let mut batches = HashMap::default();
+/// Numbers of the source, the request and the ending; the role; and whether it failed.
+type Batches = HashMap<(u32, u32, u32, u8), Batch>;
+
+fn batches<'a>(rows: impl Iterator<Item = &'a Row>) -> Batches {
+    let mut batches = Batches::default();
     for row in rows {
-        let key = u128::from(row.source) << 96
-            | u128::from(row.request) << 64
-            | u128::from(row.ending) << 32
-            | (row.role as u128) << 1
-            | u128::from(row.failed);
-        let batch =
-            batches.entry(key).or_insert(Batch { row: *row, count: 0, seen: Span::default() });
-        batch.count += 1;
-        batch.seen.add(row.time);
+        let key =
+            (row.source, row.request, row.ending, (row.role as u8) << 1 | u8::from(row.failed));
+        match batches.get_mut(&key) {
+            Some(batch) => {
+                batch.count += 1;
+                batch.seen.add(row.time);
+            }
+            None => {
+                drop(batches.insert(key, Batch { row: *row, count: 1, seen: Span::at(row.time) }))
+            }
+        }
     }
-    let mut batches: Vec<_> = batches.into_values().collect();
-    batches.sort_by_key(|it| (it.seen.0, it.row.source, it.row.request, it.row.ending));
     batches
+}
+
+fn in_order(parts: impl IntoIterator<Item = Batches>) -> Vec<Batch> {
+    let mut batches: Vec<_> = parts.into_iter().flatten().collect();
+    batches.sort_by_key(|(key, batch)| (batch.seen.0, *key));
+    batches.into_iter().map(|(_, batch)| batch).collect()
 }

@@ -1,8 +1,6 @@
 //! Cuts time into bins of about as many calls each, so that neither a quiet week nor a clock that
 //! is years off costs any resolution.
 
-use std::ops::Range;
-
 use super::facts::{Row, Span, When};
 
 const MOST_BINS: usize = 16_384;
@@ -21,8 +19,8 @@ pub(super) struct Clock {
 }
 
 impl Clock {
-    /// Sets each row's bin. `eras` get edges of their own.
-    pub(super) fn of(rows: &mut [Row], units: usize, eras: &[Range<When>]) -> Self {
+    /// Sets each row's bin. A bin starts at each of `edges`.
+    pub(super) fn of(rows: &mut [Row], units: usize, edges: impl Iterator<Item = When>) -> Self {
         // By a hash of the time, so that the order in which the files were read does not matter.
         let kept = u64::MAX / (rows.len() / SAMPLED_ROWS + 1) as u64;
         let is_sampled = |micros: i64| (micros as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) <= kept;
@@ -36,7 +34,6 @@ impl Clock {
         times.sort_unstable();
         let bins = (units / 8).clamp(FINE_UNITS, MOST_BINS).min(times.len());
         let quantiles = (1..bins).map(|bin| times[bin * times.len() / bins]);
-        let edges = eras.iter().flat_map(|era| [era.start, era.end]);
         let mut starts: Vec<_> = quantiles.chain(edges).chain(span.0.map(|it| it.0)).collect();
         starts.sort_unstable();
         starts.dedup();

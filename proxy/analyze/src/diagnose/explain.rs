@@ -237,7 +237,7 @@ fn with_rivals(search: &Search<'_>, best: &Candidate) -> Vec<Explanation> {
 
 /// Looks among the cause's own calls for a further condition that nearly all its failures meet.
 /// Weighed on their own, a session's few calls of one tool count in full.
-fn narrowed(case: &Case, cause: Explanation, is_left: impl Fn(&Row) -> bool) -> Explanation {
+fn narrowed(case: &Case, cause: Explanation, is_left: impl Fn(&Row) -> bool + Sync) -> Explanation {
     if cause.terms.len() > 2 || cause.basis != Basis::Rates {
         return cause;
     }

@@ -160,12 +160,12 @@ impl<T: Hash + Eq> Distinct<T> {
 
     /// With a key that was seen before, the value is not made.
     pub(super) fn id_by(&mut self, key: Option<u64>, make: impl FnOnce() -> T) -> u32 {
-        let Self { values, by_key } = self;
-        let insert = || values.insert_full(make()).0 as u32;
-        match key {
-            Some(key) => *by_key.entry(key).or_insert_with(insert),
-            None => insert(),
+        if let Some(&id) = key.and_then(|key| self.by_key.get(&key)) {
+            return id;
         }
+        let id = self.id(make());
+        self.by_key.extend(key.map(|key| (key, id)));
+        id
     }
 
     pub(super) fn len(&self) -> usize {
@@ -215,6 +215,10 @@ impl When {
 pub(super) struct Span(pub(super) Option<(When, When)>);
 
 impl Span {
+    pub(super) fn at(time: When) -> Self {
+        Self((time != When::UNKNOWN).then_some((time, time)))
+    }
+
     pub(super) fn add(&mut self, time: When) {
         if time != When::UNKNOWN {
             self.0 = Some(self.0.map_or((time, time), |it| (it.0.min(time), it.1.max(time))));

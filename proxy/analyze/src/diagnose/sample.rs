@@ -3,10 +3,11 @@
 //! A unit has at most one failure to give, spread over its failed calls, and at most one success.
 //! Any split's evidence is then a plain sum over its calls.
 
-use std::ops::{Add, AddAssign, Sub};
+use std::ops::{Add, AddAssign, Range, Sub};
 
 use super::case::Case;
 use super::facts::{Role, Row};
+use super::parallel::in_parts;
 use super::stats::Table;
 use super::terms::{FACETS, Filter, Sieve, Term, by_facet, each_bit, facets_of};
 
@@ -102,9 +103,12 @@ pub(super) struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
-    pub(super) fn of(case: &'a Case, wanted: impl Fn(&Row) -> bool) -> Self {
+    pub(super) fn of(case: &'a Case, wanted: impl Fn(&Row) -> bool + Sync) -> Self {
         let rows = &case.facts.rows;
-        let includes: Vec<_> = rows.iter().map(|row| row.is_counted() && wanted(row)).collect();
+        let is_included = |row: &Row| row.is_counted() && wanted(row);
+        let includes =
+            in_parts(rows.len(), |part| rows[part].iter().map(is_included).collect::<Vec<_>>())
+                .concat();
         let mut counts = vec![(0_u32, 0_u32); case.units.count];
         for ((row, &unit), _) in
             rows.iter().zip(&case.units.numbers).zip(&includes).filter(|it| *it.1)
@@ -148,17 +152,24 @@ impl<'a> Sample<'a> {
     pub(super) fn tallies(&self, seeds: &[Vec<Term>]) -> Vec<Tally> {
         let filters: Vec<_> = seeds.iter().map(|terms| Filter::of(self.case, terms)).collect();
         let sieve = Sieve::of(self.case, &filters);
-        let mut tallies = vec![by_facet(self.case, Mass::default()); seeds.len()];
-        for (place, row) in self.case.facts.rows.iter().enumerate().filter(|it| self.includes[it.0])
-        {
-            let (facets, mass) = (facets_of(row), self.mass_of(place));
-            for seed in each_bit(sieve.bits(facets)) {
-                for (masses, number) in tallies[seed].iter_mut().zip(facets) {
-                    masses[number] += mass;
+        let tally = |places: Range<usize>| {
+            let mut tallies = vec![by_facet(self.case, Mass::default()); seeds.len()];
+            for place in places.filter(|&it| self.includes[it]) {
+                let (facets, mass) = (facets_of(&self.case.facts.rows[place]), self.mass_of(place));
+                for seed in each_bit(sieve.bits(facets)) {
+                    for (masses, number) in tallies[seed].iter_mut().zip(facets) {
+                        masses[number] += mass;
+                    }
                 }
             }
-        }
-        tallies
+            tallies
+        };
+        let merge = |mut sums: Vec<Tally>, part: Vec<Tally>| {
+            let pairs = sums.iter_mut().flatten().flatten().zip(part.iter().flatten().flatten());
+            pairs.for_each(|(sum, mass)| *sum += *mass);
+            sums
+        };
+        in_parts(self.includes.len(), tally).into_iter().reduce(merge).unwrap_or_default()
     }
 
     /// Each failed row, with its weight.

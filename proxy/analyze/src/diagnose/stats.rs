@@ -99,7 +99,9 @@ pub(super) fn wilson(rate: f64, units: f64) -> [f64; 2] {
     }
     let pull = Z * Z / units;
     let reach = (pull * (rate * (1.0 - rate) + pull / 4.0)).sqrt();
-    [-reach, reach].map(|it| ((rate + pull / 2.0 + it) / (1.0 + pull)).clamp(0.0, 1.0))
+    [-reach, reach]
+        .map(|it| ((rate + pull / 2.0 + it) / (1.0 + pull)).clamp(0.0, 1.0))
+        .map(|it| (it * 1e6).round() / 1e6)
 }
 
 #[cfg(test)]

@@ -79,7 +79,7 @@ fn verdict(server: &Diagnosis) -> Markup {
             }
             section {
                 ol.timeline {
-                    @for (time, what) in timeline(server) { li { time { (time) } " " (prose(what)) } }
+                    @for (time, what) in timeline(server) { li { time { (time) } span { (prose(what)) } } }
                 }
                 @for step in &server.next_steps { p.next { strong { "Next: " } (prose(step)) } }
             }

@@ -15,7 +15,8 @@ const MOST_THREADS: usize = 6;
 const BATCH_RECORDS: usize = 64;
 
 struct Shared<'a, S> {
-    sink: Mutex<(&'a mut S, SeenIds)>,
+    sink: Mutex<&'a mut S>,
+    seen: Mutex<SeenIds>,
     progress: &'a Progress,
 }
 
@@ -27,7 +28,7 @@ impl Logs {
     /// Gives each record once, in no particular order.
     pub fn scan<S: ColumnSink>(&self, sink: &mut S) -> Unread {
         let shared =
-            Shared { sink: Mutex::new((sink, SeenIds::default())), progress: self.progress() };
+            Shared { sink: Mutex::new(sink), seen: Mutex::default(), progress: self.progress() };
         let mut unread = Unread::default();
         if self.has_stdin() {
             shared.take_records(|each| read_stdin(shared.progress, &mut unread, each));
@@ -72,17 +73,19 @@ impl<S: ColumnSink> Shared<'_, S> {
     /// Returns whether the table could be read as columns.
     fn take_table(&self, file: File) -> io::Result<bool> {
         table::scan(file, S::GROUPS, self.progress, &mut |batch: &Keyed<'_>| {
-            let (sink, seen) = &mut *lock(&self.sink);
-            let is_new = |row: &usize| batch.ids[*row].is_none_or(|id| seen.insert(id));
-            let rows: Vec<_> = (0..batch.ids.len()).filter(is_new).collect();
-            batch.with_columns(&rows, |columns| sink.add_columns(columns));
+            let rows: Vec<_> = {
+                let mut seen = lock(&self.seen);
+                let is_new = |row: &usize| batch.ids[*row].is_none_or(|id| seen.insert(id));
+                (0..batch.ids.len()).filter(is_new).collect()
+            };
+            batch.with_columns(&rows, |columns| lock(&self.sink).add_columns(columns));
         })
     }
 
     fn take_records(&self, read: impl FnOnce(&mut dyn FnMut(Record))) {
         let hand_on = |batch: &mut Vec<Record>| {
             {
-                let (sink, seen) = &mut *lock(&self.sink);
+                let (mut seen, mut sink) = (lock(&self.seen), lock(&self.sink));
                 batch.iter().filter(|record| seen.is_new(record)).for_each(|it| sink.add(it));
             }
             batch.clear();

@@ -1,0 +1,80 @@
+//! Logs written by hand, and what `diagnose` makes of them.
+
+use mcpblame_observe::Timestamp;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// Seconds after noon on the day of `call_row`.
+pub(super) fn at(seconds: usize) -> String {
+    Timestamp::parse("2026-03-02T12:00Z")
+        .unwrap()
+        .plus_micros(seconds as i64 * 1_000_000)
+        .to_string()
+}
+
+pub(super) fn over(mut base: Value, changes: Value) -> Value {
+    base.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    base
+}
+
+/// Sessions of one call each, ten seconds apart.
+pub(super) fn sessions(count: usize, describe: impl Fn(usize) -> Value) -> String {
+    let row =
+        |n| call_row(over(json!({"session_id": format!("s{n}"), "ts": at(10 * n)}), describe(n)));
+    (0..count).map(row).collect()
+}
+
+pub(super) fn event(name: &str, fields: Value) -> String {
+    over(json!({"event": name, "server": "crm", "ts": at(0)}), fields).to_string() + "\n"
+}
+
+pub(super) fn contract(hash: &str, version: &str, tools: Value) -> String {
+    let contract = json!({"tools": tools}).to_string();
+    event(
+        "mcp_contract",
+        json!({"contract_hash": hash, "server_version": version, "contract": contract}),
+    )
+}
+
+pub(super) fn version(is_new: bool) -> &'static str {
+    if is_new { "4.2.0" } else { "4.1.6" }
+}
+
+/// Spread evenly, and in step with no small period.
+pub(super) fn chance(n: usize, salt: u64, percent: u64) -> bool {
+    mcpblame_observe::text_key(Some(&format!("{n} {salt}"))) / 2 % 100 < percent
+}
+
+pub(super) fn first_server(logs: &Logs) -> Value {
+    logs.run("diagnose", &["--format", "json"]).json()["servers"][0].take()
+}
+
+pub(super) fn diagnose(rows: impl AsRef<[u8]>) -> Value {
+    first_server(&Logs::with("log.jsonl", rows))
+}
+
+/// On one line, so that a test need not know where it wraps.
+pub(super) fn told(logs: &Logs) -> String {
+    logs.run("diagnose", &["--all"]).text().split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Each as `VERDICT DIMENSION=VALUE`, with its further conditions.
+pub(super) fn named(server: &Value, list: &str) -> Vec<String> {
+    let pair = |it: &Value| format!("{}={}", it["dimension"], it["value"]).replace('"', "");
+    let line = |cause: &Value| {
+        let pairs: Vec<_> =
+            [cause].into_iter().chain(cause["with"].as_array().unwrap()).map(pair).collect();
+        format!("{} {}", cause["verdict"].as_str().unwrap(), pairs.join(" "))
+    };
+    server[list].as_array().unwrap().iter().map(line).collect()
+}
+
+pub(super) fn causes(rows: impl AsRef<[u8]>) -> Vec<String> {
+    named(&diagnose(rows), "causes")
+}
+
+pub(super) fn why_untestable<'a>(server: &'a Value, verdict: &str) -> &'a str {
+    let found = server["untestable"].as_array().unwrap().iter().find(|it| it["verdict"] == verdict);
+    found.map_or("", |it| it["reason"].as_str().unwrap())
+}
