@@ -106,7 +106,7 @@ fn for_cause(case: &Case, story: &Story<'_>, cause: &Explanation, verdict: Verdi
         Verdict::Data if story.is_mostly(ErrorClass::InvalidOutput) => {
             format!("Report {who} to the server's owner: its results break its own schema.")
         }
-        Verdict::Data => format!("Compare a failing call with one that works: --capture errors keeps both."),
+        Verdict::Data => "Compare a failing call with one that works: --capture errors keeps both.".into(),
         Verdict::Tenant if story.is_mostly(ErrorClass::Auth) => format!("Check the credential and the scopes of {who}."),
         Verdict::Tenant => format!("Ask what differs for {who}: a flag, a quota, its data, or a replica that it is pinned to."),
         Verdict::Client => format!("Go back from {who} to one that works, and compare what the two send."),

@@ -164,7 +164,7 @@ fn batches<'a>(rows: impl Iterator<Item = &'a Row>) -> Batches {
                 batch.seen.add(row.time);
             }
             None => {
-                drop(batches.insert(key, Batch { row: *row, count: 1, seen: Span::at(row.time) }))
+                batches.insert(key, Batch { row: *row, count: 1, seen: Span::at(row.time) });
             }
         }
     }

@@ -4,7 +4,6 @@ mod traffic;
 mod world;
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::ops::Range;
 
 use fastrand::Rng;
@@ -19,8 +18,9 @@ fn seeds(usual: Range<u64>) -> Range<u64> {
     first.parse().unwrap()..end.parse().unwrap()
 }
 
+#[expect(clippy::print_stderr, reason = "the figures are what a large run is for")]
 fn say(line: String) {
-    writeln!(std::io::stderr(), "{line}").unwrap();
+    eprintln!("{line}");
 }
 
 /// Whether two stretches share half of what they cover together.

@@ -6,19 +6,22 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use mcpblame_observe::Record;
 
-/// Ids count up, so those that differ only in their last digit share an entry.
+/// Ids count up in hexadecimal, so those that differ only in their last digit share an entry.
 #[derive(Clone, Copy)]
 pub(crate) struct IdKey {
     rest: [u32; 3],
-    digit: u16,
+    digit: u32,
 }
 
 impl IdKey {
     pub(crate) fn of(id: &str) -> Self {
         let id = id.as_bytes();
-        let (rest, digit) = match id.iter().rposition(u8::is_ascii_digit) {
-            Some(at) => ((&id[..at], &id[at + 1..]), id[at] - b'0'),
-            None => ((id, &id[..0]), 10),
+        let digit = |at: usize| {
+            Some((at, char::from(id[at]).to_digit(16).filter(|_| !id[at].is_ascii_uppercase())?))
+        };
+        let (rest, digit) = match (0..id.len()).rev().find_map(digit) {
+            Some((at, digit)) => ((&id[..at], &id[at + 1..]), digit),
+            None => ((id, &id[..0]), 16),
         };
         let [first, second] = [1, 2].map(|seed| FixedState::with_seed(seed).hash_one((seed, rest)));
         Self { rest: [first as u32, (first >> 32) as u32, second as u32], digit: 1 << digit }
@@ -26,7 +29,7 @@ impl IdKey {
 }
 
 #[derive(Default)]
-pub(crate) struct SeenIds(HashMap<[u32; 3], u16>);
+pub(crate) struct SeenIds(HashMap<[u32; 3], u32>);
 
 impl SeenIds {
     /// A row without an id is never a repeat.
@@ -47,7 +50,10 @@ mod tests {
 
     #[test]
     fn only_the_very_same_id_is_a_repeat() {
-        let ids = ["", "0", "a", "a0", "0a", "a-1", "a-10", "a-11", "a-1-end", "a-2-end", "a--end"];
+        let ids = [
+            "", "0", "a", "A", "x", "a0", "0a", "a-1", "a-10", "a-11", "a-1-end", "a-2-end",
+            "a--end",
+        ];
         let mut seen = SeenIds::default();
         assert!(ids.iter().all(|id| seen.insert(IdKey::of(id))));
         assert!(ids.iter().all(|id| !seen.insert(IdKey::of(id))));
