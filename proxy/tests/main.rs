@@ -12,6 +12,7 @@ mod diagnose {
     mod findings;
     mod odd_logs;
     mod output;
+    mod patterns;
     mod rows;
     mod verdicts;
 }

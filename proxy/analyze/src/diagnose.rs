@@ -14,6 +14,7 @@ mod charts;
 mod clock;
 mod contracts;
 mod count;
+mod cycle;
 mod diagnosis;
 mod eras;
 mod explain;
@@ -111,11 +112,11 @@ fn diagnose(facts: Facts) -> Diagnosis {
 
 impl Inquiry<'_> {
     fn verdict_without_cause(&self) -> Verdict {
-        let Outcome { suspects, rulings, failed, .. } = &self.outcome;
+        let Outcome { suspects, rulings, failed, slight, .. } = &self.outcome;
         let is_uniform = suspects.is_empty()
             && *failed >= FEWEST_FOR_UNIFORM
             && !self.case.hides_versions
-            && rulings.iter().any(|(_, ruling)| *ruling == Ruling::RuledOut)
+            && (slight.is_some() || rulings.iter().any(|(_, ruling)| *ruling == Ruling::RuledOut))
             && rulings.iter().all(|(_, ruling)| *ruling != Ruling::TooFewFailures);
         match self.case.failures.is_empty() {
             true => Verdict::Healthy,

@@ -27,17 +27,26 @@ fn without_cause(inquiry: &Inquiry<'_>, verdict: Verdict) -> String {
         rows.filter(|it| !std::mem::replace(&mut seen[*it.1 as usize], true)).take(2).count()
     };
     match (verdict, &labels[..]) {
+        (Verdict::Healthy, _) if case.facts.unrecorded.0 > 0 => {
+            "Healthy, as far as was recorded.".into()
+        }
         (Verdict::Healthy, _) if case.calls().any(|it| it.row.role == Role::Work) => {
             "Healthy.".into()
         }
         (Verdict::Healthy, _) if units > 0 => "Healthy, as far as sessions show.".into(),
         (Verdict::Healthy, _) => "Nothing failed, and no call or session was finished.".into(),
+        (Verdict::Uniform, _) if outcome.slight.is_some() => {
+            "Uniform: nothing that was recorded doubles the odds of failing.".into()
+        }
         (Verdict::Uniform, _) => "Uniform: the failures follow nothing that was recorded.".into(),
         (_, [_, _, ..]) => {
             format!("Undetermined: these cannot be told apart: {}.", labels.join("; "))
         }
         _ if outcome.passed <= 0.0 && !case.calls().any(|it| it.has_passed()) => {
             format!("Undetermined: no {noun} succeeded, so there is nothing to compare with.")
+        }
+        (_, [lead]) if outcome.lone_run.is_some() => {
+            format!("Undetermined: one run proves nothing, but it points to {lead}.")
         }
         (_, [lead]) if units == 1 => {
             format!("Undetermined: one session proves nothing, but it points to {lead}.")
@@ -169,6 +178,10 @@ impl<'a> Story<'a> {
         }
         told.extend(self.errors(inquiry));
         told.extend(further_causes(inquiry, causes, self.count(|_| true)));
+        told.extend(inquiry.outcome.slight.as_ref().map(|(split, rates)| {
+ let ([inside, rest], who) = (rates.map(|it| 100.0 * it), naming::label(case, &split.terms));
+ format!("Failures are more common with {who}: about {inside:.1}% against {rest:.1}%. That is no chance, but too little to explain them.")
+}));
         told
     }
 
@@ -350,6 +363,11 @@ fn further_causes(inquiry: &Inquiry<'_>, causes: &[Cause], first_failures: u64) 
             labels.join("; ")
         ));
     }
+    told.extend(
+        outcome.lone_run.as_ref().map(|it| {
+            format!("One run failed apart from that: {}.", naming::label(case, &it.terms))
+        }),
+    );
     let all = case.failures.len() as u64;
     if told.is_empty() && 2 * first_failures < all {
         let who = naming::label(case, &first.terms);

@@ -123,7 +123,7 @@ fn for_build(case: &Case, story: &Story<'_>, cause: &Explanation, who: &str) -> 
     let old = rollout.as_ref().and_then(|it| Some(name(cause.terms[0].axis(case)?, it.before?)));
     let undo = match (rollout, old) {
         (Some(rollout), _) if rollout.has_ended => {
-            format!("Keep {who} from coming back: it has stopped answering")
+            format!("Keep {who}, which has stopped answering, from coming back")
         }
         (Some(rollout), Some(old)) if rollout.is_cutover => format!("Go back to {old}"),
         _ => format!("Take {who} out of rotation"),

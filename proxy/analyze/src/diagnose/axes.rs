@@ -135,26 +135,44 @@ pub(super) fn of_fields(facts: &Facts, sightings: &[Span], requests: &[(u32, u64
     axes
 }
 
+/// Within each tool; and across them, for an argument that several take or a row that names no tool.
 fn of_arguments(facts: &Facts, requests: &[(u32, u64)]) -> Vec<Axis> {
     let mut tools = BTreeMap::<Option<&Text>, Vec<(u32, u64)>>::new();
     for &(id, failures) in requests.iter().filter(|(id, _)| facts.requests[*id].is_work) {
         tools.entry(facts.requests[id].name()).or_default().push((id, failures));
     }
-    tools.retain(|_, requests| requests.iter().any(|(_, failures)| *failures > 0));
-    let mut axes = Vec::new();
-    for (tool, requests) in tools {
+    let most_sent = |requests: &[(u32, u64)]| {
         let sent = requests.iter().flat_map(|&(id, failures)| {
             facts.requests[id].arguments.iter().map(move |(name, _)| (name, failures))
         });
-        for (name, _) in ranked(sent).into_iter().take(MOST_ARGUMENTS) {
-            let type_in = |&(id, _): &(u32, u64)| {
-                let found = facts.requests[id].arguments.iter().find(|(sent, _)| sent == name);
-                (id, found.map(|(_, kind)| kind.clone().unwrap_or_default()))
-            };
-            let nature = Nature::Argument { tool: tool.cloned(), name: name.clone() };
-            let kind = (Family::Data, nature, Facet::Request);
-            axes.push(Axis::new("argument", kind, requests.iter().map(type_in)));
+        ranked(sent).into_iter().take(MOST_ARGUMENTS)
+    };
+    let axis = |tool: Option<&Text>, name: &Text, requests: &[(u32, u64)]| {
+        let type_in = |&(id, _): &(u32, u64)| {
+            let found = facts.requests[id].arguments.iter().find(|(sent, _)| sent == name);
+            (id, found.map(|(_, kind)| kind.clone().unwrap_or_default()))
+        };
+        let nature = Nature::Argument { tool: tool.cloned(), name: name.clone() };
+        Axis::new("argument", (Family::Data, nature, Facet::Request), requests.iter().map(type_in))
+    };
+    let mut axes = Vec::new();
+    let mut takers = BTreeMap::<&Text, (u64, Vec<Option<&Text>>)>::new();
+    for (&tool, requests) in &tools {
+        let has_failed = requests.iter().any(|(_, failures)| *failures > 0);
+        for (name, failures) in most_sent(requests) {
+            axes.extend((has_failed && tool.is_some()).then(|| axis(tool, name, requests)));
+            let (all_failures, tools) = takers.entry(name).or_default();
+            *all_failures += failures;
+            tools.push(tool);
         }
+    }
+    takers.retain(|_, (_, tools)| tools.len() > 1 || tools[0].is_none());
+    for (name, _) in
+        ranked(takers.iter().map(|(name, it)| (*name, it.0))).into_iter().take(MOST_ARGUMENTS)
+    {
+        let requests: Vec<_> =
+            takers[name].1.iter().flat_map(|tool| &tools[tool]).copied().collect();
+        axes.push(axis(None, name, &requests));
     }
     axes
 }

@@ -6,7 +6,7 @@ use mcpblame_observe::Timestamp;
 
 use super::Inquiry;
 use super::axes::{BUILD, CONTRACT, Nature, VERSION};
-use super::clock::{NO_MINUTE, minute_of};
+use super::clock::minute_of;
 use super::count::is_of;
 use super::diagnosis::{Charts, Series};
 
@@ -53,13 +53,14 @@ pub(super) fn of(inquiry: &Inquiry<'_>) -> Option<Charts> {
         value.members.iter().for_each(|&source| of_source[source as usize] = place.min(others));
     }
 
-    let mut minutes = vec![(0, 0); NO_MINUTE];
+    let mut minutes = vec![(0, 0); 60];
     for row in case.facts.rows.iter().filter(|row| is_of(inquiry.unit, row)) {
         let Some(time) = row.time.micros() else { continue };
         let place = ((time.clamp(first, last) - start) / step) as usize;
-        for counts in
-            [&mut series[of_source[row.source as usize]].steps[place], &mut minutes[minute_of(row)]]
-        {
+        for counts in [
+            &mut series[of_source[row.source as usize]].steps[place],
+            &mut minutes[minute_of(row) % 60],
+        ] {
             *counts = (counts.0 + u64::from(row.failed), counts.1 + 1);
         }
     }

@@ -9,8 +9,9 @@ const FINE_UNITS: usize = 256;
 const SAMPLED_ROWS: usize = 8 * MOST_BINS;
 
 pub(super) const MINUTE_MICROS: i64 = 60_000_000;
+pub(super) const DAY_MINUTES: u32 = 24 * 60;
 /// The minute of a row that has no time.
-pub(super) const NO_MINUTE: usize = 60;
+pub(super) const NO_MINUTE: usize = DAY_MINUTES as usize;
 
 pub(super) struct Clock {
     /// The first instant of each bin.
@@ -74,12 +75,15 @@ impl Clock {
         ))
     }
 
-    /// Whether a part of the hour can have come round twice.
-    pub(super) fn has_hours(&self) -> bool {
-        self.usual_span().is_some_and(|(first, last)| last - first > 90 * MINUTE_MICROS)
+    /// Whether a part of this many minutes can have come round twice.
+    pub(super) fn has_cycles_of(&self, period: u32) -> bool {
+        let least = i64::from(period.max(60)) * MINUTE_MICROS * 3 / 2;
+        self.usual_span().is_some_and(|(first, last)| last - first > least)
     }
 }
 
+/// Of the day, in UTC.
 pub(super) fn minute_of(row: &Row) -> usize {
-    row.time.micros().map_or(NO_MINUTE, |it| it.div_euclid(MINUTE_MICROS).rem_euclid(60) as usize)
+    let of_day = |it: i64| it.div_euclid(MINUTE_MICROS).rem_euclid(DAY_MINUTES.into()) as usize;
+    row.time.micros().map_or(NO_MINUTE, of_day)
 }

@@ -4,7 +4,6 @@ use foldhash::HashMap;
 
 use super::axes::{CONTRACT, Family, Nature};
 use super::case::Case;
-use super::clock::MINUTE_MICROS;
 use super::contracts::Contracts;
 use super::diagnosis::Basis;
 use super::facts::Row;
@@ -12,7 +11,9 @@ use super::hidden;
 use super::ruling::{self, Ruling};
 use super::sample::Sample;
 use super::search::{Candidate, STRONG_ODDS, Search};
+use super::stats::Table;
 use super::terms::{Filter, Term};
+use super::words::most_common;
 
 /// The chance, at most, that failures with no cause are given one.
 const FALSE_ALARMS: f64 = 0.01;
@@ -60,7 +61,7 @@ impl Explanation {
             Term::Window(ref it) => {
                 Term::Window(it.start.saturating_sub(1)..(it.end + 1).min(bins))
             }
-            Term::Minutes { first, count } => Term::Minutes { first: first + 59, count: count + 2 },
+            Term::Cycle(cycle) => Term::Cycle(cycle.widened()),
             Term::Values { .. } => term.clone(),
         };
         Filter::of(case, &self.terms.iter().map(widen).collect::<Vec<_>>())
@@ -72,6 +73,10 @@ pub(super) struct Outcome {
     pub(super) causes: Vec<Explanation>,
     /// One lead that falls short, or several that cannot be told apart.
     pub(super) suspects: Vec<Explanation>,
+    /// It would be a cause, were its failures not those of a single run.
+    pub(super) lone_run: Option<Explanation>,
+    /// A split that is no chance, and too weak for a cause. With the rate in it, and outside.
+    pub(super) slight: Option<(Explanation, [f64; 2])>,
     pub(super) rulings: Vec<(Family, Ruling)>,
     /// In units, which may be fractions.
     pub(super) failed: f64,
@@ -102,6 +107,7 @@ pub(super) fn explain(case: &Case, contracts: &Contracts<'_>) -> Outcome {
         if found.len() != 1 {
             let lead =
                 || best.filter(|_| explained.is_empty()).and_then(|best| lead(&search, best));
+            outcome.slight = slight(&search).filter(|_| explained.is_empty() && found.is_empty());
             outcome.suspects = if found.is_empty() { lead().into_iter().collect() } else { found };
             break;
         }
@@ -109,12 +115,19 @@ pub(super) fn explain(case: &Case, contracts: &Contracts<'_>) -> Outcome {
         let cause = narrowed(case, found.remove(0), is_left);
         let cause = hidden::build_behind(case, Some(&cause), is_left).unwrap_or(cause);
         explained.push(cause.reach(case));
-        outcome.causes.push(cause);
+        if is_one_run(case, &cause) {
+            outcome.lone_run.get_or_insert(cause);
+        } else {
+            outcome.causes.push(cause);
+        }
         let is_left = |row: &Row| !explained.iter().any(|filter| filter.has(row));
-        if outcome.causes.len() == MOST_CAUSES || !case.failed_rows().any(is_left) {
+        if explained.len() == MOST_CAUSES || !case.failed_rows().any(is_left) {
             break;
         }
         search = Search::of(Sample::of(case, is_left));
+    }
+    if outcome.causes.is_empty() && outcome.suspects.is_empty() {
+        outcome.suspects.extend(outcome.lone_run.clone());
     }
     outcome.rulings = evidence.rule(case, &outcome, first_gain);
     outcome
@@ -148,20 +161,35 @@ fn overlap(search: &Search<'_>, pair: [&Candidate; 2]) -> bool {
         > 0.6 * pair[0].table.failed.max(pair[1].table.failed)
 }
 
-/// A part of the hour in which one hour has most of the failures is a window.
+/// A cycle in which one turn has most of the failures is a window.
 fn recurs(search: &Search<'_>, candidate: &Candidate) -> bool {
-    let minutes = candidate.choices.iter().find_map(|it| match it.term {
-        Term::Minutes { first, .. } => Some(i64::from(first)),
+    let cycle = candidate.choices.iter().find_map(|it| match it.term {
+        Term::Cycle(cycle) => Some(cycle),
         _ => None,
     });
-    let Some(first) = minutes else { return true };
-    let (filter, mut hours) =
+    let Some(cycle) = cycle else { return true };
+    let (filter, mut turns) =
         (Filter::of(search.sample.case, &candidate.terms()), HashMap::default());
     for (row, weight) in search.sample.failures().filter(|(row, _)| filter.has(row)) {
-        let hour = row.time.micros().map(|it| (it / MINUTE_MICROS - first).div_euclid(60));
-        *hours.entry(hour).or_insert(0.0) += weight;
+        *turns.entry(row.time.micros().map(|it| cycle.turn(it))).or_insert(0.0) += weight;
     }
-    hours.values().all(|&it: &f64| it < 0.75 * candidate.table.failed)
+    turns.values().all(|&it: &f64| it < 0.75 * candidate.table.failed)
+}
+
+/// One run is one piece of evidence, however many sessions it took. It stands alone if it fills the
+/// cause's window, or if most of the cause's calls are those of other runs, which worked.
+fn is_one_run(case: &Case, cause: &Explanation) -> bool {
+    let filter = Filter::of(case, &cause.terms);
+    let run_of = |row: &Row| case.facts.sessions[row.session as usize].run;
+    let failures = || case.failed_rows().filter(|row| filter.has(row));
+    let most = most_common(failures().map(|row| (run_of(row), 1)));
+    let is_nearly_all = |it: &(u64, u64)| it.0 != 0 && 10 * it.1 >= 9 * failures().count() as u64;
+    let Some((run, _)) = most.filter(is_nearly_all) else { return false };
+    let calls = || case.facts.rows.iter().filter(|row| row.is_counted());
+    let own = || calls().filter(|row| run_of(row) == run);
+    let inside = 2 * own().filter(|row| filter.has(row)).count();
+    let is_of_time = cause.terms.iter().any(|it| it.axis_number().is_none());
+    inside < calls().filter(|row| filter.has(row)).count() || (is_of_time && inside > own().count())
 }
 
 fn best_of<'s>(search: &'s Search<'_>) -> Option<&'s Candidate> {
@@ -284,4 +312,12 @@ fn lead(search: &Search<'_>, best: &Candidate) -> Option<Explanation> {
     let is_clean =
         failed >= fewest && 10 * failed >= 9 * case.failures.len() && 2 * failed >= total;
     is_clean.then(|| Explanation::of(case, cleanest))
+}
+
+fn slight(search: &Search<'_>) -> Option<(Explanation, [f64; 2])> {
+    let is_real = |it: &&Candidate| it.ln_p() <= FALSE_ALARMS.ln() && recurs(search, it);
+    let best = search.candidates.first().filter(is_real)?;
+    let Table { failed, passed, rest_failed, rest_passed } = best.table;
+    let rates = [failed / (failed + passed), rest_failed / (rest_failed + rest_passed)];
+    Some((Explanation::of(search.sample.case, best), rates))
 }

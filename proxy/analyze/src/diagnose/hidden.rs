@@ -3,6 +3,8 @@
 //! A balancer deals out calls without regard to their content. So a build that answers a fifth of
 //! other requests and none of one kind has had its fifth of those too, and failed them.
 
+use foldhash::HashMap;
+
 use super::axes::{Family, Nature, VERSION};
 use super::case::Case;
 use super::diagnosis::Basis;
@@ -122,8 +124,28 @@ impl<F: Fn(&Row) -> bool> Suspect<'_, F> {
         gains.reduce(|best, it| if it.0 > best.0 + 1e-6 { it } else { best }).map(|it| it.1)
     }
 
+    /// Its share of the other requests of those who send this kind. Callers may be pinned to a build.
+    fn usual_share(&self, kind: &Filter) -> Option<f64> {
+        let mut callers = HashMap::<_, (Answers, f32)>::default();
+        for (row, _, is_own) in self.rows() {
+            let client = self.case.facts.sources[row.source].client_name.as_deref();
+            let (others, of_kind) = callers.entry((row.tenant, client)).or_default();
+            if row.is_counted() && kind.has(row) {
+                *of_kind += 1.0;
+            } else {
+                others.by_suspect += f32::from(is_own == Some(true));
+                others.all += f32::from(is_own.is_some());
+            }
+        }
+        let known = || callers.values().filter(|it| it.0.all > 0.0);
+        let calls: f64 = known().map(|it| f64::from(it.1)).sum();
+        let owed: f64 = known().map(|(it, calls)| f64::from(it.by_suspect / it.all * calls)).sum();
+        (calls > 0.0).then(|| owed / calls)
+    }
+
     /// That it would answer so few of this kind by chance. `None` unless the failures fill the hole.
     fn ln_p(&self, kind: &Filter) -> Option<f64> {
+        let usual_share = self.usual_share(kind)?;
         // For the other requests and for those of the kind: the answers, and a failure with no version.
         let mut units = vec![[(Answers::default(), false); 2]; self.case.units.count];
         for (row, unit, is_own) in self.rows() {
@@ -139,7 +161,7 @@ impl<F: Fn(&Row) -> bool> Suspect<'_, F> {
             let own: f64 = answered().map(|it| f64::from(it.by_suspect / it.all)).sum();
             ((own, answered().count() as f64), sides().filter(|it| it.1).count() as f64)
         });
-        let (((own, answered), hidden), usual_share) = (kind, others.0.0 / others.0.1);
+        let ((own, answered), hidden) = kind;
         let usual_failures = others.1 / (others.0.1 + others.1) * (answered + hidden);
         let (owed, excess) =
             (usual_share * (answered + hidden - usual_failures) - own, hidden - usual_failures);

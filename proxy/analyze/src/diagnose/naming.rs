@@ -74,16 +74,14 @@ pub(super) fn phrase(case: &Case, term: &Term, among: &[Term]) -> String {
             let same_day = first.split_once(' ').and_then(|(day, _)| last.strip_prefix(day));
             format!("{first} to {}", same_day.unwrap_or(&last).trim())
         }
-        Term::Minutes { first, count } => {
-            format!("minutes :{first:02} to :{:02} of each hour", (first + count - 1) % 60)
-        }
+        Term::Cycle(cycle) => cycle.phrase(),
     }
 }
 
 /// A tool that an argument's term names already is left out.
 pub(super) fn label(case: &Case, terms: &[Term]) -> String {
-    let has_argument =
-        terms.iter().any(|it| it.axis(case).is_some_and(|axis| axis.dimension == "argument"));
+    let names_tool = |axis: &Axis| matches!(axis.nature, Nature::Argument { tool: Some(_), .. });
+    let has_argument = terms.iter().any(|it| it.axis(case).is_some_and(names_tool));
     let shown = terms.iter().filter(|it| !(has_argument && it.is(case, &Nature::Tool)));
     shown.map(|term| phrase(case, term, terms)).collect::<Vec<_>>().join(", ")
 }
@@ -102,9 +100,7 @@ pub(super) fn conditions(
     };
     let (axis, values) = match term {
         Term::Values { axis, values } => (&case.axes[*axis], values),
-        Term::Minutes { first, count } => {
-            return vec![single("time", format!(":{first:02}-:{:02}", (first + count - 1) % 60))];
-        }
+        Term::Cycle(cycle) => return vec![single("time", cycle.value())],
         Term::Window(_) => {
             let span = case.span_of_failures(among);
             let [first, last] = [span.first(), span.last()].map(Option::unwrap_or_default);

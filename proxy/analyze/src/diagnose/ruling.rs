@@ -71,7 +71,9 @@ impl Evidence {
         outcome: &Outcome,
         gain: Option<f64>,
     ) -> Vec<(Family, Ruling)> {
-        let named = outcome.causes.iter().chain(&outcome.suspects).flat_map(|it| &it.terms);
+        let slight = outcome.slight.iter().map(|it| &it.0);
+        let named =
+            outcome.causes.iter().chain(&outcome.suspects).chain(slight).flat_map(|it| &it.terms);
         let named: Vec<_> = named.map(|term| term.family(case)).collect();
         let without_work =
             case.failed_rows().filter(|row| !case.facts.requests[row.request].is_work);

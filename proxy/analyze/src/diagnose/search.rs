@@ -6,6 +6,8 @@
 
 use super::axes::{Axis, Family, Nature};
 use super::case::Case;
+use super::clock::NO_MINUTE;
+use super::cycle::PERIODS;
 use super::sample::{Mass, Sample, Tally};
 use super::stats::{Table, ln_binomial_tail, ln_choose};
 use super::terms::{Facet, Term};
@@ -248,17 +250,18 @@ impl<'a> Search<'a> {
             }
         }
         if self.can_test_time() && seed_axes().all(|axis| axis.is_some()) {
-            let [mut once, mut hourly] = [contest(None), contest(None)];
-            let share = self.time_share / if case.clock.has_hours() { 2.0 } else { 1.0 };
+            let [mut once, mut recurring] = [contest(None), contest(None)];
+            let share = self.time_share / if case.clock.has_cycles_of(60) { 2.0 } else { 1.0 };
             windows::offer_windows(
                 &mut once,
                 &tally[Facet::Bin as usize][..case.clock.bins()],
                 share,
             );
-            if case.clock.has_hours() {
-                windows::offer_minutes(&mut hourly, &tally[Facet::Minute as usize][..60], share);
+            for (period, part) in PERIODS.into_iter().filter(|it| case.clock.has_cycles_of(it.0)) {
+                let minutes = &tally[Facet::Minute as usize][..NO_MINUTE];
+                windows::offer_cycles(&mut recurring, minutes, period, share * part);
             }
-            found.extend(once.winners().chain(hourly.winners()));
+            found.extend(once.winners().chain(recurring.winners()));
         }
         found
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::axes::{Axis, Family, Nature};
 use super::case::Case;
 use super::clock::{NO_MINUTE, minute_of};
+use super::cycle::Cycle;
 use super::facts::Row;
 
 /// One of the numbers in a row. Every condition is a set of such numbers.
@@ -39,11 +40,13 @@ pub(super) fn by_facet<T: Clone>(case: &Case, fill: T) -> [Vec<T>; FACETS] {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Term {
     /// Any of these values of an axis, the strongest first.
-    Values { axis: usize, values: Vec<u32> },
+    Values {
+        axis: usize,
+        values: Vec<u32>,
+    },
     /// Bins of the clock.
     Window(Range<u32>),
-    /// It may wrap round the hour.
-    Minutes { first: u32, count: u32 },
+    Cycle(Cycle),
 }
 
 impl Term {
@@ -79,9 +82,7 @@ impl Term {
                 (axis.facet, members.copied().collect())
             }
             Self::Window(bins) => (Facet::Bin, bins.clone().collect()),
-            Self::Minutes { first, count } => {
-                (Facet::Minute, (*first..first + count).map(|it| it % 60).collect())
-            }
+            Self::Cycle(cycle) => (Facet::Minute, cycle.minutes_of_day()),
         }
     }
 }

@@ -1,8 +1,9 @@
-//! The splits of time: any one window, and any part of the hour.
+//! The splits of time: any one window, and any stretch that recurs.
 //!
 //! Short windows are many and long ones few, so each scale of length has the same share of the
 //! allowance for false alarms, which its windows divide.
 
+use super::cycle::Cycle;
 use super::sample::Mass;
 use super::search::Contest;
 use super::terms::Term;
@@ -57,13 +58,19 @@ pub(super) fn offer_windows(contest: &mut Contest<'_>, masses: &[Mass], share: f
     }
 }
 
-pub(super) fn offer_minutes(contest: &mut Contest<'_>, masses: &[Mass], share: f64) {
-    let sums = running_sums(masses.iter().chain(masses).copied());
-    for count in 1..=45 {
-        let cost = cost(share, count, masses.len());
-        for first in 0..masses.len() {
-            let term = || Term::Minutes { first: first as u32, count: count as u32 };
-            contest.offer(sums[first + count] - sums[first], cost, term);
+/// `masses` are those of each minute of the day.
+pub(super) fn offer_cycles(contest: &mut Contest<'_>, masses: &[Mass], period: u32, share: f64) {
+    let grain = Cycle::grain(period);
+    let mut folded = vec![Mass::default(); (period / grain) as usize];
+    (0..)
+        .zip(masses)
+        .for_each(|(minute, mass)| folded[(minute % period / grain) as usize] += *mass);
+    let sums = running_sums(folded.iter().chain(&folded).copied());
+    for count in 1..=folded.len() * 3 / 4 {
+        let cost = cost(share, count, folded.len());
+        for first in 0..folded.len() {
+            let cycle = Cycle { period, first: first as u32 * grain, count: count as u32 * grain };
+            contest.offer(sums[first + count] - sums[first], cost, || Term::Cycle(cycle));
         }
     }
 }

@@ -141,8 +141,8 @@ fn lost_sessions(case: &Case, troubled: &Troubled) -> Option<Finding> {
     let afterwards = match renewed as u64 {
         0 => "The client did not start a new one".to_owned(),
         renewed => format!(
-            "The client started a new one after {}",
-            part_of(renewed, sessions, "loss").replace("losss", "losses")
+            "The client started a new one for {}",
+            part_of(renewed, sessions, "lost session")
         ),
     };
     let message = format!(

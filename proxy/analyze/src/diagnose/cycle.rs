@@ -1,0 +1,65 @@
+//! A stretch of minutes that comes round again: each hour, as a job's schedule divides it, or each day.
+
+use super::clock::{DAY_MINUTES, MINUTE_MICROS};
+
+/// Each period in minutes, with its part of the share for recurring splits.
+pub(super) const PERIODS: [(u32, f64); 7] =
+    [(60, 0.7), (DAY_MINUTES, 0.15), (30, 0.03), (20, 0.03), (15, 0.03), (10, 0.03), (5, 0.03)];
+
+/// It may wrap round its period.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Cycle {
+    pub(super) period: u32,
+    pub(super) first: u32,
+    pub(super) count: u32,
+}
+
+impl Cycle {
+    /// The minutes to which its edges are known.
+    pub(super) fn grain(period: u32) -> u32 {
+        if period == DAY_MINUTES { 15 } else { 1 }
+    }
+
+    pub(super) fn widened(self) -> Self {
+        let grain = Self::grain(self.period);
+        Self { first: self.first + self.period - grain, count: self.count + 2 * grain, ..self }
+    }
+
+    pub(super) fn minutes_of_day(self) -> Vec<u32> {
+        let is_inside = |it: &u32| (it + 2 * DAY_MINUTES - self.first) % self.period < self.count;
+        (0..DAY_MINUTES).filter(is_inside).collect()
+    }
+
+    /// Which of its turns a time belongs to.
+    pub(super) fn turn(self, micros: i64) -> i64 {
+        (micros / MINUTE_MICROS - i64::from(self.first)).div_euclid(self.period.into())
+    }
+
+    fn edges(self) -> [String; 2] {
+        let clock = |minute: u32| match minute % self.period {
+            minute if self.period == DAY_MINUTES => {
+                format!("{:02}:{:02}", minute / 60, minute % 60)
+            }
+            minute => format!(":{minute:02}"),
+        };
+        [self.first, self.first + self.count - 1].map(clock)
+    }
+
+    pub(super) fn value(self) -> String {
+        let every = if self.period < 60 { format!("/{}", self.period) } else { String::new() };
+        self.edges().join("-") + &every
+    }
+
+    pub(super) fn phrase(self) -> String {
+        let [first, last] = self.edges();
+        let minutes = match self.count {
+            1 => format!("minute {first}"),
+            _ => format!("minutes {first} to {last}"),
+        };
+        match self.period {
+            DAY_MINUTES => format!("{first} to {last} UTC of each day"),
+            60 => format!("{minutes} of each hour"),
+            period => format!("{minutes} and again every {period} minutes"),
+        }
+    }
+}
