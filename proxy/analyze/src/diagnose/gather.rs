@@ -220,7 +220,9 @@ impl Facts {
             row.source = self.sources.id(source);
         }
         let session = &mut self.sessions[number as usize];
-        session.row.get_or_insert(row);
+        if session.row.is_none() {
+            (session.row, session.run) = (Some(row), if head.session == 0 { 0 } else { head.run });
+        }
         session.has_probe |= ending.is_probe;
         session.has_other_call |= !ending.is_probe;
         session.has_failed_call |= row.failed;
