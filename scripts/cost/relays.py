@@ -1,0 +1,93 @@
+"""Installs the peers, and says how each relay is started."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from common import REPO, binary
+
+TOOLS = REPO / "target/peers"
+PEER = str(TOOLS / "peer")
+MCPEVAL = TOOLS / "mcpeval/bin/mcpeval"
+GREENLIGHT = TOOLS / "venv/bin/greenlight"
+DEBIAN = {"socat": "socat", "nginx": "nginx-light", "wrk": "wrk"}
+os.environ["PATH"] += os.pathsep + "/usr/sbin"
+
+# As one would run it for MCP: connections kept, streams not buffered, and reads as large as ours.
+NGINX = """daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr;
+events {{}}
+http {{
+  access_log {folder}/access.log;
+  client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
+  uwsgi_temp_path {folder}; scgi_temp_path {folder};
+  keepalive_requests 100000000;
+  upstream mcp {{ server 127.0.0.1:{upstream}; keepalive 64; keepalive_requests 100000000; }}
+  server {{
+    listen 127.0.0.1:{port};
+    location / {{
+      proxy_pass http://mcp; proxy_http_version 1.1; proxy_set_header Connection "";
+      proxy_buffering off; proxy_buffer_size 64k; proxy_buffers 4 64k;
+    }}
+  }}
+}}
+"""
+
+
+def install() -> None:
+    def run(*command: str | Path) -> None:
+        subprocess.run(command, check=True, stdout=sys.stderr)
+
+    if missing := [package for name, package in DEBIAN.items() if not shutil.which(name)]:
+        apt = ["apt-get", "-qq"] if os.geteuid() == 0 else ["sudo", "apt-get", "-qq"]
+        run(*apt, "update")
+        run(*apt, "install", "-y", *missing)
+    if not MCPEVAL.exists():
+        run("cargo", "install", "--locked", "mcpeval@0.8.0", "--root", MCPEVAL.parents[1])
+    if not GREENLIGHT.exists():
+        run(sys.executable, "-m", "venv", GREENLIGHT.parents[1])
+        run(GREENLIGHT.with_name("pip"), "install", "-q", "greenlight-mcp==0.7.0")
+    run("rustc", "--edition", "2024", "-O", "-o", PEER, Path(__file__).with_name("peer.rs"))
+
+
+@dataclass(frozen=True)
+class Relay:
+    name: str
+    # Ours only.
+    flags: tuple[str, ...] = ()
+
+    @property
+    def is_ours(self) -> bool:
+        return self.name.startswith("mcpblame")
+
+    def environment(self, folder: Path) -> dict[str, str]:
+        names = ["MCPBLAME_LOG_DIR", "MCPEVAL_HOME", "GREENLIGHT_SESSIONS_DIR"]
+        return os.environ | dict.fromkeys(names, str(folder))
+
+    def before(self, server: list[str]) -> list[str]:
+        return {
+            "direct": server,
+            "socat": ["socat", "-b", "65536", "STDIO", f"EXEC:{' '.join(server)},pipes"],
+            "mcpeval": [str(MCPEVAL), "shim", "--server", "crm", "--", *server],
+            "greenlight": [str(GREENLIGHT), "run", "--", *server],
+        }.get(self.name) or [binary(), *self.flags, "--", *server]
+
+    def listening(self, port: int, upstream: int, path: str, folder: Path) -> list[str]:
+        url, address = f"http://127.0.0.1:{upstream}{path}", f"127.0.0.1:{port}"
+        where = ["--listen", address, "--upstream", url]
+        if self.name == "nginx":
+            settings = folder / "nginx.conf"
+            settings.write_text(NGINX.format(folder=folder, port=port, upstream=upstream))
+            return ["nginx", "-e", "stderr", "-c", str(settings)]
+        return {
+            "mcpeval": [str(MCPEVAL), "shim-http", "--server", "crm", *where],
+            "greenlight": [str(GREENLIGHT), "run", "--http", url, "--port", str(port)],
+        }.get(self.name) or [binary(), "http", *where, *self.flags]
+
+
+DIRECT, SOCAT, NGINX_RELAY = Relay("direct"), Relay("socat"), Relay("nginx")
+TAPS = [Relay("mcpeval"), Relay("greenlight")]
+OURS = Relay("mcpblame")
+PARQUET = Relay("mcpblame parquet", ("--log-format", "parquet"))

@@ -1,0 +1,169 @@
+#!/usr/bin/env python3
+"""What the proxy costs, beside socat, nginx and two MCP taps. It installs them, and needs Linux.
+
+Each round runs every relay once, in a new order. A figure is the median of the rounds, with the
+range of the middle half in brackets. Name cases to run only those, as in `stdio-1k http`.
+"""
+
+import argparse
+import random
+import statistics
+import tempfile
+from collections.abc import Callable
+from datetime import date, timedelta
+from functools import partial
+from pathlib import Path
+
+from common import Checks, binary
+from cost.relays import DIRECT, NGINX_RELAY, OURS, PARQUET, SOCAT, TAPS, Relay, install
+from cost.rounds import Figures, over_http, over_stdio, starts
+
+KB, MB = 1000, 1_000_000
+# It has seen the tool list, so it checks each call against the contract.
+CHECKING = Relay("mcpblame checking")
+UNITS = {
+    "median": "µs",
+    "p99": "µs",
+    "cpu": "µs/call",
+    "rate": "calls/s",
+    "throughput": "MB/s",
+    "memory": "MB",
+    "reply": "ms",
+    "exit": "ms",
+}
+check = Checks()
+
+
+class Results:
+    def __init__(self, relays: list[Relay], measure: Callable[[Relay], Figures], rounds: int):
+        self.rounds: dict[Relay, list[Figures]] = {relay: [] for relay in relays}
+        for number in range(rounds):
+            for relay in random.Random(number).sample(relays, len(relays)):
+                self.rounds[relay].append(measure(relay))
+        self.ours = [relay for relay in relays if relay.is_ours]
+
+    def subtract_direct(self, *names: str) -> None:
+        direct = {name: self.of(DIRECT, name) for name in names}
+        print("  beyond the direct", ", ".join(f"{k} of {v:.1f}" for k, v in direct.items()))
+        del self.rounds[DIRECT]
+        for figures in (it for rounds in self.rounds.values() for it in rounds):
+            figures |= {name: figures[name] - direct[name] for name in names}
+
+    def of(self, relay: Relay, name: str) -> float:
+        return statistics.median(it[name] for it in self.rounds[relay])
+
+    def show(self, *names: str) -> None:
+        def cell(rounds: list[Figures], name: str) -> str:
+            low, middle, high = statistics.quantiles([it[name] for it in rounds], method="inclusive")
+            places = int(middle < 100)
+            return f"{middle:.{places}f} [{low:.{places}f}, {high:.{places}f}]"
+
+        print(" " * 20 + "".join(f"{f'{name}, {UNITS[name]}':>24}" for name in names))
+        for relay, rounds in self.rounds.items():
+            print(f"  {relay.name:18}" + "".join(f"{cell(rounds, it):>24}" for it in names))
+        counted = [it for rounds in self.rounds.values() for it in rounds if "missing" in it]
+        if counted:
+            missing = sum(it["missing"] for it in counted)
+            check(missing == 0, f"records differ from the calls made by {missing:.0f}")
+
+    def ratio(self, name: str, peer: Relay, least: float = 0, most: float = float("inf")) -> None:
+        """The target is for the default format. Parquet's ratio is only shown."""
+        for relay in self.ours:
+            ratio = self.of(relay, name) / self.of(peer, name)
+            what = f"{relay.name}: {name} is {ratio:.2f} times {peer.name}'s"
+            if relay == PARQUET:
+                print("    ", what)
+            else:
+                check(least <= ratio <= most, what)
+
+    def against_taps(self, megabytes: float) -> None:
+        for tap in TAPS:
+            leads = [self.of(tap, it) / self.of(OURS, it) for it in ["median", "cpu"]]
+            leads.append(self.of(OURS, "rate") / self.of(tap, "rate"))
+            shown = ", ".join(f"{lead:.1f}" for lead in leads)
+            check(min(leads) > 1, f"ahead of {tap.name} in latency, CPU and rate by {shown} times")
+        peak = max(self.of(relay, "memory") for relay in self.ours if relay != PARQUET)
+        check(peak <= megabytes, f"peak memory is {peak:.1f} MB")
+
+
+def small_stdio(rounds: int) -> None:
+    relays = [DIRECT, SOCAT, *TAPS, OURS, CHECKING, PARQUET]
+    results = Results(relays, lambda it: over_stdio(it, KB, 10_000, it == CHECKING), 2 * rounds)
+    results.subtract_direct("median", "p99")
+    results.show("median", "p99", "cpu", "rate", "memory")
+    results.ratio("median", SOCAT, most=1)
+    results.against_taps(10)
+
+
+def large_stdio(size: int, rounds: int) -> None:
+    results = Results([SOCAT, OURS], lambda it: over_stdio(it, size, 800 * MB // size, True), rounds)
+    results.show("throughput", "cpu", "memory")
+    results.ratio("throughput", SOCAT, least=0.8)
+
+
+def small_http(kind: str, rounds: int) -> None:
+    taps = TAPS if kind == "json" else []
+    relays = [NGINX_RELAY, *taps, OURS, CHECKING, PARQUET]
+    results = Results(relays, lambda it: over_http(it, f"/{kind}/{KB}", 32, 2, it == CHECKING), rounds)
+    results.show("cpu", "median", "p99", "rate", "memory")
+    results.ratio("cpu", NGINX_RELAY, most=1)
+    if taps:
+        results.against_taps(32)
+
+
+def large_http(kind: str, size: int, rounds: int) -> None:
+    results = Results([NGINX_RELAY, OURS], lambda it: over_http(it, f"/{kind}/{size}", 1, 1, True), rounds)
+    results.show("throughput", "cpu", "memory")
+    results.ratio("throughput", NGINX_RELAY, least=0.8)
+
+
+def start(files: int, rounds: int) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        for number in range(files):
+            day = date.today() - timedelta(days=1 + number // 25)
+            (Path(name) / f"server{number % 25}-{day}-1.jsonl").write_text('{"event":"mcp_call"}\n')
+        results = Results([DIRECT, OURS], lambda it: starts(it, Path(name), 20), rounds)
+    results.subtract_direct("reply", "exit")
+    results.show("reply", "exit")
+    check(results.of(OURS, "reply") < 5, f"{results.of(OURS, 'reply'):.1f} ms to the first reply")
+
+
+def idle(_rounds: int) -> None:
+    for relay in [OURS, PARQUET]:
+        stdio = over_stdio(relay, KB, 100, True, idle=10)["wake_ups"]
+        http = over_http(relay, f"/json/{KB}", 4, 1, True, idle=10)["wake_ups"]
+        check(stdio + http == 0, f"{relay.name}: {stdio} and {http} wake-ups in 10 s, stdio and HTTP")
+
+
+CASES: dict[str, Callable[[int], None]] = {
+    "stdio-1k": small_stdio,
+    **{f"stdio-{size}m": partial(large_stdio, size * MB) for size in [1, 16]},
+    **{f"http-{kind}-1k": partial(small_http, kind) for kind in ["json", "sse"]},
+    **{
+        f"http-{kind}-{size}m": partial(large_http, kind, size * MB)
+        for kind in ["json", "sse"]
+        for size in [1, 16]
+    },
+    "start-empty": partial(start, 0),
+    "start-10000-files": partial(start, 10_000),
+    "idle": idle,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=[""], help=f"starts of: {', '.join(CASES)}")
+    parser.add_argument("--rounds", type=int, default=7, choices=range(2, 100), metavar="N")
+    arguments = parser.parse_args()
+    cases = [name for name in CASES if name.startswith(tuple(arguments.cases))]
+    if not cases:
+        parser.error("no case starts like that")
+    install()
+    binary()
+    for name in cases:
+        print(f"\n{name}", flush=True)
+        CASES[name](arguments.rounds)
+    check.exit()
+
+
+main()
