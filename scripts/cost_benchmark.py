@@ -2,7 +2,8 @@
 """What the proxy costs, beside socat, nginx and two MCP taps. It installs them, and needs Linux.
 
 Each round runs every relay once, in a new order. A figure is the median of the rounds, with the
-range of the middle half in brackets. Name cases to run only those, as in `stdio-1k http`.
+range of the middle half in brackets. A ratio is the median of those within each round.
+Name cases to run only those, as in `stdio-1k http`.
 """
 
 import argparse
@@ -69,7 +70,8 @@ class Results:
     def ratio(self, name: str, peer: Relay, least: float = 0, most: float = float("inf")) -> None:
         """The target is for the default format. Parquet's ratio is only shown."""
         for relay in self.ours:
-            ratio = self.of(relay, name) / self.of(peer, name)
+            pairs = zip(self.rounds[relay], self.rounds[peer], strict=True)
+            ratio = statistics.median(ours[name] / theirs[name] for ours, theirs in pairs)
             what = f"{relay.name}: {name} is {ratio:.2f} times {peer.name}'s"
             if relay == PARQUET:
                 print("    ", what)
@@ -88,7 +90,7 @@ class Results:
 
 def small_stdio(rounds: int) -> None:
     relays = [DIRECT, SOCAT, *TAPS, OURS, CHECKING, PARQUET]
-    results = Results(relays, lambda it: over_stdio(it, KB, 10_000, it == CHECKING), 2 * rounds)
+    results = Results(relays, lambda it: over_stdio(it, KB, 5000, it == CHECKING), 2 * rounds)
     results.subtract_direct("median", "p99")
     results.show("median", "p99", "cpu", "rate", "memory")
     results.ratio("median", SOCAT, most=1)
@@ -96,7 +98,7 @@ def small_stdio(rounds: int) -> None:
 
 
 def large_stdio(size: int, rounds: int) -> None:
-    results = Results([SOCAT, OURS], lambda it: over_stdio(it, size, 800 * MB // size, True), rounds)
+    results = Results([SOCAT, OURS], lambda it: over_stdio(it, size, 400 * MB // size, True), rounds)
     results.show("throughput", "cpu", "memory")
     results.ratio("throughput", SOCAT, least=0.8)
 
@@ -104,7 +106,7 @@ def large_stdio(size: int, rounds: int) -> None:
 def small_http(kind: str, rounds: int) -> None:
     taps = TAPS if kind == "json" else []
     relays = [NGINX_RELAY, *taps, OURS, CHECKING, PARQUET]
-    results = Results(relays, lambda it: over_http(it, f"/{kind}/{KB}", 32, 2, it == CHECKING), rounds)
+    results = Results(relays, lambda it: over_http(it, f"/{kind}/{KB}", 32, 1, it == CHECKING), rounds)
     results.show("cpu", "median", "p99", "rate", "memory")
     results.ratio("cpu", NGINX_RELAY, most=1)
     if taps:
@@ -153,7 +155,7 @@ CASES: dict[str, Callable[[int], None]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=[""], help=f"starts of: {', '.join(CASES)}")
-    parser.add_argument("--rounds", type=int, default=7, choices=range(2, 100), metavar="N")
+    parser.add_argument("--rounds", type=int, default=15, choices=range(2, 100), metavar="N")
     arguments = parser.parse_args()
     cases = [name for name in CASES if name.startswith(tuple(arguments.cases))]
     if not cases:

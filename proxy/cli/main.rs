@@ -13,7 +13,7 @@ mod settings;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{Args, Command, CommandFactory, FromArgMatches, Parser};
 
 use commands::{
     Status, check, compact, diagnose, diff, http, report, schema, snapshot, sql, stdio,
@@ -54,13 +54,8 @@ enum Cli {
 
 fn main() -> ExitCode {
     let words = with_default_command(std::env::args_os().collect());
-    let command = settings::with_variables(Cli::command());
-    let matches = command
-        .clone()
-        .try_get_matches_from(&words)
-        .unwrap_or_else(|error| settings::blame_variable(error, &words).exit());
-    let invocation = settings::Invocation::new(command, words);
-    let status = match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
+    let invocation = settings::Invocation::new(|| settings::with_variables(Cli::command()), &words);
+    let status = match wrapping(&words).unwrap_or_else(|| parse(&words)) {
         Cli::Stdio(arguments) => stdio::run(*arguments, &invocation),
         Cli::Http(arguments) => http::run(*arguments, &invocation),
         Cli::Demo(arguments) => demo::run(&arguments),
@@ -79,6 +74,21 @@ fn main() -> ExitCode {
         Status::CouldNotRun
     });
     ExitCode::from(status as u8)
+}
+
+fn parse(words: &[OsString]) -> Cli {
+    let matches = settings::with_variables(Cli::command()).try_get_matches_from(words);
+    let matches = matches.unwrap_or_else(|error| settings::blame_variable(error, words).exit());
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+}
+
+/// The wrapper starts sooner if no other command's flags are set up. Help and errors need them all.
+fn wrapping(words: &[OsString]) -> Option<Cli> {
+    words.get(1).filter(|word| *word == "stdio")?;
+    let command =
+        stdio::Arguments::augment_args(Command::new("stdio")).mut_args(settings::with_variable);
+    let matches = command.try_get_matches_from(&words[1..]).ok()?;
+    stdio::Arguments::from_arg_matches(&matches).ok().map(|it| Cli::Stdio(Box::new(it)))
 }
 
 fn with_default_command(mut words: Vec<OsString>) -> Vec<OsString> {

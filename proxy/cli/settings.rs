@@ -34,31 +34,32 @@ pub(crate) fn blame_variable(mut error: clap::Error, words: &[OsString]) -> clap
     error
 }
 
+pub(crate) fn with_variable(flag: clap::Arg) -> clap::Arg {
+    let name = flag.get_long().map(variable_of);
+    // Manifests and client settings often leave a variable empty to mean "not set".
+    match name.filter(|name| std::env::var_os(name).is_none_or(|value| !value.is_empty())) {
+        Some(name) => flag.env(name).hide_env(true),
+        None => flag,
+    }
+}
+
 pub(crate) fn with_variables(command: Command) -> Command {
-    let add_variable = |flag: clap::Arg| {
-        let name = flag.get_long().map(variable_of);
-        // Manifests and client settings often leave a variable empty to mean "not set".
-        match name.filter(|name| std::env::var_os(name).is_none_or(|value| !value.is_empty())) {
-            Some(name) => flag.env(name).hide_env(true),
-            None => flag,
-        }
-    };
     let note = "Each flag is also a variable and a key in the --config file: \
                 --log-dir, MCPBLAME_LOG_DIR, log_dir. A flag beats a variable, which beats a key.";
     ["stdio", "http"].into_iter().fold(command, |command, name| {
-        command.mut_subcommand(name, |recording| recording.mut_args(add_variable).after_help(note))
+        command.mut_subcommand(name, |recording| recording.mut_args(with_variable).after_help(note))
     })
 }
 
 /// The command line, kept so that it can be read again over a file's values.
 pub(crate) struct Invocation {
-    command: Command,
+    command: fn() -> Command,
     words: Vec<OsString>,
 }
 
 impl Invocation {
-    pub(crate) fn new(command: Command, words: Vec<OsString>) -> Self {
-        Self { command, words }
+    pub(crate) fn new(command: fn() -> Command, words: &[OsString]) -> Self {
+        Self { command, words: words.to_vec() }
     }
 
     /// Also gives the file's labels if flags gave others: labels add up, where other lists replace.
@@ -71,7 +72,7 @@ impl Invocation {
             Some(values) => flag.default_values(values.clone()),
             None => flag,
         };
-        let command = self.command.clone().mut_subcommand(name, |it| it.mut_args(with_default));
+        let command = (self.command)().mut_subcommand(name, |it| it.mut_args(with_default));
         let matches = command.try_get_matches_from(&self.words)?;
         let matches = matches.subcommand_matches(name).context("no such command")?;
         let is_overridden = matches.value_source("label") != Some(ValueSource::DefaultValue);

@@ -36,10 +36,16 @@ http {{
 """
 
 
-def install() -> None:
-    def run(*command: str | Path) -> None:
-        subprocess.run(command, check=True, stdout=sys.stderr)
+def run(*command: str | Path) -> None:
+    subprocess.run(command, check=True, stdout=sys.stderr)
 
+
+def build_peer() -> None:
+    TOOLS.mkdir(parents=True, exist_ok=True)
+    run("rustc", "--edition", "2024", "-O", "-o", PEER, Path(__file__).with_name("peer.rs"))
+
+
+def install() -> None:
     if missing := [package for name, package in DEBIAN.items() if not shutil.which(name)]:
         apt = ["apt-get", "-qq"] if os.geteuid() == 0 else ["sudo", "apt-get", "-qq"]
         run(*apt, "update")
@@ -49,7 +55,7 @@ def install() -> None:
     if not GREENLIGHT.exists():
         run(sys.executable, "-m", "venv", GREENLIGHT.parents[1])
         run(GREENLIGHT.with_name("pip"), "install", "-q", "greenlight-mcp==0.7.0")
-    run("rustc", "--edition", "2024", "-O", "-o", PEER, Path(__file__).with_name("peer.rs"))
+    build_peer()
 
 
 @dataclass(frozen=True)

@@ -45,8 +45,11 @@ impl Checker {
             .entry((call.contract.hash.clone(), call.tool.clone()))
             .or_insert_with(|| Tool::new(definition));
         let budget = Budget::new(STEPS);
-        let mut is_complete = tool.check_arguments(call.arguments, &budget, &mut checked);
+        let arguments = call.arguments.unwrap_or(Json::whole(b"{}"));
+        let mut is_complete = tool.is_plainly_valid(tool.input, arguments)
+            || tool.check_arguments(arguments, &budget, &mut checked);
         match (tool.output.filter(|_| call.succeeded), call.structured_content) {
+            (Some(schema), Some(content)) if tool.is_plainly_valid(schema, content) => {}
             (Some(schema), Some(content)) => {
                 is_complete &= tool
                     .validate("structuredContent", schema, content, &budget, &mut checked)
@@ -72,6 +75,10 @@ impl Tool {
         Self { arena, input, output, parameters: HashMap::default() }
     }
 
+    fn is_plainly_valid(&self, schema: NodeId, json: Json<'_>) -> bool {
+        json.raw().len() <= MOST_BYTES && self.arena.skim(schema, json, &Budget::new(STEPS))
+    }
+
     /// Returns the value, if it could be read.
     fn validate(
         &self,
@@ -95,11 +102,10 @@ impl Tool {
 
     fn check_arguments(
         &mut self,
-        arguments: Option<Json<'_>>,
+        arguments: Json<'_>,
         budget: &Budget,
         checked: &mut Checked,
     ) -> bool {
-        let arguments = arguments.unwrap_or(Json::whole(b"{}"));
         let Some(arguments) = self.validate("arguments", self.input, arguments, budget, checked)
         else {
             return false;

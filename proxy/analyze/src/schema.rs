@@ -3,7 +3,8 @@
 //! No `$ref` is fetched, and every walk spends from a fixed budget: a schema can make an answer
 //! "cannot tell", but never slow. That budget is why a validator from a library is not used here.
 //!
-//! - `compile` turns a document into nodes, and `validate` judges a value by them;
+//! - `compile` turns a document into nodes, `validate` judges a value by them, and `skim`
+//!   clears most valid ones for less;
 //! - `shape` spreads a schema into alternatives of one type each, and `sample` makes values of one;
 //! - `compare` finds what one schema accepts and another does not.
 
@@ -14,6 +15,7 @@ mod members;
 mod pattern;
 mod sample;
 mod shape;
+mod skim;
 mod validate;
 
 use std::cell::Cell;
@@ -59,15 +61,16 @@ impl Type {
     pub(crate) fn of(value: &Value) -> Self {
         match value {
             Value::String(_) => Self::String,
-            Value::Number(number) if number.as_f64().is_some_and(|it| it.fract() != 0.0) => {
-                Self::Fraction
-            }
-            Value::Number(_) => Self::Integer,
+            Value::Number(number) => Self::of_number(number.as_f64().unwrap_or_default()),
             Value::Bool(_) => Self::Boolean,
             Value::Object(_) => Self::Object,
             Value::Array(_) => Self::Array,
             Value::Null => Self::Null,
         }
+    }
+
+    fn of_number(number: f64) -> Self {
+        if number.fract() == 0.0 { Self::Integer } else { Self::Fraction }
     }
 
     /// As a record's `arg_types` has it.
@@ -164,6 +167,16 @@ pub(crate) struct Node {
 }
 
 impl Node {
+    /// Its minimum, its maximum and its step.
+    fn fits_number(&self, number: f64) -> [bool; 3] {
+        let is_on = |it: Bound| number == it.value && !it.is_exclusive;
+        [
+            self.minimum.is_none_or(|it| number > it.value || is_on(it)),
+            self.maximum.is_none_or(|it| number < it.value || is_on(it)),
+            self.multiple_of.is_none_or(|step| is_multiple(number, step)),
+        ]
+    }
+
     /// Whether `enum` and `const` allow the value.
     fn lists(&self, value: &Value) -> bool {
         match (&self.values, value) {

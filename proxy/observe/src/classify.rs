@@ -147,7 +147,7 @@ const FAILED_OPENINGS: &[&str] = &[
     "traceback (most recent call last)",
 ];
 /// A longer JSON answer is data, which may well be about errors.
-const VERDICT_BYTES: usize = 1024;
+pub(crate) const VERDICT_BYTES: usize = 1024;
 
 /// Whether a result without `isError` reads like an error all the same.
 pub(crate) fn looks_failed(first_text: Option<Json<'_>>, structured: Option<Json<'_>>) -> bool {

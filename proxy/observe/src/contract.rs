@@ -31,7 +31,7 @@ pub struct Contract {
 }
 
 impl Contract {
-    pub(crate) fn new(mut tools: Vec<Value>) -> Self {
+    pub fn new(mut tools: Vec<Value>) -> Self {
         tools.sort_by_cached_key(|tool| (tool_name(tool).to_owned(), tool.to_string()));
         let named =
             tools.iter().map(|tool| (tool_name(tool).to_owned(), tool.to_string())).collect();

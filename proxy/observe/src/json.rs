@@ -3,9 +3,15 @@
 //! It takes `NaN`, trailing commas, single quotes, bare keys, raw control characters and invalid
 //! UTF-8. It never recurses, so no nesting can overflow the stack.
 
+mod quotes;
+
 use std::borrow::Cow;
 
-use memchr::{memchr, memchr2};
+use memchr::memchr;
+
+use crate::text;
+pub(crate) use quotes::closing_quote;
+use quotes::short_length;
 
 /// The bytes of one value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +29,7 @@ pub enum Kind {
 
 impl<'a> Json<'a> {
     /// The value that `bytes` starts with, if any, and what follows it.
+    #[inline]
     pub fn split(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
         let bytes = bytes.trim_ascii_start();
         let (value, rest) = bytes.split_at(value_length(bytes));
@@ -38,6 +45,7 @@ impl<'a> Json<'a> {
         self.0
     }
 
+    #[inline]
     pub fn kind(self) -> Kind {
         match self.0 {
             [b'{', ..] => Kind::Object,
@@ -71,6 +79,7 @@ impl<'a> Json<'a> {
     }
 
     /// A string's content, with its escapes as they were written.
+    #[inline]
     pub fn escaped(self) -> Option<&'a [u8]> {
         let (&quote, rest) = self.0.split_first().filter(|_| self.kind() == Kind::String)?;
         Some(rest.strip_suffix(&[quote]).unwrap_or(rest))
@@ -83,7 +92,7 @@ impl<'a> Json<'a> {
     /// A string's content, or a number as it was written.
     pub fn as_text(self) -> Option<Cow<'a, str>> {
         match self.kind() {
-            Kind::Number => Some(String::from_utf8_lossy(self.0)),
+            Kind::Number => Some(text::lossy(self.0)),
             _ => self.as_str(),
         }
     }
@@ -144,12 +153,76 @@ pub struct Members<'a> {
 impl<'a> Members<'a> {
     pub fn pick<const N: usize>(&mut self, names: [&str; N]) -> [Option<Json<'a>>; N] {
         let mut found = [None; N];
-        for (key, value) in self {
-            if let Some(index) = names.iter().position(|&name| name == key) {
+        while let Some((key, value)) = self.next_unchecked() {
+            if let Some(index) = names.iter().position(|&name| name.as_bytes() == &*key) {
                 found[index] = (!value.is_null()).then_some(value);
             }
         }
         found
+    }
+
+    /// The next member, for those who only compare its key: that need not be checked as UTF-8.
+    #[inline]
+    fn next_unchecked(&mut self) -> Option<(Cow<'a, [u8]>, Json<'a>)> {
+        Some((self.next_key()?, self.value()?))
+    }
+
+    /// From the start of this member's value to the end of the object, which saves a pass over it.
+    pub(crate) fn rest_from(&mut self, name: &str) -> Option<&'a [u8]> {
+        while *self.next_key()? != *name.as_bytes() {
+            self.value()?;
+        }
+        Some(self.rest.trim_ascii_start())
+    }
+
+    /// The value after a key, and some of its own members. One pass finds them and its end.
+    pub(crate) fn value_picking<const N: usize>(
+        &mut self,
+        names: [&str; N],
+    ) -> Option<(Json<'a>, [Option<Json<'a>>; N])> {
+        let start = self.rest.trim_ascii_start();
+        let mut members = Json(start).members();
+        let picked = members.pick(names);
+        let Some(after) = members.after() else { return Some((self.value()?, picked)) };
+        self.rest = after;
+        Some((Json(&start[..start.len() - after.len()]), picked))
+    }
+
+    #[inline(always)]
+    pub(crate) fn next_key(&mut self) -> Option<Cow<'a, [u8]>> {
+        if let [b',', b'"', rest @ ..] | [b'"', rest @ ..] = self.rest
+            && !self.closed
+            && let Some(length) = short_length(rest, b'"')
+            && let (key, [_, b':', after @ ..]) = rest.split_at(length)
+        {
+            self.rest = after;
+            return Some(key.into());
+        }
+        self.any_key()
+    }
+
+    fn any_key(&mut self) -> Option<Cow<'a, [u8]>> {
+        if self.closed {
+            return None;
+        }
+        let rest = skip_separators(self.rest);
+        if let Some(after) = rest.strip_prefix(b"}") {
+            (self.rest, self.closed) = (after, true);
+            return None;
+        }
+        let (key, rest) = Json::split(rest)?;
+        self.rest = rest.trim_ascii_start().strip_prefix(b":")?;
+        Some(match key.escaped() {
+            Some(key) if key.contains(&b'\\') => unescape(key).into_owned().into_bytes().into(),
+            plain => plain.unwrap_or(key.0).into(),
+        })
+    }
+
+    #[inline]
+    pub(crate) fn value(&mut self) -> Option<Json<'a>> {
+        let split = Json::split(self.rest);
+        self.rest = split.map_or(&[], |it| it.1);
+        Some(split?.0)
     }
 
     /// Once all members are read: what follows the closing brace, if there was one.
@@ -162,18 +235,10 @@ impl<'a> Iterator for Members<'a> {
     type Item = (Cow<'a, str>, Json<'a>);
 
     fn next(&mut self) -> Option<Self::Item> {
-        if self.closed {
-            return None;
-        }
-        let rest = skip_separators(self.rest);
-        if let Some(after) = rest.strip_prefix(b"}") {
-            (self.rest, self.closed) = (after, true);
-            return None;
-        }
-        let (key, rest) = Json::split(rest)?;
-        let (value, rest) = Json::split(rest.trim_ascii_start().strip_prefix(b":")?)?;
-        self.rest = rest;
-        Some((key.as_str().unwrap_or_else(|| String::from_utf8_lossy(key.0)), value))
+        Some(match self.next_unchecked()? {
+            (Cow::Borrowed(key), value) => (text::lossy(key), value),
+            (Cow::Owned(key), value) => (text::lossy(&key).into_owned().into(), value),
+        })
     }
 }
 
@@ -195,17 +260,9 @@ fn value_length(bytes: &[u8]) -> usize {
     }
 }
 
+#[inline(always)]
 fn string_length(bytes: &[u8]) -> usize {
-    let quote = bytes[0];
-    let mut at = 1;
-    while let Some(offset) = bytes.get(at..).and_then(|rest| memchr2(quote, b'\\', rest)) {
-        at += offset;
-        if bytes[at] == quote {
-            return at + 1;
-        }
-        at += 2;
-    }
-    bytes.len()
+    closing_quote(&bytes[1..], bytes[0]).map_or(bytes.len(), |at| at + 2)
 }
 
 /// The container's length and depth.
@@ -229,8 +286,7 @@ fn scan_container(bytes: &[u8]) -> (usize, usize) {
 
 pub(crate) fn unescape(mut rest: &[u8]) -> Cow<'_, str> {
     if memchr(b'\\', rest).is_none() {
-        // The strict check is several times faster than the lossy one.
-        return std::str::from_utf8(rest).map_or_else(|_| String::from_utf8_lossy(rest), Cow::from);
+        return text::lossy(rest);
     }
     let mut bytes = Vec::with_capacity(rest.len());
     while let Some(at) = memchr(b'\\', rest) {

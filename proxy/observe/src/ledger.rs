@@ -129,8 +129,14 @@ impl Ledger {
             session.last_seen = self.now;
         }
         match &message.body {
-            Body::Result { id, result } => {
-                self.pair(session, from, Some(id), Reply::of_result(*result, message), carrier);
+            Body::Result { id, result, parts } => {
+                self.pair(
+                    session,
+                    from,
+                    Some(id),
+                    Reply::of_result(*result, *parts, message),
+                    carrier,
+                );
             }
             Body::Error { id, error } => {
                 self.pair(session, from, id.as_ref(), Reply::of_error(*error, message), carrier);

@@ -9,6 +9,7 @@ use crate::json::{Json, Kind};
 use crate::recent::digest;
 use crate::record::{Flag, Flags};
 use crate::text::{self, Text};
+use crate::{reply, request};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Peer {
@@ -40,7 +41,7 @@ impl Id {
     pub(crate) fn read(json: Json<'_>) -> Self {
         let written = json.as_text().unwrap_or_else(|| String::from_utf8_lossy(json.raw()));
         let whole_number = || {
-            let number: f64 = written.parse().ok().filter(|_| written.contains(['.', 'e', 'E']))?;
+            let number: f64 = written.contains(['.', 'e', 'E']).then(|| written.parse().ok())??;
             (number.fract() == 0.0 && number.abs() < 2f64.powi(53)).then_some(number as i64)
         };
         let plain = (json.kind() == Kind::Number).then(whole_number).flatten();
@@ -53,9 +54,9 @@ impl Id {
 }
 
 pub(crate) enum Body<'a> {
-    Request { id: Id, method: Cow<'a, str>, params: Option<Json<'a>> },
+    Request { id: Id, method: Cow<'a, str>, params: request::Params<'a> },
     Notification { method: Cow<'a, str>, params: Option<Json<'a>> },
-    Result { id: Id, result: Json<'a> },
+    Result { id: Id, result: Json<'a>, parts: reply::Parts<'a> },
     Error { id: Option<Id>, error: Json<'a> },
 }
 
@@ -107,19 +108,25 @@ pub(crate) fn read<'a>(frame: Frame<'a>, mut each: impl FnMut(Message<'a>)) -> b
 
 /// The message that `json` starts with, and the bytes after it.
 fn read_object<'a>(json: Json<'a>, mut flags: Flags) -> (Option<Message<'a>>, &'a [u8]) {
-    let [mut version, mut id, mut method, mut params, mut result, mut error] = [None; 6];
+    let [mut version, mut id, mut method, mut error] = [None; 4];
+    let (mut params, mut result) = (None, None);
     let (mut members, mut looks_logged) = (json.members(), false);
-    for (key, value) in &mut members {
-        let present = (!value.is_null()).then_some(value);
+    while let Some(key) = members.next_key() {
+        let mut present = || members.value().filter(|value| !value.is_null());
         match &*key {
-            "jsonrpc" => version = present,
-            "level" | "levelname" | "severity" | "msg" | "logger" => looks_logged = true,
-            "id" => id = present,
-            "method" => method = present,
-            "params" => params = present,
-            "result" => result = Some(value),
-            "error" => error = present.filter(|error| error.as_bool() != Some(false)),
-            _ => {}
+            b"jsonrpc" => version = present(),
+            b"id" => id = present(),
+            b"method" => method = present(),
+            b"params" => {
+                params = members.value_picking(request::PARAMS).filter(|it| !it.0.is_null())
+            }
+            b"result" => result = members.value_picking(reply::RESULT),
+            b"error" => error = present().filter(|error| error.as_bool() != Some(false)),
+            other => {
+                looks_logged |=
+                    matches!(other, b"level" | b"levelname" | b"severity" | b"msg" | b"logger");
+                present();
+            }
         }
     }
     let after = members.after();
@@ -127,19 +134,24 @@ fn read_object<'a>(json: Json<'a>, mut flags: Flags) -> (Option<Message<'a>>, &'
     let after = after.unwrap_or_default();
     flags.set(Flag::Truncated, members.after().is_none());
     flags.set(Flag::Malformed, version.is_none_or(|version| version.raw() != br#""2.0""#));
-    flags.set(Flag::InvalidUtf8, !flags.has(Flag::Oversize) && std::str::from_utf8(raw).is_err());
+    flags.set(
+        Flag::InvalidUtf8,
+        !flags.has(Flag::Oversize) && simdutf8::basic::from_utf8(raw).is_err(),
+    );
 
     let body = match (id.map(Id::read), method.and_then(Json::as_str), result, error) {
         // A line of a JSON log may well have an `id` and an `error`.
         _ if looks_logged && version.is_none() => return (None, after),
         (id @ Some(_), _, _, Some(error)) => Body::Error { id, error },
-        (Some(id), _, Some(result), _) => Body::Result { id, result },
-        (Some(id), Some(method), ..) => Body::Request { id, method, params },
+        (Some(id), _, Some((result, parts)), _) => Body::Result { id, result, parts },
+        (Some(id), Some(method), ..) => {
+            Body::Request { id, method, params: params.map_or([None; _], |it| it.1) }
+        }
         // Without an id, only the version tells these from a line of a JSON log.
         _ if version.is_none() && params.is_none() && error.is_none_or(has_no_code) => {
             return (None, after);
         }
-        (None, Some(method), ..) => Body::Notification { method, params },
+        (None, Some(method), ..) => Body::Notification { method, params: params.map(|it| it.0) },
         (None, None, _, Some(error)) => Body::Error { id: None, error },
         _ => return (None, after),
     };

@@ -132,6 +132,11 @@ impl Observer {
         self.ledger.contained(|ledger| ledger.out.flush(now));
     }
 
+    /// Call it on the observer's thread, once large messages have stopped.
+    pub fn free_spare_memory(&self) {
+        crate::framing::free_spare();
+    }
+
     /// Ends every call and session that is still open.
     pub fn finish(mut self, now: Moment) {
         self.ledger.now = now;

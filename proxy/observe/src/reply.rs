@@ -13,6 +13,14 @@ const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 const REQUEST_CANCELLED: i64 = -32800;
 /// Only so much error text is decoded. It is more than masking looks at.
 const TEXT_BYTES: usize = 32 << 10;
+/// Room for the words with which an error opens.
+const OPENING_BYTES: usize = 128;
+
+/// The members of a result that a record needs.
+pub(crate) const RESULT: [&str; 7] =
+    ["isError", "_meta", "resultType", "content", "structuredContent", "task", "taskId"];
+
+pub(crate) type Parts<'a> = [Option<Json<'a>>; RESULT.len()];
 
 #[derive(Clone)]
 pub(crate) struct Reply<'a> {
@@ -54,9 +62,9 @@ impl<'a> Reply<'a> {
         reply
     }
 
-    pub(crate) fn of_result(result: Json<'a>, message: &Message<'a>) -> Self {
+    pub(crate) fn of_result(result: Json<'a>, parts: Parts<'a>, message: &Message<'a>) -> Self {
         let mut reply = Self::new(Outcome::Ok, message);
-        reply.take_result(result);
+        reply.take_result(result, parts);
         // Whatever would have made it an error may be in the part that is missing.
         if reply.outcome == Outcome::Ok && message.flags.has(Flag::Truncated) {
             reply.outcome = Outcome::Unobserved;
@@ -72,10 +80,8 @@ impl<'a> Reply<'a> {
         self.outcome = if is_cancel { Outcome::Cancelled } else { Outcome::ProtocolError };
     }
 
-    fn take_result(&mut self, result: Json<'a>) {
-        let names =
-            ["isError", "_meta", "resultType", "content", "structuredContent", "task", "taskId"];
-        let [is_error, meta, kind, content, structured, task, task_id] = result.pick(names);
+    fn take_result(&mut self, result: Json<'a>, parts: Parts<'a>) {
+        let [is_error, meta, kind, content, structured, task, task_id] = parts;
         let stamp = meta.and_then(|meta| meta.get(SERVER_INFO));
         (self.result, self.structured_content) = (Some(result), structured);
         self.stamp = self.stamp.take().or(stamp.map(Implementation::read));
@@ -95,8 +101,8 @@ impl<'a> Reply<'a> {
         {
             self.outcome = Outcome::Continued;
         } else {
-            self.flags
-                .set(Flag::SuspectedError, classify::looks_failed(texts().next(), structured));
+            let first = content.and_then(start_of_first_text);
+            self.flags.set(Flag::SuspectedError, classify::looks_failed(first, structured));
         }
     }
 
@@ -108,7 +114,9 @@ impl<'a> Reply<'a> {
         match (status.as_deref(), result, error) {
             (Some("cancelled"), ..) => self.outcome = Outcome::Cancelled,
             (Some("completed" | "failed"), _, Some(error)) => self.take_error(error),
-            (Some("completed" | "failed"), Some(result), _) => self.take_result(result),
+            (Some("completed" | "failed"), Some(result), _) => {
+                self.take_result(result, result.pick(RESULT))
+            }
             (Some("completed" | "failed"), ..) => {}
             _ => return false,
         }
@@ -117,6 +125,16 @@ impl<'a> Reply<'a> {
         }
         true
     }
+}
+
+/// Only so much of it is judged, so a long one is not read to its end.
+fn start_of_first_text(content: Json<'_>) -> Option<Json<'_>> {
+    let text_of = |item| Json::members(item).rest_from("text");
+    let first = Json::whole(content.raw().strip_prefix(b"[")?);
+    let rest = text_of(first).or_else(|| content.elements().skip(1).find_map(text_of))?;
+    let is_object = rest.get(1..)?.trim_ascii_start().starts_with(b"{");
+    let most = if is_object { 2 * classify::VERDICT_BYTES } else { OPENING_BYTES };
+    Some(Json::split(&rest[..rest.len().min(most)])?.0)
 }
 
 /// The strings among `parts`, one to a line.

@@ -1,8 +1,8 @@
 //! What is remembered of a request while it waits for its reply.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 
-use smol_str::format_smolstr;
+use smol_str::SmolStrBuilder;
 
 use crate::json::{Json, Kind};
 use crate::message::{Id, Message};
@@ -15,6 +15,11 @@ const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
 const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 const MOST_CAPABILITIES: usize = 64;
+/// The members of `params` that a record needs.
+pub(crate) const PARAMS: [&str; 7] =
+    ["name", "arguments", "_meta", "taskId", "clientInfo", "protocolVersion", "cursor"];
+
+pub(crate) type Params<'a> = [Option<Json<'a>>; PARAMS.len()];
 
 /// The requests that do an agent's work. Only they make up a rate's denominator when they succeed.
 pub(crate) fn is_work(method: &str) -> bool {
@@ -86,6 +91,8 @@ pub(crate) struct Work {
     pub(crate) argument_types: Option<Vec<Text>>,
     /// The whole request, to find its values in an error. `None` if it was too much to keep.
     pub(crate) raw: Option<Box<[u8]>>,
+    /// Within `raw`.
+    pub(crate) arguments: Option<Range<usize>>,
 }
 
 impl Work {
@@ -97,6 +104,10 @@ impl Work {
         Json::whole(self.raw.as_ref()?).get("params")
     }
 
+    pub(crate) fn arguments(&self) -> Option<Json<'_>> {
+        Some(Json::whole(self.raw.as_ref()?.get(self.arguments.clone()?)?))
+    }
+
     /// The same for two calls that differ only in id, `_meta`, key order or spacing.
     pub(crate) fn fingerprint(&self) -> Option<u64> {
         let parts = self.params()?.pick(["name", "uri", "arguments"]);
@@ -104,22 +115,28 @@ impl Work {
     }
 
     fn read_arguments(&mut self, arguments: Option<Json<'_>>, limits: &Limits, flags: &mut Flags) {
-        let mut types = BTreeMap::new();
+        let mut types = Vec::<(Text, &str)>::new();
         for (name, value) in arguments.into_iter().flat_map(Json::members) {
-            types.insert(text::name(&name), value.type_name());
-            if types.len() > limits.argument_names {
-                types.pop_last();
-                flags.add(Flag::TooManyArguments);
+            let member = (text::name(&name), value.type_name());
+            match types.binary_search_by(|it| it.0.cmp(&member.0)) {
+                Ok(at) => types[at] = member,
+                Err(at) => types.insert(at, member),
             }
+            flags.set(Flag::TooManyArguments, types.len() > limits.argument_names);
+            types.truncate(limits.argument_names);
             flags.set(
                 Flag::TooDeep,
                 value.raw().len() > limits.depth && value.depth() > limits.depth,
             );
         }
         flags.set(Flag::Malformed, arguments.is_some_and(|it| it.kind() != Kind::Object));
-        self.argument_types =
-            Some(types.iter().map(|(name, kind)| format_smolstr!("{name}:{kind}")).collect());
-        self.argument_names = Some(types.into_keys().collect());
+        let typed = |(name, kind): &(Text, &str)| {
+            let mut text = SmolStrBuilder::new();
+            [name, ":", kind].into_iter().for_each(|part| text.push_str(part));
+            text.finish()
+        };
+        self.argument_types = Some(types.iter().map(typed).collect());
+        self.argument_names = Some(types.into_iter().map(|it| it.0).collect());
     }
 }
 
@@ -158,15 +175,13 @@ pub(crate) struct Request {
 impl Request {
     /// `room` is how many bytes of it may be kept.
     pub(crate) fn read(
-        (id, method, params): (&Id, &str, Option<Json<'_>>),
+        (id, method, params): (&Id, &str, Params<'_>),
         message: &Message<'_>,
         started: Moment,
         limits: &Limits,
         room: usize,
     ) -> Self {
-        let names =
-            ["name", "arguments", "_meta", "taskId", "clientInfo", "protocolVersion", "cursor"];
-        let [name, arguments, meta, task, client, offered, cursor] = pick(params, names);
+        let [name, arguments, meta, task, client, offered, cursor] = params;
         let [version, modern_client, traceparent] =
             pick(meta, [PROTOCOL_VERSION, CLIENT_INFO, "traceparent"]);
         let is_handshake = method == "initialize";
@@ -180,6 +195,9 @@ impl Request {
             work.read_arguments(arguments, limits, &mut flags);
         }
         if !flags.has(Flag::Oversize) && !flags.has(Flag::TooDeep) {
+            let start_of = |part: &[u8]| part.as_ptr().addr() - message.raw.as_ptr().addr();
+            work.arguments =
+                arguments.map(Json::raw).map(|it| start_of(it)..start_of(it) + it.len());
             work.raw = Some(message.raw.into());
         }
         Self {

@@ -1,6 +1,6 @@
 //! Sums calls into an `mcp_session`. The observer does it live; readers, for a session left open.
 
-use std::collections::BTreeSet;
+use foldhash::HashSet;
 
 use crate::record::{
     EndReason, Event, Flag, SCHEMA_VERSION, SessionKind, SessionOutcome, VersionSource,
@@ -11,7 +11,7 @@ use crate::{Record, Text, Timestamp};
 const MOST_NAMES: usize = 1024;
 
 #[derive(Default)]
-struct Names(BTreeSet<Text>);
+struct Names(HashSet<Text>);
 
 impl Names {
     fn add<'a>(&mut self, names: impl IntoIterator<Item = &'a Text>) {
@@ -23,11 +23,13 @@ impl Names {
     }
 
     fn field(&self) -> Option<Vec<Text>> {
-        Some(self.0.iter().cloned().collect())
+        let mut names: Vec<_> = self.0.iter().cloned().collect();
+        names.sort_unstable();
+        Some(names)
     }
 
     fn only(&self) -> Option<Text> {
-        self.0.first().filter(|_| self.0.len() == 1).cloned()
+        self.0.iter().next().filter(|_| self.0.len() == 1).cloned()
     }
 }
 

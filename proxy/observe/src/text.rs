@@ -1,13 +1,21 @@
 //! Short strings, and cutting them to a stated length.
 
+use std::borrow::Cow;
+
 /// Cheap to clone, and stored inline when short: most of a record is names.
 pub type Text = smol_str::SmolStr;
 
 /// Peers choose names, ids and versions, so each is cut to this many bytes.
 pub(crate) const NAME_BYTES: usize = 200;
 
+#[inline]
 pub(crate) fn name(text: &str) -> Text {
     if text.len() <= NAME_BYTES { text.into() } else { cut(text, NAME_BYTES).into() }
+}
+
+/// The strict check is several times faster than the lossy one.
+pub(crate) fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from)
 }
 
 /// The longest start of `text` that fits in `bytes`.

@@ -38,12 +38,12 @@ fn our_logs(folder: &Folder) -> Vec<Log> {
     dated.into_iter().filter_map(describe).collect()
 }
 
-/// The caller holds the upkeep lock.
-pub(crate) fn prune(folder: &Folder, cap: u64) {
+/// The caller holds the upkeep lock. Returns how many files there were.
+pub(crate) fn prune(folder: &Folder, cap: u64) -> usize {
     let mut logs = our_logs(folder);
     let mut total: u64 = logs.iter().map(|log| log.bytes).sum();
     logs.sort();
-    for log in logs {
+    for log in &logs {
         if total <= cap {
             break;
         }
@@ -64,4 +64,5 @@ pub(crate) fn prune(folder: &Folder, cap: u64) {
             }
         }
     }
+    logs.len()
 }

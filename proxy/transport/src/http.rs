@@ -7,10 +7,12 @@ mod agent;
 mod bodies;
 mod connect;
 mod endpoint;
+mod exchange;
 mod forward;
 mod guard;
 mod headers;
 mod listen;
+mod plain;
 mod pool;
 mod upstream;
 
@@ -64,6 +66,7 @@ impl Options {
 /// All that the requests to one listener share.
 struct Route {
     options: Options,
+    rewrites_host: bool,
     pool: std::sync::Arc<pool::Pool>,
     tap: Tap,
     last_exchange: AtomicU64,
@@ -71,4 +74,19 @@ struct Route {
     in_flight: AtomicUsize,
     /// Ends the event streams, once no reply is owed on them.
     closing: CancellationToken,
+}
+
+impl Route {
+    /// The reason for refusing a request with these headers.
+    fn check<'h>(
+        &self,
+        dialled: &'h [u8],
+        hosts: impl Iterator<Item = &'h [u8]>,
+        origins: impl Iterator<Item = &'h [u8]>,
+    ) -> Result<(), String> {
+        match self.rewrites_host || !self.options.allowed.is_empty() {
+            true => self.options.allowed.check(hosts.chain([dialled]), origins),
+            false => Ok(()),
+        }
+    }
 }

@@ -15,7 +15,9 @@ pub(crate) use stream::TapStream;
 
 const GATHER_TIME: Duration = Duration::from_millis(10);
 /// The observer is woken early for this much, and keeps buffers of about this size.
-const GATHER_BYTES: usize = 256 << 10;
+const GATHER_BYTES: usize = 128 << 10;
+/// A larger buffer is kept this long after it was last needed: fresh pages cost more than the copy does.
+const LARGE_BUFFER_TIME: Duration = Duration::from_secs(1);
 
 struct Entry {
     at: Instant,
@@ -32,6 +34,11 @@ struct Batch {
 }
 
 impl Batch {
+    fn shrink(&mut self) {
+        self.bytes.shrink_to(2 * GATHER_BYTES);
+        self.entries.shrink_to(GATHER_BYTES / size_of::<Entry>());
+    }
+
     fn size(&self) -> usize {
         self.bytes.len() + self.entries.len() * size_of::<Entry>()
     }
@@ -140,7 +147,7 @@ impl Tap {
     }
 
     fn observe(&self, mut observer: Observer) {
-        let (mut clock, mut batch) = (Clock::new(), Batch::default());
+        let (mut clock, mut batch, mut shrink_at) = (Clock::new(), Batch::default(), None);
         loop {
             let mut state = self.state();
             std::mem::swap(&mut state.batch, &mut batch);
@@ -163,21 +170,31 @@ impl Tap {
                 break observer.finish(clock.moment(taken));
             }
             observer.catch_up(clock.moment(taken));
-            self.rest(&mut batch, &observer, &clock);
+            self.rest(&mut batch, &observer, &clock, &mut shrink_at);
         }
         self.state().is_done = true;
         self.0.done.notify_all();
     }
 
-    fn rest(&self, finished: &mut Batch, observer: &Observer, clock: &Clock) {
-        let was_busy = !finished.is_empty();
-        if finished.size() < GATHER_BYTES {
-            finished.bytes.shrink_to(2 * GATHER_BYTES);
-            finished.entries.shrink_to(GATHER_BYTES / size_of::<Entry>());
+    fn rest(
+        &self,
+        finished: &mut Batch,
+        observer: &Observer,
+        clock: &Clock,
+        shrink_at: &mut Option<Duration>,
+    ) {
+        let (was_busy, now) = (!finished.is_empty(), clock.start.elapsed());
+        if finished.size() >= GATHER_BYTES {
+            *shrink_at = Some(now + LARGE_BUFFER_TIME);
         }
         finished.bytes.clear();
         finished.entries.clear();
         finished.dropped_requests = 0;
+        if shrink_at.take_if(|at| *at <= now).is_some() {
+            finished.shrink();
+            self.state().batch.shrink();
+            observer.free_spare_memory();
+        }
 
         let awaits_replies = observer.awaits_replies();
         let mut state = self.state();
@@ -185,16 +202,11 @@ impl Tap {
         let sleeps = !was_busy && state.batch.is_empty();
         state.is_asleep = sleeps;
         let is_wanted = state.is_closed || state.is_hurried;
-        if sleeps {
-            state.batch.bytes.shrink_to(2 * GATHER_BYTES);
-        }
         drop(state);
-        match (sleeps, observer.next_deadline()) {
+        match (sleeps, observer.next_deadline().into_iter().chain(*shrink_at).min()) {
             _ if is_wanted => {}
             (false, _) => thread::park_timeout(GATHER_TIME),
-            (true, Some(deadline)) => {
-                thread::park_timeout(deadline.saturating_sub(clock.start.elapsed()))
-            }
+            (true, Some(deadline)) => thread::park_timeout(deadline.saturating_sub(now)),
             (true, None) => thread::park(),
         }
     }

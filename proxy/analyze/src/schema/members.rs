@@ -19,6 +19,13 @@ impl Shape<'_> {
     }
 }
 
+fn may_hold_object(value: &Value) -> bool {
+    value.is_object()
+        || value
+            .as_array()
+            .is_some_and(|items| items.iter().any(|it| it.is_object() || it.is_array()))
+}
+
 impl Arena {
     /// The types that the member with this name may have, in any of the schema's objects.
     /// `None` if no object has a place for it by name, pattern or a schema for the rest.
@@ -46,11 +53,9 @@ impl Arena {
         level: usize,
         budget: &Budget,
     ) -> bool {
-        let is_container = |it: &&Value| it.is_object() || it.is_array();
         let has_more = match value {
-            Value::Object(members) => level > 0 || members.values().any(|it| is_container(&it)),
-            Value::Array(items) => items.iter().any(|it| is_container(&it)),
-            _ => false,
+            Value::Object(members) => level > 0 || members.values().any(may_hold_object),
+            _ => may_hold_object(value),
         };
         let Some(mut shapes) =
             (has_more && !schemas.is_empty()).then(|| self.shapes(schemas, budget)).flatten()
@@ -66,7 +71,7 @@ impl Arena {
             }
             _ => value.as_object().into_iter().flatten().any(|(name, member)| {
                 (level > 0 && !shape.declared().is_empty() && !shape.has_place_for(name))
-                    || within(shape.member(name), member)
+                    || (may_hold_object(member) && within(shape.member(name), member))
             }),
         };
         // It is stray only if it is so whichever alternative was meant.

@@ -2,9 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{
-    Arena, Budget, NEVER, Node, NodeId, Pattern, Size, Type, format, is_equal, is_multiple,
-};
+use super::{Arena, Budget, NEVER, Node, NodeId, Pattern, Size, Type, format, is_equal};
 
 /// Schemas within schemas, references included. A loop of references ends here.
 const DEEPEST: usize = 200;
@@ -156,13 +154,7 @@ impl<'a> Judge<'a> {
     }
 
     fn number(&mut self, node: &Node, number: f64) -> Verdict {
-        let above = node
-            .minimum
-            .is_none_or(|it| number > it.value || (number == it.value && !it.is_exclusive));
-        let below = node
-            .maximum
-            .is_none_or(|it| number < it.value || (number == it.value && !it.is_exclusive));
-        let on_step = node.multiple_of.is_none_or(|step| is_multiple(number, step));
+        let [above, below, on_step] = node.fits_number(number);
         self.require("minimum", above)
             .min(self.require("maximum", below))
             .min(self.require("multipleOf", on_step))

@@ -1,5 +1,6 @@
 //! Contracts are compared, and an independent validator judges every witness.
 
+mod checking;
 mod generator;
 mod hostile;
 mod mutations;

@@ -3,6 +3,8 @@
 //! The TypeScript SDK writes `id` after the result, so a prefix would not do. Kept are objects
 //! down to a server's stamp, with short strings. Arrays and deeper objects are left empty.
 
+use crate::json::closing_quote;
+
 /// `result._meta.serverInfo` is the fourth level.
 const DEEPEST: usize = 4;
 const TOKEN_BYTES: usize = 256;
@@ -35,7 +37,11 @@ impl Outline {
                 && !self.escaped
                 && (self.muted_at.is_some() || self.token_bytes >= TOKEN_BYTES)
             {
-                let Some(skipped) = memchr::memchr2(quote, b'\\', bytes) else { return };
+                let Some(skipped) = closing_quote(bytes, quote) else {
+                    self.escaped =
+                        bytes.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
+                    return;
+                };
                 bytes = &bytes[skipped..];
             }
             match self.quote {

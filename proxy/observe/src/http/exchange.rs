@@ -99,7 +99,7 @@ impl Exchange {
             session.client_is_leaving |= verb == Verb::Delete;
         }
         let encoding = encoding.map(|_| Head(head).joined("content-encoding")).unwrap_or_default();
-        let accepts_events = accept.is_some_and(|accept| accept.contains("text/event-stream"));
+        let accepts_events = || accept.is_some_and(|accept| accept.contains("text/event-stream"));
         Self {
             started: ledger.now,
             last_active: ledger.now,
@@ -114,7 +114,7 @@ impl Exchange {
             response_body: Body::Ignored,
             last_event: None,
             holds_session: false,
-            looks_like_mcp: key.is_some() || version.is_some() || accepts_events,
+            looks_like_mcp: key.is_some() || version.is_some() || accepts_events(),
             is_metadata: verb == Verb::Get && target.contains(METADATA_PATH),
             lost_bytes: false,
             charged: 0,
@@ -237,8 +237,10 @@ impl Exchange {
             build_header,
         ]);
         let status = status.and_then(|status| status.parse().ok()).unwrap_or_default();
-        let media_type = kind.as_deref().unwrap_or_default().split(';').next().unwrap_or_default();
-        let is_event_stream = media_type.trim().eq_ignore_ascii_case("text/event-stream");
+        let media_type =
+            kind.as_deref().unwrap_or_default().as_bytes().split(|&byte| byte == b';').next();
+        let is_event_stream =
+            media_type.is_some_and(|it| it.trim_ascii().eq_ignore_ascii_case(b"text/event-stream"));
         if self.verb == Verb::Post || is_event_stream || self.is_metadata {
             let encoding =
                 encoding.map(|_| Head(head).joined("content-encoding")).unwrap_or_default();

@@ -1,11 +1,12 @@
-//! An HTTP head as it travels from the proxy to the observer: a line each, name and value.
+//! An HTTP head as it travels from the proxy to the observer: for each field, the lengths of
+//! its name and its value, and then the two.
 
 use std::borrow::Cow;
 
 use percent_encoding::percent_decode;
 
-use crate::Config;
 use crate::mask::{self, Known, is_sensitive_name};
+use crate::{Config, text};
 
 pub(super) const METHOD: &str = ":method";
 pub(super) const TARGET: &str = ":target";
@@ -27,17 +28,18 @@ impl<'a> HeadWriter<'a> {
         writer
     }
 
-    pub fn response(out: &'a mut Vec<u8>, status: &str) -> Self {
+    pub fn response(out: &'a mut Vec<u8>, status: &[u8]) -> Self {
         let mut writer = Self(out);
-        writer.header(STATUS, status.as_bytes());
+        writer.header(STATUS, status);
         writer
     }
 
-    /// The name is in lower case. HTTP allows no line feed in either.
+    #[inline]
     pub fn header(&mut self, name: &str, value: &[u8]) {
-        for part in [name.as_bytes(), b" ", value, b"\n"] {
-            self.0.extend_from_slice(part);
-        }
+        let lengths = (name.len() as u64) << 32 | value.len() as u64;
+        self.0.extend_from_slice(&lengths.to_le_bytes());
+        self.0.extend(name.bytes().map(|byte| byte.to_ascii_lowercase()));
+        self.0.extend_from_slice(value);
     }
 }
 
@@ -48,20 +50,23 @@ impl<'a> Head<'a> {
     pub(super) fn lines(self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
         let mut rest = self.0;
         std::iter::from_fn(move || {
-            let (line, after) = rest.split_at(memchr::memchr(b'\n', rest)?);
-            rest = &after[1..];
-            let space = line.iter().position(|&byte| byte == b' ')?;
-            Some((&line[..space], line[space..].trim_ascii()))
+            let (lengths, after) = rest.split_first_chunk()?;
+            let lengths = u64::from_le_bytes(*lengths);
+            let (name, after) = after.split_at_checked((lengths >> 32) as usize)?;
+            let (value, after) = after.split_at_checked(lengths as u32 as usize)?;
+            rest = after;
+            Some((name, value.trim_ascii()))
         })
     }
 
     /// The first value of each name. An empty one is as good as absent.
+    #[inline(always)]
     pub(super) fn pick<const N: usize>(self, names: [&str; N]) -> [Option<Cow<'a, str>>; N] {
         let mut found = [const { None }; N];
         for (name, value) in self.lines().filter(|(_, value)| !value.is_empty()) {
             for (wanted, slot) in names.iter().zip(&mut found) {
                 if wanted.as_bytes() == name && slot.is_none() {
-                    *slot = Some(String::from_utf8_lossy(value));
+                    *slot = Some(text::lossy(value));
                 }
             }
         }

@@ -113,12 +113,10 @@ impl Ledger {
 
         let is_tool_call = call.request.method == "tools/call" || flags.has(Flag::TaskResult);
         let Some(tool) = record.tool.as_ref().filter(|_| is_tool_call) else { return };
-        let params = call
-            .request
-            .work
-            .params()
-            .filter(|_| !flags.has(Flag::Oversize) && !flags.has(Flag::Truncated));
-        let (Some(params), Some(contract)) = (params, self.contracts.shelf.get(hash)) else {
+        let work = &call.request.work;
+        let is_whole =
+            work.raw.is_some() && !flags.has(Flag::Oversize) && !flags.has(Flag::Truncated);
+        let Some(contract) = self.contracts.shelf.get(hash).filter(|_| is_whole) else {
             return record.flags = flags.with(Flag::Unchecked).field();
         };
         let structured_content = reply.and_then(|reply| reply.structured_content);
@@ -126,7 +124,7 @@ impl Ledger {
         let checked = self.out.check(&CallToCheck {
             contract: &contract,
             tool,
-            arguments: params.get("arguments"),
+            arguments: work.arguments(),
             succeeded: reply.is_some_and(|reply| reply.outcome == Outcome::Ok) && !is_task_status,
             structured_content,
         });

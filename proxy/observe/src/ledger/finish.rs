@@ -47,6 +47,8 @@ impl Ledger {
             && verdict.failed
             && reply.is_some();
         let mut record = self.call_record(&call, &verdict, reply, identity, ended);
+        record.args_present = call.request.work.argument_names.take();
+        record.arg_types = call.request.work.argument_types.take();
         self.apply_contract(&call, reply, verdict.flags, &mut record);
         self.update_session(&call, &verdict, reply.is_some());
 
@@ -175,8 +177,6 @@ impl Ledger {
             counted: Some(verdict.failed || (is_work && verdict.outcome == Outcome::Ok)),
             error_code: verdict.code,
             error_class: verdict.class.and_then(ErrorClass::field),
-            args_present: request.work.argument_names.clone(),
-            arg_types: request.work.argument_types.clone(),
             flags: verdict.flags.field(),
             duration_ms: Some(ended.millis_since(request.started)),
             http_status: call.http_status.map(i64::from),

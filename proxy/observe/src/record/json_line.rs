@@ -4,33 +4,63 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::Deserialize;
 use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{FIELDS, Field, FieldType, Record, Value, ValueRef};
 use crate::json::{Json, Kind};
 use crate::{Text, Timestamp};
 
-/// Writes `"key":value,`.
+/// Writes `"key":value,`. Inlined, it knows the key's length and the value's type.
+#[inline(always)]
 pub(super) fn write_member(key: &str, value: ValueRef<'_>, out: &mut Vec<u8>) {
     out.extend_from_slice(key.as_bytes());
-    // Writing to a vector cannot fail.
-    let _ = match value {
-        ValueRef::Text(text) => serde_json::to_writer(&mut *out, text.as_str()),
-        ValueRef::Integer(number) => serde_json::to_writer(&mut *out, number),
-        ValueRef::Float(number) => serde_json::to_writer(&mut *out, number),
-        ValueRef::Boolean(truth) => serde_json::to_writer(&mut *out, truth),
-        ValueRef::List(list) => serde_json::to_writer(&mut *out, list),
-        ValueRef::Map(map) => serde_json::to_writer(&mut *out, &**map),
-        ValueRef::Time(time) => {
-            out.push(b'"');
-            out.extend_from_slice(&time.to_ascii());
-            out.push(b'"');
-            Ok(())
-        }
-    };
+    match value {
+        ValueRef::Text(text) => write_text(text, out),
+        ValueRef::Integer(number) => write_json(number, out),
+        ValueRef::Float(number) => write_json(number, out),
+        ValueRef::Boolean(truth) => write_json(truth, out),
+        ValueRef::List(list) => write_list(list, out),
+        ValueRef::Map(map) => write_json(&**map, out),
+        ValueRef::Time(time) => write_quoted(&time.to_ascii(), out),
+    }
     out.push(b',');
+}
+
+fn write_json(value: &(impl Serialize + ?Sized), out: &mut Vec<u8>) {
+    // Writing to a vector cannot fail.
+    let _ = serde_json::to_writer(out, value);
+}
+
+#[inline]
+fn write_quoted(bytes: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    out.extend_from_slice(bytes);
+    out.push(b'"');
+}
+
+/// Nearly every text is a name, with nothing to escape.
+fn write_text(text: &str, out: &mut Vec<u8>) {
+    let is_special = |byte: &u8| (*byte < b' ') | (*byte == b'"') | (*byte == b'\\');
+    let holds_one = |part: &[u8]| part.iter().fold(false, |found, byte| found | is_special(byte));
+    let (words, rest) = text.as_bytes().as_chunks::<8>();
+    let rest_holds_one =
+        text.as_bytes().last_chunk::<8>().map_or_else(|| holds_one(rest), |last| holds_one(last));
+    if rest_holds_one || words.iter().any(|word| holds_one(word)) {
+        write_json(text, out);
+    } else {
+        write_quoted(text.as_bytes(), out);
+    }
+}
+
+fn write_list(list: &[Text], out: &mut Vec<u8>) {
+    out.push(b'[');
+    for (place, text) in list.iter().enumerate() {
+        out.extend((place > 0).then_some(b','));
+        write_text(text, out);
+    }
+    out.push(b']');
 }
 
 #[derive(Debug, Default)]

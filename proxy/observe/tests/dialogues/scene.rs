@@ -101,7 +101,7 @@ impl Scene {
 
     pub(crate) fn respond(&mut self, id: ExchangeId, status: u16, headers: Headers<'_>) {
         let mut head = Vec::new();
-        let mut writer = HeadWriter::response(&mut head, &status.to_string());
+        let mut writer = HeadWriter::response(&mut head, status.to_string().as_bytes());
         headers.iter().for_each(|(name, value)| writer.header(name, value.as_bytes()));
         self.input(Input::Response(id), head);
     }

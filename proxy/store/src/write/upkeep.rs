@@ -2,18 +2,23 @@
 
 use std::fs::File;
 use std::io;
+use std::path::PathBuf;
 use std::sync::mpsc::{self, SyncSender};
 use std::thread::JoinHandle;
+use std::time::{Duration, SystemTime};
 
 use mcpblame_observe::Record;
 
 use super::{LogFormat, Rotation, lines};
-use crate::folder::{self, Folder, JOURNAL};
+use crate::folder::{self, Folder, JOURNAL, WRITERS};
 use crate::merge::{self, Policy};
 use crate::{Presence, convert, lock, retention};
 
 /// A crash tears the file that was being written, which is among the newest.
 const FILES_TO_MEND: usize = 256;
+/// Going through this many takes longer than a short session does, which would have to wait for it.
+const MANY_FILES: usize = 500;
+const TENDED_TIME: Duration = Duration::from_secs(60);
 
 pub(super) struct Upkeep {
     wake: SyncSender<()>,
@@ -21,7 +26,7 @@ pub(super) struct Upkeep {
 }
 
 impl Upkeep {
-    /// Makes a first round at once.
+    /// Makes a first round at once, unless the folder is large and has just had one.
     pub(super) fn start(
         folder: &Folder,
         format: LogFormat,
@@ -31,9 +36,12 @@ impl Upkeep {
         let (wake, woken) = mpsc::sync_channel(1);
         let (folder, origin) = (folder.clone(), origin.clone());
         let work = move || {
-            mend_free_files(&folder, &origin);
-            Presence::trim(&folder);
-            for () in std::iter::once(()).chain(woken) {
+            let is_due = !was_just_tended(&folder);
+            if is_due {
+                mend_free_files(&folder, &origin);
+                Presence::trim(&folder);
+            }
+            for () in is_due.then_some(()).into_iter().chain(woken) {
                 if let Err(error) = round(&folder, format, rotation) {
                     tracing::info!("upkeep of {} failed: {error}", folder.path.display());
                 }
@@ -51,6 +59,15 @@ impl Upkeep {
         drop(self.wake);
         let _ = self.thread.map(JoinHandle::join);
     }
+}
+
+fn stamp_of(folder: &Folder) -> PathBuf {
+    folder.path.join(WRITERS).join("tended")
+}
+
+fn was_just_tended(folder: &Folder) -> bool {
+    let tended = stamp_of(folder).metadata().and_then(|it| it.modified());
+    tended.is_ok_and(|at| at.elapsed().is_ok_and(|age| age < TENDED_TIME))
 }
 
 fn mend_free_files(folder: &Folder, origin: &Record) {
@@ -77,7 +94,11 @@ fn round(folder: &Folder, format: LogFormat, rotation: Rotation) -> io::Result<(
     }
     // Whoever holds the lock is doing the rest.
     if let Some(_lock) = lock::upkeep(folder, false)? {
-        retention::prune(folder, rotation.total_bytes);
+        let (files, stamp) = (retention::prune(folder, rotation.total_bytes), stamp_of(folder));
+        let _ = match files >= MANY_FILES {
+            true => folder.options().open(stamp).and_then(|it| it.set_modified(SystemTime::now())),
+            false => std::fs::remove_file(stamp),
+        };
         if format == LogFormat::Parquet && sealed.is_ok() {
             let policy = Policy::while_writing(rotation.total_bytes);
             merge::small_files(folder, policy, &mut |_, _| {})?;

@@ -1,105 +1,22 @@
 //! Bodies that pass each chunk on at once, and leave a copy in the tap.
 
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
-use mcpblame_observe::{ExchangeEnd, ExchangeId, Input, Peer};
+use mcpblame_observe::{ExchangeEnd, Peer};
 use tokio_util::sync::WaitForCancellationFutureOwned;
 
-use super::Route;
 use super::connect::causes;
 use super::endpoint::EndpointRewriter;
+use super::exchange::{Exchange, Tapped, UNSENT_BODY_TIME};
 use super::headers::Dialled;
 use super::pool::Lease;
-use crate::tap::TapStream;
-
-/// How long a request that the upstream did not take is still read, so that it gets its record.
-const UNSENT_BODY_TIME: Duration = Duration::from_secs(5);
 
 type Polled = Poll<Option<Result<Frame<Bytes>, hyper::Error>>>;
-
-/// Shared by both halves. However they end, the last to go tells the observer.
-pub(super) struct Exchange {
-    pub(super) route: Arc<Route>,
-    /// `None` if the tap had no room for its head.
-    id: Option<ExchangeId>,
-    end: OnceLock<(ExchangeEnd, String)>,
-    is_stream: AtomicBool,
-}
-
-impl Exchange {
-    pub(super) fn begin(route: &Arc<Route>, write_head: impl FnOnce(&mut Vec<u8>)) -> Arc<Self> {
-        let id = route.last_exchange.fetch_add(1, Ordering::Relaxed);
-        let id = route.tap.offer(Input::Request(id), write_head).map(|_| id);
-        route.in_flight.fetch_add(1, Ordering::Relaxed);
-        Arc::new(Self {
-            route: route.clone(),
-            id,
-            end: OnceLock::new(),
-            is_stream: AtomicBool::new(false),
-        })
-    }
-
-    pub(super) fn respond(&self, is_stream: bool, write_head: impl FnOnce(&mut Vec<u8>)) {
-        if let Some(id) = self.id {
-            self.route.tap.insist(Input::Response(id), write_head);
-        }
-        if is_stream {
-            self.is_stream.store(true, Ordering::Relaxed);
-            self.route.in_flight.fetch_sub(1, Ordering::Relaxed);
-        }
-    }
-
-    /// The first word stands.
-    pub(super) fn end(&self, end: ExchangeEnd, cause: String) {
-        let _ = self.end.set((end, cause));
-    }
-}
-
-impl Drop for Exchange {
-    fn drop(&mut self) {
-        let dropped = if self.route.closing.is_cancelled() {
-            ExchangeEnd::Shutdown
-        } else {
-            ExchangeEnd::ClientLeft
-        };
-        let (end, cause) = self.end.take().unwrap_or((dropped, String::new()));
-        if let Some(id) = self.id {
-            self.route.tap.note(Input::End(id, end), &cause);
-        }
-        if !self.is_stream.load(Ordering::Relaxed) {
-            self.route.in_flight.fetch_sub(1, Ordering::Relaxed);
-        }
-    }
-}
-
-/// One half's copy.
-struct Tapped {
-    exchange: Arc<Exchange>,
-    stream: TapStream,
-}
-
-impl Tapped {
-    fn new(exchange: Arc<Exchange>, from: Peer) -> Self {
-        Self { stream: TapStream::of_exchange(exchange.id, from), exchange }
-    }
-
-    fn copy(&mut self, bytes: &[u8]) {
-        self.stream.copy(&self.exchange.route.tap, bytes);
-    }
-}
-
-impl Drop for Tapped {
-    fn drop(&mut self) {
-        self.stream.end(&self.exchange.route.tap);
-    }
-}
 
 pub(super) struct RequestBody {
     /// `None` once it has ended.
@@ -119,11 +36,8 @@ impl RequestBody {
     }
 
     fn finish(&mut self) {
-        let Some((_, tapped)) = self.open.take() else { return };
-        let exchange = tapped.exchange.clone();
-        drop(tapped);
-        if let Some(id) = exchange.id {
-            exchange.route.tap.note(Input::RequestEnd(id), "");
+        if let Some((_, tapped)) = self.open.take() {
+            tapped.end_request();
         }
     }
 }
@@ -140,7 +54,6 @@ impl Body for RequestBody {
             Some(Err(_)) => tapped.exchange.end(ExchangeEnd::ClientLeft, String::new()),
             None => {}
         }
-        // Before the last chunk goes, so that the observer has the request before any reply.
         if !matches!(frame, Some(Ok(_))) || body.is_end_stream() {
             self.finish();
         }
@@ -189,7 +102,7 @@ impl ResponseBody {
         lease: Lease,
         rewrite_for: Option<Dialled>,
     ) -> Self {
-        let is_stream = exchange.is_stream.load(Ordering::Relaxed);
+        let is_stream = exchange.is_stream();
         let mut body = Self {
             closing: is_stream.then(|| Box::pin(exchange.route.closing.clone().cancelled_owned())),
             rewriter: rewrite_for.map(|dialled| Box::new((EndpointRewriter::default(), dialled))),

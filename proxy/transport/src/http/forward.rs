@@ -12,7 +12,8 @@ use hyper::{Method, Request, Response, StatusCode, Version};
 use mcpblame_observe::{ExchangeEnd, HeadWriter, Input};
 
 use super::Route;
-use super::bodies::{Exchange, RequestBody, ResponseBody};
+use super::bodies::{RequestBody, ResponseBody};
+use super::exchange::Exchange;
 use super::headers::{self, Dialled};
 use super::pool::Failure;
 
@@ -43,7 +44,7 @@ pub(super) async fn forward(route: Arc<Route>, request: Request<Incoming>) -> Re
     let (mut head, body) = response.into_parts();
     let is_stream = headers::is_event_stream(&head.headers);
     exchange.respond(is_stream, |out| {
-        let mut writer = HeadWriter::response(out, head.status.as_str());
+        let mut writer = HeadWriter::response(out, head.status.as_str().as_bytes());
         head.headers
             .iter()
             .for_each(|(name, value)| writer.header(name.as_str(), value.as_bytes()));
@@ -61,11 +62,8 @@ pub(super) async fn forward(route: Arc<Route>, request: Request<Incoming>) -> Re
 
 fn dialled(head: &Parts) -> Dialled {
     let authority = head.uri.authority().and_then(|it| HeaderValue::from_str(it.as_str()).ok());
-    let scheme = head.headers.get("x-forwarded-proto").map_or(&[][..], HeaderValue::as_bytes);
-    Dialled {
-        host: authority.or_else(|| head.headers.get(header::HOST).cloned()),
-        is_tls: scheme.get(.."https".len()).is_some_and(|it| it.eq_ignore_ascii_case(b"https")),
-    }
+    let host = authority.or_else(|| head.headers.get(header::HOST).cloned());
+    Dialled::new(host, head.headers.get("x-forwarded-proto").map(HeaderValue::as_bytes))
 }
 
 fn admit(route: &Route, head: &Parts, dialled: &Dialled) -> Result<(), Failure> {
@@ -89,14 +87,11 @@ fn admit(route: &Route, head: &Parts, dialled: &Dialled) -> Result<(), Failure> 
         );
         return Err(Failure(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, reason));
     }
-    if options.rewrites_host() || !options.allowed.is_empty() {
-        let host = dialled.host.as_ref().map_or(&[][..], HeaderValue::as_bytes);
-        options
-            .allowed
-            .check(host, &head.headers)
-            .map_err(|reason| Failure(StatusCode::FORBIDDEN, reason))?;
-    }
-    Ok(())
+    let host = dialled.host.as_ref().map_or(&[][..], HeaderValue::as_bytes);
+    let all = |name| head.headers.get_all(name).into_iter().map(HeaderValue::as_bytes);
+    route
+        .check(host, all(header::HOST), all(header::ORIGIN))
+        .map_err(|reason| Failure(StatusCode::FORBIDDEN, reason))
 }
 
 /// Tells the observer of the request, and readies its head for the upstream.
@@ -104,7 +99,7 @@ fn prepare(route: &Arc<Route>, head: &mut Parts, dialled: &Dialled) -> Arc<Excha
     let upstream = &route.options.upstream;
     let target =
         head.uri.path_and_query().cloned().unwrap_or_else(|| PathAndQuery::from_static("/"));
-    let kept = dialled.host.clone().filter(|_| !route.options.rewrites_host());
+    let kept = dialled.host.clone().filter(|_| !route.rewrites_host);
     let host = kept.unwrap_or_else(|| upstream.host_header.clone());
     let exchange = Exchange::begin(route, |out| {
         let hosts = [dialled.host.as_ref().map_or(&[][..], HeaderValue::as_bytes), host.as_bytes()];
@@ -130,4 +125,14 @@ fn own_response(status: StatusCode, message: &str) -> Reply {
     headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response
+}
+
+/// The same in HTTP/1.1. Each of the further `fields` ends its line.
+pub(super) fn own_response_text(status: StatusCode, fields: &str, message: &str) -> String {
+    let body = format!("mcpblame: {message}\n");
+    format!(
+        "HTTP/1.1 {status}\r\ncontent-type: text/plain; charset=utf-8\r\n\
+         x-content-type-options: nosniff\r\ncontent-length: {}\r\n{fields}\r\n{body}",
+        body.len()
+    )
 }

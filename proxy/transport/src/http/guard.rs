@@ -2,8 +2,6 @@
 //!
 //! Rewriting `Host` makes every request look local to the server, and so takes its own check away.
 
-use hyper::HeaderMap;
-use hyper::header::{HOST, ORIGIN};
 use hyper::http::uri::Authority;
 
 use super::upstream::is_loopback_name;
@@ -22,16 +20,18 @@ impl Allowed {
     }
 
     /// The reason for a refusal.
-    pub(super) fn check(&self, dialled: &[u8], headers: &HeaderMap) -> Result<(), String> {
-        let hosts = headers.get_all(HOST).iter().map(|host| host.as_bytes());
-        if let Some(host) = hosts.chain([dialled]).find(|host| !self.allows_host(host)) {
+    pub(super) fn check<'h>(
+        &self,
+        mut hosts: impl Iterator<Item = &'h [u8]>,
+        mut origins: impl Iterator<Item = &'h [u8]>,
+    ) -> Result<(), String> {
+        if let Some(host) = hosts.find(|host| !self.allows_host(host)) {
             return Err(format!("Host {} is not allowed: name it with --allow-host", shown(host)));
         }
-        match headers.get_all(ORIGIN).iter().find(|origin| !self.allows_origin(origin.as_bytes())) {
-            Some(origin) => Err(format!(
-                "Origin {} is not allowed: name it with --allow-origin",
-                shown(origin.as_bytes())
-            )),
+        match origins.find(|origin| !self.allows_origin(origin)) {
+            Some(origin) => {
+                Err(format!("Origin {} is not allowed: name it with --allow-origin", shown(origin)))
+            }
             None => Ok(()),
         }
     }

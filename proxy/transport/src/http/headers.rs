@@ -5,32 +5,37 @@ use hyper::header::{self, HeaderName, HeaderValue};
 
 use super::Upstream;
 
-fn is_hop_by_hop(name: &HeaderName) -> bool {
-    matches!(
-        name.as_str(),
-        "connection"
-            | "keep-alive"
-            | "proxy-authenticate"
-            | "proxy-authorization"
-            | "proxy-connection"
-            | "te"
-            | "transfer-encoding"
-            | "upgrade"
-    )
+const HOP_BY_HOP: [&str; 8] = [
+    "connection",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "transfer-encoding",
+    "upgrade",
+];
+
+#[inline]
+pub(super) fn is_hop_by_hop(name: &str) -> bool {
+    HOP_BY_HOP.iter().any(|it| it.eq_ignore_ascii_case(name))
+}
+
+/// The items of a value that is a list.
+pub(super) fn tokens(value: &[u8]) -> impl Iterator<Item = &[u8]> {
+    value.split(|&byte| byte == b',').map(<[u8]>::trim_ascii)
 }
 
 /// Drops what was meant for one connection only. The rest keeps its order.
 pub(super) fn strip_hop_by_hop(headers: &mut HeaderMap) {
-    if !headers.keys().any(is_hop_by_hop) {
+    if !headers.keys().any(|name| is_hop_by_hop(name.as_str())) {
         return;
     }
     let old = std::mem::replace(headers, HeaderMap::with_capacity(headers.len()));
     let is_listed = |name: &HeaderName| {
-        let mut listed = old
-            .get_all(header::CONNECTION)
-            .iter()
-            .flat_map(|it| it.as_bytes().split(|&b| b == b','));
-        listed.any(|token| token.trim_ascii().eq_ignore_ascii_case(name.as_ref()))
+        let mut listed =
+            old.get_all(header::CONNECTION).iter().flat_map(|it| tokens(it.as_bytes()));
+        listed.any(|token| token.eq_ignore_ascii_case(name.as_ref()))
     };
     // A length beside chunked framing is not the body's, and would let a second request hide in it.
     let is_chunked = old.contains_key(header::TRANSFER_ENCODING);
@@ -38,7 +43,7 @@ pub(super) fn strip_hop_by_hop(headers: &mut HeaderMap) {
         // hyper takes off only the chunking, so any other transfer coding is still on the body.
         let is_still_true = name == header::TRANSFER_ENCODING && value.as_bytes().contains(&b',');
         if is_still_true
-            || !(is_hop_by_hop(name)
+            || !(is_hop_by_hop(name.as_str())
                 || is_listed(name)
                 || (is_chunked && name == header::CONTENT_LENGTH))
         {
@@ -57,8 +62,11 @@ pub(super) fn join_cookies(headers: &mut HeaderMap) {
 }
 
 pub(crate) fn is_event_stream(headers: &HeaderMap) -> bool {
+    headers.get(header::CONTENT_TYPE).is_some_and(|it| names_event_stream(it.as_bytes()))
+}
+
+pub(super) fn names_event_stream(content_type: &[u8]) -> bool {
     const EVENT_STREAM: &[u8] = b"text/event-stream";
-    let content_type = headers.get(header::CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
     content_type.get(..EVENT_STREAM.len()).is_some_and(|it| it.eq_ignore_ascii_case(EVENT_STREAM))
 }
 
@@ -67,10 +75,15 @@ pub(crate) fn is_event_stream(headers: &HeaderMap) -> bool {
 pub(super) struct Dialled {
     pub(super) host: Option<HeaderValue>,
     /// Something in front of us ended the client's TLS.
-    pub(super) is_tls: bool,
+    is_tls: bool,
 }
 
 impl Dialled {
+    pub(super) fn new(host: Option<HeaderValue>, forwarded_scheme: Option<&[u8]>) -> Self {
+        let scheme = forwarded_scheme.and_then(|it| it.get(.."https".len()));
+        Self { host, is_tls: scheme.is_some_and(|it| it.eq_ignore_ascii_case(b"https")) }
+    }
+
     /// `url` on our origin, if it is on the upstream's.
     pub(super) fn point_here(&self, url: &[u8], upstream: &Upstream) -> Option<String> {
         let rest = upstream.strip_from(std::str::from_utf8(url).ok()?)?;

@@ -7,26 +7,27 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use hyper::StatusCode;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use mcpblame_observe::Input;
 use socket2::{SockRef, TcpKeepalive};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::connect::TCP_KEEPALIVE;
+use super::connect::{Socket, TCP_KEEPALIVE};
 use super::pool::{MOST_HEADERS, Pool};
-use super::{Options, Route, forward};
+use super::{Options, Route, forward, plain};
 use crate::Tap;
 
 const BACKLOG: u32 = 4096;
 /// Between requests, and never during one. Longer than any client keeps a connection, so that it
 /// is always the client that closes.
-const IDLE_CONNECTION: Duration = Duration::from_secs(15 * 60);
+pub(super) const IDLE_CONNECTION: Duration = Duration::from_secs(15 * 60);
 const STREAMS_PER_CONNECTION: u32 = 1024;
 const MOST_REFUSALS: usize = 256;
 const REFUSAL_TIME: Duration = Duration::from_millis(500);
@@ -65,6 +66,7 @@ impl Proxy {
         let (last_exchange, in_flight, closing) = Default::default();
         let route = Arc::new(Route {
             pool: Arc::new(Pool::new(&options)),
+            rewrites_host: options.rewrites_host(),
             options,
             tap,
             last_exchange,
@@ -120,13 +122,30 @@ fn server(options: &Options) -> auto::Builder<TokioExecutor> {
 }
 
 async fn serve_connection(
-    socket: TcpStream,
+    mut socket: TcpStream,
     server: Arc<auto::Builder<TokioExecutor>>,
     route: Arc<Route>,
     stop: CancellationToken,
 ) {
     let _ = socket.set_nodelay(true);
     let _ = SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(TCP_KEEPALIVE));
+    let unread = match route.pool.is_plain() {
+        true => plain::serve(&mut socket, &route, &stop).await,
+        false => Some(Vec::new()),
+    };
+    if let Some(unread) = unread {
+        let (reader, writer) = socket.into_split();
+        let socket = tokio::io::join(AsyncReadExt::chain(io::Cursor::new(unread), reader), writer);
+        Box::pin(serve_with_hyper(socket, &server, &route, &stop)).await;
+    }
+}
+
+async fn serve_with_hyper(
+    socket: impl Socket + 'static,
+    server: &auto::Builder<TokioExecutor>,
+    route: &Arc<Route>,
+    stop: &CancellationToken,
+) {
     let service = service_fn(|request| {
         let route = route.clone();
         async { Ok::<_, Infallible>(forward::forward(route, request).await) }
@@ -153,12 +172,8 @@ async fn refuse(mut socket: TcpStream, route: Arc<Route>) {
     let reason =
         format!("all {} connections are in use (--max-connections)", route.options.max_connections);
     route.tap.offer(Input::Refused(503), |text| text.extend(reason.bytes()));
-    let body = format!("mcpblame: {reason}\n");
-    let response = format!(
-        "HTTP/1.1 503 Service Unavailable\r\ncontent-type: text/plain\r\ncontent-length: {}\r\n\
-         retry-after: 1\r\nconnection: close\r\n\r\n{body}",
-        body.len()
-    );
+    let fields = "retry-after: 1\r\nconnection: close\r\n";
+    let response = forward::own_response_text(StatusCode::SERVICE_UNAVAILABLE, fields, &reason);
     // Some clients discard a response that comes before their request. And closing with the
     // request unread would reset the connection, and take the response with it.
     let _ = timeout(REFUSAL_TIME, socket.readable()).await;
