@@ -76,9 +76,8 @@ impl Deref for Masked {
     }
 }
 
-/// A finished call, with what is needed to mask it.
+/// What peers wrote in a finished call, with what is needed to mask it.
 pub(crate) struct Draft<'a> {
-    pub(crate) record: Record,
     pub(crate) error: ErrorText<'a>,
     pub(crate) request: Option<&'a [u8]>,
     pub(crate) response: Option<&'a [u8]>,
@@ -99,7 +98,8 @@ impl Draft<'_> {
         [self.request.map(masked), self.response.map(masked)]
     }
 
-    pub(crate) fn mask(mut self, config: &Config) -> Masked {
+    #[inline(always)]
+    pub(crate) fn mask(self, mut record: Record, config: &Config) -> Masked {
         let message = match (&self.error, self.request) {
             _ if !config.keep_text => None,
             (ErrorText::Ours(text), _) => Some(text::cut(text, MESSAGE_BYTES)),
@@ -110,7 +110,7 @@ impl Draft<'_> {
             // Without the request, its values could not be found in the text.
             (ErrorText::Peers(_), None) | (ErrorText::None, _) => None,
         };
-        self.record.error_message = message.map(Text::from);
-        Masked(self.record)
+        record.error_message = message.map(Text::from);
+        Masked(record)
     }
 }

@@ -82,7 +82,7 @@ impl Observer {
     pub fn handle(&mut self, at: Moment, input: Input, bytes: &[u8]) {
         self.ledger.now = at;
         let (pipes, http) = (&mut self.pipes, &mut self.exchanges);
-        let text = || String::from_utf8_lossy(bytes);
+        let text = || crate::text::lossy(bytes);
         self.ledger.contained(|ledger| match (input, pipes.as_mut()) {
             (Input::Started, _) => *pipes = Some(Pipes::new(ledger)),
             (Input::Bytes(from), Some(pipes)) => pipes.bytes(ledger, from, bytes),

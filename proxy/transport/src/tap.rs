@@ -15,7 +15,7 @@ pub(crate) use stream::TapStream;
 
 const GATHER_TIME: Duration = Duration::from_millis(10);
 /// The observer is woken early for this much, and keeps buffers of about this size.
-const GATHER_BYTES: usize = 128 << 10;
+const GATHER_BYTES: usize = 192 << 10;
 /// A larger buffer is kept this long after it was last needed: fresh pages cost more than the copy does.
 const LARGE_BUFFER_TIME: Duration = Duration::from_secs(1);
 
@@ -34,6 +34,18 @@ struct Batch {
 }
 
 impl Batch {
+    fn show_to(&self, observer: &mut Observer, clock: &Clock) {
+        let (mut start, is_behind) = (0, self.size() > 4 * GATHER_BYTES);
+        for (number, entry) in self.entries.iter().enumerate() {
+            observer.handle(clock.moment(entry.at), entry.input, &self.bytes[start..entry.end]);
+            start = entry.end;
+            // A relay's thread that wakes on this core would wait for the whole batch.
+            if number % 4 == 3 && matches!(entry.input, Input::Bytes(_)) && !is_behind {
+                thread::yield_now();
+            }
+        }
+    }
+
     fn shrink(&mut self) {
         self.bytes.shrink_to(2 * GATHER_BYTES);
         self.entries.shrink_to(GATHER_BYTES / size_of::<Entry>());
@@ -148,6 +160,7 @@ impl Tap {
 
     fn observe(&self, mut observer: Observer) {
         let (mut clock, mut batch, mut shrink_at) = (Clock::new(), Batch::default(), None);
+        let mut flushed = clock.start;
         loop {
             let mut state = self.state();
             std::mem::swap(&mut state.batch, &mut batch);
@@ -156,20 +169,16 @@ impl Tap {
             drop(state);
 
             clock.follow_wall();
-            let mut start = 0;
-            for entry in &batch.entries {
-                observer.handle(
-                    clock.moment(entry.at),
-                    entry.input,
-                    &batch.bytes[start..entry.end],
-                );
-                start = entry.end;
-            }
+            batch.show_to(&mut observer, &clock);
             observer.handle(clock.moment(taken), Input::Dropped(batch.dropped_requests), &[]);
             if is_closed {
                 break observer.finish(clock.moment(taken));
             }
-            observer.catch_up(clock.moment(taken));
+            // Each flush wakes the writer, so batches that were hurried share one.
+            if batch.size() < GATHER_BYTES || taken >= flushed + GATHER_TIME / 2 {
+                observer.catch_up(clock.moment(taken));
+                flushed = taken;
+            }
             self.rest(&mut batch, &observer, &clock, &mut shrink_at);
         }
         self.state().is_done = true;

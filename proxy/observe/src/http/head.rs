@@ -48,6 +48,10 @@ pub(crate) struct Head<'a>(pub(crate) &'a [u8]);
 
 impl<'a> Head<'a> {
     pub(super) fn lines(self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+        self.fields().map(|(name, value)| (name, value.trim_ascii()))
+    }
+
+    fn fields(self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
         let mut rest = self.0;
         std::iter::from_fn(move || {
             let (lengths, after) = rest.split_first_chunk()?;
@@ -55,7 +59,7 @@ impl<'a> Head<'a> {
             let (name, after) = after.split_at_checked((lengths >> 32) as usize)?;
             let (value, after) = after.split_at_checked(lengths as u32 as usize)?;
             rest = after;
-            Some((name, value.trim_ascii()))
+            Some((name, value))
         })
     }
 
@@ -63,10 +67,13 @@ impl<'a> Head<'a> {
     #[inline(always)]
     pub(super) fn pick<const N: usize>(self, names: [&str; N]) -> [Option<Cow<'a, str>>; N] {
         let mut found = [const { None }; N];
-        for (name, value) in self.lines().filter(|(_, value)| !value.is_empty()) {
+        // A bit for each length, so that most fields are passed over at once.
+        let lengths = names.iter().fold(0_u64, |bits, name| bits | 1 << (name.len() % 64));
+        for (name, value) in self.fields().filter(|(name, _)| lengths >> (name.len() % 64) & 1 == 1)
+        {
             for (wanted, slot) in names.iter().zip(&mut found) {
                 if wanted.as_bytes() == name && slot.is_none() {
-                    *slot = Some(text::lossy(value));
+                    *slot = Some(value.trim_ascii()).filter(|it| !it.is_empty()).map(text::lossy);
                 }
             }
         }

@@ -56,14 +56,14 @@ impl Ledger {
         let needs_secrets = is_captured || matches!(verdict.text, ErrorText::Peers(_));
         let head = call.http_head.as_deref().filter(|_| needs_secrets);
         let draft = Draft {
-            record,
             error: verdict.text,
             request: call.request.work.raw.as_deref(),
             response: reply.map(|reply| reply.raw),
             secrets: head.map(|head| Head(head).secrets(&self.config)).unwrap_or_default(),
         };
-        let exchange = is_captured.then(|| self.exchange_record(&draft, call.request.started));
-        let masked = draft.mask(&self.config);
+        let exchange =
+            is_captured.then(|| self.exchange_record(&draft, &record, call.request.started));
+        let masked = draft.mask(record, &self.config);
         if awaits_stamp {
             self.unstamped.push((call.session, self.now, masked));
         } else {
@@ -220,17 +220,18 @@ impl Ledger {
         }
     }
 
-    fn exchange_record(&mut self, draft: &Draft<'_>, started: Moment) -> Masked {
+    fn exchange_record(&mut self, draft: &Draft<'_>, call: &Record, started: Moment) -> Masked {
         let [request, response] = draft.payloads(&self.config);
         Masked(Record {
-            session_id: draft.record.session_id.clone(),
-            call_id: draft.record.id.clone(),
+            session_id: call.session_id.clone(),
+            call_id: call.id.clone(),
             request,
             response,
             ..self.out.blank(Event::Exchange, started)
         })
     }
 
+    #[inline(always)]
     pub(super) fn write_call(&mut self, session: SessionId, call: Masked) {
         if let Some(live) = self.sessions.get_mut(session) {
             live.summary.add_call(&call);

@@ -30,6 +30,7 @@ impl Output {
     }
 
     /// A record with the fields that every event has.
+    #[inline(always)]
     pub(crate) fn blank(&mut self, event: Event, at: Moment) -> Record {
         self.last_id += 1;
         Record {

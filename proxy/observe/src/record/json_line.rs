@@ -42,12 +42,15 @@ fn write_quoted(bytes: &[u8], out: &mut Vec<u8>) {
 
 /// Nearly every text is a name, with nothing to escape.
 fn write_text(text: &str, out: &mut Vec<u8>) {
-    let is_special = |byte: &u8| (*byte < b' ') | (*byte == b'"') | (*byte == b'\\');
-    let holds_one = |part: &[u8]| part.iter().fold(false, |found, byte| found | is_special(byte));
-    let (words, rest) = text.as_bytes().as_chunks::<8>();
-    let rest_holds_one =
-        text.as_bytes().last_chunk::<8>().map_or_else(|| holds_one(rest), |last| holds_one(last));
-    if rest_holds_one || words.iter().any(|word| holds_one(word)) {
+    const IS_ESCAPED: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < 256 {
+            table[byte] = matches!(byte as u8, ..b' ' | b'"' | b'\\');
+            byte += 1;
+        }
+        table
+    };
+    if text.bytes().fold(false, |found, byte| found | IS_ESCAPED[usize::from(byte)]) {
         write_json(text, out);
     } else {
         write_quoted(text.as_bytes(), out);

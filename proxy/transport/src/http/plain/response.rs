@@ -43,7 +43,7 @@ pub(super) fn read(bytes: &[u8], request: &Request, out: &mut Vec<u8>) -> Result
         (Status::Partial, _) => Err("its head is too large".into()),
         (Status::Complete(size), Some(100 | 102..200)) => Ok(Reading::Interim(size)),
         (Status::Complete(size), Some(code @ 200..)) => {
-            accept(&head, code, size, request, out).map(Reading::Final)
+            accept(&head, code, &bytes[..size], request, out).map(Reading::Final)
         }
         (_, code) => Err(format!("status {} is no answer to a POST", code.unwrap_or_default())),
     }
@@ -52,7 +52,7 @@ pub(super) fn read(bytes: &[u8], request: &Request, out: &mut Vec<u8>) -> Result
 fn accept(
     head: &httparse::Response<'_, '_>,
     code: u16,
-    head_bytes: usize,
+    raw: &[u8],
     request: &Request,
     out: &mut Vec<u8>,
 ) -> Result<Response, String> {
@@ -75,11 +75,13 @@ fn accept(
         (None, Some(_)) => return Err("its Content-Length is not one number".into()),
     };
 
+    // A line for each field, the status and the end, unless a value runs over several.
+    let has_folds = memchr::memchr_iter(b'\n', raw).count() != head.headers.len() + 2;
     let digits = [code / 100, code / 10 % 10, code % 10].map(|digit| b'0' + digit as u8);
     let is_stream = named("content-type").next().is_some_and(names_event_stream);
     request.exchange.respond(is_stream, |copy| {
         let mut writer = HeadWriter::response(copy, &digits);
-        head.headers.iter().for_each(|it| writer.header(it.name, &unfolded(it.value)));
+        head.headers.iter().for_each(|it| writer.header(it.name, &unfolded(it.value, has_folds)));
     });
 
     out.clear();
@@ -104,22 +106,23 @@ fn accept(
             && let Some(ours) =
                 request.dialled.point_here(value, &request.exchange.route.options.upstream)
         {
-            write_field(out, name, &unfolded(ours.as_bytes()));
+            write_field(out, name, &unfolded(ours.as_bytes(), has_folds));
         } else {
-            write_field(out, name, &unfolded(value));
+            write_field(out, name, &unfolded(value, has_folds));
         }
     }
     if framing == Framing::UntilClose {
         write_field(out, "transfer-encoding", b"chunked");
     }
     let keeps_alive = framing != Framing::UntilClose
-        && !is_listed("close")
+        && !(lists_others && is_listed("close"))
         && (is_http_11 || is_listed("keep-alive"));
-    Ok(Response { head_bytes, framing, is_stream, keeps_alive })
+    Ok(Response { head_bytes: raw.len(), framing, is_stream, keeps_alive })
 }
 
-fn unfolded(value: &[u8]) -> Cow<'_, [u8]> {
-    if memchr::memchr(b'\n', value).is_none() {
+#[inline]
+fn unfolded(value: &[u8], has_folds: bool) -> Cow<'_, [u8]> {
+    if !has_folds {
         return value.into();
     }
     let lines: Vec<_> = value.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).collect();
