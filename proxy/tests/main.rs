@@ -19,6 +19,7 @@ mod diagnose {
 mod http {
     mod addresses;
     mod connections;
+    mod lanes;
     mod lifecycle;
     mod streaming;
     mod tls;

@@ -61,7 +61,8 @@ fn write_parts(out: &mut impl Write, parts: &[&str]) -> io::Result<()> {
 
 fn serve_stdio(bytes: usize) -> io::Result<()> {
     use std::os::fd::AsFd;
-    let (result, mut out) = (result(bytes), std::fs::File::from(io::stdout().as_fd().try_clone_to_owned()?));
+    let (result, mut out) =
+        (result(bytes), std::fs::File::from(io::stdout().as_fd().try_clone_to_owned()?));
     for line in io::stdin().lock().lines() {
         if let Some((start, result)) = answer(&line?, &result) {
             write_parts(&mut out, &[&start, result, "}\n"])?;
@@ -98,7 +99,10 @@ fn serve_connection(socket: TcpStream) -> io::Result<()> {
         let (framing, end) = if path.starts_with("/sse") {
             let event = "event: message\ndata: ";
             let fields = "Content-Type: text/event-stream\r\nTransfer-Encoding: chunked";
-            (format!("{fields}\r\n\r\n{:x}\r\n{event}", event.len() + size + 2), "}\n\n\r\n0\r\n\r\n")
+            (
+                format!("{fields}\r\n\r\n{:x}\r\n{event}", event.len() + size + 2),
+                "}\n\n\r\n0\r\n\r\n",
+            )
         } else {
             (format!("Content-Type: application/json\r\nContent-Length: {size}\r\n\r\n"), "}")
         };
@@ -127,8 +131,11 @@ struct Client {
 
 impl Client {
     fn open(command: &[String]) -> io::Result<Self> {
-        let mut child =
-            Command::new(&command[0]).args(&command[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let mut child = Command::new(&command[0])
+            .args(&command[1..])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
         let mut client = Self { child, input, output, buffer: vec![0; 256 << 10], last_id: 0 };
         client.ask(OPENING)?;

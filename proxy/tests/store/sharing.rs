@@ -39,6 +39,25 @@ fn fifty_mib_under_a_five_mib_cap_leave_about_five_of_the_newest_and_nobody_else
 }
 
 #[test]
+fn a_large_folder_is_gone_through_once_a_minute_and_not_by_every_short_session() {
+    let logs = Logs::new();
+    let old = |number: usize| logs.path.join(format!("crm-2020-01-01-{number}.jsonl"));
+    let session =
+        |cap| run(&mut wrapped(&logs, &["--max-log-bytes", cap], ANSWERING), call(1) + "\n");
+    for number in 0..500 {
+        logs.write(&old(number).to_string_lossy(), call_rows(4, serde_json::json!({})));
+    }
+    session("1GiB");
+    session("100KiB");
+    assert!(old(0).exists());
+
+    let long_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(61);
+    std::fs::File::open(logs.path.join("writers/tended")).unwrap().set_modified(long_ago).unwrap();
+    session("100KiB");
+    assert!(!old(0).exists());
+}
+
+#[test]
 fn wrappers_that_share_one_log_file_tear_nothing() {
     let logs = Logs::new();
     let file = logs.path.join("all.jsonl");
