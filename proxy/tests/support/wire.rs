@@ -87,7 +87,8 @@ impl Wire {
     pub(crate) fn chunk(&mut self) -> Vec<u8> {
         let mut size = String::new();
         self.0.read_line(&mut size).unwrap();
-        let chunk = self.exactly(usize::from_str_radix(size.trim(), 16).unwrap());
+        let digits = size.split([';', '\r']).next().unwrap();
+        let chunk = self.exactly(usize::from_str_radix(digits, 16).unwrap());
         self.exactly(2);
         chunk
     }
