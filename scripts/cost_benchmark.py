@@ -8,6 +8,7 @@ Name cases to run only those, as in `stdio-1k http`.
 
 import argparse
 import random
+import socket
 import statistics
 import tempfile
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from functools import partial
 from pathlib import Path
 
 from common import Checks, binary
-from cost.relays import DIRECT, NGINX_RELAY, OURS, PARQUET, SOCAT, TAPS, Relay, install
+from cost.relays import ADMIN, DIRECT, NGINX_RELAY, OURS, PARQUET, SOCAT, TAPS, Relay, install
 from cost.rounds import Figures, over_http, over_stdio, starts
 
 KB, MB = 1000, 1_000_000
@@ -68,7 +69,7 @@ class Results:
             check(missing == 0, f"records differ from the calls made by {missing:.0f}")
 
     def ratio(self, name: str, peer: Relay, least: float = 0, most: float = float("inf")) -> None:
-        """The target is for the default format. Parquet's ratio is only shown."""
+        """The target is for the default format, and 10% wider with `--admin`."""
         for relay in self.ours:
             pairs = zip(self.rounds[relay], self.rounds[peer], strict=True)
             ratio = statistics.median(ours[name] / theirs[name] for ours, theirs in pairs)
@@ -76,7 +77,8 @@ class Results:
             if relay == PARQUET:
                 print("    ", what)
             else:
-                check(least <= ratio <= most, what)
+                slack = 1.1 if relay == ADMIN else 1
+                check(least / slack <= ratio <= most * slack, what)
 
     def against_taps(self, megabytes: float) -> None:
         for tap in TAPS:
@@ -105,7 +107,7 @@ def large_stdio(size: int, rounds: int) -> None:
 
 def small_http(kind: str, rounds: int) -> None:
     taps = TAPS if kind == "json" else []
-    relays = [NGINX_RELAY, *taps, OURS, CHECKING, PARQUET]
+    relays = [NGINX_RELAY, *taps, OURS, CHECKING, ADMIN, PARQUET]
     results = Results(relays, lambda it: over_http(it, f"/{kind}/{KB}", 32, 1, it == CHECKING), rounds)
     results.show("cpu", "median", "p99", "rate", "memory")
     results.ratio("cpu", NGINX_RELAY, most=1)
@@ -114,7 +116,7 @@ def small_http(kind: str, rounds: int) -> None:
 
 
 def large_http(kind: str, size: int, rounds: int) -> None:
-    results = Results([NGINX_RELAY, OURS], lambda it: over_http(it, f"/{kind}/{size}", 1, 1, True), rounds)
+    results = Results([NGINX_RELAY, OURS, ADMIN], lambda it: over_http(it, f"/{kind}/{size}", 1, 1, True), rounds)
     results.show("throughput", "cpu", "memory")
     results.ratio("throughput", NGINX_RELAY, least=0.8)
 
@@ -137,6 +139,26 @@ def idle(_rounds: int) -> None:
         check(stdio + http == 0, f"{relay.name}: {stdio} and {http} wake-ups in 10 s, stdio and HTTP")
 
 
+def outage(rounds: int) -> None:
+    """The bucket and the collector take connections and never answer, or refuse them."""
+    with socket.create_server(("127.0.0.1", 0)) as silent, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        cut_off = []
+        for name, listener in [("silent", silent), ("down", closed)]:
+            url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            keys = (("AWS_ACCESS_KEY_ID", "a"), ("AWS_SECRET_ACCESS_KEY", "b"))
+            flags = ("--ship", "s3://logs", "--otlp", url, "--grace", "0")
+            cut_off.append(Relay(f"mcpblame {name}", flags, (*keys, ("AWS_ENDPOINT_URL", url))))
+        path, relays = f"/json/{KB}", [PARQUET, *cut_off]
+        results = Results(relays, lambda it: over_http(it, path, 32, 3, False), max(2, rounds // 3))
+        results.show("median", "p99", "rate", "memory")
+        for relay in cut_off:
+            ratio = results.of(relay, "median") / results.of(PARQUET, "median")
+            check(ratio < 1.2, f"{relay.name}: latency is {ratio:.2f} times that with neither")
+            short, long = results.of(relay, "memory"), over_http(relay, path, 32, 45, False)["memory"]
+            check(long < 1.5 * short, f"{relay.name}: {short:.0f} MB after 3 s, {long:.0f} after 45 s")
+
+
 CASES: dict[str, Callable[[int], None]] = {
     "stdio-1k": small_stdio,
     **{f"stdio-{size}m": partial(large_stdio, size * MB) for size in [1, 16]},
@@ -149,6 +171,7 @@ CASES: dict[str, Callable[[int], None]] = {
     "start-empty": partial(start, 0),
     "start-10000-files": partial(start, 10_000),
     "idle": idle,
+    "outage": outage,
 }
 
 

@@ -2,12 +2,14 @@
 
 pub(crate) mod check;
 pub(crate) mod compact;
+pub(crate) mod copy;
 pub(crate) mod diagnose;
 pub(crate) mod diff;
 pub(crate) mod http;
 pub(crate) mod logs;
 pub(crate) mod report;
 pub(crate) mod schema;
+pub(crate) mod ship;
 pub(crate) mod snapshot;
 pub(crate) mod sql;
 pub(crate) mod stdio;

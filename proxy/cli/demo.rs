@@ -126,7 +126,7 @@ async fn incident(
             http::Arguments::augment_args(Command::new("http")).try_get_matches_from(words)?;
         servers.push(http::Arguments::from_arg_matches(&matches)?.resolve()?);
     }
-    let mut proxies = http::Running::start(servers)?;
+    let mut proxies = http::Running::start(servers, None)?;
 
     let client = web::client();
     for number in 0..SESSIONS {

@@ -8,6 +8,7 @@ mod drift;
 mod naming;
 mod recorder;
 mod render;
+mod service;
 mod settings;
 
 use std::ffi::OsString;
@@ -16,7 +17,7 @@ use std::process::ExitCode;
 use clap::{Args, Command, CommandFactory, FromArgMatches, Parser};
 
 use commands::{
-    Status, check, compact, diagnose, diff, http, report, schema, snapshot, sql, stdio,
+    Status, check, compact, copy, diagnose, diff, http, report, schema, ship, snapshot, sql, stdio,
 };
 
 /// A transparent MCP proxy that records which server build answered each call.
@@ -42,6 +43,8 @@ enum Cli {
     Sql(sql::Arguments),
     /// Turn JSONL into Parquet, merge small files, and close abandoned sessions
     Compact(compact::Arguments),
+    /// Move a log folder's records into a bucket, once or as a sidecar
+    Ship(ship::Arguments),
     /// Record a server's contract: its tools, prompts, resources and capabilities
     Snapshot(snapshot::Arguments),
     /// Classify the changes between two contracts, and prove those that break callers
@@ -50,12 +53,29 @@ enum Cli {
     Check(Box<check::Arguments>),
     /// Describe the fields of a record
     Schema(schema::Arguments),
+    /// Copy this executable into a folder, for an init container
+    Copy(copy::Arguments),
+}
+
+impl Cli {
+    fn handles_signals(&self) -> bool {
+        match self {
+            Self::Stdio(_) | Self::Http(_) => true,
+            Self::Check(arguments) => arguments.stays(),
+            Self::Ship(arguments) => arguments.stays(),
+            _ => false,
+        }
+    }
 }
 
 fn main() -> ExitCode {
     let words = with_default_command(std::env::args_os().collect());
     let invocation = settings::Invocation::new(|| settings::with_variables(Cli::command()), &words);
-    let status = match wrapping(&words).unwrap_or_else(|| parse(&words)) {
+    let command = wrapping(&words).unwrap_or_else(|| parse(&words));
+    if !command.handles_signals() {
+        service::end_on_signal_as_process_one();
+    }
+    let status = match command {
         Cli::Stdio(arguments) => stdio::run(*arguments, &invocation),
         Cli::Http(arguments) => http::run(*arguments, &invocation),
         Cli::Demo(arguments) => demo::run(&arguments),
@@ -63,10 +83,12 @@ fn main() -> ExitCode {
         Cli::Report(arguments) => report::run(&arguments),
         Cli::Sql(arguments) => sql::run(&arguments),
         Cli::Compact(arguments) => compact::run(&arguments),
+        Cli::Ship(arguments) => ship::run(arguments),
         Cli::Snapshot(arguments) => snapshot::run(&arguments),
         Cli::Diff(arguments) => diff::run(&arguments),
         Cli::Check(arguments) => check::run(&arguments),
         Cli::Schema(arguments) => schema::run(&arguments),
+        Cli::Copy(arguments) => copy::run(&arguments),
     };
     diagnostics::flush();
     let status = status.unwrap_or_else(|error| {

@@ -7,25 +7,56 @@ use mcpblame_analyze::Checker;
 use mcpblame_observe::contract::{CallToCheck, Checked};
 use mcpblame_observe::record::{Flag, NoticeKind};
 use mcpblame_observe::{Config, Masked, Observer, Record, Sink, Timestamp};
-use mcpblame_store::{Destination, Writer};
+use mcpblame_store::{
+    Address, Destination, Exporter, Folder, Meter, Metrics, Role, Shipper, Watchers, Writer,
+};
 use mcpblame_transport::Tap;
 
 use crate::drift::DriftWatch;
 
 const WARNING_INTERVAL_MICROS: i64 = 60_000_000;
+const NO_THREAD: &str = "cannot start a thread";
+
+/// Where one server's records go.
+pub(crate) struct Outputs {
+    /// With none, traffic passes and nothing is kept.
+    pub(crate) destination: Option<Destination>,
+    pub(crate) ship: Option<String>,
+    pub(crate) otlp: Option<String>,
+    pub(crate) queue_bytes: usize,
+}
+
+impl Outputs {
+    pub(crate) fn folder(&self) -> Option<&Folder> {
+        match &self.destination {
+            Some(Destination::Folder(folder, ..)) => Some(folder),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn start_shipper(
+        &self,
+        role: Role,
+        metrics: Option<&Metrics>,
+    ) -> anyhow::Result<Option<Shipper>> {
+        let start = |(folder, url)| Shipper::start(folder, url, role, metrics.cloned());
+        self.folder().cloned().zip(self.ship.clone()).map(start).transpose().context(NO_THREAD)
+    }
+}
 
 pub(crate) struct Recorder {
     pub(crate) tap: Tap,
     drift: Option<DriftWatch>,
     writer: Option<Writer>,
+    exporter: Option<Exporter>,
 }
 
 impl Recorder {
-    /// With no destination, traffic passes and nothing is kept.
     pub(crate) fn start(
         config: Config,
-        destination: Option<Destination>,
-        queue_bytes: usize,
+        outputs: Outputs,
+        watchers: Watchers,
+        upstream: Option<Address>,
     ) -> anyhow::Result<Self> {
         let origin = Record {
             server: Some(config.server.clone()),
@@ -34,29 +65,33 @@ impl Recorder {
             labels: config.labels.clone(),
             ..Record::default()
         };
-        let folder = match &destination {
-            Some(Destination::Folder(folder, ..)) => Some(folder.clone()),
-            _ => None,
-        };
-        let writer = destination.map(|it| Writer::start(it, &config.nonce, origin)).transpose();
-        let writer = writer.context("cannot start a thread")?;
-        let drift = writer.as_ref().map(|writer| DriftWatch::new(folder, Box::new(writer.sink())));
-        let sink = Outlet {
+        let meter = watchers.metrics.as_ref().map(|metrics| metrics.meter(&origin));
+        let exporter = Exporter::start(outputs.otlp.as_deref(), &origin, upstream, meter.clone());
+        let (exporter, folder) = (exporter.context(NO_THREAD)?, outputs.folder().cloned());
+        let writer =
+            outputs.destination.map(|it| Writer::start(it, &config.nonce, origin, watchers));
+        let writer = writer.transpose().context(NO_THREAD)?;
+        let outlet = |drift| Outlet {
             store: writer.as_ref().map(Writer::sink),
-            drift: drift.clone(),
+            meter: meter.clone(),
+            exporter: exporter.clone(),
+            drift,
             checker: Checker::default(),
             unreachable_at: None,
         };
-        let tap = Tap::start(Observer::new(config, Box::new(sink)), queue_bytes)
-            .context("cannot start a thread")?;
-        Ok(Self { tap, drift, writer })
+        let drift = writer.is_some().then(|| DriftWatch::new(folder, Box::new(outlet(None))));
+        let observer = Observer::new(config, Box::new(outlet(drift.clone())));
+        let tap = Tap::start(observer, outputs.queue_bytes).context(NO_THREAD)?;
+        Ok(Self { tap, drift, writer, exporter })
     }
 
     /// Returns by `deadline`, whatever is still unwritten.
     pub(crate) fn close(self, deadline: Instant) {
         self.tap.close(deadline);
+        self.exporter.iter().for_each(Exporter::finish);
         self.drift.into_iter().for_each(|drift| drift.close(deadline));
         self.writer.into_iter().for_each(|writer| writer.close(deadline));
+        self.exporter.into_iter().for_each(|exporter| exporter.wait(deadline));
     }
 }
 
@@ -64,6 +99,8 @@ impl Recorder {
 /// operator must act on, and would not look for in the records.
 struct Outlet<S> {
     store: Option<S>,
+    meter: Option<Meter>,
+    exporter: Option<Exporter>,
     drift: Option<DriftWatch>,
     checker: Checker,
     unreachable_at: Option<Timestamp>,
@@ -89,6 +126,8 @@ impl<S: Sink> Sink for Outlet<S> {
         if let Some(drift) = self.drift.as_ref().filter(|_| record.contract.is_some()) {
             drift.see(&record);
         }
+        self.meter.iter().for_each(|meter| meter.count(&record));
+        self.exporter.iter().for_each(|exporter| exporter.offer(&record));
         if let Some(store) = &mut self.store {
             store.record(record);
         }

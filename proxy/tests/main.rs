@@ -16,6 +16,13 @@ mod diagnose {
     mod rows;
     mod verdicts;
 }
+mod fleet {
+    mod admin;
+    mod bucket;
+    mod draining;
+    mod shipping;
+    mod spans;
+}
 mod http {
     mod addresses;
     mod connections;

@@ -63,6 +63,7 @@ class Relay:
     name: str
     # Ours only.
     flags: tuple[str, ...] = ()
+    variables: tuple[tuple[str, str], ...] = ()
 
     @property
     def is_ours(self) -> bool:
@@ -70,7 +71,7 @@ class Relay:
 
     def environment(self, folder: Path) -> dict[str, str]:
         names = ["MCPBLAME_LOG_DIR", "MCPEVAL_HOME", "GREENLIGHT_SESSIONS_DIR"]
-        return os.environ | dict.fromkeys(names, str(folder))
+        return os.environ | dict.fromkeys(names, str(folder)) | dict(self.variables)
 
     def before(self, server: list[str]) -> list[str]:
         return {
@@ -97,3 +98,4 @@ DIRECT, SOCAT, NGINX_RELAY = Relay("direct"), Relay("socat"), Relay("nginx")
 TAPS = [Relay("mcpeval"), Relay("greenlight")]
 OURS = Relay("mcpblame")
 PARQUET = Relay("mcpblame parquet", ("--log-format", "parquet"))
+ADMIN = Relay("mcpblame admin", ("--admin", "0"))

@@ -15,12 +15,13 @@ use mcpblame_transport::http::Upstream;
 use serde_json::json;
 
 use super::Status;
-use super::http::{Signals, runtime};
+use super::http::runtime;
 use crate::contracts::files;
 use crate::contracts::judging::{Comparison, Judging, Sample, Threshold};
 use crate::contracts::server::ServerFlags;
 use crate::render::changes::{self, ChangeFormat};
 use crate::render::{self, shell_word};
+use crate::service::Signals;
 use crate::settings::values;
 use history::History;
 
@@ -56,6 +57,12 @@ pub(crate) struct Arguments {
     /// The least severity that is posted [default: that of --fail-on]
     #[arg(long, value_name = "SEVERITY", help_heading = SCHEDULE)]
     webhook_on: Option<Threshold>,
+}
+
+impl Arguments {
+    pub(crate) fn stays(&self) -> bool {
+        self.every.is_some()
+    }
 }
 
 /// Each contract that was met, and how often.

@@ -1,6 +1,5 @@
 //! `mcpblame compact`: JSONL to Parquet, small files to large, abandoned sessions closed.
 
-use anyhow::bail;
 use clap::Args;
 use mcpblame_store::Compacted;
 
@@ -21,10 +20,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
-    let logs = arguments.sources.open()?;
-    if logs.has_stdin() {
-        bail!("compact works on files in place, and cannot take stdin: save it in a folder first");
-    }
+    let logs = arguments.sources.open_in_place()?;
     let result = mcpblame_store::compact(&logs, arguments.keep);
     result.problems.iter().for_each(render::warn_of);
     match arguments.format {

@@ -68,7 +68,8 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     if arguments.rules {
         return render::print(&diagnosis::rules()).map(|()| Status::Clean);
     }
-    let diagnoses = Diagnoses::of(&arguments.sources.open()?, arguments.filters.selection()?);
+    let selection = arguments.filters.selection()?;
+    let diagnoses = Diagnoses::of(&arguments.sources.open(&selection)?, selection);
     tell_of_unread(&diagnoses.unread);
     if diagnoses.servers.is_empty() {
         return Err(arguments.sources.nothing_in(&diagnoses.contents, &arguments.filters));

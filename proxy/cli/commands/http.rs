@@ -2,10 +2,12 @@
 
 mod arguments;
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use mcpblame_store::Destination;
+use mcpblame_store::{Destination, Metrics, Role, Shipper, Watchers};
 use mcpblame_transport::http::Proxy;
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinSet;
@@ -14,10 +16,12 @@ use tokio_util::sync::CancellationToken;
 use super::Status;
 use crate::diagnostics::{self, LogLevel};
 use crate::recorder::Recorder;
+use crate::service::{self, Signals};
 use crate::settings::{ConfigFile, Invocation};
 pub(crate) use arguments::{Arguments, Server, check_setting};
 
 const FLUSH_TIME: Duration = Duration::from_secs(5);
+const SHIPPING_TIME: Duration = Duration::from_secs(4);
 
 pub(crate) fn run(arguments: Arguments, invocation: &Invocation) -> anyhow::Result<Status> {
     let all = for_each_server(arguments, invocation)?;
@@ -25,23 +29,41 @@ pub(crate) fn run(arguments: Arguments, invocation: &Invocation) -> anyhow::Resu
     diagnostics::start(recording.log_level.unwrap_or(LogLevel::Info), recording.stderr_format);
     let servers = all.iter().map(Arguments::resolve).collect::<anyhow::Result<Vec<_>>>()?;
     check_ports(&servers)?;
+    check_spools(&servers)?;
 
-    let runtime = runtime()?;
-    let running = runtime.block_on(async {
+    let (first, leaving) = (&all[0], CancellationToken::new());
+    let metrics = first.admin.map(|_| Metrics::new(first.max_label_values));
+    let hosts = servers.iter().flat_map(|it| it.options.allowed.hosts.clone()).collect();
+    let grace = servers.iter().map(|it| it.options.grace).max().unwrap_or_default();
+
+    let forwarding = runtime()?;
+    let (running, grace_ends) = forwarding.block_on(async {
         let mut signals = Signals::new().context("cannot set up signals")?;
-        let mut running = Running::start(servers)?;
+        let mut running = Running::start(servers, metrics.as_ref())?;
+        if let Some((address, metrics)) = first.admin.zip(metrics) {
+            service::start_admin(address, hosts, metrics, leaving.clone())?;
+        }
         signals.next().await;
+        leaving.cancel();
         tracing::info!("stopping once the calls in flight are over");
         let hurry = running.hurry.clone();
         tokio::spawn(async move {
             signals.next().await;
             hurry.cancel();
         });
+        running.hurry.run_until_cancelled(tokio::time::sleep(first.stop_delay)).await;
+        let grace_ends = Instant::now() + grace;
         running.stop().await;
-        anyhow::Ok(running)
+        let is_hurried = running.hurry.is_cancelled();
+        anyhow::Ok((running, if is_hurried { Instant::now() } else { grace_ends }))
     })?;
-    running.close(runtime);
-    Ok(Status::Clean)
+    let shippers = running.close(forwarding);
+    // What the calls have left of the grace period is for a bucket that is slow or down.
+    let deadline = grace_ends.max(Instant::now() + SHIPPING_TIME);
+    runtime()?.block_on(async {
+        service::finish_shipping(shippers, deadline, &mut Signals::new()?).await;
+        Ok(Status::Clean)
+    })
 }
 
 pub(crate) fn runtime() -> anyhow::Result<Runtime> {
@@ -102,10 +124,26 @@ fn check_ports(servers: &[Server]) -> anyhow::Result<()> {
     Ok(())
 }
 
+fn check_spools(servers: &[Server]) -> anyhow::Result<()> {
+    let shares = |a: &Server, b: &Server| {
+        a.outputs.folder().is_some() && a.outputs.folder() == b.outputs.folder()
+    };
+    for server in servers {
+        if let Some(other) =
+            servers.iter().find(|it| shares(it, server) && it.outputs.ship != server.outputs.ship)
+        {
+            let [one, other] = [server, other].map(|it| &it.config.server);
+            bail!("{one} and {other} share a log folder, so they must have the same `ship`");
+        }
+    }
+    Ok(())
+}
+
 /// Proxies that are listening.
 pub(crate) struct Running {
     pub(crate) urls: Vec<String>,
     recorders: Vec<Recorder>,
+    shippers: BTreeMap<PathBuf, Shipper>,
     tasks: JoinSet<()>,
     stop: CancellationToken,
     hurry: CancellationToken,
@@ -113,7 +151,7 @@ pub(crate) struct Running {
 
 impl Running {
     /// Call it inside the runtime. If one port is taken, nothing is served.
-    pub(crate) fn start(servers: Vec<Server>) -> anyhow::Result<Self> {
+    pub(crate) fn start(servers: Vec<Server>, metrics: Option<&Metrics>) -> anyhow::Result<Self> {
         let bind = |server: &Server| {
             let proxy = Proxy::bind(server.listen, server.options.clone());
             proxy.with_context(|| {
@@ -121,14 +159,21 @@ impl Running {
             })
         };
         let proxies = servers.iter().map(bind).collect::<anyhow::Result<Vec<_>>>()?;
-        let (urls, recorders, tasks, stop, hurry) = Default::default();
-        let mut running = Self { urls, recorders, tasks, stop, hurry };
-        for (proxy, Server { config, destination, queue_bytes, .. }) in
-            proxies.into_iter().zip(servers)
-        {
+        let (urls, recorders, shippers, tasks, stop, hurry) = Default::default();
+        let mut running = Self { urls, recorders, shippers, tasks, stop, hurry };
+        for (proxy, Server { config, outputs, options, .. }) in proxies.into_iter().zip(servers) {
             let (server, url) = (config.server.clone(), proxy.url()?);
-            let logs = destination.as_ref().map_or("nowhere".into(), Destination::to_string);
-            let recorder = Recorder::start(config, destination, queue_bytes)?;
+            let logs =
+                outputs.destination.as_ref().map_or("nowhere".into(), Destination::to_string);
+            let folder = outputs.folder().map(|it| it.path.clone()).unwrap_or_default();
+            if !running.shippers.contains_key(&folder) {
+                let shipper = outputs.start_shipper(Role::Proxy, metrics)?;
+                running.shippers.extend(shipper.map(|it| (folder.clone(), it)));
+            }
+            let shipper = running.shippers.get(&folder).map(|it| it.nudge.clone());
+            let address = (options.upstream.host().to_owned(), options.upstream.port());
+            let watchers = Watchers { metrics: metrics.cloned(), shipper };
+            let recorder = Recorder::start(config, outputs, watchers, Some(address))?;
             running.tasks.spawn(proxy.serve(
                 recorder.tap.clone(),
                 running.stop.clone(),
@@ -146,8 +191,8 @@ impl Running {
         while self.tasks.join_next().await.is_some() {}
     }
 
-    /// Drops the connections that are left, so that their calls too are recorded.
-    pub(crate) fn close(self, runtime: Runtime) {
+    /// Drops the connections that are left, so that their calls too are recorded. The shippers go on.
+    pub(crate) fn close(self, runtime: Runtime) -> Vec<Shipper> {
         runtime.shutdown_background();
         let deadline = Instant::now() + FLUSH_TIME;
         // Side by side: one blocked log must not use up the others' time.
@@ -156,40 +201,6 @@ impl Running {
                 scope.spawn(move || recorder.close(deadline));
             }
         });
-    }
-}
-
-#[cfg(unix)]
-pub(crate) struct Signals([tokio::signal::unix::Signal; 3]);
-
-#[cfg(unix)]
-impl Signals {
-    pub(crate) fn new() -> std::io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        // With a handler, a log that outgrows `ulimit -f` is an error and not our death.
-        let too_large = signal(SignalKind::from_raw(nix::libc::SIGXFSZ))?;
-        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, too_large]))
-    }
-
-    pub(crate) async fn next(&mut self) {
-        let [terminate, interrupt, _] = &mut self.0;
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    }
-}
-
-#[cfg(not(unix))]
-pub(crate) struct Signals;
-
-#[cfg(not(unix))]
-impl Signals {
-    pub(crate) fn new() -> std::io::Result<Self> {
-        Ok(Self)
-    }
-
-    pub(crate) async fn next(&mut self) {
-        let _ = tokio::signal::ctrl_c().await;
+        self.shippers.into_values().collect()
     }
 }

@@ -9,11 +9,11 @@ use mcpblame_observe::{Selection, Text, Timestamp};
 use mcpblame_store::{Logs, Unread};
 
 use crate::render::{self, counted};
-use crate::settings::{LOG_DIR_VARIABLE, default_log_dir, values};
+use crate::settings::{LOG_DIR_VARIABLE, cache_dir, default_log_dir, values};
 
 #[derive(Args)]
 pub(crate) struct Sources {
-    /// Files, folders, globs, or - for stdin. JSONL (also gzip and zstd) and Parquet, mixed
+    /// Files, folders, globs, s3://, gs:// or az:// URLs, or - for stdin. JSONL (also gzip and zstd) and Parquet, mixed
     /// [default: the log folder]
     #[arg(value_name = "LOGS")]
     pub(super) logs: Vec<PathBuf>,
@@ -39,14 +39,37 @@ impl Sources {
         Ok(vec![folder])
     }
 
-    pub(crate) fn open(&self) -> anyhow::Result<Logs> {
+    /// Of a bucket, only the dates of `period` are fetched.
+    pub(crate) fn open(&self, period: &Selection) -> anyhow::Result<Logs> {
+        let logs = self.find()?;
+        if logs.has_buckets() {
+            let cache = cache_dir().context("there is no home folder: set MCPBLAME_CACHE_DIR")?;
+            render::progress::showing(&logs, || logs.fetch(period, &cache))?;
+            if !logs.has_files() && period.since.or(period.until).is_some() {
+                bail!("nothing matches: the bucket has no logs for those dates");
+            }
+        }
+        if logs.has_stdin() || logs.has_files() { Ok(logs) } else { Err(self.no_records()) }
+    }
+
+    /// For a command that changes the files.
+    pub(crate) fn open_in_place(&self) -> anyhow::Result<Logs> {
+        let logs = self.find()?;
+        if logs.has_stdin() || logs.has_buckets() {
+            bail!(
+                "compact works on files in place, and cannot take stdin or a bucket: save it in a folder first"
+            );
+        }
+        self.open(&Selection::default())
+    }
+
+    fn find(&self) -> anyhow::Result<Logs> {
         let paths = self.paths()?;
         let is_default = self.logs.is_empty() && self.log_dir.is_none();
         if is_default && !paths[0].exists() {
             return Err(self.no_records());
         }
-        let logs = Logs::new(&paths)?;
-        if logs.has_stdin() || logs.has_files() { Ok(logs) } else { Err(self.no_records()) }
+        Ok(Logs::new(&paths)?)
     }
 
     /// Why there is nothing to show.

@@ -43,11 +43,11 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let snapshot = match &arguments.from_logs {
         Some(_) if arguments.live.is_given() => bail!("give --from-logs or a server, and not both"),
-        Some(paths) => {
-            recorded::contract_at(&Sources::of(paths.clone()).open()?, arguments.at, |it| {
-                arguments.wants(it)
-            })?
-        }
+        Some(paths) => recorded::contract_at(
+            &Sources::of(paths.clone()).open(&Default::default())?,
+            arguments.at,
+            |it| arguments.wants(it),
+        )?,
         None => http::runtime()?.block_on(arguments.live.resolve(None)?.snapshot())?,
     };
     warn_of_invalid_tools(&snapshot);

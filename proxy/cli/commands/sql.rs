@@ -21,8 +21,9 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
+    let selection = arguments.filters.selection()?;
     let (sql, unread, records) =
-        mcpblame_store::views(&arguments.sources.open()?, &arguments.filters.selection()?);
+        mcpblame_store::views(&arguments.sources.open(&selection)?, &selection);
     tell_of_unread(&unread);
     if records == 0 {
         return Err(arguments.sources.no_records());

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use clap::Args;
 use mcpblame_observe::mask::secrets_of_command;
+use mcpblame_store::{Role, Watchers};
 use mcpblame_transport::stdio::{self, Signals};
 
 use super::Status;
@@ -49,10 +50,14 @@ pub(crate) fn run(arguments: Arguments, invocation: &Invocation) -> anyhow::Resu
     });
     config.secrets = secrets;
     tracing::info!(server = %config.server, "starting");
-    let recorder = Recorder::start(config, recording.destination()?, recording.max_queue_bytes)?;
+    let outputs = recording.outputs()?;
+    let shipper = outputs.start_shipper(Role::Wrapper, None)?;
+    let watchers = Watchers { metrics: None, shipper: shipper.as_ref().map(|it| it.nudge.clone()) };
+    let recorder = Recorder::start(config, outputs, watchers, None)?;
 
     let finished = stdio::run(program, rest, grace, signals, &recorder.tap);
     recorder.close(finished.flush_by);
+    shipper.iter().for_each(|shipper| shipper.close(finished.flush_by));
     tracing::info!(exit = ?finished.exit, "the server has ended");
     diagnostics::flush();
     stdio::exit_like(finished.exit)

@@ -108,9 +108,10 @@ impl Judging {
         }
         let mut logs_of = None;
         if let Some(paths) = &self.logs {
+            let selection = self.filters.selection()?;
             let (server, traffic) = recorded::traffic(
-                &Sources::of(paths.clone()).open()?,
-                &self.filters.selection()?,
+                &Sources::of(paths.clone()).open(&selection)?,
+                &selection,
                 [&old, &new],
             )?;
             changes.iter_mut().for_each(|change| traffic.measure(change));

@@ -17,7 +17,8 @@ use crate::render::nearest;
 const MOST_BYTES: u64 = 4 << 20;
 const PATH_KEYS: [&str; 2] = ["log_dir", "log_file"];
 /// One for the whole process.
-const TOP_ONLY_KEYS: [&str; 2] = ["log_level", "stderr_format"];
+const TOP_ONLY_KEYS: [&str; 5] =
+    ["admin", "log_level", "max_label_values", "stderr_format", "stop_delay"];
 
 /// Values by key, as they would stand on the command line.
 pub(crate) type Layer = BTreeMap<String, Vec<String>>;

@@ -10,6 +10,13 @@ pub(crate) fn default_log_dir() -> Option<PathBuf> {
         .map(|state| state.join("mcpblame"))
 }
 
+/// For copies of a bucket's files. In a log folder it is hidden, so that no reader takes them for logs.
+pub(crate) fn cache_dir() -> Option<PathBuf> {
+    let variable = |name| super::values::path(&std::env::var(name).ok()?).ok();
+    let beside_logs = || Some(variable(LOG_DIR_VARIABLE).or_else(default_log_dir)?.join(".cache"));
+    std::path::absolute(variable("MCPBLAME_CACHE_DIR").or_else(beside_logs)?).ok()
+}
+
 fn state_folder(system: &str, variable: impl Fn(&str) -> Option<OsString>) -> Option<PathBuf> {
     let folder = |name| variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
     match system {

@@ -11,6 +11,7 @@ use mcpblame_store::{self as store, Destination, Folder, Rotation};
 use super::default_log_dir;
 use super::values::{self, Labels};
 use crate::diagnostics::LogLevel;
+use crate::recorder::Outputs;
 use crate::render::Format;
 
 const IDENTITY: &str = "What records say";
@@ -79,9 +80,9 @@ pub(crate) struct Recording {
     /// The log folder [default: mcpblame in your state folder]
     #[arg(long, value_name = "DIR", value_parser = values::path, help_heading = STORAGE)]
     log_dir: Option<PathBuf>,
-    /// The format of the logs in it
-    #[arg(long, value_name = "FORMAT", default_value = "jsonl", help_heading = STORAGE)]
-    log_format: LogFormat,
+    /// The format of the logs in it [default: jsonl, and parquet with --ship]
+    #[arg(long, value_name = "FORMAT", help_heading = STORAGE)]
+    log_format: Option<LogFormat>,
     /// One JSONL file in place of the folder, never rotated. For http, - is stdout
     #[arg(long, value_name = "FILE", value_parser = values::path, help_heading = STORAGE)]
     pub(crate) log_file: Option<PathBuf>,
@@ -97,6 +98,13 @@ pub(crate) struct Recording {
     /// The permissions of new files, less the umask
     #[arg(long, value_name = "OCTAL", default_value = "600", value_parser = values::file_mode, help_heading = STORAGE)]
     file_mode: u32,
+    /// Move sealed Parquet from --log-dir to s3://BUCKET/PREFIX, gs://… or az://…
+    #[arg(long, value_name = "URL", value_parser = values::name, help_heading = STORAGE)]
+    ship: Option<String>,
+    /// Also send each call as a span to this OTLP/HTTP collector, or `off` [default: as the OTEL_*
+    /// variables say]
+    #[arg(long, value_name = "URL", value_parser = values::name, help_heading = STORAGE)]
+    otlp: Option<String>,
 
     /// Of a longer message only the outline is read
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = values::bytes, help_heading = LIMITS)]
@@ -106,7 +114,7 @@ pub(crate) struct Recording {
     max_buffered_bytes: usize,
     /// Traffic that is forwarded and not yet read
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = values::bytes, help_heading = LIMITS)]
-    pub(crate) max_queue_bytes: usize,
+    max_queue_bytes: usize,
     /// Levels of nesting in an argument
     #[arg(long, value_name = "N", default_value = "256", value_parser = values::count, help_heading = LIMITS)]
     max_depth: usize,
@@ -160,8 +168,26 @@ impl Recording {
         Some(Folder { path: std::path::absolute(&path).unwrap_or(path), file_mode: self.file_mode })
     }
 
-    pub(crate) fn destination(&self) -> anyhow::Result<Option<Destination>> {
-        let format = match (self.log_format, &self.log_file) {
+    pub(crate) fn outputs(&self) -> anyhow::Result<Outputs> {
+        let is_jsonl = self.log_file.is_some() || matches!(self.log_format, Some(LogFormat::Jsonl));
+        if self.ship.is_some() && is_jsonl {
+            anyhow::bail!("--ship moves Parquet files: leave out --log-file and --log-format");
+        }
+        if self.ship.is_some() && self.log_dir.is_none() {
+            anyhow::bail!("--ship empties the log folder into the bucket: name one with --log-dir");
+        }
+        let (ship, otlp) = (self.ship.clone(), self.otlp.clone());
+        Ok(Outputs {
+            destination: self.destination()?,
+            ship,
+            otlp,
+            queue_bytes: self.max_queue_bytes,
+        })
+    }
+
+    fn destination(&self) -> anyhow::Result<Option<Destination>> {
+        let usual = if self.ship.is_some() { LogFormat::Parquet } else { LogFormat::Jsonl };
+        let format = match (self.log_format.unwrap_or(usual), &self.log_file) {
             (LogFormat::Parquet, Some(_)) => {
                 anyhow::bail!("--log-file is JSONL: for Parquet, give --log-dir")
             }

@@ -19,11 +19,12 @@ PATIENCE_SECONDS = 120
 
 
 def environment(**extra: str) -> dict[str, str]:
-    """Ours, without the developer's mcpblame settings or an HTTP proxy."""
+    """Ours, without the developer's mcpblame settings, cloud, collector or HTTP proxy."""
+    private = ("MCPBLAME_", "AWS_", "AZURE_", "GOOGLE_", "OTEL_")
     kept = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith("MCPBLAME_") and not name.upper().endswith("_PROXY")
+        if not name.startswith(private) and not name.upper().endswith("_PROXY")
     }
     return kept | extra
 
@@ -68,7 +69,7 @@ def wait_for(look: Callable, what: str):
 class Background:
     """A long-running child. Its output goes to a file, so that it never blocks on a pipe."""
 
-    def __init__(self, *command):
+    def __init__(self, *command, env=None):
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name) / "output"
         with self._log.open("wb") as log:
@@ -77,7 +78,7 @@ class Background:
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
-                env=environment(),
+                env=environment(**(env or {})),
                 start_new_session=True,
             )
 

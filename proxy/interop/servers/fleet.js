@@ -1,6 +1,7 @@
 // Replicas of one service behind a round-robin balancer. Usage: fleet.js legacy|modern BUILD...
 // A legacy session stays with the replica that opened it. Modern requests are spread one by one.
 import { request as httpRequest } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
 import { toNodeHandler } from "@modelcontextprotocol/node";
 import { McpServer as LegacyServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { McpServer, ProtocolError, createMcpHandler } from "@modelcontextprotocol/server";
@@ -9,6 +10,7 @@ import { announce, listen } from "./loopback.js";
 import { text } from "./toolset.js";
 import { sessionHandler } from "./ts1_http.js";
 
+const SLOW_MS = 500;
 const query = z.string();
 const BUILDS = {
   "crm-4.1.6": { tool: "crm_search", input: z.object({ query, include_archived: z.boolean().optional() }) },
@@ -28,7 +30,8 @@ function replica(era, id) {
   const build = () => {
     const server = new (era === "legacy" ? LegacyServer : McpServer)({ name: `${name}-mcp`, version });
     const answer = () => (hangs ? new Promise(() => {}) : text(`answered by ${version}`));
-    server.registerTool(tool, { inputSchema: input }, answer);
+    const slowly = () => sleep(SLOW_MS).then(answer);
+    server.registerTool(tool, { inputSchema: input }, (sent) => (sent.query === "slow" ? slowly() : answer()));
     if (broken) {
       server.server.setRequestHandler("tools/call", ({ params }) => {
         if (broken(params.arguments)) throw new ProtocolError(-32603, "the index is missing");

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use crate::contract::{CallToCheck, Checked};
 use crate::mask::{self, Known};
 use crate::record::{Event, GapReason, Record, SCHEMA_VERSION};
+use crate::trace::Trace;
 use crate::verdict::ErrorText;
 use crate::{Config, Text, Timestamp, text};
 
@@ -23,9 +24,18 @@ pub trait Sink: Send {
 
 /// A record that is fit to be stored. Only this crate can make one.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Masked(pub(crate) Record);
+pub struct Masked(pub(crate) Record, Option<Box<Trace>>);
 
 impl Masked {
+    pub(crate) fn new(record: Record) -> Self {
+        Self(record, None)
+    }
+
+    /// A call's, for its span. Of this only the trace's id is stored.
+    pub fn trace(&self) -> Option<&Trace> {
+        self.1.as_deref()
+    }
+
     /// A gap holds no peer's text, so storage may report its own losses.
     /// `origin` is any record of the writer that lost them.
     pub fn gap(
@@ -35,7 +45,7 @@ impl Masked {
         reason: GapReason,
         lost: (u64, u64),
     ) -> Self {
-        Self(Record {
+        Self::new(Record {
             event: Event::Gap.field(),
             schema: Some(SCHEMA_VERSION),
             ts: Some(ts),
@@ -50,12 +60,10 @@ impl Masked {
             ..Record::default()
         })
     }
-}
 
-impl Masked {
     /// `self` is the new `mcp_contract`. The message may quote the two contracts, and nothing else.
     pub fn drift_from(&self, previous_hash: Text, severity: &'static str, message: &str) -> Self {
-        Self(Record {
+        Self::new(Record {
             event: Event::Drift.field(),
             id: self.id.as_ref().map(|id| format!("{id}-drift").into()),
             previous_hash: Some(previous_hash),
@@ -99,7 +107,12 @@ impl Draft<'_> {
     }
 
     #[inline(always)]
-    pub(crate) fn mask(self, mut record: Record, config: &Config) -> Masked {
+    pub(crate) fn mask(
+        self,
+        mut record: Record,
+        trace: Option<Box<Trace>>,
+        config: &Config,
+    ) -> Masked {
         let message = match (&self.error, self.request) {
             _ if !config.keep_text => None,
             (ErrorText::Ours(text), _) => Some(text::cut(text, MESSAGE_BYTES)),
@@ -111,6 +124,6 @@ impl Draft<'_> {
             (ErrorText::Peers(_), None) | (ErrorText::None, _) => None,
         };
         record.error_message = message.map(Text::from);
-        Masked(record)
+        Masked(record, trace)
     }
 }

@@ -29,6 +29,7 @@ mod selection;
 mod summary;
 mod text;
 mod time;
+pub mod trace;
 mod verdict;
 
 pub use columns::{ColumnSink, Columns, Group, text_key};

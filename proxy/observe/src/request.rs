@@ -9,6 +9,7 @@ use crate::message::{Id, Message};
 use crate::recent::digest;
 use crate::record::{Flag, Flags};
 use crate::text::{self, Text};
+use crate::trace::{Parent, Trace};
 use crate::{Limits, Moment};
 
 const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
@@ -74,13 +75,6 @@ pub(crate) fn capability_names(capabilities: Json<'_>) -> Vec<Text> {
     names.sort();
     names.dedup();
     names
-}
-
-/// The trace id in a W3C `traceparent`.
-pub(crate) fn trace_id(traceparent: &str) -> Option<Text> {
-    let id = traceparent.trim().split('-').nth(1)?;
-    let is_valid = id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-    (is_valid && id.bytes().any(|byte| byte != b'0')).then(|| id.to_ascii_lowercase().into())
 }
 
 /// What a call asks for. A task's result takes this over from the call that started it.
@@ -161,7 +155,7 @@ pub(crate) struct Request {
     pub(crate) work: Work,
     pub(crate) size: usize,
     pub(crate) flags: Flags,
-    pub(crate) trace_id: Option<Text>,
+    pub(crate) trace: Option<Box<Trace>>,
     pub(crate) client: Option<Implementation>,
     pub(crate) protocol_version: Option<Text>,
     /// It has the envelope of 2026-07-28 and later.
@@ -207,7 +201,10 @@ impl Request {
             work,
             size: message.size,
             flags,
-            trace_id: traceparent.and_then(Json::as_str).and_then(|header| trace_id(&header)),
+            trace: Trace::of(
+                traceparent.and_then(Json::as_str).and_then(|it| Parent::parse(&it)),
+                None,
+            ),
             client: modern_client.or(client.filter(|_| is_handshake)).map(Implementation::read),
             protocol_version: read_name(version.or(offered.filter(|_| is_handshake))),
             is_modern: version.is_some(),

@@ -112,6 +112,14 @@ pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
+/// Removes the folder that `file` was in, if that is empty now and its day is over.
+pub(crate) fn remove_partition_if_past(file: &Path) {
+    let is_past = |it: &&Path| {
+        file_name(it).strip_prefix("date=").is_some_and(|date| *date < *crate::now().date())
+    };
+    let _ = file.parent().filter(is_past).map(fs::remove_dir);
+}
+
 pub(crate) fn file_name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
@@ -138,7 +146,7 @@ pub(crate) fn date_of_log(name: &str) -> Option<&str> {
     (number.parse::<u32>().is_ok() && date.bytes().zip(*b"0000-00-00").all(fits)).then_some(date)
 }
 
-fn hex(bytes: &[u8]) -> String {
+pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 

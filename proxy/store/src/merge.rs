@@ -48,6 +48,9 @@ pub(crate) fn small_files(
     NewFile::sweep(folder);
     finish_merge(folder)?;
     let (mut sources, mut results) = (0, 0);
+    if crate::spool::is_marked(folder) {
+        return Ok((sources, results));
+    }
     for (event, partition) in folder.partitions() {
         let mut small = small_files_in(&partition, policy);
         if small.len() < policy.fewest_files {

@@ -17,7 +17,7 @@ use serde::Serialize;
 
 use crate::folder::Folder;
 use crate::{Presence, lock, table};
-pub(crate) use discover::LogFile;
+pub(crate) use discover::{LogFile, has_log_name};
 pub use discover::{Logs, LogsError};
 pub use encoding::read_text;
 use jsonl::Line;
@@ -98,6 +98,7 @@ impl Logs {
                 read_file(&path, self.progress(), &mut unread, &mut each);
             }
         });
+        self.account_for_buckets(&mut unread);
         unread
     }
 

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use crate::folder::{self, Folder, JOURNAL, file_name};
-use crate::lock;
+use crate::spool::{self, Losses};
+use crate::{Metrics, lock};
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Log {
@@ -38,11 +39,13 @@ fn our_logs(folder: &Folder) -> Vec<Log> {
     dated.into_iter().filter_map(describe).collect()
 }
 
-/// The caller holds the upkeep lock. Returns how many files there were.
-pub(crate) fn prune(folder: &Folder, cap: u64) -> usize {
+/// The caller holds the upkeep lock. Returns how many files there were, and whether any of them
+/// went before it was shipped.
+pub(crate) fn prune(folder: &Folder, cap: u64, metrics: Option<&Metrics>) -> (usize, bool) {
     let mut logs = our_logs(folder);
     let mut total: u64 = logs.iter().map(|log| log.bytes).sum();
     logs.sort();
+    let (is_spool, mut losses) = (spool::is_marked(folder), Losses::default());
     for log in &logs {
         if total <= cap {
             break;
@@ -53,16 +56,19 @@ pub(crate) fn prune(folder: &Folder, cap: u64) -> usize {
             .as_ref()
             .and_then(|it| it.metadata().ok())
             .is_some_and(|it| it.len() == log.bytes);
-        if (is_unchanged && fs::remove_file(&log.path).is_ok()) || !log.path.exists() {
+        let held = (is_spool && is_unchanged).then(|| Losses::of_file(&log.path));
+        if is_unchanged && fs::remove_file(&log.path).is_ok() {
             tracing::debug!("retention removed {}", log.path.display());
+            losses.add(held.unwrap_or_default());
+            folder::remove_partition_if_past(&log.path);
+        }
+        if !log.path.exists() {
             total -= log.bytes;
-            let is_old_partition = log.path.extension().is_some_and(|it| it == "parquet")
-                && log.date < crate::now().date();
-            if let Some(partition) = log.path.parent().filter(|_| is_old_partition) {
-                // This succeeds only once it is empty.
-                let _ = fs::remove_dir(partition);
-            }
         }
     }
-    logs.len()
+    let has_lost = !losses.is_empty();
+    if has_lost && let Err(error) = losses.record(folder, metrics) {
+        tracing::warn!("cannot record what the full spool has lost: {error}");
+    }
+    (logs.len(), has_lost)
 }

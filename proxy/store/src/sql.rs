@@ -45,6 +45,7 @@ pub fn views(logs: &Logs, selection: &Selection) -> (String, Unread, u64) {
         files.push((file, form));
     }
     records += inline.len() as u64;
+    logs.account_for_buckets(&mut unread);
 
     let killed: Vec<_> = logs.presence().killed().map(|(nonce, _)| quote(nonce)).collect();
     let mut sql = String::new();

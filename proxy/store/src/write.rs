@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use mcpblame_observe::record::GapReason;
 use mcpblame_observe::{Masked, Record, Sink};
 
-use crate::Folder;
+use crate::{Folder, Meter, Metrics, Nudge};
 use contracts::{Known, Wanted};
 pub(crate) use lines::{Lost, gap};
 use output::Output;
@@ -57,6 +57,13 @@ impl std::fmt::Display for Destination {
     }
 }
 
+/// Who is told of a writer's losses, and of the files that it seals.
+#[derive(Clone, Default)]
+pub struct Watchers {
+    pub metrics: Option<Metrics>,
+    pub shipper: Option<Nudge>,
+}
+
 #[derive(Default)]
 struct State {
     lines: Vec<u8>,
@@ -70,9 +77,17 @@ struct State {
 struct Shared {
     state: Mutex<State>,
     changed: Condvar,
+    meter: Option<Meter>,
 }
 
 impl Shared {
+    /// At once, because the gap that says the same may never be written.
+    fn count_lost(&self, reason: GapReason, lines: &[u8]) -> Lost {
+        let lost = Lost::in_lines(lines);
+        self.meter.iter().for_each(|meter| meter.count_lost(reason, lost));
+        lost
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -99,10 +114,16 @@ pub struct Writer(Arc<Shared>);
 
 impl Writer {
     /// Touches no file yet. `origin` has the `server`, `side`, `instance` and `labels` for gaps.
-    pub fn start(destination: Destination, nonce: &str, origin: Record) -> std::io::Result<Self> {
-        let shared = Arc::<Shared>::default();
+    pub fn start(
+        destination: Destination,
+        nonce: &str,
+        origin: Record,
+        watchers: Watchers,
+    ) -> std::io::Result<Self> {
+        let meter = watchers.metrics.as_ref().map(|metrics| metrics.meter(&origin));
+        let shared = Arc::new(Shared { meter, ..Shared::default() });
         let (for_thread, output) =
-            (shared.clone(), Output::new(destination, nonce, origin.clone()));
+            (shared.clone(), Output::new(destination, nonce, origin.clone(), watchers));
         std::thread::Builder::new()
             .name("writer".into())
             .spawn(move || run(&for_thread, output, &origin))?;
@@ -158,7 +179,7 @@ impl Sink for QueueSink {
         } else if state.lines.len() + self.lines.len() <= QUEUE_BYTES {
             state.lines.extend_from_slice(&self.lines);
         } else {
-            state.dropped += Lost::in_lines(&self.lines);
+            state.dropped += self.shared.count_lost(GapReason::SinkBlocked, &self.lines);
         }
         drop(state);
         self.shared.changed.notify_all();
@@ -188,7 +209,8 @@ fn run(shared: &Shared, mut output: Output, origin: &Record) {
         });
         let mut unwritten = &lines[..];
         if let Err(error) = output.write(&mut unwritten) {
-            *losses.entry(GapReason::WriteFailed).or_default() += Lost::in_lines(unwritten);
+            *losses.entry(GapReason::WriteFailed).or_default() +=
+                shared.count_lost(GapReason::WriteFailed, unwritten);
             if !std::mem::replace(&mut has_warned, true) {
                 tracing::warn!(
                     "cannot write records to {}: {error}. Traffic goes on, and what is lost is counted",

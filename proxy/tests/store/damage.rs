@@ -97,6 +97,7 @@ fn a_panic_in_the_observer_costs_only_its_own_record_and_that_is_counted() {
         Destination::File(logs.path.join("log.jsonl"), 0o600),
         "n",
         Default::default(),
+        Default::default(),
     )
     .unwrap();
     let tap = Tap::start(

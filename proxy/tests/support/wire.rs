@@ -230,7 +230,7 @@ pub(crate) fn listening(process: &Running, count: usize) -> Vec<String> {
     let addresses = || {
         let address =
             |line: &str| Some(line.split_once("url=http://")?.1.split_once('/')?.0.to_owned());
-        assert!(!process.stderr().contains("error"), "{}", process.stderr());
+        assert!(!process.stderr().contains("error: "), "{}", process.stderr());
         process.stderr().lines().filter_map(address).collect::<Vec<_>>()
     };
     wait_until("the proxy listens", || addresses().len() >= count);

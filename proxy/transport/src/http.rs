@@ -3,6 +3,7 @@
 //! Only the origin is replaced. There is no deadline for a response or a quiet stream, redirects
 //! are not followed, and a request that may have arrived is never sent again.
 
+mod admin;
 mod agent;
 mod bodies;
 mod connect;
@@ -22,6 +23,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use crate::Tap;
+pub use admin::Admin;
 pub use agent::Agent;
 pub use guard::Allowed;
 pub(crate) use headers::is_event_stream;
@@ -72,7 +74,9 @@ struct Route {
     last_exchange: AtomicU64,
     /// Exchanges that will end by themselves: all but event streams.
     in_flight: AtomicUsize,
-    /// Ends the event streams, once no reply is owed on them.
+    /// From then on, each response closes its connection.
+    stop: CancellationToken,
+    /// Ends the event streams and idle connections, once no reply is owed.
     closing: CancellationToken,
 }
 

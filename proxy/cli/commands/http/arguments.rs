@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use clap::{Args, ValueEnum};
 use mcpblame_observe::{Config, record};
-use mcpblame_store::Destination;
 use mcpblame_transport::http::{self, Allowed, Options, Upstream};
 
 use crate::naming;
+use crate::recorder::Outputs;
 use crate::settings::{Recording, values};
 
 const DEFAULT_ADDRESS: ([u8; 4], u16) = ([127, 0, 0, 1], 8808);
@@ -50,6 +50,9 @@ pub(crate) struct Arguments {
     /// `server` if the upstream is exactly one replica, whose version then holds for its errors too
     #[arg(long, default_value = "client")]
     side: Side,
+    /// Serve /healthz, /readyz and /metrics here
+    #[arg(long, value_name = "ADDR", value_parser = values::address)]
+    pub(super) admin: Option<SocketAddr>,
     #[command(flatten)]
     pub(crate) recording: Recording,
 
@@ -71,6 +74,9 @@ pub(crate) struct Arguments {
     /// How long calls in flight get after SIGTERM
     #[arg(long, value_name = "TIME", default_value = "20s", value_parser = values::duration, help_heading = PROXY)]
     grace: Duration,
+    /// How long new calls are still taken after SIGTERM, while /readyz fails
+    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = values::duration, help_heading = PROXY)]
+    pub(super) stop_delay: Duration,
     /// Clients' connections. One more gets a 503
     #[arg(long, value_name = "N", default_value = "4096", value_parser = values::count, help_heading = PROXY)]
     max_connections: usize,
@@ -103,6 +109,9 @@ pub(crate) struct Arguments {
     /// Live sessions
     #[arg(long, value_name = "N", default_value = "10000", value_parser = values::count, help_heading = LIMITS)]
     max_sessions: usize,
+    /// Builds, and tools, that each server has in metrics. More are counted as (other)
+    #[arg(long, value_name = "N", default_value = "200", value_parser = values::count, help_heading = LIMITS)]
+    pub(super) max_label_values: usize,
 }
 
 /// One server's settings, checked and complete.
@@ -110,8 +119,7 @@ pub(crate) struct Server {
     pub(crate) listen: SocketAddr,
     pub(crate) options: Options,
     pub(crate) config: Config,
-    pub(crate) destination: Option<Destination>,
-    pub(crate) queue_bytes: usize,
+    pub(crate) outputs: Outputs,
 }
 
 /// For the values that clap is not given to check.
@@ -138,7 +146,7 @@ impl Arguments {
                 "name the server's URL with --upstream, or give a --config file that has `upstream`"
             ),
         };
-        let destination = self.recording.destination()?;
+        let outputs = self.recording.outputs()?;
         let mut config = Config {
             side: match self.side {
                 Side::Client => record::Side::Client,
@@ -173,13 +181,7 @@ impl Arguments {
             grace: self.grace,
         };
         let listen = self.listen.unwrap_or(DEFAULT_ADDRESS.into());
-        Ok(Server {
-            listen,
-            options,
-            config,
-            destination,
-            queue_bytes: self.recording.max_queue_bytes,
-        })
+        Ok(Server { listen, options, config, outputs })
     }
 
     /// If the folder cannot hold a key, tenants are still told apart until the next start.

@@ -13,7 +13,8 @@ use crate::message::{self, Message};
 use crate::recent::digest;
 use crate::record::{Flag, GapReason, NoticeKind};
 use crate::reply::Reply;
-use crate::request::{self, Implementation, Request};
+use crate::request::{Implementation, Request};
+use crate::trace::{Parent, Trace};
 use crate::verdict::Ending;
 use crate::{ExchangeId, Moment, Peer, Text, estimate_requests, text};
 
@@ -57,7 +58,7 @@ pub(super) struct Exchange {
     /// Its share of the ledger's `buffered`.
     pub(super) charged: usize,
     protocol_version: Option<Text>,
-    trace_id: Option<Text>,
+    parent: Option<Parent>,
     /// `None` once it has been read.
     request_body: Option<Body>,
     /// Requests whose session only the response can tell.
@@ -119,7 +120,7 @@ impl Exchange {
             lost_bytes: false,
             charged: 0,
             protocol_version: version.as_deref().map(text::name),
-            trace_id: traceparent.as_deref().and_then(request::trace_id),
+            parent: traceparent.as_deref().and_then(Parent::parse),
             request_body: (verb == Verb::Post).then(|| Body::new(&encoding, false)),
             handshakes: Vec::new(),
             early: Vec::new(),
@@ -215,7 +216,7 @@ impl Exchange {
         let session = self.join(ledger, request.client.as_ref().filter(|_| request.is_modern));
         request.protocol_version =
             request.protocol_version.or_else(|| self.protocol_version.clone());
-        request.trace_id = request.trace_id.or_else(|| self.trace_id.clone());
+        request.trace = Trace::of(request.trace.map(|it| it.parent), self.parent);
         let mut call = Call::new(session, Peer::Client, request, self.caller.clone());
         (call.exchange, call.http_head) = (self.carrier.exchange, Some(self.head.clone()));
         self.calls.push(ledger.open(call));

@@ -233,7 +233,7 @@ impl Ledger {
             client_capabilities,
             ..self.out.blank(Event::Contract, call.request.started)
         };
-        self.out.write(Masked(sighting));
+        self.out.write(Masked::new(sighting));
         contract.hash.clone()
     }
 

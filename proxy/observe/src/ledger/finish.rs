@@ -63,7 +63,7 @@ impl Ledger {
         };
         let exchange =
             is_captured.then(|| self.exchange_record(&draft, &record, call.request.started));
-        let masked = draft.mask(record, &self.config);
+        let masked = draft.mask(record, call.request.trace.clone(), &self.config);
         if awaits_stamp {
             self.unstamped.push((call.session, self.now, masked));
         } else {
@@ -182,7 +182,7 @@ impl Ledger {
             http_status: call.http_status.map(i64::from),
             request_bytes: Some(request.size as i64),
             response_bytes: reply.map(|reply| reply.size as i64),
-            trace_id: request.trace_id.clone(),
+            trace_id: request.trace.as_ref().map(|trace| trace.id()),
             ..self.out.blank(Event::Call, request.started)
         }
     }
@@ -222,7 +222,7 @@ impl Ledger {
 
     fn exchange_record(&mut self, draft: &Draft<'_>, call: &Record, started: Moment) -> Masked {
         let [request, response] = draft.payloads(&self.config);
-        Masked(Record {
+        Masked::new(Record {
             session_id: call.session_id.clone(),
             call_id: call.id.clone(),
             request,

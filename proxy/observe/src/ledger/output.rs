@@ -77,7 +77,7 @@ impl Output {
             message: Some(text::cut(message, 4 * MESSAGE_BYTES).into()),
             ..self.blank(Event::Notice, now)
         };
-        self.write(Masked(notice));
+        self.write(Masked::new(notice));
     }
 
     pub(super) fn next_deadline(&self) -> Option<Duration> {
@@ -98,7 +98,7 @@ impl Output {
                     count: Some(repeats as i64),
                     ..self.blank(Event::Notice, now)
                 };
-                self.write(Masked(summary));
+                self.write(Masked::new(summary));
             }
         }
     }

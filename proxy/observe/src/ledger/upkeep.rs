@@ -52,7 +52,7 @@ impl Ledger {
         let Some(session) = self.sessions.get_mut(id).filter(|it| !it.is_announced) else { return };
         session.is_announced = true;
         session.describe();
-        self.out.write(Masked(session.summary.start()));
+        self.out.write(Masked::new(session.summary.start()));
         self.sessions.schedule(id, self.now);
     }
 
@@ -110,7 +110,7 @@ impl Ledger {
         let mut row = session.summary.finish(reason, Some(end.wall));
         row.duration_ms = Some(end.millis_since(session.started));
         amend(&mut row);
-        self.out.write(Masked(row));
+        self.out.write(Masked::new(row));
     }
 
     pub(crate) fn park(&mut self, call: super::CallId, last_event: u64, client_left: bool) {

@@ -128,6 +128,7 @@ words! {
         SinkBlocked = "sink_blocked",
         WriteFailed = "write_failed",
         TornLine = "torn_line",
+        SpoolFull = "spool_full",
     }
     Flag {
         Batch = "batch",

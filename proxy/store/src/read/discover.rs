@@ -3,9 +3,13 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-use super::Progress;
-use crate::folder;
+use mcpblame_observe::Selection;
+
+use super::{Problem, Progress, Unread};
+use crate::bucket::copies::{self, Fetched};
+use crate::{bucket, folder};
 
 const ENDINGS: &[&str] = &[".jsonl", ".ndjson", ".parquet"];
 const COMPRESSED_ENDINGS: &[&str] = &[".gz", ".zst", ".zstd"];
@@ -16,6 +20,8 @@ pub enum LogsError {
     Unreadable { path: PathBuf, cause: std::io::Error },
     #[error("no file matches {0}")]
     NoMatch(String),
+    #[error("cannot read {url}: {cause}")]
+    Bucket { url: String, cause: String },
 }
 
 pub(crate) struct LogFile {
@@ -24,21 +30,25 @@ pub(crate) struct LogFile {
     pub(crate) is_from_folder: bool,
 }
 
-/// Files, folders, globs and `-`.
+/// Files, folders, globs, buckets and `-`.
+#[derive(Default)]
 pub struct Logs {
     paths: Vec<PathBuf>,
+    buckets: Vec<String>,
+    fetched: OnceLock<Vec<Fetched>>,
     has_stdin: bool,
     progress: Progress,
 }
 
 impl Logs {
     pub fn new(arguments: &[PathBuf]) -> Result<Self, LogsError> {
-        let mut logs = Self { paths: Vec::new(), has_stdin: false, progress: Progress::default() };
+        let mut logs = Self::default();
         for argument in arguments {
             let text = argument.to_string_lossy();
             match fs::metadata(argument) {
                 _ if text == "-" => logs.has_stdin = true,
                 Ok(_) => logs.paths.push(argument.clone()),
+                Err(_) if bucket::is_url(&text) => logs.buckets.push(text.into_owned()),
                 // Windows shells, and a quoted argument, leave a glob to us.
                 Err(_) if text.contains(['*', '?', '[']) => {
                     let matches: Vec<_> =
@@ -57,7 +67,49 @@ impl Logs {
     }
 
     pub(crate) fn of_folder(path: &Path) -> Self {
-        Self { paths: vec![path.to_owned()], has_stdin: false, progress: Progress::default() }
+        Self { paths: vec![path.to_owned()], ..Self::default() }
+    }
+
+    pub fn has_buckets(&self) -> bool {
+        !self.buckets.is_empty()
+    }
+
+    /// Copies into `cache` the buckets' files that a reader of this period needs.
+    pub fn fetch(&self, period: &Selection, cache: &Path) -> Result<(), LogsError> {
+        let mut all = Vec::new();
+        for url in &self.buckets {
+            let fetched = copies::fetch(url, period, cache, &self.progress);
+            all.extend(
+                fetched
+                    .map_err(|cause| LogsError::Bucket { url: bucket::shown_url(url), cause })?,
+            );
+        }
+        all.sort_by(|a, b| a.url.cmp(&b.url));
+        self.progress.reset();
+        self.fetched.get_or_init(|| all);
+        Ok(())
+    }
+
+    /// Adds the files that could not be fetched, and calls copies by their place in the bucket.
+    pub(crate) fn account_for_buckets(&self, unread: &mut Unread) {
+        for Fetched { url, copy } in self.fetched.get().into_iter().flatten() {
+            match copy {
+                Ok(path) => {
+                    let problems = unread.problems.iter_mut();
+                    problems
+                        .filter(|it| Path::new(&it.file) == path)
+                        .for_each(|it| it.file = url.clone());
+                }
+                Err(cause) => {
+                    unread.files += 1;
+                    unread.problems.push(Problem {
+                        file: url.clone(),
+                        line: None,
+                        cause: cause.clone(),
+                    });
+                }
+            }
+        }
     }
 
     pub fn progress(&self) -> &Progress {
@@ -69,13 +121,15 @@ impl Logs {
     }
 
     pub fn has_files(&self) -> bool {
-        !self.files().is_empty()
+        !self.files().is_empty() || self.fetched.get().is_some_and(|it| !it.is_empty())
     }
 
     /// As they are now. A file that is named twice comes once.
     pub(crate) fn files(&self) -> Vec<LogFile> {
         let (mut files, mut seen) = (Vec::new(), BTreeSet::new());
-        for path in &self.paths {
+        let copies =
+            self.fetched.get().into_iter().flatten().filter_map(|it| it.copy.as_ref().ok());
+        for path in self.paths.iter().chain(copies) {
             visit(
                 std::path::absolute(path).unwrap_or_else(|_| path.clone()),
                 false,
@@ -110,12 +164,17 @@ fn visit(
     }
 }
 
-/// Also as logrotate renames them. A pipe would block, and is read only if it is named.
+/// A pipe would block, and is read only if it is named.
 fn is_log(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    (has_log_name(&name) || folder::is_kept_contract(path)) && (path.is_file() || !path.exists())
+}
+
+/// Also as logrotate renames them.
+pub(crate) fn has_log_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
     let plain =
         COMPRESSED_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(&name);
     let unrotated = plain.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '-');
-    (ENDINGS.iter().any(|ending| unrotated.ends_with(ending)) || folder::is_kept_contract(path))
-        && (path.is_file() || !path.exists())
+    ENDINGS.iter().any(|ending| unrotated.ends_with(ending))
 }

@@ -51,6 +51,7 @@ impl Logs {
             });
         });
         let mut unread = unread.into_inner().unwrap_or_else(PoisonError::into_inner);
+        self.account_for_buckets(&mut unread);
         unread.problems.sort_by(|a, b| a.file.cmp(&b.file));
         unread
     }

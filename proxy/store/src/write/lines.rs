@@ -28,14 +28,18 @@ impl AddAssign for Lost {
 }
 
 impl Lost {
+    pub(crate) fn of_gap(gap: &Record) -> Self {
+        let count = |count: Option<i64>| count.unwrap_or(0).max(0) as u64;
+        Self { calls: count(gap.count), others: count(gap.other_count) }
+    }
+
     /// A lost gap loses all that it counted.
     pub(crate) fn in_lines(lines: &[u8]) -> Self {
         let mut lost = Self::default();
         for line in lines.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
             let gap = line.starts_with(GAP_START).then(|| parse_json(line).ok()).flatten();
-            let count = |count: Option<i64>| count.unwrap_or(0) as u64;
             lost += match gap.map(|gap| gap.record) {
-                Some(gap) => Self { calls: count(gap.count), others: count(gap.other_count) },
+                Some(gap) => Self::of_gap(&gap),
                 None if is_call(line) => Self { calls: 1, others: 0 },
                 None => Self { calls: 0, others: 1 },
             };

@@ -10,7 +10,7 @@ use memchr::{memchr, memrchr};
 
 use super::contracts::{Present, Wanted};
 use super::upkeep::Upkeep;
-use super::{Destination, LogFormat, Rotation, lines};
+use super::{Destination, LogFormat, Rotation, Watchers, lines};
 use crate::folder::{self, Folder, JOURNAL};
 use crate::lock;
 use crate::presence::Marker;
@@ -50,10 +50,16 @@ pub(super) struct Output {
     number: u32,
     marker: Option<Marker>,
     upkeep: Option<Upkeep>,
+    watchers: Watchers,
 }
 
 impl Output {
-    pub(super) fn new(destination: Destination, nonce: &str, origin: Record) -> Self {
+    pub(super) fn new(
+        destination: Destination,
+        nonce: &str,
+        origin: Record,
+        watchers: Watchers,
+    ) -> Self {
         let (nonce, date) = (nonce.to_owned(), String::new());
         Self {
             destination,
@@ -66,6 +72,7 @@ impl Output {
             number: 1,
             marker: None,
             upkeep: None,
+            watchers,
         }
     }
 
@@ -113,8 +120,9 @@ impl Output {
             Some(current) => current,
             None => {
                 let claimed = self.claim(folder, format, most)?;
-                self.upkeep
-                    .get_or_insert_with(|| Upkeep::start(folder, format, rotation, &self.origin));
+                self.upkeep.get_or_insert_with(|| {
+                    Upkeep::start(folder, format, rotation, &self.origin, self.watchers.clone())
+                });
                 self.current.insert(claimed)
             }
         };

@@ -9,10 +9,10 @@ use std::time::{Duration, SystemTime};
 
 use mcpblame_observe::Record;
 
-use super::{LogFormat, Rotation, lines};
+use super::{LogFormat, Rotation, Watchers, lines};
 use crate::folder::{self, Folder, JOURNAL, WRITERS};
 use crate::merge::{self, Policy};
-use crate::{Presence, convert, lock, retention};
+use crate::{Metrics, Nudge, Presence, convert, lock, retention};
 
 /// A crash tears the file that was being written, which is among the newest.
 const FILES_TO_MEND: usize = 256;
@@ -32,6 +32,7 @@ impl Upkeep {
         format: LogFormat,
         rotation: Rotation,
         origin: &Record,
+        watchers: Watchers,
     ) -> Self {
         let (wake, woken) = mpsc::sync_channel(1);
         let (folder, origin) = (folder.clone(), origin.clone());
@@ -41,10 +42,17 @@ impl Upkeep {
                 mend_free_files(&folder, &origin);
                 Presence::trim(&folder);
             }
+            let mut has_warned = false;
             for () in is_due.then_some(()).into_iter().chain(woken) {
-                if let Err(error) = round(&folder, format, rotation) {
-                    tracing::info!("upkeep of {} failed: {error}", folder.path.display());
+                let place = folder.path.display();
+                match round(&folder, format, rotation, watchers.metrics.as_ref()) {
+                    Ok(true) if !std::mem::replace(&mut has_warned, true) => tracing::warn!(
+                        "{place} has reached --max-log-bytes, so its oldest files go unshipped. A gap counts their records"
+                    ),
+                    Ok(_) => {}
+                    Err(error) => tracing::info!("upkeep of {place} failed: {error}"),
                 }
+                watchers.shipper.iter().for_each(Nudge::give);
             }
         };
         Self { wake, thread: std::thread::Builder::new().name("upkeep".into()).spawn(work).ok() }
@@ -85,7 +93,13 @@ fn mend_free_files(folder: &Folder, origin: &Record) {
     }
 }
 
-fn round(folder: &Folder, format: LogFormat, rotation: Rotation) -> io::Result<()> {
+/// Returns whether the cap forced out a file that was not shipped yet.
+fn round(
+    folder: &Folder,
+    format: LogFormat,
+    rotation: Rotation,
+    metrics: Option<&Metrics>,
+) -> io::Result<bool> {
     let mut sealed = Ok(());
     for journal in folder::entries(&folder.path.join(JOURNAL)) {
         if format == LogFormat::Parquet && folder::file_name(&journal).ends_with(".jsonl") {
@@ -93,16 +107,15 @@ fn round(folder: &Folder, format: LogFormat, rotation: Rotation) -> io::Result<(
         }
     }
     // Whoever holds the lock is doing the rest.
-    if let Some(_lock) = lock::upkeep(folder, false)? {
-        let (files, stamp) = (retention::prune(folder, rotation.total_bytes), stamp_of(folder));
-        let _ = match files >= MANY_FILES {
-            true => folder.options().open(stamp).and_then(|it| it.set_modified(SystemTime::now())),
-            false => std::fs::remove_file(stamp),
-        };
-        if format == LogFormat::Parquet && sealed.is_ok() {
-            let policy = Policy::while_writing(rotation.total_bytes);
-            merge::small_files(folder, policy, &mut |_, _| {})?;
-        }
+    let Some(_lock) = lock::upkeep(folder, false)? else { return sealed.map(|()| false) };
+    let (files, has_lost) = retention::prune(folder, rotation.total_bytes, metrics);
+    let stamp = stamp_of(folder);
+    let _ = match files >= MANY_FILES {
+        true => folder.options().open(stamp).and_then(|it| it.set_modified(SystemTime::now())),
+        false => std::fs::remove_file(stamp),
+    };
+    if format == LogFormat::Parquet && sealed.is_ok() {
+        merge::small_files(folder, Policy::while_writing(rotation.total_bytes), &mut |_, _| {})?;
     }
-    sealed
+    sealed.map(|()| has_lost)
 }

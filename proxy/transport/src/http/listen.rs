@@ -4,11 +4,13 @@ use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use hyper::StatusCode;
+use hyper::body::Incoming;
+use hyper::header::{CONNECTION, HeaderValue};
 use hyper::service::service_fn;
+use hyper::{Request, StatusCode, Version};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use mcpblame_observe::Input;
@@ -33,6 +35,8 @@ const MOST_REFUSALS: usize = 256;
 const REFUSAL_TIME: Duration = Duration::from_millis(500);
 /// Longer than the observer takes to catch up.
 const DRAIN_POLL: Duration = Duration::from_millis(30);
+/// A busy client uses each of its connections in this many, and so learns that it is to close.
+const QUIET_POLLS: u32 = 8;
 
 pub struct Proxy {
     listener: TcpListener,
@@ -43,11 +47,7 @@ impl Proxy {
     /// Call it inside the runtime. The upstream need not be there yet.
     pub fn bind(address: SocketAddr, options: Options) -> io::Result<Self> {
         allow_many_descriptors();
-        let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
-        // On Windows this option would let another process take over the port.
-        socket.set_reuseaddr(cfg!(unix))?;
-        socket.bind(address)?;
-        Ok(Self { listener: socket.listen(BACKLOG)?, options })
+        Ok(Self { listener: bind(address)?, options })
     }
 
     /// What a client is to be pointed at.
@@ -71,34 +71,48 @@ impl Proxy {
             tap,
             last_exchange,
             in_flight,
+            stop: stop.clone(),
             closing,
         });
         let (connections, refusals) = (TaskTracker::new(), TaskTracker::new());
+        let admit = |socket| {
+            if connections.len() < route.options.max_connections {
+                connections.spawn(serve_connection(socket, server.clone(), route.clone()));
+            } else if refusals.len() < MOST_REFUSALS {
+                refusals.spawn(refuse(socket, route.clone()));
+            }
+        };
         while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
             match accepted {
-                Ok((socket, _)) if connections.len() < route.options.max_connections => {
-                    connections.spawn(serve_connection(
-                        socket,
-                        server.clone(),
-                        route.clone(),
-                        stop.clone(),
-                    ));
-                }
-                Ok((socket, _)) if refusals.len() < MOST_REFUSALS => {
-                    drop(refusals.spawn(refuse(socket, route.clone())))
-                }
-                Ok(_) => {}
+                Ok((socket, _)) => admit(socket),
                 Err(error) => {
                     tracing::warn!("cannot accept a connection: {error}");
                     sleep(Duration::from_millis(250)).await;
                 }
             }
         }
-        drop(listener);
+        close(listener).for_each(admit);
         connections.close();
         hurry.run_until_cancelled(drain(&route, &connections)).await;
         route.closing.cancel();
     }
+}
+
+pub(super) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+    // On Windows this option would let another process take over the port.
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+/// Gives the connections that the kernel had already accepted. Their clients have sent a request.
+fn close(listener: TcpListener) -> impl Iterator<Item = TcpStream> {
+    let listener = listener.into_std().ok();
+    let waiting = std::iter::from_fn(move || listener.as_ref()?.accept().ok());
+    waiting.take(BACKLOG as usize).filter_map(|(socket, _)| {
+        socket.set_nonblocking(true).and_then(|()| TcpStream::from_std(socket)).ok()
+    })
 }
 
 fn server(options: &Options) -> auto::Builder<TokioExecutor> {
@@ -125,18 +139,17 @@ async fn serve_connection(
     mut socket: TcpStream,
     server: Arc<auto::Builder<TokioExecutor>>,
     route: Arc<Route>,
-    stop: CancellationToken,
 ) {
     let _ = socket.set_nodelay(true);
     let _ = SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(TCP_KEEPALIVE));
     let unread = match route.pool.is_plain() {
-        true => plain::serve(&mut socket, &route, &stop).await,
+        true => plain::serve(&mut socket, &route).await,
         false => Some(Vec::new()),
     };
     if let Some(unread) = unread {
         let (reader, writer) = socket.into_split();
         let socket = tokio::io::join(AsyncReadExt::chain(io::Cursor::new(unread), reader), writer);
-        Box::pin(serve_with_hyper(socket, &server, &route, &stop)).await;
+        Box::pin(serve_with_hyper(socket, &server, &route)).await;
     }
 }
 
@@ -144,16 +157,32 @@ async fn serve_with_hyper(
     socket: impl Socket + 'static,
     server: &auto::Builder<TokioExecutor>,
     route: &Arc<Route>,
-    stop: &CancellationToken,
 ) {
-    let service = service_fn(|request| {
-        let route = route.clone();
-        async { Ok::<_, Infallible>(forward::forward(route, request).await) }
+    let is_multiplexed = AtomicBool::new(false);
+    let service = service_fn(|request: Request<Incoming>| {
+        let (route, version) = (route.clone(), request.version());
+        is_multiplexed.store(version == Version::HTTP_2, Ordering::Relaxed);
+        async move {
+            let mut response = forward::forward(route.clone(), request).await;
+            if route.stop.is_cancelled() && version != Version::HTTP_2 {
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            }
+            Ok::<_, Infallible>(response)
+        }
     });
+    // HTTP/2 can say goodbye at any time. HTTP/1.1 can only in a response, and closing an idle
+    // connection cuts a request that is on its way.
+    let goodbye = async {
+        route.stop.cancelled().await;
+        if !is_multiplexed.load(Ordering::Relaxed) {
+            route.closing.cancelled().await;
+        }
+    };
     let mut connection = std::pin::pin!(server.serve_connection(TokioIo::new(socket), service));
-    let served = match stop.run_until_cancelled(connection.as_mut()).await {
-        Some(served) => served,
-        None => {
+    let served = tokio::select! {
+        biased;
+        served = connection.as_mut() => served,
+        () = goodbye => {
             connection.as_mut().graceful_shutdown();
             connection.await
         }
@@ -190,7 +219,7 @@ async fn drain(route: &Route, connections: &TaskTracker) {
     let deadline = Instant::now() + route.options.grace;
     let replied = async {
         let mut quiet_polls = 0;
-        while quiet_polls < 2 {
+        while quiet_polls < QUIET_POLLS {
             sleep(DRAIN_POLL).await;
             let is_busy = route.in_flight.load(Ordering::Relaxed) > 0 || route.tap.awaits_replies();
             quiet_polls = if is_busy { 0 } else { quiet_polls + 1 };

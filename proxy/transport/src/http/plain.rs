@@ -15,7 +15,6 @@ use std::sync::Arc;
 
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep};
-use tokio_util::sync::CancellationToken;
 
 use super::Route;
 use super::listen::IDLE_CONNECTION;
@@ -23,14 +22,10 @@ use relay::Relay;
 use request::Reading;
 
 /// Returns what has been read and not served, if the connection is to go on.
-pub(super) async fn serve(
-    client: &mut TcpStream,
-    route: &Arc<Route>,
-    stop: &CancellationToken,
-) -> Option<Vec<u8>> {
-    let mut relay = Relay::new(route, stop);
+pub(super) async fn serve(client: &mut TcpStream, route: &Arc<Route>) -> Option<Vec<u8>> {
+    let mut relay = Relay::new(route);
     // One timer for all requests: setting it anew for each costs more than checking when it fires.
-    let (mut timer, mut stopped) = (pin!(sleep(IDLE_CONNECTION)), pin!(stop.cancelled()));
+    let (mut timer, mut closing) = (pin!(sleep(IDLE_CONNECTION)), pin!(route.closing.cancelled()));
     let mut deadline = timer.deadline();
     loop {
         match request::read(relay.from_client.unread(), route, &mut relay.head) {
@@ -48,7 +43,7 @@ pub(super) async fn serve(
                     read = relay.from_client.fill(client) => {
                         read.ok().filter(|&length| length > 0)?;
                     }
-                    () = &mut stopped, if is_between_requests => return None,
+                    () = &mut closing, if is_between_requests => return None,
                     () = &mut timer => {
                         if deadline <= Instant::now() {
                             return None;

@@ -11,7 +11,6 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
 
 use super::framing::Framing;
 use super::incoming::{Incoming, QUIET_BYTES};
@@ -26,7 +25,6 @@ use crate::http::pool::Failure;
 /// One connection's buffers.
 pub(super) struct Relay<'a> {
     route: &'a Arc<Route>,
-    stop: &'a CancellationToken,
     pub(super) from_client: Incoming,
     /// The request's, for the upstream.
     pub(super) head: Vec<u8>,
@@ -43,9 +41,9 @@ enum Ended {
 }
 
 impl<'a> Relay<'a> {
-    pub(super) fn new(route: &'a Arc<Route>, stop: &'a CancellationToken) -> Self {
+    pub(super) fn new(route: &'a Arc<Route>) -> Self {
         let (from_client, head, from_upstream, response_head) = Default::default();
-        Self { route, stop, from_client, head, from_upstream, response_head }
+        Self { route, from_client, head, from_upstream, response_head }
     }
 
     /// Returns whether the client may send another request.
@@ -62,7 +60,7 @@ impl<'a> Relay<'a> {
         };
         self.head.extend_from_slice(upload.take());
 
-        let pool = &self.route.pool;
+        let (pool, mut is_last) = (&self.route.pool, false);
         let connected = match pool.take_plain() {
             Some(upstream) => Ok(upstream),
             None => tokio::select! {
@@ -78,7 +76,7 @@ impl<'a> Relay<'a> {
                     incoming: &mut self.from_upstream,
                     head: &mut self.response_head,
                     request: &request,
-                    stop: self.stop,
+                    is_last: &mut is_last,
                 };
                 let ended = tokio::select! {
                     biased;
@@ -97,7 +95,9 @@ impl<'a> Relay<'a> {
             Ended::Closed => false,
             Ended::Unanswered(Failure(status, cause)) => {
                 tracing::debug!("{cause}");
-                let response = own_response_text(status, "", &cause);
+                is_last = self.route.stop.is_cancelled();
+                let fields = if is_last { "connection: close\r\n" } else { "" };
+                let response = own_response_text(status, fields, &cause);
                 request.exchange.end(ExchangeEnd::Unreachable(status.as_u16()), cause);
                 to_client.write_all(response.as_bytes()).await.is_ok()
             }
@@ -108,7 +108,7 @@ impl<'a> Relay<'a> {
             }
             let _ = timeout(UNSENT_BODY_TIME, upload.discard()).await;
         }
-        let goes_on = goes_on && upload.left == 0 && !self.stop.is_cancelled();
+        let goes_on = goes_on && upload.left == 0 && !is_last;
         self.from_upstream.take(self.from_upstream.unread().len());
         [&mut self.from_client, &mut self.from_upstream].into_iter().for_each(Incoming::rest);
         [&mut self.head, &mut self.response_head].into_iter().for_each(|it| {
@@ -178,7 +178,8 @@ struct Download<'a> {
     incoming: &'a mut Incoming,
     head: &'a mut Vec<u8>,
     request: &'a Request,
-    stop: &'a CancellationToken,
+    /// The client has been told that its connection ends with this response.
+    is_last: &'a mut bool,
 }
 
 impl Download<'_> {
@@ -189,7 +190,8 @@ impl Download<'_> {
                 return Ended::Unanswered(self.request.exchange.route.pool.no_response(&cause));
             }
         };
-        if self.stop.is_cancelled() {
+        *self.is_last = self.request.exchange.route.stop.is_cancelled();
+        if *self.is_last {
             write_field(self.head, "connection", b"close");
         }
         self.head.extend_from_slice(b"\r\n");

@@ -1,0 +1,29 @@
+# All three placements on sample workloads, and a scheduled check. In a kustomization of your own,
+# keep the generator, the image and the components that you need.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: mcp
+
+resources:
+  - samples.yaml
+  - check
+
+# Each applies to the Deployments and StatefulSets that have its name as their `mcpblame` label.
+components:
+  - beside-agent
+  - beside-server
+  - around-stdio
+
+images:
+  - name: mcpblame
+    newName: registry.example.com/mcpblame
+    newTag: 0.1.0
+
+# The sidecars' environment. Credentials go into a Secret of the same name, which is optional:
+# AWS_ACCESS_KEY_ID and the like, and MCPBLAME_HASH_KEY, so that a tenant has one hash in all pods.
+configMapGenerator:
+  - name: mcpblame
+    literals:
+      - MCPBLAME_SHIP=s3://my-bucket/mcp
+      - AWS_REGION=us-east-1
+      # - OTEL_EXPORTER_OTLP_ENDPOINT=http://otel-collector.observability:4318

@@ -1,0 +1,89 @@
+//! `mcpblame ship`: moves a log folder that others write into a bucket.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, anyhow, bail};
+use clap::Args;
+use mcpblame_store::{Folder, Metrics, Role, Shipper, ship_once, shown_url};
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::Status;
+use super::http::runtime;
+use crate::diagnostics::{self, LogLevel};
+use crate::render::{self, Format, counted};
+use crate::service::{self, Signals};
+use crate::settings::{LOG_DIR_VARIABLE, values};
+
+const BESIDE: &str = "As a sidecar";
+
+#[derive(Args)]
+#[command(after_help = "Example: mcpblame ship /var/lib/mcpblame s3://logs/mcp --every 10s")]
+pub(crate) struct Arguments {
+    /// The log folder. What the bucket has taken is deleted from it
+    #[arg(value_name = "DIR", env = LOG_DIR_VARIABLE, value_parser = values::path)]
+    folder: PathBuf,
+    /// s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or az://CONTAINER/PREFIX
+    #[arg(value_name = "URL", env = "MCPBLAME_SHIP", hide_env_values = true)]
+    url: String,
+    /// How to print the result, or with --every the messages
+    #[arg(long, default_value = "text")]
+    format: Format,
+
+    /// Look again at this interval, until SIGTERM
+    #[arg(long, value_name = "TIME", value_parser = values::positive_duration, help_heading = BESIDE)]
+    every: Option<Duration>,
+    /// How long to go on trying after SIGTERM
+    #[arg(long, value_name = "TIME", default_value = "20s", value_parser = values::duration, help_heading = BESIDE)]
+    grace: Duration,
+    /// Serve /healthz, /readyz and /metrics here. Calls are counted as they are shipped
+    #[arg(long, value_name = "ADDR", requires = "every", value_parser = values::address, help_heading = BESIDE)]
+    admin: Option<SocketAddr>,
+    /// Builds, and tools, that each server has in metrics. More are counted as (other)
+    #[arg(long, value_name = "N", default_value = "200", value_parser = values::count, help_heading = BESIDE)]
+    max_label_values: usize,
+}
+
+impl Arguments {
+    pub(crate) fn stays(&self) -> bool {
+        self.every.is_some()
+    }
+}
+
+pub(crate) fn run(arguments: Arguments) -> anyhow::Result<Status> {
+    let Arguments { folder, url, format, every, grace, admin, max_label_values } = arguments;
+    let folder = Folder { path: folder, file_mode: Folder::OWNER_ONLY };
+    let Some(every) = every else { return once(folder, url, format) };
+    diagnostics::start(LogLevel::Info, format);
+    runtime()?.block_on(async {
+        let mut signals = Signals::new().context("cannot set up signals")?;
+        let (metrics, leaving) = (Metrics::new(max_label_values), CancellationToken::new());
+        tracing::info!(logs = %folder.path.display(), url = %shown_url(&url), "shipping");
+        let counting = admin.map(|_| metrics.clone());
+        let shipper = Shipper::start(folder, url, Role::Alone(every), counting)?;
+        if let Some(address) = admin {
+            service::start_admin(address, Vec::new(), metrics, leaving.clone())?;
+        }
+        signals.next().await;
+        leaving.cancel();
+        service::finish_shipping(vec![shipper], Instant::now() + grace, &mut signals).await;
+        Ok(Status::Clean)
+    })
+}
+
+fn once(folder: Folder, url: String, format: Format) -> anyhow::Result<Status> {
+    if !folder.path.is_dir() {
+        bail!("{} is not a folder", folder.path.display());
+    }
+    let shown = shown_url(&url);
+    let files = ship_once(folder, url).map_err(|cause| {
+        anyhow!("cannot ship to {shown}: {cause}. What was not shipped is still there")
+    })?;
+    match format {
+        Format::Text => render::print(&format!("Shipped {}.\n", counted(files, "file")))?,
+        Format::Json => render::print_json(&json!({"shipped_files": files}))?,
+    }
+    Ok(Status::Clean)
+}

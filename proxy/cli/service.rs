@@ -1,0 +1,106 @@
+//! What the commands that run until they are told to stop have in common.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Context;
+use mcpblame_store::{Metrics, Shipper};
+use mcpblame_transport::http::{Admin, Allowed};
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use crate::commands::http::runtime;
+use crate::render::counted;
+
+pub(crate) fn start_admin(
+    address: SocketAddr,
+    hosts: Vec<String>,
+    metrics: Metrics,
+    leaving: CancellationToken,
+) -> anyhow::Result<()> {
+    let allowed = Allowed { hosts, origins: Vec::new() };
+    let admin = Admin { allowed, leaving, metrics: Arc::new(move || metrics.page()) };
+    let bound =
+        admin.start(address).with_context(|| format!("--admin cannot listen on {address}"))?;
+    tracing::info!(admin = %format!("http://{bound}/metrics"), "serving probes and metrics");
+    Ok(())
+}
+
+/// Until all is shipped, the deadline, or another signal.
+pub(crate) async fn finish_shipping(
+    shippers: Vec<Shipper>,
+    deadline: Instant,
+    signals: &mut Signals,
+) {
+    let closing = shippers.into_iter().map(|shipper| {
+        let (sender, closed) = oneshot::channel();
+        std::thread::spawn(move || {
+            shipper.close(deadline);
+            sender.send(shipper.waiting_files())
+        });
+        closed
+    });
+    let mut left = 0;
+    for closed in closing.collect::<Vec<_>>() {
+        tokio::select! {
+            files = closed => left += files.unwrap_or(0),
+            () = signals.next() => return,
+        }
+    }
+    if left > 0 {
+        let files = counted(left, "file");
+        tracing::warn!(
+            "{files} not shipped. The next start on this folder ships them, and so does `mcpblame ship`"
+        );
+    }
+}
+
+/// The kernel sends process 1 only the signals that it handles, so in a container a command that
+/// handles none could not be stopped.
+pub(crate) fn end_on_signal_as_process_one() {
+    const TERMINATED: i32 = 128 + 15;
+    if std::process::id() == 1 {
+        std::thread::spawn(|| -> anyhow::Result<()> {
+            runtime()?.block_on(async {
+                Signals::new()?.next().await;
+                std::process::exit(TERMINATED)
+            })
+        });
+    }
+}
+
+#[cfg(unix)]
+pub(crate) struct Signals([tokio::signal::unix::Signal; 3]);
+
+#[cfg(unix)]
+impl Signals {
+    pub(crate) fn new() -> std::io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        // With a handler, a log that outgrows `ulimit -f` is an error and not our death.
+        let too_large = signal(SignalKind::from_raw(nix::libc::SIGXFSZ))?;
+        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, too_large]))
+    }
+
+    pub(crate) async fn next(&mut self) {
+        let [terminate, interrupt, _] = &mut self.0;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+}
+
+#[cfg(not(unix))]
+pub(crate) struct Signals;
+
+#[cfg(not(unix))]
+impl Signals {
+    pub(crate) fn new() -> std::io::Result<Self> {
+        Ok(Self)
+    }
+
+    pub(crate) async fn next(&mut self) {
+        let _ = tokio::signal::ctrl_c().await;
+    }
+}

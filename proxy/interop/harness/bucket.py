@@ -1,0 +1,71 @@
+"""A real S3 service on loopback: SeaweedFS, with one static credential."""
+
+import json
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from harness.pods import get, loopback_address
+from harness.processes import Background, run, wait_for
+
+KEYS = {"accessKey": "tester", "secretKey": "not-a-real-secret"}
+
+
+@dataclass
+class Bucket:
+    address: str
+    prefix: str = ""
+
+    def fresh(self) -> "Bucket":
+        return Bucket(self.address, secrets.token_hex(4))
+
+    @property
+    def url(self) -> str:
+        return f"s3://logs/{self.prefix}"
+
+    @property
+    def secret(self) -> dict[str, str]:
+        """What a pod needs to ship here."""
+        return {
+            "MCPBLAME_SHIP": self.url,
+            "AWS_ENDPOINT_URL": f"http://{self.address}:8333",
+            "AWS_ACCESS_KEY_ID": KEYS["accessKey"],
+            "AWS_SECRET_ACCESS_KEY": KEYS["secretKey"],
+        }
+
+    def download(self, folder: Path, path: str = "") -> Path:
+        """By SeaweedFS's own file interface, so that no code of ours has a part in it."""
+        url = f"http://{self.address}:8888" + quote(path or f"/buckets/logs/{self.prefix}")
+        folder.mkdir(parents=True, exist_ok=True)
+        for entry in json.loads(get(f"{url}/?limit=9999", Accept="application/json"))["Entries"]:
+            name = Path(entry["FullPath"]).name
+            if entry["Mode"] >> 31:
+                self.download(folder / name, entry["FullPath"])
+            else:
+                (folder / name).write_bytes(get(f"{url}/{name}"))
+        return folder
+
+
+@contextmanager
+def seaweedfs(folder: Path) -> Iterator[Bucket]:
+    address = loopback_address()
+    identity = {"name": "tester", "credentials": [KEYS], "actions": ["Read", "Write", "List"]}
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    flags = [
+        *(f"-ip={address}", f"-ip.bind={address}", f"-s3.ip.bind={address}", f"-dir={folder}"),
+        *("-s3", f"-s3.config={folder}/s3.json", "-s3.port.iceberg=0", "-master.telemetry=false"),
+        *(f"-filer.localSocket={folder}/filer", f"-s3.localSocket={folder}/s3"),
+        *("-master.volumeSizeLimitMB=64", "-volume.max=40", "-volume.minFreeSpace=0"),
+    ]
+    with Background("weed", "server", *flags) as server:
+
+        def is_up():
+            assert server.process.poll() is None, server.output()
+            return get(f"http://{address}:8333/healthz") is not None
+
+        wait_for(is_up, "SeaweedFS")
+        run("weed", "shell", f"-master={address}:9333", stdin="s3.bucket.create -name logs\n")
+        yield Bucket(address)

@@ -1,0 +1,102 @@
+"""Starts the binary as a kubelet would start the containers in config/kubernetes."""
+
+import copy
+import functools
+import re
+import secrets
+import urllib.request
+from pathlib import Path
+
+import yaml
+
+from harness.processes import REPO, Background, run, wait_for
+from harness.proxy import binary
+
+MANIFESTS = REPO / "config/kubernetes"
+
+
+@functools.cache
+def manifests() -> list[dict]:
+    return list(yaml.safe_load_all(run("kubectl", "kustomize", MANIFESTS).stdout))
+
+
+def manifest(kind: str, name: str) -> dict:
+    (found,) = (it for it in manifests() if (it["kind"], it["metadata"]["name"]) == (kind, name))
+    return copy.deepcopy(found)
+
+
+def template_of(workload: dict) -> dict:
+    return workload["spec"].get("jobTemplate", workload)["spec"]["template"]
+
+
+def loopback_address() -> str:
+    """One of sixteen million, so that every pod can have the manifests' own ports."""
+    return "127." + ".".join(str(1 + secrets.randbelow(254)) for _ in range(3))
+
+
+def get(url: str, **headers: str) -> bytes | None:
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        return opener.open(urllib.request.Request(url, headers=headers), timeout=30).read()
+    except OSError:
+        return None
+
+
+class Pod:
+    """Its address stands for 0.0.0.0 and 127.0.0.1, and a folder for each volume."""
+
+    def __init__(self, workload: dict, folder: Path, secret: dict, fields: dict | None = None):
+        template = template_of(workload)
+        self.spec, self.address, self.folder = template["spec"], loopback_address(), folder
+        self.secret = secret
+        self._fields = {
+            f"metadata.{kind}['{key}']": value
+            for kind in ["labels", "annotations"]
+            for key, value in template.get("metadata", {}).get(kind, {}).items()
+        }
+        self._fields |= {"metadata.name": folder.name, "metadata.namespace": "mcp"}
+        self._fields |= {"spec.nodeName": "node-1"} | (fields or {})
+        for volume in self.spec["volumes"]:
+            (folder / volume["name"]).mkdir(parents=True, exist_ok=True)
+            if "configMap" in volume:
+                for name, text in manifest("ConfigMap", volume["configMap"]["name"])["data"].items():
+                    (folder / volume["name"] / name).write_text(text)
+
+    def container(self, name: str) -> dict:
+        containers = self.spec.get("initContainers", []) + self.spec["containers"]
+        (found,) = (it for it in containers if it["name"] == name)
+        return found
+
+    def _locally(self, container: dict, text: str) -> str:
+        for mount in container["volumeMounts"]:
+            text = re.sub(rf"(?<!\w){mount['mountPath']}\b", f"{self.folder}/{mount['name']}", text)
+        return re.sub(r"(0\.0\.0\.0|127\.0\.0\.1)(?=:880[89])", self.address, text)
+
+    def environment(self, name: str) -> dict[str, str]:
+        container = self.container(name)
+        variables = dict(re.findall(r"^ENV (\w+)=(.*)", (REPO / "Dockerfile").read_text(), re.M))
+        for source in container.get("envFrom", []):
+            named = source.get("configMapRef")
+            variables |= manifest("ConfigMap", named["name"])["data"] if named else self.secret
+        for variable in container.get("env", []):
+            field = variable.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath")
+            variables[variable["name"]] = self._fields[field] if field else variable["value"]
+        return {key: self._locally(container, value) for key, value in variables.items()}
+
+    def command(self, name: str) -> list[str]:
+        container, variables = self.container(name), self.environment(name)
+        words = (re.sub(r"\$\((\w+)\)", lambda it: variables[it[1]], w) for w in container["args"])
+        return [binary(), *(self._locally(container, word) for word in words)]
+
+    def passes(self, probe: str) -> bool:
+        request = self.container("mcpblame")[probe]["httpGet"]
+        return get(f"http://{self.address}:{request['port']}{request['path']}") is not None
+
+    def start_sidecar(self) -> Background:
+        sidecar = Background(*self.command("mcpblame"), env=self.environment("mcpblame"))
+        wait_for(lambda: sidecar.process.poll() is not None or self.passes("startupProbe"), "a pod")
+        assert sidecar.process.poll() is None, sidecar.output()
+        return sidecar
+
+    def metrics(self) -> str:
+        return get(f"http://{self.address}:8809/metrics").decode()

@@ -1,0 +1,128 @@
+//! A place in S3, Google Cloud Storage or Azure. Credentials come from each cloud's own variables,
+//! or else from the identity of the pod or machine.
+
+pub(crate) mod copies;
+
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use object_store::aws::AmazonS3Builder;
+use object_store::azure::MicrosoftAzureBuilder;
+use object_store::gcp::GoogleCloudStorageBuilder;
+use object_store::path::Path;
+use object_store::{ClientOptions, ObjectStore, RetryConfig};
+use reqwest::Url;
+
+use crate::web;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+const SLOWEST_BYTES_PER_SECOND: u64 = 64 << 10;
+
+#[derive(Clone)]
+pub(crate) struct Bucket {
+    pub(crate) store: Arc<dyn ObjectStore>,
+    pub(crate) prefix: Path,
+    /// Such as `s3://logs`.
+    root: String,
+}
+
+pub(crate) fn is_url(text: &str) -> bool {
+    text.split_once("://")
+        .is_some_and(|(scheme, _)| scheme.bytes().all(|it| it.is_ascii_alphanumeric()))
+}
+
+/// Without a query or a password, which someone may have pasted along.
+pub fn shown_url(url: &str) -> String {
+    let bare = url.split('?').next().unwrap_or_default();
+    match Url::parse(bare) {
+        Ok(mut url) if url.password().is_some() => {
+            let _ = url.set_password(None);
+            url.into()
+        }
+        _ => bare.to_owned(),
+    }
+}
+
+impl Bucket {
+    /// Makes no request. `is_busy` is for a reader, which keeps its connections.
+    pub(crate) fn open(text: &str, is_busy: bool) -> Result<Self, String> {
+        let expected = "expected s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or az://CONTAINER/PREFIX";
+        let url = Url::parse(text).ok().filter(|it| it.has_host()).ok_or(expected)?;
+        if url.query().is_some() || url.password().is_some() {
+            return Err("credentials and options go into the environment, not the URL".into());
+        }
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+        if !url.host_str().unwrap_or_default().chars().all(is_plain) {
+            return Err("a bucket's name has only letters, digits, dots and dashes".into());
+        }
+        let options = ClientOptions::new()
+            // Only an endpoint that the user wrote with `http://` goes without TLS.
+            .with_allow_http(true)
+            .with_timeout_disabled()
+            .with_pool_max_idle_per_host(if is_busy { usize::MAX } else { 0 });
+        let retry = RetryConfig { max_retries: if is_busy { 4 } else { 1 }, ..Default::default() };
+        macro_rules! build {
+            ($builder:expr, $family:literal) => {{
+                let builder =
+                    $builder.with_client_options(options).with_retry(retry).with_url(text);
+                let settings = settings($family)?.into_iter();
+                let builder = settings.fold(builder, |it, (key, value)| it.with_config(key, value));
+                Arc::new(builder.build().map_err(|error| web::cause(&error))?)
+            }};
+        }
+        let store: Arc<dyn ObjectStore> = match url.scheme() {
+            "s3" | "s3a" => build!(AmazonS3Builder::new(), "AWS_"),
+            "gs" => build!(GoogleCloudStorageBuilder::new(), "GOOGLE_"),
+            "az" | "azure" | "abfs" | "abfss" => {
+                build!(MicrosoftAzureBuilder::from_env(), "AZURE_")
+            }
+            _ => return Err(expected.into()),
+        };
+        let prefix = Path::from_url_path(url.path()).map_err(|error| web::cause(&error))?;
+        let root = url.as_str().strip_suffix(url.path()).unwrap_or(url.as_str()).to_owned();
+        Ok(Self { store, prefix, root })
+    }
+
+    pub(crate) fn url_of(&self, key: &Path) -> String {
+        format!("{}/{key}", self.root)
+    }
+}
+
+/// A request that moves `bytes` may take as long as they need on a poor line.
+pub(crate) async fn patiently<T>(
+    bytes: u64,
+    request: impl Future<Output = object_store::Result<T>>,
+) -> Result<T, String> {
+    let patience = PATIENCE + Duration::from_secs(bytes / SLOWEST_BYTES_PER_SECOND);
+    let answer = tokio::time::timeout(patience, request).await;
+    answer.map_err(|_| format!("no answer within {patience:?}"))?.map_err(|error| {
+        let cause = web::cause(&error);
+        match error.to_string().contains("169.254.169.254") {
+            true => format!("no credentials are set, and this machine has no identity ({cause})"),
+            false => cause,
+        }
+    })
+}
+
+/// The library would panic at a value that cannot stand in a URL or a header.
+fn settings<Key: FromStr>(family: &str) -> Result<Vec<(Key, String)>, String> {
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let mut settings = Vec::new();
+    for name in names.filter(|name| name.starts_with(family)) {
+        let (Ok(key), Some(value)) = (name.to_lowercase().parse(), web::variable(&name)) else {
+            continue;
+        };
+        let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+        let is_word = value.bytes().all(|byte| byte.is_ascii_graphic());
+        let is_url = Url::parse(&value).is_ok_and(|it| ["http", "https"].contains(&it.scheme()));
+        if has(&["ENDPOINT", "BASE_URL"]) && !has(&["USE_"]) && !(is_url && is_word) {
+            return Err(format!("{name} is not a URL that starts with http:// or https://"));
+        }
+        if has(&["REGION", "ACCESS_KEY", "SESSION_TOKEN", "ACCOUNT_NAME"]) && !is_word {
+            return Err(format!("{name} holds a space, or another character that cannot be in it"));
+        }
+        settings.push((key, value));
+    }
+    Ok(settings)
+}

@@ -1,0 +1,107 @@
+//! The interop suite holds the spans against OpenTelemetry's own protobuf definitions.
+
+use serde_json::{Value, json};
+
+use super::admin::{ADMIN, metric};
+use crate::support::*;
+
+const TRACE: &str = "4bf92f3577b34da6a3ce929d0e0e4736";
+
+fn exporting(collector: &Listener, more: &[(&str, &str)]) -> (Proxy, Listener) {
+    let (upstream, endpoint) = (Listener::new(), format!("http://{}/", collector.address()));
+    let variables = [
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint.as_str()),
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json"),
+        ("OTEL_BSP_SCHEDULE_DELAY", "1"),
+    ];
+    (
+        Proxy::to(&format!("http://{}/", upstream.address()), &ADMIN, &[&variables, more].concat()),
+        upstream,
+    )
+}
+
+fn make_call(proxy: &Proxy, upstream: &Listener, id: usize, headers: &[&str]) {
+    proxy.pass_unchanged(upstream, &post(headers, call(id)), &response("200 OK", &[], ok(id)));
+}
+
+/// The request's head, and its spans.
+fn receive(collector: &Listener, answer: Vec<u8>) -> (String, Value) {
+    let mut wire = collector.accept();
+    let message = text(&wire.message());
+    wire.send(answer);
+    let (head, body) = message.split_once("\r\n\r\n").unwrap();
+    let body: Value = serde_json::from_str(body).unwrap();
+    (head.to_owned(), body["resourceSpans"][0]["scopeSpans"][0]["spans"].clone())
+}
+
+#[test]
+fn a_batch_is_sent_again_unchanged_only_while_that_can_help() {
+    let collector = Listener::new();
+    let headers = [("OTEL_EXPORTER_OTLP_HEADERS", "authorization=Bearer%20k3y")];
+    let (mut proxy, upstream) = exporting(&collector, &headers);
+    make_call(&proxy, &upstream, 1, &[]);
+    let (head, first) = receive(&collector, response("503 Busy", &[], ""));
+    assert_has(&head, &["POST /v1/traces ", "authorization: Bearer k3y"]);
+    assert_eq!(receive(&collector, response("200 OK", &[], "{}")).1, first);
+    let partly = json!({"partialSuccess": {"rejectedSpans": "1"}}).to_string();
+    for (id, answer) in [(2, response("401 No", &[], "")), (3, response("200 OK", &[], partly))] {
+        make_call(&proxy, &upstream, id, &[]);
+        assert_ne!(receive(&collector, answer).1, first);
+    }
+    let spans = |result| metric(&proxy.process, &["spans_total", result]);
+    wait_until("all are counted", || [spans("exported"), spans("dropped")] == [1.0, 2.0]);
+    let stderr = proxy.stop().stderr;
+    assert!(
+        stderr.matches("cannot export spans").count() == 2 && !stderr.contains("k3y"),
+        "{stderr}"
+    );
+}
+
+#[test]
+fn a_silent_collector_costs_spans_and_no_call_or_record() {
+    let collector = Listener::new();
+    let (mut proxy, upstream) = exporting(&collector, &[("OTEL_BSP_MAX_QUEUE_SIZE", "2")]);
+    (0..20).for_each(|id| make_call(&proxy, &upstream, id, &[]));
+    wait_until("the rest is dropped", || {
+        metric(&proxy.process, &["spans_total", "dropped"]) >= 16.0
+    });
+    proxy.stop();
+    assert_eq!(proxy.logs.accounted(), (20, 0));
+}
+
+#[test]
+fn a_trace_that_the_caller_did_not_sample_gets_no_span() {
+    let collector = Listener::new();
+    let (proxy, upstream) = exporting(&collector, &[]);
+    make_call(&proxy, &upstream, 1, &[&format!("traceparent: 00-{TRACE}-000000000000000a-00")]);
+    make_call(&proxy, &upstream, 2, &[&format!("traceparent: 00-{TRACE}-000000000000000b-01")]);
+    let spans = receive(&collector, response("200 OK", &[], "{}")).1;
+    assert_eq!([&spans[0]["traceId"], &spans[0]["parentSpanId"]], [TRACE, "000000000000000b"]);
+    assert!(spans[1].is_null());
+}
+
+#[test]
+fn wrong_variables_are_warned_of_and_the_off_switches_are_silent() {
+    let collector = Listener::new();
+    let cases = [
+        (("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"), "use http/protobuf or http/json"),
+        (("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "collector:4318"), "starts with http://"),
+        (("OTEL_EXPORTER_OTLP_CERTIFICATE", "/no/ca.pem"), "/no/ca.pem"),
+        (("OTEL_TRACES_SAMPLER", "always_off"), ""),
+        (("OTEL_SDK_DISABLED", "TRUE"), ""),
+        (("OTEL_TRACES_EXPORTER", "none"), ""),
+        (("MCPBLAME_OTLP", "off"), ""),
+    ];
+    for (variable, expected) in cases {
+        let (mut proxy, upstream) = exporting(&collector, &[variable]);
+        make_call(&proxy, &upstream, 1, &[]);
+        let stderr = proxy.stop().stderr;
+        assert_has(&stderr, &[expected]);
+        assert_eq!(
+            stderr.matches("warning").count(),
+            usize::from(!expected.is_empty()),
+            "{stderr}"
+        );
+        assert!(collector.try_accept().is_none() && proxy.logs.accounted() == (1, 0));
+    }
+}
