@@ -56,7 +56,9 @@ class Results:
 
     def show(self, *names: str) -> None:
         def cell(rounds: list[Figures], name: str) -> str:
-            low, middle, high = statistics.quantiles([it[name] for it in rounds], method="inclusive")
+            low, middle, high = statistics.quantiles(
+                [it[name] for it in rounds], method="inclusive"
+            )
             places = int(middle < 100)
             return f"{middle:.{places}f} [{low:.{places}f}, {high:.{places}f}]"
 
@@ -100,7 +102,9 @@ def small_stdio(rounds: int) -> None:
 
 
 def large_stdio(size: int, rounds: int) -> None:
-    results = Results([SOCAT, OURS], lambda it: over_stdio(it, size, 400 * MB // size, True), rounds)
+    results = Results(
+        [SOCAT, OURS], lambda it: over_stdio(it, size, 400 * MB // size, True), rounds
+    )
     results.show("throughput", "cpu", "memory")
     results.ratio("throughput", SOCAT, least=0.8)
 
@@ -108,7 +112,9 @@ def large_stdio(size: int, rounds: int) -> None:
 def small_http(kind: str, rounds: int) -> None:
     taps = TAPS if kind == "json" else []
     relays = [NGINX_RELAY, *taps, OURS, CHECKING, ADMIN, PARQUET]
-    results = Results(relays, lambda it: over_http(it, f"/{kind}/{KB}", 32, 1, it == CHECKING), rounds)
+    results = Results(
+        relays, lambda it: over_http(it, f"/{kind}/{KB}", 32, 1, it == CHECKING), rounds
+    )
     results.show("cpu", "median", "p99", "rate", "memory")
     results.ratio("cpu", NGINX_RELAY, most=1)
     if taps:
@@ -116,7 +122,9 @@ def small_http(kind: str, rounds: int) -> None:
 
 
 def large_http(kind: str, size: int, rounds: int) -> None:
-    results = Results([NGINX_RELAY, OURS, ADMIN], lambda it: over_http(it, f"/{kind}/{size}", 1, 1, True), rounds)
+    results = Results(
+        [NGINX_RELAY, OURS, ADMIN], lambda it: over_http(it, f"/{kind}/{size}", 1, 1, True), rounds
+    )
     results.show("throughput", "cpu", "memory")
     results.ratio("throughput", NGINX_RELAY, least=0.8)
 
@@ -136,7 +144,9 @@ def idle(_rounds: int) -> None:
     for relay in [OURS, PARQUET]:
         stdio = over_stdio(relay, KB, 100, True, idle=10)["wake_ups"]
         http = over_http(relay, f"/json/{KB}", 4, 1, True, idle=10)["wake_ups"]
-        check(stdio + http == 0, f"{relay.name}: {stdio} and {http} wake-ups in 10 s, stdio and HTTP")
+        check(
+            stdio + http == 0, f"{relay.name}: {stdio} and {http} wake-ups in 10 s, stdio and HTTP"
+        )
 
 
 def outage(rounds: int) -> None:
@@ -155,8 +165,13 @@ def outage(rounds: int) -> None:
         for relay in cut_off:
             ratio = results.of(relay, "median") / results.of(PARQUET, "median")
             check(ratio < 1.2, f"{relay.name}: latency is {ratio:.2f} times that with neither")
-            short, long = results.of(relay, "memory"), over_http(relay, path, 32, 45, False)["memory"]
-            check(long < 1.5 * short, f"{relay.name}: {short:.0f} MB after 3 s, {long:.0f} after 45 s")
+            short, long = (
+                results.of(relay, "memory"),
+                over_http(relay, path, 32, 45, False)["memory"],
+            )
+            check(
+                long < 1.5 * short, f"{relay.name}: {short:.0f} MB after 3 s, {long:.0f} after 45 s"
+            )
 
 
 CASES: dict[str, Callable[[int], None]] = {

@@ -37,7 +37,7 @@ def pattern(symbol: str) -> str:
 def crates_of(symbols: set[str]) -> dict[str, str]:
     """Without its hash a generic function's name is in every crate, so the crate is named too."""
     standard = subprocess.check_output(["rustc", "--print", "target-libdir"], text=True).strip()
-    crates = {}
+    crates: dict[str, str] = {}
     for folder in [Path(standard), Path(binary()).with_name("deps")]:
         for library in folder.glob("lib*.rlib"):
             listed = subprocess.run(["nm", "-j", "--defined-only", library], capture_output=True)

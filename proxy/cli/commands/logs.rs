@@ -95,6 +95,9 @@ impl Sources {
             [folder] if folder.is_dir() && Some(folder) != default_log_dir().as_ref() => {
                 format!(" --log-dir {}", render::shell_word(folder))
             }
+            [url] if url.to_string_lossy().contains("://") => {
+                format!(" --log-dir DIR --ship {}", render::shell_word(url))
+            }
             _ => String::new(),
         };
         anyhow!(

@@ -1,6 +1,7 @@
 """A real S3 service on loopback: SeaweedFS, with one static credential."""
 
 import json
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,11 +17,12 @@ KEYS = {"accessKey": "tester", "secretKey": "not-a-real-secret"}
 
 @dataclass
 class Bucket:
-    address: str
+    s3: str
+    filer: str
     prefix: str = ""
 
     def fresh(self) -> "Bucket":
-        return Bucket(self.address, secrets.token_hex(4))
+        return Bucket(self.s3, self.filer, secrets.token_hex(4))
 
     @property
     def url(self) -> str:
@@ -31,14 +33,14 @@ class Bucket:
         """What a pod needs to ship here."""
         return {
             "MCPBLAME_SHIP": self.url,
-            "AWS_ENDPOINT_URL": f"http://{self.address}:8333",
+            "AWS_ENDPOINT_URL": self.s3,
             "AWS_ACCESS_KEY_ID": KEYS["accessKey"],
             "AWS_SECRET_ACCESS_KEY": KEYS["secretKey"],
         }
 
     def download(self, folder: Path, path: str = "") -> Path:
         """By SeaweedFS's own file interface, so that no code of ours has a part in it."""
-        url = f"http://{self.address}:8888" + quote(path or f"/buckets/logs/{self.prefix}")
+        url = self.filer + quote(path or f"/buckets/logs/{self.prefix}")
         folder.mkdir(parents=True, exist_ok=True)
         for entry in json.loads(get(f"{url}/?limit=9999", Accept="application/json"))["Entries"]:
             name = Path(entry["FullPath"]).name
@@ -51,10 +53,14 @@ class Bucket:
 
 @contextmanager
 def seaweedfs(folder: Path) -> Iterator[Bucket]:
-    address = loopback_address()
+    # It names sockets in /tmp after its ports, so two of them must differ in those too.
+    address, first = loopback_address(), 10_000 + os.getpid() % 2_500 * 4
+    ports = {part: first + at for at, part in enumerate(["master", "volume", "filer", "s3"])}
+    found = Bucket(*(f"http://{address}:{ports[part]}" for part in ["s3", "filer"]))
     identity = {"name": "tester", "credentials": [KEYS], "actions": ["Read", "Write", "List"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
     flags = [
+        *(f"-{part}.port={port}" for part, port in ports.items()),
         *(f"-ip={address}", f"-ip.bind={address}", f"-s3.ip.bind={address}", f"-dir={folder}"),
         *("-s3", f"-s3.config={folder}/s3.json", "-s3.port.iceberg=0", "-master.telemetry=false"),
         *(f"-filer.localSocket={folder}/filer", f"-s3.localSocket={folder}/s3"),
@@ -64,8 +70,13 @@ def seaweedfs(folder: Path) -> Iterator[Bucket]:
 
         def is_up():
             assert server.process.poll() is None, server.output()
-            return get(f"http://{address}:8333/healthz") is not None
+            return get(f"{found.s3}/healthz") is not None
 
         wait_for(is_up, "SeaweedFS")
-        run("weed", "shell", f"-master={address}:9333", stdin="s3.bucket.create -name logs\n")
-        yield Bucket(address)
+        run(
+            "weed",
+            "shell",
+            f"-master={address}:{ports['master']}",
+            stdin="s3.bucket.create -name logs\n",
+        )
+        yield found

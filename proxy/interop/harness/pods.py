@@ -59,7 +59,9 @@ class Pod:
         for volume in self.spec["volumes"]:
             (folder / volume["name"]).mkdir(parents=True, exist_ok=True)
             if "configMap" in volume:
-                for name, text in manifest("ConfigMap", volume["configMap"]["name"])["data"].items():
+                for name, text in manifest("ConfigMap", volume["configMap"]["name"])[
+                    "data"
+                ].items():
                     (folder / volume["name"] / name).write_text(text)
 
     def container(self, name: str) -> dict:
@@ -68,7 +70,7 @@ class Pod:
         return found
 
     def _locally(self, container: dict, text: str) -> str:
-        for mount in container["volumeMounts"]:
+        for mount in container.get("volumeMounts", []):
             text = re.sub(rf"(?<!\w){mount['mountPath']}\b", f"{self.folder}/{mount['name']}", text)
         return re.sub(r"(0\.0\.0\.0|127\.0\.0\.1)(?=:880[89])", self.address, text)
 

@@ -72,7 +72,9 @@ class Service:
                     arguments = {"query": query}
                     if dice.random() < 0.7:
                         arguments["include_archived"] = True
-                    self.failed[number] = call_crm(connection, number, arguments, dice.choice("abc"))
+                    self.failed[number] = call_crm(
+                        connection, number, arguments, dice.choice("abc")
+                    )
 
 
 def roll_out(bucket: Bucket, folder: Path) -> dict[int, bool]:
@@ -94,12 +96,14 @@ def roll_out(bucket: Bucket, folder: Path) -> dict[int, bool]:
                 service.endpoints.remove(pod.address)
             # At once, while its connections are busy: harsher than a cluster, which waits.
             sidecar.terminate()
-            assert '"WARN"' not in sidecar.output()
+            assert '"WARN"' not in sidecar.output(), sidecar.output()
             server.close()
 
         def let_calls_pass(count: int) -> None:
             goal = len(service.failed) + count
-            wait_for(lambda: len(service.failed) > goal or any(it.done() for it in callers), "calls")
+            wait_for(
+                lambda: len(service.failed) > goal or any(it.done() for it in callers), "calls"
+            )
 
         for _ in range(5):
             start(*GOOD)

@@ -23,7 +23,8 @@ def test_spark_duckdb_and_report_give_the_same_counts(bucket, tmp_path):
     for split, table in zip(SPLITS, printed.strip().split("\n\n"), strict=True):
         rows = csv.DictReader(table.splitlines(), delimiter="\t")
         tables[split] = [
-            row | {"failed": int(row["failed"]), "total": int(row["total"]), "pct": float(row["pct"])}
+            row
+            | {"failed": int(row["failed"]), "total": int(row["total"]), "pct": float(row["pct"])}
             for row in rows
         ]
         assert tables[split] == duckdb_example(split, files)

@@ -101,7 +101,9 @@ def test_a_reader_fetches_only_the_dates_asked_for_and_only_once(bucket, tmp_pat
 def test_the_sidecar_beside_an_agent(bucket, tmp_path):
     with node_server("fleet.js", "modern", GOOD[0]) as upstream:
         fields = {"metadata.annotations['mcpblame/upstream']": upstream}
-        pod = Pod(manifest("Deployment", "support-agent"), tmp_path / "agent", bucket.secret, fields)
+        pod = Pod(
+            manifest("Deployment", "support-agent"), tmp_path / "agent", bucket.secret, fields
+        )
         address = pod.environment("agent")["SEARCH_MCP_URL"].split("/")[2]
         with pod.start_sidecar() as sidecar, closing(HTTPConnection(address)) as client:
             assert not call_crm(client, 1, {"query": "q"})
@@ -120,7 +122,7 @@ def test_wrappers_from_the_init_container_are_shipped_by_the_sidecar(bucket, tmp
     assert wrapper[0].startswith(str(pod.folder))
     with pod.start_sidecar() as sidecar:
         target = stdio_target(*wrapper, "--", *COMMANDS["everything", "stdio"])
-        run_client("ts1", [connection(target, [call("echo", message="hi")])])
+        run_client("ts1-legacy", [connection(target, [call("echo", message="hi")])])
         sidecar.terminate()
     server = only_server(report(bucket.url, 0, env=reader(bucket, tmp_path)))
     assert_fields(server, server="files", calls=1, sessions=1)
@@ -130,4 +132,6 @@ def test_wrappers_from_the_init_container_are_shipped_by_the_sidecar(bucket, tmp
 def test_the_scheduled_check_fails_when_a_replica_breaks_the_baseline(tmp_path, release, status):
     pod = Pod(manifest("CronJob", "mcpblame-check-crm"), tmp_path, {})
     with node_server("fleet.js", "modern", *[GOOD[0]] * 4, release) as url:
-        run(*(word.replace("http://crm/mcp", url) for word in pod.command("check")), status=[status])
+        run(
+            *(word.replace("http://crm/mcp", url) for word in pod.command("check")), status=[status]
+        )

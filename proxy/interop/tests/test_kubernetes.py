@@ -15,7 +15,9 @@ def test_the_manifests_are_valid_and_their_pods_pass_the_restricted_level(tmp_pa
         # The level is enforced on pods, and no controller is here to make them.
         for workload in workloads:
             pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p", "namespace": "mcp"}}
-            pod["spec"] = template_of(manifest(workload["kind"], workload["metadata"]["name"]))["spec"]
+            pod["spec"] = template_of(manifest(workload["kind"], workload["metadata"]["name"]))[
+                "spec"
+            ]
             api.kubectl("create", "-f-", *dry_run, document=pod)
 
             containers = pod["spec"].get("initContainers", []) + pod["spec"]["containers"]

@@ -169,7 +169,11 @@ impl<'a> Story<'a> {
         if let Some(subject) = self.subject {
             told.extend(basis(case, subject, causes.first()));
             told.extend(self.contract(case, subject));
-            let equals = subject.equals.iter().filter(|it| !it.is(case, &Nature::Release));
+            // A build is what an operator rolls back. The contract has had its own sentence.
+            let equals = subject.equals.iter().filter(|it| {
+                !it.is(case, &Nature::Release)
+                    || it.axis(case).is_some_and(|it| it.dimension == "build")
+            });
             let equals = listed(equals.map(|it| phrase(case, it, &subject.terms)), "and");
             told.extend(
                 (!equals.is_empty())
@@ -179,9 +183,13 @@ impl<'a> Story<'a> {
         told.extend(self.errors(inquiry));
         told.extend(further_causes(inquiry, causes, self.count(|_| true)));
         told.extend(inquiry.outcome.slight.as_ref().map(|(split, rates)| {
- let ([inside, rest], who) = (rates.map(|it| 100.0 * it), naming::label(case, &split.terms));
- format!("Failures are more common with {who}: about {inside:.1}% against {rest:.1}%. That is no chance, but too little to explain them.")
-}));
+            let ([inside, rest], who) =
+                (rates.map(|it| 100.0 * it), naming::label(case, &split.terms));
+            format!(
+                "Failures are more common with {who}: about {inside:.1}% against {rest:.1}%. \
+                 That is no chance, but too little to explain them."
+            )
+        }));
         told
     }
 
