@@ -1,5 +1,6 @@
 //! One file for each command.
 
+pub(crate) mod audit;
 pub(crate) mod check;
 pub(crate) mod compact;
 pub(crate) mod copy;
@@ -7,12 +8,15 @@ pub(crate) mod diagnose;
 pub(crate) mod diff;
 pub(crate) mod http;
 pub(crate) mod logs;
+pub(crate) mod manual;
 pub(crate) mod report;
 pub(crate) mod schema;
 pub(crate) mod ship;
 pub(crate) mod snapshot;
 pub(crate) mod sql;
 pub(crate) mod stdio;
+pub(crate) mod tail;
+pub(crate) mod wrap;
 
 /// The exit code.
 #[derive(Clone, Copy)]

@@ -1,10 +1,13 @@
 //! The `mcpblame` command. It reads settings, wires the other crates together, and shows results.
 
+mod clients;
 mod commands;
 mod contracts;
 mod demo;
 mod diagnostics;
 mod drift;
+mod identity;
+mod launch;
 mod naming;
 mod recorder;
 mod render;
@@ -17,7 +20,8 @@ use std::process::ExitCode;
 use clap::{Args, Command, CommandFactory, FromArgMatches, Parser};
 
 use commands::{
-    Status, check, compact, copy, diagnose, diff, http, report, schema, ship, snapshot, sql, stdio,
+    Status, audit, check, compact, copy, diagnose, diff, http, manual, report, schema, ship,
+    snapshot, sql, stdio, tail, wrap,
 };
 
 /// A transparent MCP proxy that records which server build answered each call.
@@ -26,9 +30,17 @@ use commands::{
     name = "mcpblame",
     version,
     max_term_width = 100,
-    after_help = "Start with `mcpblame demo`. `mcpblame -- CMD...` is short for `mcpblame stdio -- CMD...`."
+    after_help = "Start with `mcpblame demo`, then `mcpblame wrap`. `mcpblame -- CMD...` is short for `mcpblame stdio -- CMD...`."
 )]
 enum Cli {
+    /// Put the recorder in front of the servers in your MCP clients' settings
+    Wrap(wrap::Arguments),
+    /// Take it out again
+    Unwrap(wrap::Shared),
+    /// Rank those servers by how easily they can change under you
+    Audit(audit::Arguments),
+    /// Show calls as they happen
+    Tail(tail::Arguments),
     /// Run a stdio server and record its calls. Use it in place of the server's command
     Stdio(Box<stdio::Arguments>),
     /// Stand in front of HTTP servers as a reverse proxy, and record their calls
@@ -55,6 +67,14 @@ enum Cli {
     Schema(schema::Arguments),
     /// Copy this executable into a folder, for an init container
     Copy(copy::Arguments),
+    /// Print a shell's completions
+    Completions(manual::Completions),
+    /// Print the man page
+    Man,
+}
+
+fn command() -> Command {
+    manual::with_examples(settings::with_variables(Cli::command()))
 }
 
 impl Cli {
@@ -70,12 +90,16 @@ impl Cli {
 
 fn main() -> ExitCode {
     let words = with_default_command(std::env::args_os().collect());
-    let invocation = settings::Invocation::new(|| settings::with_variables(Cli::command()), &words);
-    let command = wrapping(&words).unwrap_or_else(|| parse(&words));
-    if !command.handles_signals() {
+    let invocation = settings::Invocation::new(command, &words);
+    let chosen = wrapping(&words).unwrap_or_else(|| parse(&words));
+    if !chosen.handles_signals() {
         service::end_on_signal_as_process_one();
     }
-    let status = match command {
+    let status = match chosen {
+        Cli::Wrap(arguments) => wrap::wrap(&arguments),
+        Cli::Unwrap(arguments) => wrap::unwrap(&arguments),
+        Cli::Audit(arguments) => audit::run(&arguments),
+        Cli::Tail(arguments) => tail::run(&arguments),
         Cli::Stdio(arguments) => stdio::run(*arguments, &invocation),
         Cli::Http(arguments) => http::run(*arguments, &invocation),
         Cli::Demo(arguments) => demo::run(&arguments),
@@ -89,6 +113,8 @@ fn main() -> ExitCode {
         Cli::Check(arguments) => check::run(&arguments),
         Cli::Schema(arguments) => schema::run(&arguments),
         Cli::Copy(arguments) => copy::run(&arguments),
+        Cli::Completions(arguments) => manual::completions(&arguments, command()),
+        Cli::Man => manual::man(command()),
     };
     diagnostics::flush();
     let status = status.unwrap_or_else(|error| {
@@ -99,7 +125,7 @@ fn main() -> ExitCode {
 }
 
 fn parse(words: &[OsString]) -> Cli {
-    let matches = settings::with_variables(Cli::command()).try_get_matches_from(words);
+    let matches = command().try_get_matches_from(words);
     let matches = matches.unwrap_or_else(|error| settings::blame_variable(error, words).exit());
     Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }

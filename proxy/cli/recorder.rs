@@ -6,13 +6,14 @@ use anyhow::Context;
 use mcpblame_analyze::Checker;
 use mcpblame_observe::contract::{CallToCheck, Checked};
 use mcpblame_observe::record::{Flag, NoticeKind};
-use mcpblame_observe::{Config, Masked, Observer, Record, Sink, Timestamp};
+use mcpblame_observe::{Config, Masked, Observer, Record, Sink, Text, Timestamp};
 use mcpblame_store::{
     Address, Destination, Exporter, Folder, Meter, Metrics, Role, Shipper, Watchers, Writer,
 };
 use mcpblame_transport::Tap;
 
 use crate::drift::DriftWatch;
+use crate::identity::Search;
 
 const WARNING_INTERVAL_MICROS: i64 = 60_000_000;
 const NO_THREAD: &str = "cannot start a thread";
@@ -44,6 +45,11 @@ impl Outputs {
     }
 }
 
+pub(crate) enum Observed {
+    Command(Vec<String>),
+    Upstream(Address),
+}
+
 pub(crate) struct Recorder {
     pub(crate) tap: Tap,
     drift: Option<DriftWatch>,
@@ -56,7 +62,7 @@ impl Recorder {
         config: Config,
         outputs: Outputs,
         watchers: Watchers,
-        upstream: Option<Address>,
+        server: Observed,
     ) -> anyhow::Result<Self> {
         let origin = Record {
             server: Some(config.server.clone()),
@@ -65,22 +71,28 @@ impl Recorder {
             labels: config.labels.clone(),
             ..Record::default()
         };
+        let (upstream, search) = match server {
+            Observed::Command(words) => (None, Search::Unstarted(words)),
+            Observed::Upstream(address) => (Some(address), Search::Over),
+        };
         let meter = watchers.metrics.as_ref().map(|metrics| metrics.meter(&origin));
         let exporter = Exporter::start(outputs.otlp.as_deref(), &origin, upstream, meter.clone());
         let (exporter, folder) = (exporter.context(NO_THREAD)?, outputs.folder().cloned());
         let writer =
             outputs.destination.map(|it| Writer::start(it, &config.nonce, origin, watchers));
         let writer = writer.transpose().context(NO_THREAD)?;
-        let outlet = |drift| Outlet {
+        let outlet = |drift, search| Outlet {
             store: writer.as_ref().map(Writer::sink),
             meter: meter.clone(),
             exporter: exporter.clone(),
             drift,
+            search,
             checker: Checker::default(),
             unreachable_at: None,
         };
-        let drift = writer.is_some().then(|| DriftWatch::new(folder, Box::new(outlet(None))));
-        let observer = Observer::new(config, Box::new(outlet(drift.clone())));
+        let drift =
+            writer.is_some().then(|| DriftWatch::new(folder, Box::new(outlet(None, Search::Over))));
+        let observer = Observer::new(config, Box::new(outlet(drift.clone(), search)));
         let tap = Tap::start(observer, outputs.queue_bytes).context(NO_THREAD)?;
         Ok(Self { tap, drift, writer, exporter })
     }
@@ -102,6 +114,7 @@ struct Outlet<S> {
     meter: Option<Meter>,
     exporter: Option<Exporter>,
     drift: Option<DriftWatch>,
+    search: Search,
     checker: Checker,
     unreachable_at: Option<Timestamp>,
 }
@@ -109,6 +122,10 @@ struct Outlet<S> {
 impl<S: Sink> Sink for Outlet<S> {
     fn check(&mut self, call: &CallToCheck<'_>) -> Checked {
         self.checker.check(call)
+    }
+
+    fn find_build(&mut self, has_spoken: bool) -> Option<Text> {
+        self.search.poll(has_spoken)
     }
 
     fn record(&mut self, record: Masked) {

@@ -2,6 +2,7 @@
 
 pub(crate) mod changes;
 pub(crate) mod diagnosis;
+pub(crate) mod line;
 pub(crate) mod progress;
 pub(crate) mod report;
 mod table;
@@ -50,11 +51,12 @@ pub(crate) fn warn_of(problem: &Problem) {
 
 /// Servers choose their names, versions and errors. None of that may steer the terminal, or hide in
 /// characters that a reviewer cannot see and a model can.
+fn steers(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2060}'..='\u{2069}' | '\u{200B}'..='\u{200F}' | '\u{FEFF}' | '\u{E0000}'..='\u{E007F}')
+}
+
 pub(crate) fn printable(text: &str) -> String {
-    let steers = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2060}'..='\u{2069}' | '\u{200B}'..='\u{200F}' | '\u{FEFF}' | '\u{E0000}'..='\u{E007F}')
-    };
     text.chars()
         .map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() })
         .collect()

@@ -31,6 +31,13 @@ mod http {
     mod streaming;
     mod tls;
 }
+mod laptop {
+    mod audit;
+    mod builds;
+    mod remotes;
+    mod tail;
+    mod wrapping;
+}
 mod stdio {
     mod bytes;
     mod processes;

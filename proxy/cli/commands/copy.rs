@@ -10,7 +10,6 @@ use clap::Args;
 use super::Status;
 
 #[derive(Args)]
-#[command(after_help = "Example: mcpblame copy /opt/mcpblame")]
 pub(crate) struct Arguments {
     /// The folder that gets a copy named mcpblame
     #[arg(value_name = "DIR")]

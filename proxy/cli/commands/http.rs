@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Status;
 use crate::diagnostics::{self, LogLevel};
-use crate::recorder::Recorder;
+use crate::recorder::{Observed, Recorder};
 use crate::service::{self, Signals};
 use crate::settings::{ConfigFile, Invocation};
 pub(crate) use arguments::{Arguments, Server, check_setting};
@@ -173,7 +173,7 @@ impl Running {
             let shipper = running.shippers.get(&folder).map(|it| it.nudge.clone());
             let address = (options.upstream.host().to_owned(), options.upstream.port());
             let watchers = Watchers { metrics: metrics.cloned(), shipper };
-            let recorder = Recorder::start(config, outputs, watchers, Some(address))?;
+            let recorder = Recorder::start(config, outputs, watchers, Observed::Upstream(address))?;
             running.tasks.spawn(proxy.serve(
                 recorder.tap.clone(),
                 running.stop.clone(),

@@ -52,6 +52,12 @@ impl Sources {
         if logs.has_stdin() || logs.has_files() { Ok(logs) } else { Err(self.no_records()) }
     }
 
+    /// The default folder may not exist until the first call.
+    pub(crate) fn to_follow(&self) -> anyhow::Result<Logs> {
+        let is_default = self.logs.is_empty() && self.log_dir.is_none();
+        if is_default { Ok(Logs::of_folder(&self.paths()?[0])) } else { self.find() }
+    }
+
     /// For a command that changes the files.
     pub(crate) fn open_in_place(&self) -> anyhow::Result<Logs> {
         let logs = self.find()?;

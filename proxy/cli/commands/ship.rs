@@ -20,7 +20,6 @@ use crate::settings::{LOG_DIR_VARIABLE, values};
 const BESIDE: &str = "As a sidecar";
 
 #[derive(Args)]
-#[command(after_help = "Example: mcpblame ship /var/lib/mcpblame s3://logs/mcp --every 10s")]
 pub(crate) struct Arguments {
     /// The log folder. What the bucket has taken is deleted from it
     #[arg(value_name = "DIR", env = LOG_DIR_VARIABLE, value_parser = values::path)]

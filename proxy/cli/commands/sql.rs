@@ -8,8 +8,7 @@ use super::logs::{Filters, Sources, tell_of_unread};
 use crate::render::{self, Format};
 
 #[derive(Args)]
-#[command(after_help = "For a shell with the views in it:  duckdb -init <(mcpblame sql)\n\
-                        For one query:  (mcpblame sql; echo 'FROM calls WHERE failed;') | duckdb")]
+#[command(after_help = "For one query: (mcpblame sql; echo 'FROM calls WHERE failed;') | duckdb")]
 pub(crate) struct Arguments {
     #[command(flatten)]
     sources: Sources,

@@ -11,7 +11,7 @@ use mcpblame_transport::stdio::{self, Signals};
 
 use super::Status;
 use crate::diagnostics::{self, LogLevel};
-use crate::recorder::Recorder;
+use crate::recorder::{Observed, Recorder};
 use crate::settings::{ConfigFile, Invocation, Recording, values};
 use crate::{naming, render};
 
@@ -53,7 +53,7 @@ pub(crate) fn run(arguments: Arguments, invocation: &Invocation) -> anyhow::Resu
     let outputs = recording.outputs()?;
     let shipper = outputs.start_shipper(Role::Wrapper, None)?;
     let watchers = Watchers { metrics: None, shipper: shipper.as_ref().map(|it| it.nudge.clone()) };
-    let recorder = Recorder::start(config, outputs, watchers, None)?;
+    let recorder = Recorder::start(config, outputs, watchers, Observed::Command(words))?;
 
     let finished = stdio::run(program, rest, grace, signals, &recorder.tap);
     recorder.close(finished.flush_by);

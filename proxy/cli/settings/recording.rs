@@ -55,7 +55,7 @@ pub(crate) struct Recording {
     /// The agent's run
     #[arg(long, value_name = "ID", value_parser = values::name, help_heading = IDENTITY)]
     run_id: Option<String>,
-    /// The server's build, such as an image digest
+    /// The server's build, such as an image digest [default for stdio: the package, image or file that ran]
     #[arg(long, value_name = "ID", value_parser = values::name, help_heading = IDENTITY)]
     build: Option<String>,
     /// On whose behalf the calls are made

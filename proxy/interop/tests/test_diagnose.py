@@ -68,13 +68,15 @@ def test_filesystem_is_a_cutover_of_the_contract_under_one_version(logs):
     assert "output-breaks-schema" in [each["rule"] for each in server["findings"]]
 
 
-def test_the_silent_pair_is_a_cutover_of_the_build_with_one_contract(logs):
+@pytest.mark.parametrize("is_given", [True, False])
+def test_the_silent_pair_is_a_cutover_of_the_build_with_one_contract(logs, is_given):
     folder = str(logs.parent)
     steps = [LIST, call("list_directory", path=folder), call("directory_tree", path=folder)]
     for build in ("2025.11.25", "2025.12.18"):
-        use(f"filesystem {build}", logs, steps, 8, "--build", build)
+        use(f"filesystem {build}", logs, steps, 8, *["--build", build] * is_given)
     server = diagnose(logs)
-    assert_fields(only_cause(server), verdict="cutover", dimension="build", value="2025.11.25")
+    build = "2025.11.25" if is_given else "@modelcontextprotocol/server-filesystem@2025.11.25"
+    assert_fields(only_cause(server), verdict="cutover", dimension="build", value=build)
     assert server["contract_changes"] == []
     assert "The contract is the same on both sides" in " ".join(server["account"])
     assert "mcpblame probe" in " ".join(server["next_steps"])

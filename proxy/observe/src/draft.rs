@@ -18,6 +18,10 @@ pub trait Sink: Send {
     fn check(&mut self, _call: &CallToCheck<'_>) -> Checked {
         Checked::default()
     }
+    /// Asked while a stdio child's `build` is unknown: whenever the child writes, and when it ends.
+    fn find_build(&mut self, _has_spoken: bool) -> Option<Text> {
+        None
+    }
     /// Called when the observer has caught up.
     fn flush(&mut self) {}
 }

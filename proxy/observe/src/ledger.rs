@@ -27,7 +27,7 @@ use crate::record::{ErrorClass, Flag, NoticeKind, SessionKind};
 use crate::reply::Reply;
 use crate::request::{self, Request};
 use crate::verdict::Ending;
-use crate::{Config, Masked, Moment, Sink, text};
+use crate::{Config, Masked, Moment, Record, Sink, Text, text};
 
 const RECENT_REQUESTS: usize = 16;
 const RECENT_REQUEST_BYTES: usize = 1 << 20;
@@ -35,6 +35,8 @@ const NOISE_BYTES: usize = 512;
 
 pub(crate) struct Ledger {
     pub(crate) config: Arc<Config>,
+    /// The one that was given, or that a stdio child turned out to be.
+    build: Option<Text>,
     pub(crate) now: Moment,
     pub(crate) out: output::Output,
     pub(crate) sessions: sessions::Sessions,
@@ -64,6 +66,7 @@ impl Ledger {
     pub(crate) fn new(config: Config, sink: Box<dyn Sink>) -> Self {
         let config = Arc::new(config);
         Self {
+            build: config.build.clone(),
             now: Moment::default(),
             out: output::Output::new(config.clone(), sink),
             sessions: sessions::Sessions::new(config.clone()),
@@ -82,6 +85,16 @@ impl Ledger {
             captured_successes: Recent::new(4096),
             unrecorded: 0,
             config,
+        }
+    }
+
+    pub(crate) fn find_build(&mut self, session: SessionId, has_spoken: bool) {
+        if self.build.is_none()
+            && let Some(build) = self.out.find_build(has_spoken)
+        {
+            self.build = Some(text::name(&build));
+            let found = Record { build: self.build.clone(), ..Record::default() };
+            self.sessions.get_mut(session).into_iter().for_each(|it| it.summary.describe(&found));
         }
     }
 

@@ -39,6 +39,9 @@ impl Pipes {
     }
 
     pub(crate) fn bytes(&mut self, ledger: &mut Ledger, from: Peer, bytes: &[u8]) {
+        if from == Peer::Server {
+            ledger.find_build(self.session, true);
+        }
         let framer =
             if from == Peer::Client { &mut self.from_client } else { &mut self.from_server };
         framer.push(bytes, ledger.config.limits.message_bytes, |line| {
@@ -82,6 +85,7 @@ impl Pipes {
     }
 
     pub(crate) fn exited(mut self, ledger: &mut Ledger, exit: ChildExit) {
+        ledger.find_build(self.session, false);
         self.closed(ledger, Peer::Server);
         let (status, how) = match exit {
             ChildExit::Code(code) => (code, format!("the server exited with status {code}")),

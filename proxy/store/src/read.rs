@@ -2,6 +2,7 @@
 
 mod discover;
 mod encoding;
+pub(crate) mod follow;
 pub(crate) mod jsonl;
 mod progress;
 mod scan;

@@ -26,6 +26,8 @@ use mcpblame_observe::{ChildExit, Input, Peer};
 use crate::Tap;
 use relay::{Relay, Stream};
 pub use system::{Signals, exit_like};
+#[cfg(unix)]
+pub use tree::process_links;
 
 /// TERM this close to EOF is the TypeScript client's era probe, which kills us a second later.
 const TOGETHER: Duration = Duration::from_millis(500);

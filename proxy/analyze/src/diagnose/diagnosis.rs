@@ -169,13 +169,8 @@ pub struct Untestable {
 
 #[derive(Serialize)]
 pub struct Milestone {
-    #[serde(serialize_with = "as_text")]
     pub ts: Timestamp,
     pub what: String,
-}
-
-fn as_text<S: Serializer>(time: &Timestamp, out: S) -> Result<S::Ok, S::Error> {
-    out.collect_str(time)
 }
 
 #[derive(Serialize)]

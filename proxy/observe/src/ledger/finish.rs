@@ -163,7 +163,7 @@ impl Ledger {
                 .field(),
             server_name: server.name,
             server_version: server.version,
-            build: self.config.build.clone().or_else(|| call.build.clone()),
+            build: self.build.clone().or_else(|| call.build.clone()),
             client_name: client.and_then(|client| client.name.clone()),
             client_version: client.and_then(|client| client.version.clone()),
             protocol_version: protocol_version.cloned(),

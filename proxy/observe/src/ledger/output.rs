@@ -54,6 +54,10 @@ impl Output {
         self.sink.check(call)
     }
 
+    pub(super) fn find_build(&mut self, has_spoken: bool) -> Option<Text> {
+        self.sink.find_build(has_spoken)
+    }
+
     pub(super) fn admits(&mut self, kind: NoticeKind, now: Moment) -> bool {
         self.sum_up_repeats(now, false);
         let (_, count) = self.windows.entry(kind).or_insert((now, 0));

@@ -29,7 +29,7 @@ impl Ledger {
         let start = Record {
             run_id: caller.run_id.clone(),
             tenant: caller.tenant.clone(),
-            build: self.config.build.clone(),
+            build: self.build.clone(),
             ..self.out.blank(Event::SessionStart, started)
         };
         self.sessions.insert(key, start, started)

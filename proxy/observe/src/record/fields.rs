@@ -106,7 +106,7 @@ fields! {
     server_version: Text, BUILDS;
     /// Where `server_version` came from.
     version_source: Text, TRAFFIC;
-    /// From `--build` or `--build-header`: an identity that does not rest on the self-report.
+    /// From `--build` or `--build-header`, or what a stdio command ran: an identity that does not rest on the self-report.
     build: Text, BUILDS;
     /// `c1:` and a hash of the complete tool list, where that list is known to apply.
     contract_hash: Text, BUILDS;

@@ -66,7 +66,8 @@ impl Logs {
         Ok(logs)
     }
 
-    pub(crate) fn of_folder(path: &Path) -> Self {
+    /// It need not exist yet.
+    pub fn of_folder(path: &Path) -> Self {
         Self { paths: vec![path.to_owned()], ..Self::default() }
     }
 

@@ -37,6 +37,11 @@ impl SeenIds {
         record.id.as_deref().is_none_or(|id| self.insert(IdKey::of(id)))
     }
 
+    pub(crate) fn has(&self, record: &Record) -> bool {
+        let key = record.id.as_deref().map(IdKey::of);
+        key.is_some_and(|key| self.0.get(&key.rest).is_some_and(|digits| digits & key.digit != 0))
+    }
+
     /// Returns whether it was new.
     pub(crate) fn insert(&mut self, key: IdKey) -> bool {
         let digits = self.0.entry(key.rest).or_default();

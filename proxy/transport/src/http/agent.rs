@@ -36,6 +36,25 @@ impl Agent {
         Ok(self.send(Method::POST, &target, headers, body.into()).await?.status().as_u16())
     }
 
+    pub async fn status_of_ping(&mut self, target: &str) -> Result<u16, String> {
+        let headers = HeaderMap::from_iter([
+            (header::CONTENT_TYPE, HeaderValue::from_static("application/json")),
+            (header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream")),
+        ]);
+        let ping = Bytes::from_static(br#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#);
+        Ok(self.send(Method::POST, target, headers, ping).await?.status().as_u16())
+    }
+
+    /// With whether the answer is JSON.
+    pub async fn status_of_get(&mut self, target: &str) -> Result<(u16, bool), String> {
+        let response = self.send(Method::GET, target, HeaderMap::new(), Bytes::new()).await?;
+        let kind = response.headers().get(header::CONTENT_TYPE);
+        Ok((
+            response.status().as_u16(),
+            kind.is_some_and(|it| it.as_bytes().starts_with(b"application/json")),
+        ))
+    }
+
     /// The error names the origin, and never the path or the query.
     pub(crate) async fn send(
         &mut self,

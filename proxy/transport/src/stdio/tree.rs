@@ -25,7 +25,7 @@ impl Tree {
         if child.is_none() && self.is_surely_empty() {
             return Vec::new();
         }
-        let links = if cfg!(target_os = "linux") { links_from_proc() } else { links_from_ps() };
+        let links = process_links();
         let (us, child) = (Pid::this().as_raw(), child.map(Pid::as_raw));
         let is_root = |&(pid, parent): &Link| {
             let is_adopted = cfg!(target_os = "linux") && parent == us;
@@ -50,6 +50,10 @@ impl Tree {
             self.known.is_empty()
         }
     }
+}
+
+pub fn process_links() -> Vec<Link> {
+    if cfg!(target_os = "linux") { links_from_proc() } else { links_from_ps() }
 }
 
 fn with_descendants(mut found: BTreeSet<i32>, links: &[Link]) -> BTreeSet<i32> {

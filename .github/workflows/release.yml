@@ -1,0 +1,83 @@
+# On a tag such as v0.1.0: builds an archive and a wheel for each system, tries each, and drafts a
+# release. Publishing to PyPI needs this workflow named there as a trusted publisher.
+name: release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+jobs:
+  build:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - {runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu}
+          - {runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu}
+          - {runner: macos-15, target: aarch64-apple-darwin}
+          - {runner: macos-15-intel, target: x86_64-apple-darwin}
+          - {runner: windows-2025, target: x86_64-pc-windows-msvc}
+    runs-on: ${{ matrix.runner }}
+    defaults:
+      run:
+        shell: bash
+    env:
+      TARGET: ${{ matrix.target }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - uses: PyO3/maturin-action@v1
+        with:
+          target: ${{ matrix.target }}
+          args: --release --strip --out wheels
+          manylinux: 2_28
+      - name: Try the wheel
+        run: |
+          pip install --no-index --find-links wheels mcpblame
+          test "$(mcpblame --version)" = "mcpblame ${GITHUB_REF_NAME#v}"
+          mcpblame demo
+      - name: Pack the same executable
+        run: |
+          name=mcpblame-$GITHUB_REF_NAME-$TARGET
+          mkdir -p archives "$name/completions"
+          mcpblame copy "$name"
+          cp README.md LICENSE-APACHE LICENSE-MIT "$name"
+          mcpblame man > "$name/mcpblame.1"
+          for shell in bash fish powershell zsh; do
+            mcpblame completions "$shell" > "$name/completions/$shell"
+          done
+          tar czf "archives/$name.tar.gz" "$name"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.target }}
+          path: |
+            archives
+            wheels
+
+  publish:
+    needs: build
+    runs-on: ubuntu-24.04
+    environment: release
+    permissions:
+      contents: write
+      id-token: write
+    steps:
+      - uses: actions/download-artifact@v5
+        with:
+          merge-multiple: true
+      - name: Draft the release
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          (cd archives && sha256sum ./*.tar.gz > SHA256SUMS)
+          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --generate-notes archives/*
+      - uses: pypa/gh-action-pypi-publish@release/v1
+        with:
+          packages-dir: wheels

@@ -1,0 +1,161 @@
+//! Changes an entry by splicing its text, so that every other byte stays.
+//!
+//! Nothing is remembered for `unwrap`. The server's command moves into `args` as it was spelt. An
+//! entry that had no `args` gets the short form, without `stdio`, which says that they are to go again.
+
+use std::ops::Range;
+
+use super::entry::Entry;
+use super::syntax::{Member, Node, Syntax, Value};
+
+pub(crate) struct Splice {
+    span: Range<usize>,
+    text: String,
+}
+
+fn insert(at: usize, text: String) -> Splice {
+    Splice { span: at..at, text }
+}
+
+fn remove(span: Range<usize>) -> Splice {
+    Splice { span, text: String::new() }
+}
+
+/// A JSON string is also a TOML string.
+fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string().replace('\x7f', "\\u007f")
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Source<'a> {
+    pub(crate) text: &'a str,
+    pub(crate) syntax: Syntax,
+}
+
+impl<'a> Source<'a> {
+    pub(crate) fn spliced(self, mut splices: Vec<Splice>) -> String {
+        splices.sort_by_key(|it| (it.span.start, it.span.end));
+        let (mut text, mut done) = (String::new(), 0);
+        for splice in splices {
+            text.extend([&self.text[done..splice.span.start.max(done)], &splice.text]);
+            done = done.max(splice.span.end);
+        }
+        text + &self.text[done..]
+    }
+
+    /// `None` if its `command` is not text, or its `args` not a list.
+    pub(crate) fn wrap(self, entry: &Entry, wrapper: &str) -> Option<Vec<Splice>> {
+        let command = entry.node.member("command").filter(|it| it.node.text().is_some())?;
+        let name = match entry.key.as_str() {
+            key if key.trim().is_empty() => vec![],
+            key if key.starts_with('-') => vec![format!("--server={key}")],
+            key => vec!["--server".into(), key.into()],
+        };
+        let mut items: Vec<_> = name.iter().map(|it| quoted(it)).collect();
+        items.extend([quoted("--"), self.text[command.node.span.clone()].to_owned()]);
+        let added = match entry.node.get("args") {
+            None => self.add_arguments(entry, command, &format!("[{}]", items.join(", "))),
+            Some(Node { value: Value::List(old), span }) => {
+                items.insert(0, quoted("stdio"));
+                match old.first().map(|first| first.span.start) {
+                    None => insert(span.start + 1, items.join(", ")),
+                    Some(at) => {
+                        let gap = format!(",{}", self.gap_before(at));
+                        insert(at, items.join(&gap) + &gap)
+                    }
+                }
+            }
+            Some(_) => return None,
+        };
+        Some(vec![self.set_command(entry, wrapper)?, added])
+    }
+
+    pub(crate) fn set_command(self, entry: &Entry, command: &str) -> Option<Splice> {
+        Some(Splice { span: entry.node.get("command")?.span.clone(), text: quoted(command) })
+    }
+
+    pub(crate) fn unwrap(self, entry: &Entry) -> Option<Vec<Splice>> {
+        let (ours, rest) = entry.arguments().split_at(entry.wrapped_at()?);
+        let (command, own) = (entry.node.member("command")?, ours.last()?);
+        let mut splices = vec![Splice {
+            span: command.node.span.clone(),
+            text: self.text[own.span.clone()].into(),
+        }];
+        if rest.is_empty()
+            && !ours.iter().any(|it| it.text() == Some("stdio") && it.span != own.span)
+        {
+            splices.push(remove(self.whole_member(entry, entry.node.member("args")?)));
+        } else {
+            // One at a time, so that a comment which someone has put between them stays.
+            splices
+                .extend(ours.iter().map(|it| remove(it.span.start..self.past_comma(it.span.end))));
+        }
+        Some(splices)
+    }
+
+    /// `None` if the URL is spelt with escapes.
+    pub(crate) fn set_origin(self, entry: &Entry, old: &str, new: &str) -> Option<Vec<Splice>> {
+        let span = entry.url_node()?.span.clone();
+        let start = span.start + self.text[span].find(old)?;
+        Some(vec![Splice { span: start..start + old.len(), text: new.into() }])
+    }
+
+    /// A line break with the indentation, if what starts at `at` starts a line, and else a space.
+    fn gap_before(self, at: usize) -> &'a str {
+        let before = self.text[..at].trim_end_matches([' ', '\t']);
+        before
+            .strip_suffix("\r\n")
+            .or(before.strip_suffix('\n'))
+            .map_or(" ", |rest| &self.text[rest.len()..at])
+    }
+
+    fn line_around(self, at: usize) -> Range<usize> {
+        let end = self.text[at..].find(['\r', '\n']).map_or(self.text.len(), |it| at + it);
+        self.text[..at].rfind('\n').map_or(0, |it| it + 1)..end
+    }
+
+    /// Whether each member has a line of its own, and no comma.
+    fn is_by_lines(self, entry: &Entry) -> bool {
+        self.syntax == Syntax::Toml && !self.text[entry.node.span.start..].starts_with('{')
+    }
+
+    fn add_arguments(self, entry: &Entry, command: &Member, list: &str) -> Splice {
+        let (end, line) = (command.node.span.end, self.line_around(command.node.span.end));
+        if self.is_by_lines(entry) {
+            // What stands before the key is its indentation, or the dotted name of its table.
+            let lead = &self.text[self.line_around(command.start).start..command.start];
+            let line_break = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
+            return insert(line.end, format!("{line_break}{lead}args = {list}"));
+        }
+        // A comment at the end of the line is about the command, and stays with it.
+        let is_commented = self.text[end..line.end].contains(['/', '#']);
+        let gap = if is_commented { " " } else { self.gap_before(command.start) };
+        let key = if self.syntax == Syntax::Json { "\"args\":" } else { "args =" };
+        insert(end, format!(",{gap}{key} {list}"))
+    }
+
+    /// With what separates it from its neighbour.
+    fn whole_member(self, entry: &Entry, member: &Member) -> Range<usize> {
+        let end = member.node.span.end;
+        if self.is_by_lines(entry) {
+            let before = &self.text[..self.line_around(member.start).start];
+            let before =
+                before.strip_suffix("\r\n").or(before.strip_suffix('\n')).unwrap_or(before);
+            return before.len()..end;
+        }
+        let previous =
+            entry.node.members().iter().map(|it| it.node.span.end).rfind(|&it| it <= member.start);
+        match previous.filter(|&it| self.text[it..member.start].trim() == ",") {
+            Some(previous) => previous..end,
+            None if self.past_comma(end) > end => member.start..self.past_comma(end),
+            // It is the last, after a comment. Some clients refuse a trailing comma, so it stays, empty.
+            None => member.node.span.start + 1..end - 1,
+        }
+    }
+
+    /// Where the next item starts, if a comma follows.
+    fn past_comma(self, at: usize) -> usize {
+        let rest = self.text[at..].trim_start().strip_prefix(',').map(str::trim_start);
+        rest.map_or(at, |rest| self.text.len() - rest.len())
+    }
+}

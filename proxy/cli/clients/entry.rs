@@ -1,0 +1,108 @@
+//! One server in a settings file.
+
+use std::path::PathBuf;
+
+use mcpblame_observe::mask::{secrets_of_command, secrets_only};
+
+use super::syntax::{Member, Node, Value};
+use crate::launch::program;
+
+const CONTAINERS: [&str; 3] = ["mcpServers", "servers", "mcp_servers"];
+const URL_KEYS: [&str; 3] = ["httpUrl", "serverUrl", "url"];
+
+pub(crate) struct Entry {
+    pub(crate) key: String,
+    /// In Claude Code's own file, the project that it is for.
+    pub(crate) project: Option<PathBuf>,
+    pub(super) node: Node,
+}
+
+pub(super) fn all_in(document: &Node) -> Vec<Entry> {
+    let projects = document.get("projects").into_iter().flat_map(Node::members);
+    let scopes = [Some(document), document.get("mcp")].into_iter().flatten().map(|it| (it, None));
+    let scopes = scopes.chain(projects.map(|it| (&it.node, Some(PathBuf::from(&it.key)))));
+    let mut entries = Vec::new();
+    for (scope, project) in scopes {
+        let members = CONTAINERS.iter().filter_map(|it| scope.get(it)).flat_map(Node::members);
+        let entry = |it: &Member| Entry {
+            key: it.key.clone(),
+            project: project.clone(),
+            node: it.node.clone(),
+        };
+        entries.extend(members.filter(|it| matches!(it.node.value, Value::Table(_))).map(entry));
+    }
+    entries
+}
+
+impl Entry {
+    pub(crate) fn has(&self, key: &str) -> bool {
+        self.node.get(key).is_some()
+    }
+
+    pub(crate) fn text(&self, key: &str) -> Option<&str> {
+        self.node.get(key)?.text()
+    }
+
+    /// The names in one of its tables.
+    pub(crate) fn names_in(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.node.get(key).into_iter().flat_map(Node::members).map(|it| it.key.as_str())
+    }
+
+    pub(super) fn url_node(&self) -> Option<&Node> {
+        let is_stdio =
+            self.text("type").map_or(self.has("command"), |it| it == "stdio" || it == "local");
+        URL_KEYS.iter().find_map(|key| self.node.get(key)).filter(|_| !is_stdio)
+    }
+
+    pub(crate) fn url(&self) -> Option<&str> {
+        self.url_node()?.text()
+    }
+
+    pub(super) fn arguments(&self) -> &[Node] {
+        match self.node.get("args").map(|it| &it.value) {
+            Some(Value::List(items)) => items,
+            _ => &[],
+        }
+    }
+
+    /// The command and its arguments. One that is not text, such as a port, is empty.
+    pub(crate) fn words(&self) -> Vec<&str> {
+        let arguments = self.arguments().iter().map(|it| it.text().unwrap_or_default());
+        self.text("command").into_iter().chain(arguments).collect()
+    }
+
+    /// If it is wrapped, where the server's own command stands among the `words`.
+    pub(crate) fn wrapped_at(&self) -> Option<usize> {
+        let words = self.words();
+        let end =
+            words.iter().position(|word| *word == "--").filter(|end| end + 1 < words.len())?;
+        let is_ours = |word: &&str| {
+            program(&crate::launch::package(word)) == "mcpblame" || program(word) == "mcpblame"
+        };
+        let is_launched = ["uvx", "pipx", "uv"].contains(&&*program(words[0]));
+        (is_ours(&words[0]) || (is_launched && words[..end].iter().any(is_ours))).then_some(end + 1)
+    }
+
+    /// Without any wrapper.
+    pub(crate) fn own_words(&self) -> Vec<&str> {
+        self.words().split_off(self.wrapped_at().unwrap_or(0))
+    }
+
+    /// Its command or URL, without what is secret in it, and without any value of its `env`.
+    pub(crate) fn shown(&self, words: &[&str]) -> String {
+        let owned: Vec<_> = words.iter().flat_map(|it| it.split(' ')).map(String::from).collect();
+        let values = self
+            .node
+            .get("env")
+            .into_iter()
+            .flat_map(Node::members)
+            .filter_map(|it| it.node.text());
+        let secrets = secrets_of_command(&owned, []);
+        let secrets: Vec<_> = secrets.iter().map(String::as_str).chain(values).collect();
+        let shown = words.iter().map(|word| match secrets_only(word, &secrets) {
+            word if word.is_empty() || word.contains(' ') => format!("\"{word}\""),
+            word => word.into_owned(),
+        });
+        shown.collect::<Vec<_>>().join(" ")
+    }
+}

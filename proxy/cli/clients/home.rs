@@ -1,0 +1,104 @@
+//! The folder for what `wrap` keeps. It is beside the log folder and not in it, because backups
+//! hold secrets, and people share their logs.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use mcpblame_store::{Folder, derived_name};
+
+use super::file::SettingsFile;
+use crate::commands::copy::copy_into;
+use crate::settings::default_log_dir;
+
+/// The file as it was before any of it was wrapped. It exists for as long as some of it is.
+const ORIGINAL: &str = "original";
+/// The file as it was before the last change.
+const PREVIOUS: &str = "previous";
+
+pub(crate) struct Home(Folder);
+
+impl Home {
+    pub(crate) fn find() -> anyhow::Result<Self> {
+        let logs = default_log_dir().context("there is no home folder, to keep a backup in")?;
+        Ok(Self(Folder {
+            path: logs.with_file_name("mcpblame-wrap"),
+            file_mode: Folder::OWNER_ONLY,
+        }))
+    }
+
+    pub(crate) fn routes(&self) -> PathBuf {
+        self.0.path.join("remote.toml")
+    }
+
+    pub(crate) fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        let mut file =
+            tempfile::NamedTempFile::new_in(self.0.make(path.parent().unwrap_or(path))?)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path).map(drop).map_err(|it| it.error)
+    }
+
+    fn backup(&self, file: &SettingsFile, kind: &str) -> PathBuf {
+        let path = file.place.path.canonicalize().unwrap_or_else(|_| file.place.path.clone());
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let place = &derived_name(&path.to_string_lossy())[..8];
+        self.0.path.join("backups").join(format!("{}.{place}.{kind}", name.trim_start_matches('.')))
+    }
+
+    pub(crate) fn back_up(&self, file: &SettingsFile, is_wrapping: bool) -> io::Result<PathBuf> {
+        let is_first = is_wrapping && !self.backup(file, ORIGINAL).exists();
+        let path = self.backup(file, if is_first { ORIGINAL } else { PREVIOUS });
+        self.write(&path, &file.bytes).map(|()| path)
+    }
+
+    /// Call it once nothing in `file` is wrapped. The last backup stays if it holds later edits.
+    pub(crate) fn forget(&self, file: &SettingsFile) {
+        let [original, previous] = [ORIGINAL, PREVIOUS].map(|kind| self.backup(file, kind));
+        if fs::read(&original).is_ok_and(|bytes| bytes == file.bytes) {
+            let _ = fs::remove_file(previous);
+        }
+        let was_ours = fs::remove_file(original).is_ok();
+        let backups = self.0.path.join("backups");
+        let mut left = backups.read_dir().into_iter().flatten().flatten();
+        if was_ours && !left.any(|it| it.path().extension().is_some_and(|it| it == ORIGINAL)) {
+            let _ = [self.copy(), self.routes()].map(fs::remove_file);
+            let _ = [self.0.path.join("bin"), backups, self.0.path.clone()].map(fs::remove_dir);
+        }
+    }
+
+    pub(crate) fn copy(&self) -> PathBuf {
+        self.0.path.join("bin").join(format!("mcpblame{}", std::env::consts::EXE_SUFFIX))
+    }
+
+    /// The path for clients to launch us by. One in `PATH` is best, because a package manager keeps
+    /// it through upgrades. From a cache or a build folder, it is that of a copy.
+    pub(crate) fn lasting_path(&self) -> io::Result<PathBuf> {
+        let real = std::env::current_exe()?.canonicalize()?;
+        let name = self.copy().file_name().unwrap_or_default().to_owned();
+        let search_path = std::env::var_os("PATH").unwrap_or_default();
+        let in_path = std::env::split_paths(&search_path).map(|it| it.join(&name));
+        let mut paths = in_path.chain([std::env::current_exe()?]).filter(|it| {
+            it.is_absolute()
+                && it.file_name() == Some(&name)
+                && it.canonicalize().is_ok_and(|it| it == real)
+        });
+        Ok(paths.find(|it| !is_temporary(it)).unwrap_or_else(|| self.copy()))
+    }
+
+    /// Also brings an older copy up to date.
+    pub(crate) fn make_copy(&self) -> io::Result<()> {
+        let is_it = std::env::current_exe()?.canonicalize().ok() == self.copy().canonicalize().ok();
+        if is_it { Ok(()) } else { copy_into(&self.0.make("bin")?).map(drop) }
+    }
+}
+
+/// uv, pipx and Cargo all mark their caches with this tag.
+fn is_temporary(path: &Path) -> bool {
+    let is_cache = |it: &Path| {
+        [".cache", "Caches", "_npx"].iter().any(|name| it.ends_with(name))
+            || it.join("CACHEDIR.TAG").exists()
+    };
+    path.starts_with(std::env::temp_dir()) || path.ancestors().any(is_cache)
+}

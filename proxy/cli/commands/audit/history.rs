@@ -1,0 +1,108 @@
+//! When each server last started, and when it last became another.
+
+use std::collections::BTreeMap;
+
+use mcpblame_observe::record::Event;
+use mcpblame_observe::{Record, Text, Timestamp};
+use mcpblame_store::Logs;
+use serde::Serialize;
+
+use crate::commands::logs::tell_of_unread;
+use crate::render::progress;
+
+#[derive(Clone, Serialize)]
+pub(super) struct Change {
+    pub(super) ts: Timestamp,
+    pub(super) what: String,
+}
+
+/// The values of one field, each with when it was seen. Hours are fine enough to order them.
+#[derive(Default)]
+struct Sightings(BTreeMap<(i64, Text), (Timestamp, Timestamp)>);
+
+impl Sightings {
+    fn add(&mut self, value: &Option<Text>, ts: Timestamp) {
+        let Some(value) = value else { return };
+        let seen = self.0.entry((ts.micros() / 3_600_000_000, value.clone())).or_insert((ts, ts));
+        *seen = (seen.0.min(ts), seen.1.max(ts));
+    }
+
+    /// With when it was last seen.
+    fn latest(&self, but: Option<&Text>) -> Option<(&Text, Timestamp)> {
+        let all = self.0.iter().map(|((_, value), seen)| (value, seen.1));
+        all.filter(|it| Some(it.0) != but).max_by_key(|it| it.1)
+    }
+
+    fn change(&self, name: &str) -> Option<Change> {
+        let (new, _) = self.latest(None)?;
+        let (old, old_until) = self.latest(Some(new))?;
+        let times =
+            self.0.iter().filter(|it| it.0.1 == *new).flat_map(|(_, seen)| [seen.0, seen.1]);
+        let ts = times.filter(|&ts| ts >= old_until).min()?;
+        Some(Change { ts, what: format!("{name} {old} became {new}") })
+    }
+}
+
+#[derive(Default)]
+pub(super) struct History {
+    pub(super) last_started: Option<Timestamp>,
+    builds: Sightings,
+    versions: Sightings,
+    drift: Option<Change>,
+}
+
+impl History {
+    fn add(&mut self, record: &Record, ts: Timestamp) {
+        self.builds.add(&record.build, ts);
+        self.versions.add(&record.server_version, ts);
+        match record.event() {
+            Some(Event::SessionStart | Event::Session) => {
+                self.last_started = self.last_started.max(Some(ts))
+            }
+            Some(Event::Drift) if self.drift.as_ref().is_none_or(|it| it.ts < ts) => {
+                let severity = record.severity.as_deref().unwrap_or("unknown");
+                self.drift =
+                    Some(Change { ts, what: format!("its tool list changed ({severity})") });
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn build(&self) -> Option<&str> {
+        self.builds.latest(None).map(|it| it.0.as_str())
+    }
+
+    /// A new build and its new tools are one change, seen a moment apart.
+    pub(super) fn last_change(&self) -> Option<Change> {
+        const TOGETHER_MICROS: i64 = 60_000_000;
+        let all =
+            [self.builds.change("build"), self.versions.change("version"), self.drift.clone()];
+        let latest = all.iter().flatten().map(|it| it.ts).max()?;
+        let together =
+            all.into_iter().flatten().filter(|it| it.ts.plus_micros(TOGETHER_MICROS) >= latest);
+        together.reduce(|a, b| Change {
+            ts: a.ts.min(b.ts),
+            what: format!("{}, and {}", a.what, b.what),
+        })
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Histories(BTreeMap<Text, History>);
+
+impl Histories {
+    pub(super) fn of(logs: &Logs) -> Self {
+        let mut all = Self::default();
+        let mut add = |record: Record| {
+            if let Some((server, ts)) = record.server.clone().zip(record.ts) {
+                all.0.entry(server).or_default().add(&record, ts);
+            }
+        };
+        tell_of_unread(&progress::showing(logs, || logs.read(&mut add)));
+        all
+    }
+
+    pub(super) fn get(&self, server: &str) -> Option<&History> {
+        self.0.get(server)
+    }
+}

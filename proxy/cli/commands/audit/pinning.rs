@@ -1,0 +1,262 @@
+//! Which reference in a server's entry can come to mean something else, and what makes it.
+
+use std::path::{Path, PathBuf};
+
+use mcpblame_transport::http::Upstream;
+use serde::Serialize;
+
+use crate::identity::{find_program, package_around};
+use crate::launch::{self, Launch, Target};
+
+const LOCKFILES: [&str; 9] = [
+    "Cargo.lock",
+    "Pipfile.lock",
+    "bun.lock",
+    "npm-shrinkwrap.json",
+    "package-lock.json",
+    "pnpm-lock.yaml",
+    "poetry.lock",
+    "uv.lock",
+    "yarn.lock",
+];
+/// These fix the dependencies too.
+const LOCKING_FLAGS: [&str; 6] =
+    ["--before", "--constraints", "--exclude-newer", "--frozen", "--locked", "-c"];
+
+/// From what moves most easily to what moves least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Hold {
+    Hosted,
+    MutableTag,
+    Unpinned,
+    Unknown,
+    Pinned,
+    Installed,
+    Locked,
+}
+
+impl Hold {
+    pub(super) fn phrase(self) -> &'static str {
+        match self {
+            Self::Hosted => "hosted",
+            Self::MutableTag => "a mutable image tag",
+            Self::Unpinned => "unpinned",
+            Self::Unknown => "cannot tell",
+            Self::Pinned => "pinned without its dependencies",
+            Self::Installed => "installed on this machine",
+            Self::Locked => "locked",
+        }
+    }
+}
+
+#[derive(PartialEq, Serialize)]
+pub(super) struct Pinning {
+    pub(super) hold: Hold,
+    pub(super) moves: String,
+    pub(super) pin: String,
+}
+
+fn pinning(hold: Hold, moves: impl Into<String>, pin: impl Into<String>) -> Pinning {
+    Pinning { hold, moves: moves.into(), pin: pin.into() }
+}
+
+fn locked(what: &str) -> Pinning {
+    pinning(
+        Hold::Locked,
+        format!("Only when {what}."),
+        "It is. No pin covers a service that the server calls.",
+    )
+}
+
+fn installed() -> Pinning {
+    pinning(
+        Hold::Installed,
+        "When you, or a package manager, upgrade or edit it.",
+        "Install it into a project that has a lockfile, and launch that copy.",
+    )
+}
+
+impl Pinning {
+    pub(super) fn of_url(upstream: Option<Upstream>) -> Self {
+        if upstream.is_some_and(|it| it.is_loopback()) {
+            let pin = "Pin it where it is started.";
+            return pinning(Hold::Unknown, "When whatever serves that port is restarted.", pin);
+        }
+        pinning(
+            Hold::Hosted,
+            "Whenever its owner deploys, with nothing done on your side.",
+            "There is no pin. Keep a baseline, and run `mcpblame check` on a schedule.",
+        )
+    }
+
+    /// `build` is what it last ran as, which is the version to pin.
+    pub(super) fn of_command(
+        words: &[&str],
+        cwd: Option<&str>,
+        project: Option<&PathBuf>,
+        build: Option<&str>,
+    ) -> Self {
+        // Some clients take a whole command line.
+        let words: Vec<_> =
+            if let [line] = words { line.split_whitespace().collect() } else { words.into() };
+        let Some(launch) = Launch::of(&words) else {
+            return pinning(
+                Hold::Unknown,
+                "It depends on what the shell runs.",
+                "Launch the server directly.",
+            );
+        };
+        if let Some(upstream) = launch::bridged(&words).filter(|_| launch.is_bridge()) {
+            return Self::of_url(Some(upstream));
+        }
+        let within = |folder: PathBuf, path: &str| folder.join(expanded(path, project));
+        let folder = [cwd, launch.folder]
+            .into_iter()
+            .flatten()
+            .fold(project.cloned().unwrap_or_default(), within);
+        let is_fetcher = ["bunx", "dnx", "npx", "pipx", "pnpx", "uvx"].contains(&&*launch.launcher)
+            || words.iter().any(|word| ["dlx", "exec", "tool", "x"].contains(word));
+        match launch.target {
+            Target::Image(image) if words.contains(&"run") && !words.contains(&"compose") => {
+                of_image(image, &words, build)
+            }
+            Target::Image(_) => pinning(
+                Hold::Unknown,
+                "When its container is made again.",
+                "Give its image a digest.",
+            ),
+            Target::Package(spec) if is_fetcher || spec.contains('@') => {
+                of_package(&launch, spec, &words, &folder, build)
+            }
+            Target::Script(url) if is_fetcher && url.contains("://") => {
+                of_package(&launch, url, &words, &folder, build)
+            }
+            Target::Script(path) if launch.launcher != "uv" => of_file(&within(folder, path)),
+            Target::Program(name) => {
+                find_program(name, &folder, None).map_or_else(installed, |it| of_file(&it))
+            }
+            Target::Module(_) if launch.launcher != "uv" => of_file(&within(folder, words[0])),
+            _ if launch.launcher == "uv" && words.iter().any(|word| word.starts_with("--with")) => {
+                pinning(
+                    Hold::Unpinned,
+                    "When uv resolves what --with names: after its cache is cleared, or on another machine.",
+                    "Add those packages to a project with a uv.lock.",
+                )
+            }
+            _ => of_file(&folder.join("project")),
+        }
+    }
+}
+
+/// The variables that clients have for the project and the home folder.
+fn expanded(path: &str, project: Option<&PathBuf>) -> PathBuf {
+    let home = std::env::home_dir();
+    let names = [
+        ("${workspaceFolder}", project),
+        ("${userHome}", home.as_ref()),
+        ("${HOME}", home.as_ref()),
+        ("~", home.as_ref()),
+    ];
+    let under = |(name, folder): (&str, Option<&PathBuf>)| {
+        Some(folder?.join(path.strip_prefix(name)?.trim_start_matches(['/', '\\'])))
+    };
+    names.into_iter().find_map(under).unwrap_or_else(|| path.into())
+}
+
+/// A lockfile in the home folder, or above it, is some other project's.
+fn lockfile_above(path: &Path) -> Option<&'static str> {
+    let home = std::env::home_dir();
+    let folders =
+        path.ancestors().skip(1).take_while(|it| it.is_absolute() && Some(*it) != home.as_deref());
+    let mut folders = folders.filter(|folder| !folder.iter().any(|part| part == "node_modules"));
+    folders.find_map(|folder| LOCKFILES.into_iter().find(|name| folder.join(name).is_file()))
+}
+
+fn of_file(path: &Path) -> Pinning {
+    lockfile_above(path)
+        .map_or_else(installed, |name| locked(&format!("its {name} or its own code changes")))
+}
+
+fn of_image(image: &str, words: &[&str], build: Option<&str>) -> Pinning {
+    if image.contains("@sha256:") {
+        return locked("you change the digest");
+    }
+    let pulls_always =
+        words.contains(&"--pull=always") || words.windows(2).any(|it| it == ["--pull", "always"]);
+    let moves = match pulls_always {
+        true => {
+            "At every start, because of --pull always. The tag can name another image each time."
+        }
+        false => {
+            "At each pull, after a prune, and on another machine. The tag can name another image each time."
+        }
+    };
+    let repository = launch::repository(image);
+    let pin = match build.filter(|it| it.starts_with("sha256:")) {
+        Some(digest) => format!("Write {repository}@{digest}."),
+        None => format!(
+            "Write {repository}@sha256:…, as `docker image inspect` shows it under RepoDigests."
+        ),
+    };
+    pinning(Hold::MutableTag, moves, pin)
+}
+
+fn of_package(
+    launch: &Launch<'_>,
+    spec: &str,
+    words: &[&str],
+    folder: &Path,
+    build: Option<&str>,
+) -> Pinning {
+    let (name, is_python) =
+        (launch::package(spec), ["pipx", "uv", "uvx"].contains(&&*launch.launcher));
+    let url =
+        launch.source.or(Some(spec).filter(|it| it.contains("://") || it.starts_with("github:")));
+    let commit = url.and_then(|it| it.rsplit(['@', '#']).next());
+    let is_commit =
+        commit.is_some_and(|it| it.len() >= 7 && it.bytes().all(|it| it.is_ascii_hexdigit()));
+    let version = launch::exact_version(&launch.launcher, spec).filter(|_| url.is_none());
+
+    // npx runs the project's own copy, if that fits.
+    let local = folder
+        .ancestors()
+        .map(|it| it.join("node_modules").join(&name))
+        .find(|it| it.is_absolute() && it.is_dir());
+    let fits = |it: &PathBuf| {
+        spec == name || package_around(it).is_some_and(|it| Some(&*it.version) == version)
+    };
+    if let Some(local) = local.filter(|it| !is_python && url.is_none() && fits(it)) {
+        return of_file(&local);
+    }
+    let flags = words.iter().take_while(|word| **word != spec).filter(|_| words[0] != "sh");
+    let has_lock =
+        flags.filter_map(|word| word.split('=').next()).any(|it| LOCKING_FLAGS.contains(&it));
+    if version.is_some() || is_commit {
+        let flag = if is_python { "--exclude-newer" } else { "--before" };
+        return match has_lock {
+            true => locked("you change the entry"),
+            false => pinning(
+                Hold::Pinned,
+                "Its dependencies resolve again when the launcher's cache is cleared, and on another machine.",
+                format!(
+                    "Install it into a project that has a lockfile, or give the launcher {flag} DATE."
+                ),
+            ),
+        };
+    }
+    let last_run = build.and_then(|it| it.rsplit_once('@')).filter(|it| !it.1.contains('+'));
+    let version = last_run.map_or("VERSION", |it| it.1);
+    let pin = match (url, is_python) {
+        (Some(_), _) => "End the URL with a commit's hash.".to_owned(),
+        (None, true) => format!("Write {name}=={version}."),
+        (None, false) => format!("Write {name}@{version}."),
+    };
+    let moves = match is_python && !spec.ends_with("@latest") {
+        true => {
+            "At a start, once the launcher's cache has expired. A running process keeps its version."
+        }
+        false => "At every start. A running process keeps its version.",
+    };
+    pinning(Hold::Unpinned, moves, pin)
+}

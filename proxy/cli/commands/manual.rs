@@ -1,0 +1,91 @@
+//! The example in each command's help, shell completions, and the man page.
+
+use clap::{Args, Command};
+use clap_complete::Shell;
+use clap_mangen::Man;
+
+use super::Status;
+use crate::render;
+
+const EXAMPLES: &[(&str, &[&str])] = &[
+    ("wrap", &["wrap", "wrap .mcp.json --server crm --yes"]),
+    ("unwrap", &["unwrap --dry-run"]),
+    ("audit", &["audit", "audit .cursor/mcp.json --format json"]),
+    ("tail", &["tail", "tail --server crm --failed --since 1h"]),
+    ("stdio", &["stdio --server files -- npx -y @modelcontextprotocol/server-filesystem ."]),
+    ("http", &["http --upstream https://crm.example.com/mcp", "http --config mcpblame.toml"]),
+    ("demo", &["demo"]),
+    ("diagnose", &["diagnose --since 2h", "diagnose s3://logs/mcp --since 1d -o incident.html"]),
+    ("report", &["report --since 2h --by server_version,tool"]),
+    ("sql", &["sql > views.sql && duckdb -init views.sql"]),
+    ("compact", &["compact --keep"]),
+    ("ship", &["ship /var/lib/mcpblame s3://logs/mcp --every 10s"]),
+    ("snapshot", &["snapshot --url https://crm.example.com/mcp -o crm.json"]),
+    ("diff", &["diff old.json new.json --logs"]),
+    ("check", &["check crm.json --url https://crm.example.com/mcp"]),
+    ("schema", &["schema --format json"]),
+    ("copy", &["copy /opt/mcpblame"]),
+    ("completions", &["completions fish > ~/.config/fish/completions/mcpblame.fish"]),
+    ("man", &["man > ~/.local/share/man/man1/mcpblame.1"]),
+];
+
+pub(crate) fn with_examples(command: Command) -> Command {
+    command.mut_subcommands(|it| {
+        let own = EXAMPLES.iter().filter(|(name, _)| *name == it.get_name()).flat_map(|it| it.1);
+        let lines: String = own.map(|example| format!("\n  mcpblame {example}")).collect();
+        let note = it.get_after_help().map(|it| format!("{it}\n\n")).unwrap_or_default();
+        it.after_help(format!("{note}Example:{lines}"))
+    })
+}
+
+#[derive(Args)]
+pub(crate) struct Completions {
+    shell: Shell,
+}
+
+pub(crate) fn completions(arguments: &Completions, mut command: Command) -> anyhow::Result<Status> {
+    let mut script = Vec::new();
+    clap_complete::generate(arguments.shell, &mut command, "mcpblame", &mut script);
+    render::print(&String::from_utf8(script)?).map(|()| Status::Clean)
+}
+
+/// One page, with a section for each command.
+pub(crate) fn man(command: Command) -> anyhow::Result<Status> {
+    let mut command = command.disable_help_subcommand(true);
+    command.build();
+    let (whole, mut page) = (Man::new(command.clone()), Vec::new());
+    whole.render_title(&mut page)?;
+    whole.render_name_section(&mut page)?;
+    whole.render_synopsis_section(&mut page)?;
+    whole.render_description_section(&mut page)?;
+    let mut page = String::from_utf8(page)?;
+    for subcommand in command.get_subcommands() {
+        let (part, mut text) = (Man::new(subcommand.clone()), Vec::new());
+        part.render_synopsis_section(&mut text)?;
+        part.render_description_section(&mut text)?;
+        part.render_options_section(&mut text)?;
+        part.render_extra_section(&mut text)?;
+        let text =
+            String::from_utf8(text)?.replace(".SH EXTRA", ".PP\n.nf").replace(".SH ", ".SS ");
+        page += &format!(".SH {}\n{text}.fi\n", subcommand.get_name().to_uppercase());
+    }
+    render::print(&page).map(|()| Status::Clean)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_an_example_that_parses() {
+        for subcommand in crate::command().get_subcommands() {
+            let name = subcommand.get_name();
+            for example in EXAMPLES.iter().find(|it| it.0 == name).expect(name).1 {
+                let words = format!("mcpblame {example}");
+                let words = words.split(' ').take_while(|word| *word != ">");
+                let matches = crate::command().try_get_matches_from(words).expect(example);
+                assert_eq!(matches.subcommand_name(), Some(name));
+            }
+        }
+    }
+}

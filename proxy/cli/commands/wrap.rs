@@ -1,0 +1,140 @@
+//! `mcpblame wrap` and `unwrap`: show the change to each client's settings, ask, and make it.
+
+mod plan;
+mod telling;
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::{Context, bail};
+use clap::Args;
+use mcpblame_store::Problem;
+use serde_json::json;
+
+use super::Status;
+use crate::clients::Choice;
+use crate::clients::home::Home;
+use crate::clients::routes::Routes;
+use crate::render::{self, Format};
+use crate::settings::values;
+use plan::{Goal, Plan};
+
+#[derive(Args)]
+pub(crate) struct Shared {
+    #[command(flatten)]
+    choice: Choice,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+    /// Show the change, and write nothing
+    #[arg(long, conflicts_with = "yes")]
+    dry_run: bool,
+    /// How to print the result
+    #[arg(long, default_value = "text")]
+    format: Format,
+}
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    shared: Shared,
+    /// Also route remote servers through `mcpblame http`. Those with no credential in their entry are
+    /// asked whether they use OAuth
+    #[arg(long)]
+    remote: bool,
+    /// What clients are to launch, such as plain `mcpblame` in a shared file [default: a lasting
+    /// path to this executable]
+    #[arg(long, value_name = "PATH", value_parser = values::path)]
+    command: Option<std::path::PathBuf>,
+}
+
+pub(crate) fn wrap(arguments: &Arguments) -> anyhow::Result<Status> {
+    let home = Home::find()?;
+    let path = match &arguments.command {
+        // A client's working directory is not ours.
+        Some(path) if path.components().count() > 1 && !path.to_string_lossy().starts_with('$') => {
+            std::path::absolute(path)?
+        }
+        Some(name) => name.clone(),
+        None => home.lasting_path().context("cannot find this executable")?,
+    };
+    let wrapper =
+        path.to_str().context("the path to mcpblame is not UTF-8: give another with --command")?;
+    if crate::launch::program(wrapper) != "mcpblame" {
+        bail!("--command must end in `mcpblame`, which is how `unwrap` knows a wrapped server");
+    }
+    run(&arguments.shared, &home, Goal::Wrap { wrapper, routes_remotes: arguments.remote })
+}
+
+pub(crate) fn unwrap(arguments: &Shared) -> anyhow::Result<Status> {
+    run(arguments, &Home::find()?, Goal::Unwrap)
+}
+
+fn run(arguments: &Shared, home: &Home, goal: Goal<'_>) -> anyhow::Result<Status> {
+    let (files, mut problems) = arguments.choice.read()?;
+    let mut routes = Routes::read(home)?;
+    let mut plans: Vec<_> = files
+        .into_iter()
+        .map(|file| Plan::of(file, goal, &arguments.choice, &mut routes))
+        .collect();
+    let is_text = matches!(arguments.format, Format::Text);
+    problems.iter().for_each(render::warn_of);
+    if plans.is_empty() {
+        bail!("no settings file could be read");
+    }
+    if is_text {
+        render::print(&telling::plans(&plans))?;
+    }
+    let changes: usize = plans.iter().map(Plan::changes).sum();
+    let is_written = changes > 0 && !arguments.dry_run && (arguments.yes || is_confirmed(is_text)?);
+    if let Goal::Wrap { wrapper, .. } = goal
+        && std::path::Path::new(wrapper) == home.copy()
+        && (is_written || (arguments.yes && home.copy().exists()))
+    {
+        home.make_copy().with_context(|| format!("cannot copy mcpblame to {wrapper}"))?;
+    }
+    if is_written {
+        routes.save(home)?;
+        let failures: Vec<_> =
+            plans.iter_mut().filter_map(|plan| write(plan, home, goal).err()).collect();
+        failures.iter().for_each(render::warn_of);
+        problems.extend(failures);
+        let cleared =
+            plans.iter().filter_map(|plan| plan.changed.as_ref().filter(|_| plan.written));
+        cleared.filter(|file| !plan::has_wrapped(file, &routes)).for_each(|file| home.forget(file));
+        plans.iter_mut().for_each(|plan| _ = plan.backup.take_if(|it| !it.exists()));
+    }
+    match arguments.format {
+        Format::Text => render::print(&telling::ending(&plans, goal, &routes))?,
+        Format::Json => render::print_json(&json!({"files": plans, "problems": problems}))?,
+    }
+    Ok(Status::findings_if(!problems.is_empty()))
+}
+
+fn is_confirmed(is_shown: bool) -> anyhow::Result<bool> {
+    if !(is_shown && io::stdin().is_terminal() && io::stdout().is_terminal()) {
+        bail!(
+            "nothing was written, because there is no terminal to ask on: add --yes, or --dry-run"
+        );
+    }
+    write!(io::stderr(), "Write this? [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}
+
+fn write(plan: &mut Plan, home: &Home, goal: Goal<'_>) -> Result<(), Problem> {
+    let Some(changed) = &plan.changed else { return Ok(()) };
+    let problem = |error: anyhow::Error| Problem {
+        file: plan.file.clone(),
+        line: None,
+        cause: format!("not written: {error:#}"),
+    };
+    let backup = home.back_up(&plan.old, matches!(goal, Goal::Wrap { .. }));
+    let backup = backup.context("cannot make a backup").map_err(problem)?;
+    if let Err(error) = plan.old.replace_with(&changed.bytes) {
+        let _ = std::fs::remove_file(backup);
+        return Err(problem(error));
+    }
+    (plan.written, plan.backup) = (true, Some(backup));
+    Ok(())
+}

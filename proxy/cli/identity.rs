@@ -1,0 +1,173 @@
+//! Finds out what a stdio command really ran, for `build`: reported versions are often constants.
+//!
+//! It waits until the server has spoken, because only then has a launcher such as `npx` settled on
+//! a version. It uses no network, and gives nothing sooner than a guess.
+
+mod node;
+mod process;
+mod python;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use mcpblame_observe::Text;
+use sha2::{Digest, Sha256};
+
+use crate::launch::{self, Launch, Target};
+pub(crate) use node::package_around;
+use process::Process;
+pub(crate) use process::find_program;
+
+/// The observer waits this long, and traffic never. A later answer holds for later records.
+const PATIENCE: Duration = Duration::from_millis(500);
+const MOST_HASHED_BYTES: u64 = 1 << 30;
+const MOST_ANSWER_BYTES: u64 = 1 << 20;
+/// Each leads to a server that is another program, or on another machine.
+const RELAYS: &[&str] = &[
+    "asdf", "busybox", "direnv", "doppler", "dotenv", "kubectl", "mise", "nc", "ncat", "nice",
+    "nix", "nohup", "op", "socat", "ssh", "stdbuf", "sudo", "timeout", "wsl",
+];
+/// They run the file that they are given. Any other launcher only leads to the server.
+const INTERPRETERS: &[&str] =
+    &["bun", "deno", "dotnet", "java", "node", "nodejs", "php", "py", "python", "ruby"];
+
+pub(crate) enum Search {
+    Unstarted(Vec<String>),
+    Running(Receiver<Option<String>>),
+    Over,
+}
+
+impl Search {
+    /// Gives the build once, when it is found.
+    pub(crate) fn poll(&mut self, has_spoken: bool) -> Option<Text> {
+        let (answer, patience) = match std::mem::replace(self, Self::Over) {
+            Self::Over => return None,
+            Self::Running(answer) => (answer, Duration::ZERO),
+            Self::Unstarted(command) => {
+                let (sender, answer) = mpsc::sync_channel(1);
+                let work = move || sender.send(find(command, has_spoken));
+                std::thread::Builder::new().name("identity".into()).spawn(work).ok()?;
+                (answer, PATIENCE)
+            }
+        };
+        let found = answer.recv_timeout(patience);
+        if found == Err(RecvTimeoutError::Timeout) {
+            *self = Self::Running(answer);
+        }
+        found.ok()?.map(Text::from)
+    }
+}
+
+fn find(command: Vec<String>, has_spoken: bool) -> Option<String> {
+    let words: Vec<_> = command.iter().map(String::as_str).collect();
+    let given = Launch::of(&words);
+    if given.as_ref().is_some_and(Launch::is_bridge) {
+        return None;
+    }
+    let pinned = given.filter(|_| has_spoken).and_then(|launch| {
+        let Target::Package(spec) = launch.target else { return None };
+        Some(format!(
+            "{}@{}",
+            launch::package(spec),
+            launch::exact_version(&launch.launcher, spec)?
+        ))
+    });
+    let seen = Process::speaking();
+    // A Node process that gives itself a title loses its arguments.
+    let given =
+        || Process::as_given(command.clone()).filter(|it| seen.is_none() || it.name() == "node");
+    seen.as_ref().and_then(of_process).or_else(|| of_process(&given()?)).or(pinned)
+}
+
+fn of_process(process: &Process) -> Option<String> {
+    let (words, name) = (process.words(), process.name());
+    if RELAYS.contains(&&*name) {
+        return None;
+    }
+    let is_interpreter = INTERPRETERS.contains(&&*name) || launch::is_shell(&name);
+    if !is_interpreter && !launch::is_launcher(&name) && !["docker", "podman"].contains(&&*name) {
+        // An interpreter that we do not know is followed by its script.
+        let script = words.get(1).map(|it| process.folder.join(it));
+        return match script.filter(|it| process::interpreter_of(it).is_some()) {
+            Some(script) => fingerprint(&script),
+            None => {
+                node::installed(&process.executable).or_else(|| fingerprint(&process.executable))
+            }
+        };
+    }
+    // The name is the executable's, in case the process has given itself a title.
+    let launch = Launch::of(&[&[name.as_str()], words.get(1..)?].concat())?;
+    match launch.target {
+        Target::Image(image) => of_image(image, process),
+        _ if !is_interpreter || launch.launcher != name => None,
+        Target::Module(module) if name.starts_with("py") => python::of_module(module, process),
+        Target::Script(path) | Target::Package(path) => {
+            let script = process.folder.join(path).canonicalize().ok().filter(|it| it.is_file())?;
+            match &*name {
+                "python" | "py" => python::of_script(&script),
+                "node" | "nodejs" | "bun" | "deno" => node::of_script(&script),
+                _ => fingerprint(&script),
+            }
+        }
+        _ => None,
+    }
+}
+
+fn of_image(image: &str, process: &Process) -> Option<String> {
+    let words = process.words();
+    // What stands before `run` chooses the engine. `compose run` and `exec` name no image.
+    let before = words.get(1..words.iter().position(|word| *word == "run")?)?;
+    let engine = before.strip_suffix(&["container"]).unwrap_or(before);
+    if engine.iter().any(|word| ["compose", "exec", "mcp"].contains(word)) {
+        return None;
+    }
+    let digest = |reference: &str| {
+        let digest = reference.rsplit('@').next()?.trim_start_matches("sha256:");
+        let is_digest = digest.len() == 64 && digest.bytes().all(|it| it.is_ascii_hexdigit());
+        is_digest.then(|| format!("sha256:{digest}"))
+    };
+    digest(image).or_else(|| {
+        let format = "{{.Id}}{{range .RepoDigests}} {{.}}{{end}}";
+        let printed =
+            ask(process, &[engine, &["image", "inspect", "--format", format, image]].concat())?;
+        // The registry's digest is the one to pin. An image that was built here has only its id.
+        let is_its = |it: &&str| launch::repository(it).ends_with(launch::repository(image));
+        let mut references = printed.split_whitespace();
+        let id = references.next()?;
+        digest(references.find(is_its).unwrap_or(id))
+    })
+}
+
+/// What the process's own program prints for other arguments.
+fn ask(process: &Process, arguments: &[&str]) -> Option<String> {
+    let mut command = Command::new(process.program()?);
+    command.args(arguments).current_dir(&process.folder).envs(process.environment());
+    let mut child =
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    let mut printed = String::new();
+    let read = child.stdout.take()?.take(MOST_ANSWER_BYTES).read_to_string(&mut printed);
+    // On Linux the wrapper's reaper may have taken the status.
+    let _ = child.wait();
+    read.ok().map(|_| printed)
+}
+
+/// The start of what `sha256sum` prints.
+fn short_hash(path: &Path) -> Option<String> {
+    path.metadata().ok().filter(|it| it.is_file() && it.len() <= MOST_HASHED_BYTES)?;
+    let (mut file, mut hasher, mut block) =
+        (File::open(path).ok()?, Sha256::new(), vec![0; 32 << 10]);
+    loop {
+        match file.read(&mut block).ok()? {
+            0 => return Some(mcpblame_store::hex(&hasher.finalize()[..6])),
+            length => hasher.update(&block[..length]),
+        }
+    }
+}
+
+fn fingerprint(path: &Path) -> Option<String> {
+    Some(format!("file:{}", short_hash(path)?))
+}

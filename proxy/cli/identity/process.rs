@@ -1,0 +1,173 @@
+//! The process that speaks MCP, at the end of a chain of launchers.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::launch::{self, program};
+
+pub(super) struct Process {
+    command: Vec<String>,
+    /// On Linux, the file that it runs even if that has been replaced since.
+    pub(super) executable: PathBuf,
+    pub(super) folder: PathBuf,
+    /// Its place in `/proc`.
+    place: Option<PathBuf>,
+}
+
+impl Process {
+    /// What the command would run, for a server that has ended or cannot be seen.
+    pub(super) fn as_given(mut command: Vec<String>) -> Option<Self> {
+        let folder = std::env::current_dir().unwrap_or_default();
+        let mut executable = find_program(command.first()?, &folder, None)?;
+        if let Some(interpreter) = interpreter_of(&executable) {
+            command[0] = executable.to_string_lossy().into_owned();
+            executable = find_program(&interpreter, &folder, None)?;
+            command.insert(0, interpreter);
+        }
+        let process = Self { command, executable, folder, place: None };
+        // While a shell script lives, it is followed to what it starts. Its own hash is no stand-in.
+        let leads_on = |script: &String| {
+            let text = File::open(script).and_then(|it| mcpblame_store::read_text(it, 1 << 20));
+            let is_start = |word: &str| launch::is_launcher(&program(word)) || word == "docker";
+            text.map_or(true, |it| it.split_whitespace().skip(2).any(is_start))
+        };
+        (!launch::is_shell(&process.name()) || !process.command.get(1).is_none_or(leads_on))
+            .then_some(process)
+    }
+
+    /// The last of our descendants that has the child's stdin and stdout. A server's helpers do not.
+    #[cfg(target_os = "linux")]
+    pub(super) fn speaking() -> Option<Self> {
+        let pipes = |pid: i32| [0, 1].map(|it| fs::read_link(format!("/proc/{pid}/fd/{it}")).ok());
+        let links = mcpblame_transport::stdio::process_links();
+        let children = |of: i32| links.iter().filter(move |it| it.1 == of).map(|it| it.0);
+        let mut pid = only(children(std::process::id() as i32))?;
+        let (ours, mut chain) = (pipes(pid), vec![Self::in_proc(pid)?]);
+        while let Some(child) = only(children(pid).filter(|&it| pipes(it) == ours)) {
+            chain.extend(Self::in_proc(child));
+            pid = child;
+        }
+        let last = chain.pop()?;
+        chain.pop().filter(|parent| last.is_a_step_of(parent)).or(Some(last))
+    }
+
+    #[cfg(target_os = "linux")]
+    fn in_proc(pid: i32) -> Option<Self> {
+        let place = PathBuf::from(format!("/proc/{pid}"));
+        let command = strings_in(&place.join("cmdline"));
+        let (executable, folder) = (place.join("exe"), fs::read_link(place.join("cwd")).ok()?);
+        (!command.is_empty()).then_some(Self { command, executable, folder, place: Some(place) })
+    }
+
+    /// Without `/proc`, pipes cannot be compared, so only known launchers are followed. `ps` does
+    /// not quote: a path with a space is then not found, and there is no build.
+    #[cfg(all(unix, not(target_os = "linux")))]
+    pub(super) fn speaking() -> Option<Self> {
+        let links = mcpblame_transport::stdio::process_links();
+        let children = |of: i32| links.iter().filter(move |it| it.1 == of).map(|it| it.0);
+        let command_of = |pid: i32| {
+            let mut ps = std::process::Command::new("/bin/ps");
+            let printed =
+                ps.args(["-ww", "-o", "command=", "-p", &pid.to_string()]).output().ok()?;
+            let words = String::from_utf8(printed.stdout).ok()?;
+            Some(words.split_whitespace().map(String::from).collect::<Vec<_>>())
+                .filter(|it| !it.is_empty())
+        };
+        // The `ps` that made the list is in it too, and has gone.
+        let living = |of: i32| only(children(of).filter_map(|pid| Some((pid, command_of(pid)?))));
+        let leads_on = |command: &[String]| {
+            ["npm", "npx", "pnpm", "uv", "uvx", "yarn"].contains(&&*program(&command[0]))
+                || (launch::is_shell(&program(&command[0]))
+                    && command.get(1).is_some_and(|it| it == "-c"))
+        };
+        let (mut pid, mut command) =
+            Some(living(std::process::id() as i32)?).filter(|it| leads_on(&it.1))?;
+        while leads_on(&command) {
+            (pid, command) = living(pid)?;
+        }
+        // Its folder is not known, so a relative path could name another file.
+        let is_certain = command.get(1).is_none_or(|it| it.starts_with('/'));
+        Self::as_given(command).filter(|_| is_certain)
+    }
+
+    #[cfg(not(unix))]
+    pub(super) fn speaking() -> Option<Self> {
+        None
+    }
+
+    /// A shell script's `cat` or `sleep` has its pipes too, for a moment.
+    #[cfg(target_os = "linux")]
+    fn is_a_step_of(&self, parent: &Self) -> bool {
+        let name = self.name();
+        let is_systems =
+            |it: PathBuf| ["/bin", "/usr/bin"].iter().any(|place| it.starts_with(place));
+        launch::is_shell(&parent.name())
+            && !(launch::is_launcher(&name) || ["docker", "podman"].contains(&&*name))
+            && fs::read_link(&self.executable).is_ok_and(is_systems)
+            && !launch::is_shell(&name)
+    }
+
+    pub(super) fn words(&self) -> Vec<&str> {
+        self.command.iter().map(String::as_str).collect()
+    }
+
+    /// Of the real executable if that is a launcher, since npm and some servers rename themselves.
+    pub(super) fn name(&self) -> String {
+        let real = self.executable.canonicalize().ok().map(|it| program(&it.to_string_lossy()));
+        real.filter(|it| launch::is_launcher(it)).unwrap_or_else(|| program(&self.command[0]))
+    }
+
+    /// As it was called: a virtual environment's Python is a link, and knows its place by it.
+    pub(super) fn program(&self) -> Option<PathBuf> {
+        let search_path = self.environment().into_iter().find(|it| it.0 == "PATH").map(|it| it.1);
+        find_program(&self.command[0], &self.folder, search_path.as_deref())
+    }
+
+    /// Empty where it cannot be seen, and is taken to be ours.
+    pub(super) fn environment(&self) -> Vec<(String, String)> {
+        let pairs = self.place.iter().flat_map(|place| strings_in(&place.join("environ")));
+        pairs
+            .filter_map(|it| it.split_once('=').map(|(name, value)| (name.into(), value.into())))
+            .collect()
+    }
+}
+
+#[cfg(unix)]
+fn only<T>(mut all: impl Iterator<Item = T>) -> Option<T> {
+    all.next().filter(|_| all.next().is_none())
+}
+
+fn strings_in(path: &Path) -> Vec<String> {
+    let bytes = fs::read(path).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).split_terminator('\0').map(String::from).collect()
+}
+
+pub(crate) fn find_program(
+    name: &str,
+    folder: &Path,
+    search_path: Option<&str>,
+) -> Option<PathBuf> {
+    let search_path = search_path.map(Into::into).or_else(|| std::env::var_os("PATH"));
+    let places: Vec<_> = match name.contains(['/', '\\']) {
+        true => vec![PathBuf::new()],
+        false => std::env::split_paths(&search_path?).collect(),
+    };
+    let names = [name.to_owned(), format!("{name}{}", std::env::consts::EXE_SUFFIX)];
+    let mut paths =
+        places.iter().flat_map(|place| names.iter().map(|it| folder.join(&*place).join(it)));
+    paths.find(|path| path.is_file())
+}
+
+/// The program that a script's first line names.
+pub(super) fn interpreter_of(script: &Path) -> Option<String> {
+    let mut start = Vec::new();
+    File::open(Some(script).filter(|it| it.is_file())?)
+        .ok()?
+        .take(256)
+        .read_to_end(&mut start)
+        .ok()?;
+    let line = String::from_utf8_lossy(start.strip_prefix(b"#!")?.split(|&it| it == b'\n').next()?);
+    let mut words = line.split_whitespace();
+    words.find(|word| !word.starts_with('-') && program(word) != "env").map(String::from)
+}

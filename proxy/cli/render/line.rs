@@ -1,0 +1,130 @@
+//! One record as one line, in columns that widen as longer names come.
+
+use mcpblame_observe::record::Event;
+use mcpblame_observe::{Record, Text};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::{printable, steers};
+
+/// Of the server, its version, the tool and the outcome.
+const LEAST_WIDTHS: [usize; 4] = [10, 7, 20, 10];
+const MOST_WIDTH: usize = 40;
+const MOST_DETAIL_WIDTH: usize = 160;
+const DIM: u8 = 2;
+const RED: u8 = 31;
+const GREEN: u8 = 32;
+const YELLOW: u8 = 33;
+const CYAN: u8 = 36;
+
+pub(crate) struct Lines {
+    widths: [usize; 4],
+    is_coloured: bool,
+}
+
+impl Lines {
+    pub(crate) fn new(is_coloured: bool) -> Self {
+        Self { widths: LEAST_WIDTHS, is_coloured }
+    }
+
+    pub(crate) fn of(&mut self, records: &[Record]) -> String {
+        let rows: Vec<_> = records.iter().map(|it| (it, cells(it))).collect();
+        for (_, cells) in &rows {
+            self.widths = std::array::from_fn(|at| self.widths[at].max(cells[at].width()));
+        }
+        rows.iter().map(|(record, cells)| self.line(record, cells)).collect()
+    }
+
+    fn line(&self, record: &Record, cells: &[String; 4]) -> String {
+        let tone = match record.outcome.as_deref() {
+            _ if record.is_failure() => RED,
+            Some("ok") => GREEN,
+            _ => YELLOW,
+        };
+        let [server, version, tool, outcome] = std::array::from_fn(|at| {
+            cells[at].clone() + &" ".repeat(self.widths[at] - cells[at].width())
+        });
+        let time = record.ts.map(|it| format!("{}Z", &it.to_string()[11..23]));
+        let duration = record
+            .duration_ms
+            .map(|ms| if ms < 1e4 { format!("{ms:.0} ms") } else { format!("{:.0} s", ms / 1e3) });
+        let parts = [
+            (format!("{:13}", time.unwrap_or_default()), DIM),
+            (server, CYAN),
+            (version, DIM),
+            (tool, 0),
+            (outcome, tone),
+            (format!("{:>7}", duration.unwrap_or_default()), 0),
+            (fitted(&detail(record), MOST_DETAIL_WIDTH), if tone == RED { 0 } else { DIM }),
+        ];
+        let paint =
+            |(text, code): (String, u8)| match self.is_coloured && code != 0 && !text.is_empty() {
+                true => format!("\x1b[{code}m{text}\x1b[0m"),
+                false => text,
+            };
+        parts.map(paint).join("  ").trim_end().to_owned() + "\n"
+    }
+}
+
+fn cells(record: &Record) -> [String; 4] {
+    let or_dash = |field: Option<&Text>| field.map_or("-", Text::as_str).to_owned();
+    let (subject, outcome) = match record.event() {
+        Some(Event::Session) => ("(server)".into(), "exited".into()),
+        Some(Event::Drift) => ("(tool list)".into(), or_dash(record.severity.as_ref())),
+        Some(Event::Gap) => ("(gap)".into(), or_dash(record.reason.as_ref())),
+        _ => (
+            or_dash(record.tool.as_ref().or(record.method.as_ref())),
+            or_dash(record.outcome.as_ref()),
+        ),
+    };
+    // What really ran says more than what the server reports.
+    let resolved =
+        record.build.as_deref().and_then(|it| it.rsplit_once('@')).map(|it| it.1.to_owned());
+    let version = resolved
+        .unwrap_or_else(|| or_dash(record.server_version.as_ref().or(record.build.as_ref())));
+    [or_dash(record.server.as_ref()), version, subject, outcome].map(|it| fitted(&it, MOST_WIDTH))
+}
+
+fn detail(record: &Record) -> String {
+    let arguments =
+        record.args_present.as_ref().filter(|it| !it.is_empty() && record.exit_code.is_none());
+    let last_words = record.stderr_tail.as_deref().and_then(|it| it.lines().next_back());
+    let parts = [
+        arguments.map(|names| format!("({})", names.join(", "))),
+        record.count.map(|count| {
+            format!("{} not recorded", super::counted(count.max(0) as u64, "request"))
+        }),
+        record.error_code.map(|code| code.to_string()),
+        record
+            .error_message
+            .as_ref()
+            .or(record.error_class.as_ref())
+            .or(record.message.as_ref())
+            .map(Text::to_string),
+        last_words.map(|line| format!("| {line}")),
+    ];
+    let whole = parts.into_iter().flatten().collect::<Vec<_>>().join(" ");
+    whole.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn fitted(text: &str, most: usize) -> String {
+    let (text, mut width) = (printable(text), 0);
+    if text.width() <= most {
+        return text;
+    }
+    let fits = |c: &char| {
+        width += c.width().unwrap_or(0);
+        width < most
+    };
+    text.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// JSON escapes only some of the characters that steer a terminal.
+pub(crate) fn as_json(record: &Record) -> String {
+    let mut line = Vec::new();
+    record.write_line(&mut line);
+    let escape = |c: char| match steers(c) && c != '\n' {
+        true => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+        false => c.to_string(),
+    };
+    String::from_utf8_lossy(&line).chars().map(escape).collect()
+}

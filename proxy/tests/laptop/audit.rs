@@ -1,0 +1,103 @@
+use serde_json::{Value, json};
+
+use super::wrapping::{Laptop, YES};
+use crate::support::*;
+
+fn entry(line: &str) -> Value {
+    let mut words = line.split(' ');
+    json!({"command": words.next(), "args": words.collect::<Vec<_>>()})
+}
+
+fn holds(laptop: &Laptop) -> Vec<String> {
+    let audit = laptop.run("audit", &["--format", "json"]).json();
+    let servers = audit["servers"].as_array().unwrap().iter();
+    servers.map(|it| format!("{} {}", it["server"], it["hold"]).replace('"', "")).collect()
+}
+
+#[test]
+fn hosted_comes_before_a_tag_which_comes_before_latest_and_lockfiles_come_last() {
+    let servers = json!({
+        "a-files": entry("npx -y files@1.4.0"),
+        "b-git": entry("uv run --locked mcp-server-git"),
+        "c-search": entry("npx -y search@latest"),
+        "d-tickets": entry("docker run -i --rm -e TOKEN ghcr.io/vendor/tickets:2.1"),
+        "e-crm": {"url": "https://crm.example.com/mcp"},
+    });
+    let (laptop, _) = Laptop::with("project/.mcp.json", servers);
+    for name in ["package-lock.json", "uv.lock"] {
+        laptop.0.write(&format!("project/{name}"), "");
+    }
+    laptop.0.write(
+        "project/node_modules/files/package.json",
+        r#"{"name": "files", "version": "1.4.0"}"#,
+    );
+    let expected = [
+        "e-crm hosted",
+        "d-tickets mutable_tag",
+        "c-search unpinned",
+        "a-files locked",
+        "b-git locked",
+    ];
+    assert_eq!(holds(&laptop), expected);
+    laptop.run("wrap", &YES);
+    assert_eq!(
+        (holds(&laptop), laptop.run("audit", &[]).code()),
+        (expected.map(String::from).into(), 1)
+    );
+}
+
+#[test]
+fn each_way_to_launch_a_server_has_its_hold() {
+    let digest = format!("docker run -i crm@sha256:{}", "9c".repeat(32));
+    for (line, hold) in [
+        ("npx -y @acme/crm", "unpinned"),
+        ("npx -y @acme/crm@^1.2.3", "unpinned"),
+        ("npx -y crm@1.2", "unpinned"),
+        ("npx -y crm@1.2.x", "unpinned"),
+        ("cmd /c npx -y @acme/crm@1.2.3-rc.1", "pinned"),
+        ("pnpm dlx crm", "unpinned"),
+        ("npx --before 2026-03-02 crm@1.2.3", "locked"),
+        ("npx -y crm@1.2.3 --locked", "pinned"),
+        ("uvx crm>=1", "unpinned"),
+        ("uvx crm==2026.3", "pinned"),
+        ("uvx --exclude-newer 2026-03-02 crm@1.2", "locked"),
+        ("uvx --from git+https://git.example/crm.git crm", "unpinned"),
+        ("uvx --from git+https://git.example/crm.git@41ff02d9 crm", "pinned"),
+        ("uv run --with mcp server.py", "unpinned"),
+        ("docker run -i crm", "mutable_tag"),
+        (&digest, "locked"),
+        ("npx -y mcp-remote@0.1.0 https://crm.example.com/sse", "hosted"),
+        ("node /opt/crm/index.js", "installed"),
+        ("python -m crm", "installed"),
+        ("sh -c ./serve", "unknown"),
+    ] {
+        let (laptop, _) = Laptop::with(".cursor/mcp.json", json!({"s": entry(line)}));
+        assert_eq!(holds(&laptop), [format!("s {hold}")], "{line}");
+    }
+}
+
+#[test]
+fn the_logs_say_when_it_started_and_changed_and_which_version_to_pin() {
+    let (laptop, _) = Laptop::with(
+        ".cursor/mcp.json",
+        json!({"crm": entry("npx -y crm@latest --token t0ps3cret")}),
+    );
+    let start = |(day, version)| {
+        call_row(
+            json!({"event": "mcp_session_start", "ts": format!("2026-03-0{day}T09:30:00Z"), "build": format!("crm@{version}")}),
+        )
+    };
+    let starts = [(1, "4.2.0"), (2, "4.1.6"), (3, "4.2.0"), (5, "4.2.0")];
+    laptop.0.write(".local/state/mcpblame/old.jsonl", starts.map(start).concat());
+    let printed = laptop.run("audit", &[]).text();
+    assert_has(
+        &printed,
+        &[
+            "At every start",
+            "Write crm@4.2.0.",
+            "Last started 2026-03-05 09:30Z, as crm@4.2.0.",
+            "Last changed 2026-03-03 09:30Z: build crm@4.1.6 became crm@4.2.0.",
+        ],
+    );
+    assert!(!printed.contains("t0ps3cret"));
+}

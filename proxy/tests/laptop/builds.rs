@@ -1,0 +1,72 @@
+//! The interop suite has real npx, uvx, Node and Python.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::*;
+
+fn script(logs: &Logs, name: &str, text: &str) -> String {
+    let path = logs.write(name, format!("#!/bin/sh\n{text}\n"));
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+    path.to_str().unwrap().into()
+}
+
+fn build_of(command: &[&str]) -> String {
+    let logs = Logs::new();
+    let mut wrapper =
+        Running::start(mcpblame().arg("--log-dir").arg(&logs.path).arg("--").args(command));
+    // On a slow machine the first calls may come before the answer.
+    for id in 0..3 {
+        wrapper.make_calls(id..id + 1);
+        logs.wait_for_calls(id + 1);
+    }
+    wrapper.close();
+    let build = logs.calls("build").remove(2);
+    assert_eq!(logs.sessions("build"), [build.as_str()]);
+    build
+}
+
+#[test]
+fn a_file_is_known_by_its_hash_through_any_launcher_and_a_shell_line_is_not_guessed_at() {
+    let files = Logs::new();
+    let (server, other) =
+        (script(&files, "a", ANSWERING), script(&files, "b", &format!("{ANSWERING} ")));
+    let expected = format!("file:{}", &run(clean("sha256sum").arg(&server), "").text()[..12]);
+    let launcher = script(&files, "launch", "\"$@\"; exit");
+    assert_eq!(build_of(&[&server]), expected);
+    assert_ne!(build_of(&[&other]), expected);
+    assert_eq!(build_of(&["sh", "-c", ANSWERING]), "-");
+    if cfg!(target_os = "linux") {
+        assert_eq!(build_of(&[&launcher, "timeout", "60", &server]), expected);
+    }
+}
+
+#[test]
+fn a_server_that_crashes_at_its_start_still_has_its_build() {
+    let (files, logs) = (Logs::new(), Logs::new());
+    run(
+        mcpblame().arg("--log-dir").arg(&logs.path).args(["--", &script(&files, "a", "exit 3")]),
+        "",
+    );
+    assert!(logs.sessions("exit_code build")[0].starts_with("3 file:"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_image_is_known_by_the_digest_that_its_engine_has() {
+    // A shell under the engine's name runs the scripts `run` and `image` in place of its commands.
+    let (files, [id, digest]) =
+        (Logs::new(), ["1d", "9c"].map(|it| format!("sha256:{}", it.repeat(32))));
+    files.write("run", ANSWERING);
+    files.write(
+        "image",
+        format!(
+            r#"case $4 in crm:4) echo {id} other@{id} host/crm@{digest};; own) echo {id};; esac"#
+        ),
+    );
+    fs::copy("/bin/sh", files.path.join("docker")).unwrap();
+    let start = format!("cd '{}' && exec ./docker run -i \"$0\"", files.path.display());
+    let builds = ["crm:4", "own", "missing", &format!("x@{digest}")]
+        .map(|image| build_of(&["sh", "-c", &start, image]));
+    assert_eq!(builds, [&digest, &id, "-", &digest]);
+}

@@ -1,0 +1,295 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+pub(super) const YES: [&str; 3] = ["--yes", "--command", "/opt/é/mcpblame"];
+
+/// A home folder, with a project in it that commands run in.
+pub(super) struct Laptop(pub(super) Logs);
+
+impl Laptop {
+    pub(super) fn new() -> Self {
+        Self(Logs::with("project/.git/HEAD", ""))
+    }
+
+    pub(super) fn with(name: &str, servers: Value) -> (Self, PathBuf) {
+        let laptop = Self::new();
+        let path = laptop.0.write(name, format!("{:#}\n", json!({"mcpServers": servers})));
+        (laptop, path)
+    }
+
+    pub(super) fn command(&self, program: &str, words: &[&str]) -> Command {
+        let mut command = clean(program);
+        command.args(words).env("HOME", &self.0.path).current_dir(self.0.path.join("project"));
+        command
+    }
+
+    pub(super) fn run(&self, name: &str, flags: &[&str]) -> Ran {
+        run(self.command(BINARY, &[name]).args(flags), "")
+    }
+}
+
+pub(super) fn servers_in(path: &PathBuf) -> Value {
+    serde_json::from_slice::<Value>(&fs::read(path).unwrap()).unwrap()["mcpServers"].take()
+}
+
+const JSON: &str = r#"// für Größe
+{
+	"theme": "dark", /* kept */
+	"mcpServers": {
+		"files": {
+			"command": "npx", // the launcher
+			"args": [
+				// pinned
+				"-y", "files@1.0.0", // trailing
+			],
+			"env": {"TOKEN": "s3cr3t-value"},
+		},
+		"no args": {
+			"command": "C:\\Program Files\\s\u00e9rv.exe"
+		},
+		"commented": {
+			"command": "a" , // why
+			"cwd": "."
+		},
+		"-empty": {"args": [ ], "command": "b"},
+		"漢": {"type": "stdio", "command": "c", "args": ["--", "--api-key", "k3y-in-args", 80]},
+		"hosted": {"url": "https://mcp.example.com/s/k3y-in-path/mcp"},
+	},
+}"#;
+const TOML: &str = r#"model = "o" # für Größe
+mcp_servers.dotted.command = 'C:\bin\a.exe'
+mcp_servers.inline = { command = "b", env = { TOKEN = "s3cr3t-value" } }
+
+[mcp_servers.files]
+	command = "npx"   # the launcher
+	args = [
+	  "-y", # yes
+	  'files@1.0.0',
+	]
+[mcp_servers."漢".env]
+A = "1"
+[mcp_servers."漢"]
+args = []
+command = """c"""
+[mcp_servers.last]
+command = "d" # no line feed"#;
+
+/// As editors on three systems save it.
+fn savings(text: &str) -> Vec<Vec<u8>> {
+    let windows = text.replace('\n', "\r\n");
+    let utf16 =
+        [0xFEFF].into_iter().chain(windows.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    vec![
+        text.into(),
+        format!("\u{FEFF}{windows}\r\n").into(),
+        text.replace('\t', "    ").into(),
+        utf16,
+    ]
+}
+
+#[test]
+fn every_clients_file_is_found_and_comes_back_byte_for_byte_with_no_trace() {
+    let files = [
+        (".config/Claude/claude_desktop_config.json", JSON.into()),
+        (".claude.json", format!(r#"{{"projects": {{"/p": {JSON}}}}}"#)),
+        (".cursor/mcp.json", JSON.into()),
+        (".config/Code/User/profiles/1f/mcp.json", JSON.replace("mcpServers", "servers")),
+        (
+            ".config/Code/User/settings.json",
+            format!(r#"{{"mcp": {}}}"#, JSON.replace("mcpServers", "servers")),
+        ),
+        (".codex/config.toml", TOML.into()),
+        (".gemini/settings.json", JSON.into()),
+        (".codeium/windsurf/mcp_config.json", JSON.into()),
+        ("project/.mcp.json", JSON.into()),
+        ("project/.codex/config.toml", TOML.into()),
+    ];
+    for saving in 0..savings("").len() {
+        let laptop = Laptop::new();
+        let paths =
+            files.each_ref().map(|(name, text)| laptop.0.write(name, &savings(text)[saving]));
+        let contents = || paths.each_ref().map(|path| fs::read(path).unwrap());
+        let (before, listing) = (contents(), laptop.0.files(""));
+
+        let ran = laptop.run("wrap", &YES);
+        assert_eq!((ran.code(), ran.stderr.as_str()), (0, ""));
+        assert_has(
+            &ran.text(),
+            &["Wrapped 50 servers in 10 files", "hosted: left as it is (remote", "(Gemini CLI)"],
+        );
+        assert_eq!(ran.text().matches("usually committed").count(), 2);
+        assert!(!ran.text().contains("s3cr3t") && !ran.text().contains("k3y"), "{}", ran.text());
+        assert_eq!(laptop.0.files(".original").len(), 10);
+
+        let wrapped = contents();
+        let again = laptop
+            .run("wrap", &["--yes", "--command", "/opt/é/mcpblame", "--format", "json"])
+            .json();
+        assert!(contents() == wrapped, "{again}");
+        assert_has(&laptop.run("unwrap", &["--yes"]).text(), &["Unwrapped 50 servers"]);
+        assert!(contents() == before && laptop.0.files("") == listing);
+    }
+}
+
+#[test]
+fn what_is_added_follows_the_files_own_layout() {
+    let laptop = Laptop::new();
+    let (json, toml) =
+        (laptop.0.write("a.json", JSON), laptop.0.write("a.toml", TOML.replace('\n', "\r\n")));
+    laptop.run("wrap", &["../a.json", "../a.toml", "--yes", "--command", "mcpblame"]);
+    assert_has(
+        &fs::read_to_string(json).unwrap(),
+        &[
+            "\"mcpblame\", // the launcher\n\t\t\t\"args\": [\n\t\t\t\t// pinned\n\t\t\t\t\"stdio\",\n\t\t\t\t\"--server\",",
+            "\"mcpblame\",\n\t\t\t\"args\": [\"--server\", \"no args\", \"--\", \"C:\\\\Program Files\\\\s\\u00e9rv.exe\"]\n",
+            r#""mcpblame", "args": ["--server", "commented", "--", "a"] , // why"#,
+            r#"["stdio", "--server=-empty", "--", "b" ]"#,
+        ],
+    );
+    assert_has(
+        &fs::read_to_string(toml).unwrap(),
+        &[
+            "\r\nmcp_servers.dotted.args = [\"--server\", \"dotted\", \"--\", 'C:\\bin\\a.exe']\r\n",
+            r#"{ command = "mcpblame", args = ["--server", "inline", "--", "b"], env"#,
+        ],
+    );
+}
+
+#[test]
+fn unwrap_keeps_what_was_edited_since_also_after_the_client_rewrote_the_file() {
+    let servers = json!({"a": {"command": "x", "args": ["1"]}, "b": {"command": "y"}, "c": {"command": "z", "args": []}});
+    let (laptop, path) = Laptop::with(".claude.json", servers.clone());
+    laptop.run("wrap", &YES);
+    let mut edited = servers_in(&path);
+    edited["a"]["args"].as_array_mut().unwrap().push("2".into());
+    edited["a"]["args"][4] = "x2".into();
+    edited["new"] =
+        json!({"command": "uvx", "args": ["mcpblame", "--capture", "all", "--", "w", "3"]});
+    fs::write(&path, json!({"mcpServers": edited, "count": 7}).to_string()).unwrap();
+
+    assert_has(&laptop.run("unwrap", &["--yes"]).text(), &["Backup: "]);
+    let mut expected = servers;
+    expected["a"] = json!({"command": "x2", "args": ["1", "2"]});
+    expected["new"] = json!({"command": "w", "args": ["3"]});
+    assert_eq!(servers_in(&path), expected);
+    assert_has(&fs::read_to_string(path).unwrap(), &["\"count\":7"]);
+}
+
+#[test]
+fn links_and_permissions_stay_and_a_backup_is_private() {
+    let (laptop, real) =
+        Laptop::with("dotfiles/cursor.json", json!({"a": {"command": "x"}, "b": {"command": "y"}}));
+    let (link, before) = (laptop.0.path.join("project/.mcp.json"), fs::read(&real).unwrap());
+    std::os::unix::fs::symlink("../dotfiles/cursor.json", &link).unwrap();
+    fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
+    laptop.run("wrap", &[&YES[..], &["--server", "b"]].concat());
+    let mode = |path: &PathBuf| path.metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!(["a", "b"].map(|key| servers_in(&real)[key]["command"].take()), ["x", YES[2]]);
+    let backup = &laptop.0.files(".original")[0];
+    assert!(
+        link.is_symlink()
+            && mode(&real) == 0o640
+            && mode(backup) == 0o600
+            && fs::read(backup).unwrap() == before
+    );
+
+    fs::set_permissions(&real, fs::Permissions::from_mode(0o444)).unwrap();
+    let ran = laptop.run("unwrap", &["--yes"]);
+    assert!(ran.code() == 1 && ran.stderr.contains("read-only"), "{}", ran.stderr);
+}
+
+#[test]
+fn nothing_is_written_without_consent() {
+    let (laptop, path) = Laptop::with(".cursor/mcp.json", json!({"files": {"command": "x"}}));
+    let ran = laptop.run("wrap", &[]);
+    assert!(
+        ran.code() == 2 && ran.stderr.contains("--yes") && ran.text().contains("    - x\n    + /")
+    );
+    assert_eq!(laptop.run("wrap", &["--dry-run"]).code(), 0);
+    assert_has(
+        &laptop.run("wrap", &["--yes", "--server", "file"]).stderr,
+        &["Did you mean `files`?"],
+    );
+    assert!(servers_in(&path)["files"]["command"] == "x" && laptop.0.files("").len() == 2);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn on_a_terminal_it_asks_and_refuses_a_file_that_changed_meanwhile() {
+    for (answer, is_changed, expected) in [
+        ("n", false, "Nothing was written"),
+        ("y", true, "has changed since"),
+        ("y", false, "Wrapped 1"),
+    ] {
+        let (laptop, path) = Laptop::with(".cursor/mcp.json", json!({"a": {"command": "x"}}));
+        let line = format!("'{BINARY}' wrap --command mcpblame");
+        let mut terminal =
+            Running::start(&mut laptop.command("script", &["-qec", &line, "/dev/null"]));
+        while !terminal.line().contains("+ mcpblame") {}
+        if is_changed {
+            fs::write(&path, r#"{"mcpServers": {"a": {"command": "newer"}}}"#).unwrap();
+        }
+        terminal.send(answer);
+        assert_has(&terminal.wait().text(), &[expected]);
+        assert_eq!(servers_in(&path)["a"]["command"] == "mcpblame", expected == "Wrapped 1");
+    }
+}
+
+#[test]
+fn a_broken_file_is_named_with_its_line_and_the_others_are_handled() {
+    let servers = json!({"a": {"command": "x"}, "line": {"command": "npx -y crm"}, "odd": {"command": "x", "args": "y"}});
+    let (laptop, good) = Laptop::with(".gemini/settings.json", servers);
+    let broken = "{\n\"mcpServers\": {\n\"a\": {\"command\": \"x\" \"env\": \"s3cr3t\"}}}";
+    let path = laptop.0.write(".cursor/mcp.json", broken);
+    laptop.0.write(".codex/config.toml", "a = 1\nb = s3cr3t\n");
+    laptop.0.write(".claude.json", "");
+    let ran = laptop.run("wrap", &YES);
+    assert_has(
+        &ran.stderr,
+        &["mcp.json, line 3: not valid JSON", "config.toml, line 2: not valid TOML"],
+    );
+    assert_has(&ran.text(), &["whole command line", "not a list", "Wrapped 1 server"]);
+    assert!(ran.code() == 1 && !ran.stderr.contains("s3cr3t"));
+    assert!(
+        fs::read_to_string(path).unwrap() == broken && servers_in(&good)["a"]["command"] == YES[2]
+    );
+}
+
+#[test]
+fn from_a_cache_it_writes_the_path_of_a_copy_and_mends_a_wrapper_that_has_gone() {
+    let gone = json!({"command": "/gone/mcpblame", "args": ["--", "cat"]});
+    let (laptop, path) =
+        Laptop::with(".cursor/mcp.json", json!({"a": {"command": "cat"}, "b": gone}));
+    let cache = laptop.0.write("uv/CACHEDIR.TAG", "").with_file_name("bin");
+    run(mcpblame().arg("copy").arg(&cache), "");
+    run(&mut laptop.command(cache.join("mcpblame").to_str().unwrap(), &["wrap", "--yes"]), "");
+    fs::remove_dir_all(cache).unwrap();
+    for entry in servers_in(&path).as_object().unwrap().values() {
+        let arguments: Vec<_> =
+            entry["args"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
+        assert_eq!(
+            run(&mut laptop.command(entry["command"].as_str().unwrap(), &arguments), "hi\n").text(),
+            "hi\n"
+        );
+    }
+    laptop.run("unwrap", &["--yes"]);
+    assert!(laptop.0.files("bin/mcpblame").is_empty());
+}
+
+#[test]
+fn completions_and_the_man_page_know_every_command() {
+    for words in
+        [&["completions", "bash"][..], &["completions", "zsh"], &["completions", "fish"], &["man"]]
+    {
+        assert_has(
+            &run(mcpblame().args(words), "").text().replace("\\-", "-"),
+            &["unwrap", "dry-run", "max-label-values"],
+        );
+    }
+}
