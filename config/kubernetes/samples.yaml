@@ -45,8 +45,8 @@ spec:
           readinessProbe:
             tcpSocket: {port: 8000}
           lifecycle:
-            preStop: # calls still come until every node has seen the pod leave
-              sleep: {seconds: 5}
+            preStop: # calls still come until the sidecar has sent its clients elsewhere
+              sleep: {seconds: 10}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}

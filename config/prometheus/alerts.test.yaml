@@ -26,6 +26,39 @@ tests:
               summary: crm fails 25% of its calls on version 4.2.0, build b
               description: Run `mcpblame diagnose BUCKET --since 1h` to see what the failures follow.
 
+  - name: errors that name no version are held against all the server's calls
+    interval: 1m
+    input_series:
+      - {series: 'mcpblame_calls_total{server="calm",server_version="1"}', values: 0+1000x20}
+      - {series: 'mcpblame_calls_total{server="calm"}', values: 0+5x20}
+      - {series: 'mcpblame_failed_calls_total{server="calm"}', values: 0+5x20}
+      - {series: 'mcpblame_calls_total{server="crm",server_version="1"}', values: 0+80x20}
+      - {series: 'mcpblame_calls_total{server="crm"}', values: 0+20x20}
+      - {series: 'mcpblame_failed_calls_total{server="crm"}', values: 0+20x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: McpBuildFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, server: crm}
+            exp_annotations:
+              summary: crm fails 20% of its calls on version unknown, build unknown
+              description: Run `mcpblame diagnose BUCKET --since 1h` to see what the failures follow.
+
+  - name: a check that has not passed since it was last scheduled fires
+    interval: 1m
+    input_series:
+      - {series: 'kube_cronjob_status_last_schedule_time{cronjob="mcpblame-check-crm"}', values: 1x14 900x15}
+      - {series: 'kube_cronjob_status_last_successful_time{cronjob="mcpblame-check-crm"}', values: 9x30}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: McpContractCheckFailing}
+      - eval_time: 25m
+        alertname: McpContractCheckFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, cronjob: mcpblame-check-crm}
+            exp_annotations:
+              summary: mcpblame-check-crm finds that the server breaks its baseline, or cannot reach it
+              description: The Job's log lists the changes.
+
   - name: three failures on a quiet server do not fire
     interval: 1m
     input_series:

@@ -8,9 +8,14 @@ groups:
       - record: build:mcpblame_failed_calls:increase10m
         expr: sum by (namespace, server, side, server_version, build) (increase(mcpblame_failed_calls_total[10m]))
 
+      # Often only errors lack a version, so those are held against the calls of every version.
       - alert: McpBuildFailing
         expr: |
-          build:mcpblame_failed_calls:increase10m / build:mcpblame_calls:increase10m > 0.1
+          (
+            build:mcpblame_failed_calls:increase10m{server_version!=""} / build:mcpblame_calls:increase10m
+            or build:mcpblame_failed_calls:increase10m{server_version=""}
+              / sum without (server_version) (build:mcpblame_calls:increase10m)
+          ) > 0.1
           and build:mcpblame_failed_calls:increase10m >= 10
         for: 2m
         labels: {severity: critical}
@@ -32,6 +37,18 @@ groups:
         annotations:
           summary: "{{ $labels.server }} changed its tools in a way that breaks callers"
           description: The mcp_drift record says what changed.
+
+      # A new pod has no earlier tool list to differ from, so a rollout shows only in the CronJob.
+      # This needs kube-state-metrics.
+      - alert: McpContractCheckFailing
+        expr: |
+          kube_cronjob_status_last_schedule_time{cronjob=~"mcpblame-check.*"}
+          unless kube_cronjob_status_last_successful_time >= kube_cronjob_status_last_schedule_time
+        for: 6m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.cronjob }} finds that the server breaks its baseline, or cannot reach it"
+          description: The Job's log lists the changes.
 
       - alert: McpblameLosingRecords
         expr: |

@@ -20,7 +20,7 @@ use crate::settings::values;
 use file::SettingsFile;
 use places::{Machine, Place};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct Choice {
     /// Clients' settings files [default: those of Claude Desktop, Claude Code, Cursor, VS Code, Codex,
     /// Gemini CLI and Windsurf, for you and for the project that you are in]
@@ -34,6 +34,10 @@ pub(crate) struct Choice {
 impl Choice {
     pub(crate) fn wants(&self, key: &str) -> bool {
         self.server.is_empty() || self.server.iter().any(|it| it == key)
+    }
+
+    pub(crate) fn names_servers(&self) -> bool {
+        !self.server.is_empty()
     }
 
     /// The files that can be read, and what is wrong with the others.

@@ -6,6 +6,7 @@ pub(crate) mod compact;
 pub(crate) mod copy;
 pub(crate) mod diagnose;
 pub(crate) mod diff;
+pub(crate) mod drain;
 pub(crate) mod http;
 pub(crate) mod logs;
 pub(crate) mod manual;

@@ -27,13 +27,16 @@ const PATIENCE: Duration = Duration::from_millis(500);
 const MOST_HASHED_BYTES: u64 = 1 << 30;
 const MOST_ANSWER_BYTES: u64 = 1 << 20;
 /// Each leads to a server that is another program, or on another machine.
-const RELAYS: &[&str] = &[
+pub(crate) const RELAYS: &[&str] = &[
     "asdf", "busybox", "direnv", "doppler", "dotenv", "kubectl", "mise", "nc", "ncat", "nice",
     "nix", "nohup", "op", "socat", "ssh", "stdbuf", "sudo", "timeout", "wsl",
 ];
 /// They run the file that they are given. Any other launcher only leads to the server.
 const INTERPRETERS: &[&str] =
     &["bun", "deno", "dotnet", "java", "node", "nodejs", "php", "py", "python", "ruby"];
+
+const SOURCE_ENDINGS: &[&str] =
+    &["R", "cjs", "dart", "exs", "jl", "js", "lua", "mjs", "mts", "pl", "py", "rb", "swift", "ts"];
 
 pub(crate) enum Search {
     Unstarted(Vec<String>),
@@ -92,7 +95,7 @@ fn of_process(process: &Process) -> Option<String> {
     if !is_interpreter && !launch::is_launcher(&name) && !["docker", "podman"].contains(&&*name) {
         // An interpreter that we do not know is followed by its script.
         let script = words.get(1).map(|it| process.folder.join(it));
-        return match script.filter(|it| process::interpreter_of(it).is_some()) {
+        return match script.filter(|it| is_source(it) || process::interpreter_of(it).is_some()) {
             Some(script) => fingerprint(&script),
             None => {
                 node::installed(&process.executable).or_else(|| fingerprint(&process.executable))
@@ -107,6 +110,11 @@ fn of_process(process: &Process) -> Option<String> {
         Target::Module(module) if name.starts_with("py") => python::of_module(module, process),
         Target::Script(path) | Target::Package(path) => {
             let script = process.folder.join(path).canonicalize().ok().filter(|it| it.is_file())?;
+            // A package that is given source code is a runner, and what it loads is not known.
+            let later = words.iter().skip_while(|word| **word != path).skip(1);
+            if later.take(2).any(|word| is_source(&process.folder.join(word))) {
+                return None;
+            }
             match &*name {
                 "python" | "py" => python::of_script(&script),
                 "node" | "nodejs" | "bun" | "deno" => node::of_script(&script),
@@ -115,6 +123,11 @@ fn of_process(process: &Process) -> Option<String> {
         }
         _ => None,
     }
+}
+
+fn is_source(path: &Path) -> bool {
+    path.extension().is_some_and(|it| SOURCE_ENDINGS.iter().any(|ending| it == *ending))
+        && path.is_file()
 }
 
 fn of_image(image: &str, process: &Process) -> Option<String> {

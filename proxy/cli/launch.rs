@@ -177,7 +177,7 @@ pub(crate) fn after_launcher<'a>(
             }
             _ if word.starts_with(['.', '/', '~'])
                 || word.contains('\\')
-                || without_ending(word) != word =>
+                || (without_ending(word) != word && !word.contains("://")) =>
             {
                 return found(Target::Script(word), folder);
             }

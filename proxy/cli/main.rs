@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use clap::{Args, Command, CommandFactory, FromArgMatches, Parser};
 
 use commands::{
-    Status, audit, check, compact, copy, diagnose, diff, http, manual, report, schema, ship,
+    Status, audit, check, compact, copy, diagnose, diff, drain, http, manual, report, schema, ship,
     snapshot, sql, stdio, tail, wrap,
 };
 
@@ -67,6 +67,8 @@ enum Cli {
     Schema(schema::Arguments),
     /// Copy this executable into a folder, for an init container
     Copy(copy::Arguments),
+    /// Have a proxy on this host begin to stop, for a preStop hook
+    Drain(drain::Arguments),
     /// Print a shell's completions
     Completions(manual::Completions),
     /// Print the man page
@@ -113,6 +115,7 @@ fn main() -> ExitCode {
         Cli::Check(arguments) => check::run(&arguments),
         Cli::Schema(arguments) => schema::run(&arguments),
         Cli::Copy(arguments) => copy::run(&arguments),
+        Cli::Drain(arguments) => drain::run(&arguments),
         Cli::Completions(arguments) => manual::completions(&arguments, command()),
         Cli::Man => manual::man(command()),
     };

@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use anyhow::Context;
@@ -27,7 +28,7 @@ pub(crate) fn start_admin(
     Ok(())
 }
 
-/// Until all is shipped, the deadline, or another signal.
+/// Until all is shipped, the deadline, or a second signal.
 pub(crate) async fn finish_shipping(
     shippers: Vec<Shipper>,
     deadline: Instant,
@@ -45,7 +46,7 @@ pub(crate) async fn finish_shipping(
     for closed in closing.collect::<Vec<_>>() {
         tokio::select! {
             files = closed => left += files.unwrap_or(0),
-            () = signals.next() => return,
+            () = signals.second() => return,
         }
     }
     if left > 0 {
@@ -67,6 +68,24 @@ pub(crate) fn end_on_signal_as_process_one() {
                 std::process::exit(TERMINATED)
             })
         });
+    }
+}
+
+/// Over all runtimes. After `drain`, the kubelet's SIGTERM is still the first, and hurries nothing.
+static SIGNALS_SEEN: AtomicUsize = AtomicUsize::new(0);
+
+impl Signals {
+    pub(crate) async fn first_or(&mut self, leaving: &CancellationToken) {
+        let is_signal = leaving.run_until_cancelled(self.next()).await.is_some();
+        SIGNALS_SEEN.fetch_add(is_signal.into(), Ordering::Relaxed);
+        leaving.cancel();
+    }
+
+    pub(crate) async fn second(&mut self) {
+        self.next().await;
+        if SIGNALS_SEEN.fetch_add(1, Ordering::Relaxed) == 0 {
+            self.next().await;
+        }
     }
 }
 

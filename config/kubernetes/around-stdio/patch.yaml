@@ -6,10 +6,6 @@ metadata:
   name: any
 spec:
   template:
-    metadata:
-      annotations:
-        prometheus.io/scrape: "true"
-        prometheus.io/port: "8809"
     spec:
       initContainers:
         - name: mcpblame-copy

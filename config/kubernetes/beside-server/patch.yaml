@@ -5,10 +5,6 @@ metadata:
   name: any
 spec:
   template:
-    metadata:
-      annotations:
-        prometheus.io/scrape: "true"
-        prometheus.io/port: "8809"
     spec:
       initContainers:
         - name: mcpblame
@@ -19,6 +15,7 @@ spec:
             - --side=server
             - --listen=0.0.0.0:8808
             - --label=node=$(NODE_NAME)
+            - --stop-delay=3s
             - --admin=0.0.0.0:8809
             - --label=namespace=$(POD_NAMESPACE)
             - --seal-after=1m
@@ -50,6 +47,9 @@ spec:
           ports:
             - {name: mcpblame, containerPort: 8808}
             - {name: mcpblame-admin, containerPort: 8809}
+          lifecycle:
+            preStop: # the clients must be sent elsewhere while the server still runs
+              exec: {command: [/usr/local/bin/mcpblame, drain, "127.0.0.1:8809"]}
           # No probe depends on the server or the bucket.
           startupProbe:
             httpGet: {path: /readyz, port: 8809}

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use mcpblame_observe::mask::{secrets_of_command, secrets_only};
 
+use super::routes::origin_of;
 use super::syntax::{Member, Node, Value};
 use crate::launch::program;
 
@@ -65,7 +66,7 @@ impl Entry {
         }
     }
 
-    /// The command and its arguments. One that is not text, such as a port, is empty.
+    /// The command and its arguments. One that is neither text nor a number is empty.
     pub(crate) fn words(&self) -> Vec<&str> {
         let arguments = self.arguments().iter().map(|it| it.text().unwrap_or_default());
         self.text("command").into_iter().chain(arguments).collect()
@@ -83,6 +84,20 @@ impl Entry {
         (is_ours(&words[0]) || (is_launched && words[..end].iter().any(is_ours))).then_some(end + 1)
     }
 
+    /// `wrap` begins with the entry's key as `--server`.
+    pub(crate) fn is_wrapped_by_hand(&self) -> bool {
+        let Some(words) = self.wrapped_at().map(|at| self.words()[1..at].to_vec()) else {
+            return false;
+        };
+        match words.strip_prefix(&["stdio"]).unwrap_or(&words) {
+            ["--server", name, ..] => *name != self.key,
+            [flag, ..] => {
+                flag.strip_prefix("--server=") != Some(&self.key) && !self.key.trim().is_empty()
+            }
+            [] => true,
+        }
+    }
+
     /// Without any wrapper.
     pub(crate) fn own_words(&self) -> Vec<&str> {
         self.words().split_off(self.wrapped_at().unwrap_or(0))
@@ -91,17 +106,29 @@ impl Entry {
     /// Its command or URL, without what is secret in it, and without any value of its `env`.
     pub(crate) fn shown(&self, words: &[&str]) -> String {
         let owned: Vec<_> = words.iter().flat_map(|it| it.split(' ')).map(String::from).collect();
-        let values = self
-            .node
-            .get("env")
-            .into_iter()
-            .flat_map(Node::members)
-            .filter_map(|it| it.node.text());
-        let secrets = secrets_of_command(&owned, []);
-        let secrets: Vec<_> = secrets.iter().map(String::as_str).chain(values).collect();
-        let shown = words.iter().map(|word| match secrets_only(word, &secrets) {
-            word if word.is_empty() || word.contains(' ') => format!("\"{word}\""),
-            word => word.into_owned(),
+        let variables = self.node.get("env").into_iter().flat_map(Node::members);
+        let variables: Vec<_> =
+            variables.filter_map(|it| Some((it.key.clone(), it.node.text()?.to_owned()))).collect();
+        let secrets = secrets_of_command(&owned, variables.clone());
+        let secrets: Vec<_> = secrets.iter().map(String::as_str).collect();
+        let piece = |piece: &str| {
+            let value = piece.split_once('=').map_or(piece, |it| it.1);
+            let url = piece.find("http://").or(piece.find("https://"));
+            match url.map(|at| at + origin_of(&piece[at..]).len()) {
+                _ if value.len() > 3 && variables.iter().any(|it| it.1 == value) => {
+                    piece.replace(value, "<env>")
+                }
+                // Some services put the key into the path.
+                Some(end) if end + 1 < piece.len() && !piece.starts_with("git+") => {
+                    format!("{}/…", &piece[..end])
+                }
+                _ => piece.to_owned(),
+            }
+        };
+        let shown = words.iter().map(|word| {
+            let word =
+                secrets_only(word, &secrets).split(' ').map(piece).collect::<Vec<_>>().join(" ");
+            if word.is_empty() || word.contains(' ') { format!("\"{word}\"") } else { word }
         });
         shown.collect::<Vec<_>>().join(" ")
     }

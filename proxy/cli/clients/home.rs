@@ -53,18 +53,34 @@ impl Home {
         self.write(&path, &file.bytes).map(|()| path)
     }
 
+    fn originals(&self) -> Vec<PathBuf> {
+        let backups = self.0.path.join("backups").read_dir().into_iter().flatten().flatten();
+        backups
+            .map(|it| it.path())
+            .filter(|it| it.extension().is_some_and(|it| it == ORIGINAL))
+            .collect()
+    }
+
     /// Call it once nothing in `file` is wrapped. The last backup stays if it holds later edits.
     pub(crate) fn forget(&self, file: &SettingsFile) {
-        let [original, previous] = [ORIGINAL, PREVIOUS].map(|kind| self.backup(file, kind));
-        if fs::read(&original).is_ok_and(|bytes| bytes == file.bytes) {
-            let _ = fs::remove_file(previous);
+        let is_same = |path: &PathBuf| fs::read(path).is_ok_and(|bytes| bytes == file.bytes);
+        // A file that was moved while it was wrapped has its original under its old name.
+        let own = Some(self.backup(file, ORIGINAL)).filter(|it| it.exists());
+        let Some(original) = own.or_else(|| self.originals().into_iter().find(is_same)) else {
+            return;
+        };
+        if is_same(&original) {
+            let _ = fs::remove_file(self.backup(file, PREVIOUS));
         }
-        let was_ours = fs::remove_file(original).is_ok();
-        let backups = self.0.path.join("backups");
-        let mut left = backups.read_dir().into_iter().flatten().flatten();
-        if was_ours && !left.any(|it| it.path().extension().is_some_and(|it| it == ORIGINAL)) {
-            let _ = [self.copy(), self.routes()].map(fs::remove_file);
-            let _ = [self.0.path.join("bin"), backups, self.0.path.clone()].map(fs::remove_dir);
+        let _ = fs::remove_file(original);
+    }
+
+    /// Call it if no known file is wrapped. The routes stay: an entry that someone has copied
+    /// elsewhere has no other record of its URL.
+    pub(crate) fn tidy(&self) {
+        if self.originals().is_empty() {
+            let _ = fs::remove_file(self.copy());
+            let _ = ["bin", "backups", ""].map(|it| fs::remove_dir(self.0.path.join(it)));
         }
     }
 

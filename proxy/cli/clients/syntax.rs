@@ -89,6 +89,7 @@ fn of_json(value: &ast::Value<'_>) -> Node {
     };
     let inner = match value {
         ast::Value::StringLit(text) => Value::Text(text.value.to_string()),
+        ast::Value::NumberLit(number) => Value::Text(number.value.into()),
         ast::Value::Array(list) => Value::List(list.elements.iter().map(of_json).collect()),
         ast::Value::Object(object) => Value::Table(object.properties.iter().map(member).collect()),
         _ => Value::Other,

@@ -17,10 +17,11 @@ use crate::clients::Choice;
 use crate::clients::entry::Entry;
 use crate::clients::home::Home;
 use crate::clients::routes::{Routes, origin_of};
+use crate::launch::{self, Launch, Target};
 use crate::render::{self, Format, printable};
 use crate::settings::values;
 use history::{Change, Histories};
-use pinning::{Hold, Pinning};
+use pinning::{FETCHERS, Hold, Pinning};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -110,6 +111,14 @@ fn audit(
         histories.get(&crate::naming::of_command(&command, project.unwrap_or(&PathBuf::new()), &[]))
     };
     let history = histories.get(name.unwrap_or(&entry.key)).or_else(by_default);
+    let package = Launch::of(&own).and_then(|it| match it.target {
+        Target::Package(spec) if it.source.is_none() && FETCHERS.contains(&&*it.launcher) => {
+            Some(launch::package(spec))
+        }
+        _ => None,
+    });
+    let history = history.map(|it| it.of_package(package.as_deref()));
+    let history = history.as_ref();
     let build = history.and_then(|it| it.build());
 
     let routed = entry.url().and_then(|url| routes?.upstream_of(url));

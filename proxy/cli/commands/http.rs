@@ -43,12 +43,11 @@ pub(crate) fn run(arguments: Arguments, invocation: &Invocation) -> anyhow::Resu
         if let Some((address, metrics)) = first.admin.zip(metrics) {
             service::start_admin(address, hosts, metrics, leaving.clone())?;
         }
-        signals.next().await;
-        leaving.cancel();
+        signals.first_or(&leaving).await;
         tracing::info!("stopping once the calls in flight are over");
         let hurry = running.hurry.clone();
         tokio::spawn(async move {
-            signals.next().await;
+            signals.second().await;
             hurry.cancel();
         });
         running.hurry.run_until_cancelled(tokio::time::sleep(first.stop_delay)).await;

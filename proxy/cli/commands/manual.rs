@@ -25,6 +25,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("check", &["check crm.json --url https://crm.example.com/mcp"]),
     ("schema", &["schema --format json"]),
     ("copy", &["copy /opt/mcpblame"]),
+    ("drain", &["drain 127.0.0.1:8809"]),
     ("completions", &["completions fish > ~/.config/fish/completions/mcpblame.fish"]),
     ("man", &["man > ~/.local/share/man/man1/mcpblame.1"]),
 ];

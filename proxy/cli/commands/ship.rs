@@ -25,8 +25,13 @@ pub(crate) struct Arguments {
     #[arg(value_name = "DIR", env = LOG_DIR_VARIABLE, value_parser = values::path)]
     folder: PathBuf,
     /// s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or az://CONTAINER/PREFIX
-    #[arg(value_name = "URL", env = "MCPBLAME_SHIP", hide_env_values = true)]
-    url: String,
+    #[arg(
+        value_name = "URL",
+        env = "MCPBLAME_SHIP",
+        hide_env_values = true,
+        required_unless_present = "every"
+    )]
+    url: Option<String>,
     /// How to print the result, or with --every the messages
     #[arg(long, default_value = "text")]
     format: Format,
@@ -53,6 +58,8 @@ impl Arguments {
 
 pub(crate) fn run(arguments: Arguments) -> anyhow::Result<Status> {
     let Arguments { folder, url, format, every, grace, admin, max_label_values } = arguments;
+    // A sidecar that exits keeps its pod from starting, so no URL is warned of as a wrong one is.
+    let url = url.unwrap_or_default();
     let folder = Folder { path: folder, file_mode: Folder::OWNER_ONLY };
     let Some(every) = every else { return once(folder, url, format) };
     diagnostics::start(LogLevel::Info, format);
@@ -65,8 +72,7 @@ pub(crate) fn run(arguments: Arguments) -> anyhow::Result<Status> {
         if let Some(address) = admin {
             service::start_admin(address, Vec::new(), metrics, leaving.clone())?;
         }
-        signals.next().await;
-        leaving.cancel();
+        signals.first_or(&leaving).await;
         service::finish_shipping(vec![shipper], Instant::now() + grace, &mut signals).await;
         Ok(Status::Clean)
     })

@@ -62,7 +62,15 @@ pub(crate) fn wrap(arguments: &Arguments) -> anyhow::Result<Status> {
     if crate::launch::program(wrapper) != "mcpblame" {
         bail!("--command must end in `mcpblame`, which is how `unwrap` knows a wrapped server");
     }
-    run(&arguments.shared, &home, Goal::Wrap { wrapper, routes_remotes: arguments.remote })
+    let is_given = arguments.command.is_some();
+    if is_given && path.is_absolute() && !path.is_file() {
+        render::warn(&format!("{wrapper} does not exist. The servers cannot start until it does"));
+    }
+    run(
+        &arguments.shared,
+        &home,
+        Goal::Wrap { wrapper, is_given, routes_remotes: arguments.remote },
+    )
 }
 
 pub(crate) fn unwrap(arguments: &Shared) -> anyhow::Result<Status> {
@@ -101,6 +109,10 @@ fn run(arguments: &Shared, home: &Home, goal: Goal<'_>) -> anyhow::Result<Status
         let cleared =
             plans.iter().filter_map(|plan| plan.changed.as_ref().filter(|_| plan.written));
         cleared.filter(|file| !plan::has_wrapped(file, &routes)).for_each(|file| home.forget(file));
+        let (known, unreadable) = Choice::default().read().unwrap_or_default();
+        if unreadable.is_empty() && !known.iter().any(|file| plan::needs(file, &home.copy())) {
+            home.tidy();
+        }
         plans.iter_mut().for_each(|plan| _ = plan.backup.take_if(|it| !it.exists()));
     }
     match arguments.format {

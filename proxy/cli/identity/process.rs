@@ -36,7 +36,7 @@ impl Process {
             .then_some(process)
     }
 
-    /// The last of our descendants that has the child's stdin and stdout. A server's helpers do not.
+    /// Follows the child's stdin and stdout for as long as each process only starts the next.
     #[cfg(target_os = "linux")]
     pub(super) fn speaking() -> Option<Self> {
         let pipes = |pid: i32| [0, 1].map(|it| fs::read_link(format!("/proc/{pid}/fd/{it}")).ok());
@@ -45,7 +45,11 @@ impl Process {
         let mut pid = only(children(std::process::id() as i32))?;
         let (ours, mut chain) = (pipes(pid), vec![Self::in_proc(pid)?]);
         while let Some(child) = only(children(pid).filter(|&it| pipes(it) == ours)) {
-            chain.extend(Self::in_proc(child));
+            let Some(next) = Self::in_proc(child).filter(|it| chain[chain.len() - 1].leads_to(it))
+            else {
+                break;
+            };
+            chain.push(next);
             pid = child;
         }
         let last = chain.pop()?;
@@ -94,6 +98,20 @@ impl Process {
     #[cfg(not(unix))]
     pub(super) fn speaking() -> Option<Self> {
         None
+    }
+
+    /// A server's helpers inherit its pipes too. A launcher is known, or was told what to start.
+    #[cfg(target_os = "linux")]
+    fn leads_to(&self, child: &Self) -> bool {
+        let is_launcher =
+            |name: &str| launch::is_launcher(name) && !super::INTERPRETERS.contains(&name);
+        // npm's title holds its whole command.
+        let words: Vec<_> = self.command.iter().flat_map(|it| it.split(' ')).map(program).collect();
+        let mut started =
+            child.command.iter().take(2).flat_map(|it| it.split(' ').next()).map(program);
+        launch::is_shell(&self.name())
+            || words.iter().take(2).any(|it| is_launcher(it))
+            || started.any(|it| !it.is_empty() && words[1..].contains(&it))
     }
 
     /// A shell script's `cat` or `sleep` has its pipes too, for a moment.

@@ -90,6 +90,12 @@ class Pod:
         words = (re.sub(r"\$\((\w+)\)", lambda it: variables[it[1]], w) for w in container["args"])
         return [binary(), *(self._locally(container, word) for word in words)]
 
+    def run_pre_stop_hook(self) -> None:
+        sidecar = self.container("mcpblame")
+        program, *words = sidecar["lifecycle"]["preStop"]["exec"]["command"]
+        assert f'ENTRYPOINT ["{program}"]' in (REPO / "Dockerfile").read_text()
+        run(binary(), *(self._locally(sidecar, word) for word in words))
+
     def passes(self, probe: str) -> bool:
         request = self.container("mcpblame")[probe]["httpGet"]
         return get(f"http://{self.address}:{request['port']}{request['path']}") is not None

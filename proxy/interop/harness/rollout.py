@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
@@ -12,7 +13,7 @@ from pathlib import Path
 from harness.bucket import Bucket
 from harness.clients import MODERN
 from harness.pods import Pod, manifest
-from harness.processes import wait_for
+from harness.processes import PATIENCE_SECONDS, Background, wait_for
 from harness.servers import node_server
 
 GOOD, BAD = ("crm-4.1.6", "6d4f9c7b8"), ("crm-4.2.0", "85c9fd6b4")
@@ -90,12 +91,14 @@ def roll_out(bucket: Bucket, folder: Path) -> dict[int, bool]:
             with service.lock:
                 service.endpoints.append(pod.address)
 
-        def stop_oldest() -> None:
-            server, pod, sidecar = running.pop(0)
+        def stop(server: ExitStack, pod: Pod, sidecar: Background) -> None:
+            """In a kubelet's order. The server's own hook sleeps for longer than this takes."""
+            pod.run_pre_stop_hook()
+            # Nodes learn of it a little later.
+            time.sleep(1)
             with service.lock:
                 service.endpoints.remove(pod.address)
-            # At once, while its connections are busy: harsher than a cluster, which waits.
-            sidecar.terminate()
+            assert sidecar.process.wait(PATIENCE_SECONDS) == 0
             assert '"WARN"' not in sidecar.output(), sidecar.output()
             server.close()
 
@@ -113,12 +116,11 @@ def roll_out(bucket: Bucket, folder: Path) -> dict[int, bool]:
                 for build in [GOOD, GOOD, BAD, GOOD, GOOD]:
                     let_calls_pass(200)
                     start(*build)
-                    stop_oldest()
+                    stop(*running.pop(0))
                 let_calls_pass(600)
             finally:
                 service.is_over = True
-        for caller in callers:
-            caller.result()
-        while running:
-            stop_oldest()
+            for caller in callers:
+                caller.result()
+            list(pool.map(lambda each: stop(*each), running))
     return service.failed

@@ -19,6 +19,7 @@ from harness.servers import EVERYTHING, stdio_target
 NODE = shutil.which("node")
 ENTRY = f'{{ // é\r\n\t"command": "{NODE}",\r\n\t"args": ["{EVERYTHING}", "stdio",],\r\n}}'
 IN_JSON = f'\ufeff{{"mcpServers": {{"every": {ENTRY},}}}}\r\n'
+IN_TOML = f"[mcp_servers.every] # é\r\n\tcommand = '{NODE}'\r\nargs = ['{EVERYTHING}']"
 SETTINGS = {
     ".config/Claude/claude_desktop_config.json": IN_JSON,
     ".claude.json": IN_JSON,
@@ -26,7 +27,7 @@ SETTINGS = {
     ".config/Code/User/mcp.json": IN_JSON.replace("mcpServers", "servers"),
     ".gemini/settings.json": IN_JSON,
     ".codeium/windsurf/mcp_config.json": IN_JSON,
-    ".codex/config.toml": f"[mcp_servers.every] # é\r\n\tcommand = '{NODE}'\r\nargs = ['{EVERYTHING}']",
+    ".codex/config.toml": IN_TOML,
 }
 
 
@@ -69,7 +70,6 @@ def test_behind_npx_it_is_the_package_that_npx_chose(logs, tmp_path):
         package = INTEROP / "releases" / RELEASES[f"filesystem {release}"]
         (project := tmp_path / release / "node_modules/.bin").mkdir(parents=True)
         (project / "files").symlink_to(package / "dist/index.js")
-        (package / "dist/index.js").chmod(0o755)
         npx = ("npx", "--offline", "--prefix", tmp_path / release, "files", tmp_path)
         assert build_of(logs, *npx) == f"@modelcontextprotocol/server-filesystem@{release}"
     assert {it["server_version"] for it in Records(logs).of("mcp_session")} == {"0.2.0"}
@@ -84,6 +84,7 @@ def test_in_a_checkout_an_edit_is_another_build(logs, tmp_path):
     assert [build.partition("+")[0] for build in builds] == ["crm@1.0.0"] * 2
 
 
+HELPER = "import subprocess; subprocess.Popen(['sleep', '5'])\n"
 SERVER = """import json, sys
 def main():
     for line in sys.stdin:
@@ -119,6 +120,6 @@ def test_behind_uvx_and_python_it_is_the_distribution(logs, tmp_path):
     module = ("uv", "run", "--no-project", *uv, "--with", "acme-crm", "python", "-m", "acme.crm")
     assert build_of(logs, *module) == "acme-crm@4.2.0"
 
-    (script := tmp_path / "server.py").write_text(SERVER)
+    (script := tmp_path / "server.py").write_text(HELPER + SERVER)
     assert build_of(logs, sys.executable, script) == "file:" + run("sha256sum", script).stdout[:12]
-    assert build_of(logs, sys.executable, "-c", SERVER) is None
+    assert build_of(logs, sys.executable, "-c", HELPER + SERVER) is None

@@ -35,11 +35,10 @@ pub(crate) fn is_url(text: &str) -> bool {
 /// Without a query or a password, which someone may have pasted along.
 pub fn shown_url(url: &str) -> String {
     let bare = url.split('?').next().unwrap_or_default();
-    match Url::parse(bare) {
-        Ok(mut url) if url.password().is_some() => {
-            let _ = url.set_password(None);
-            url.into()
-        }
+    // As text, because a secret with a slash in it is no valid URL. Azure has `container@account`.
+    let (scheme, rest) = bare.split_at(bare.find("://").map_or(0, |at| at + 3));
+    match rest.rsplit_once('@') {
+        Some((user, place)) if user.contains(':') => format!("{scheme}{place}"),
         _ => bare.to_owned(),
     }
 }
@@ -48,10 +47,10 @@ impl Bucket {
     /// Makes no request. `is_busy` is for a reader, which keeps its connections.
     pub(crate) fn open(text: &str, is_busy: bool) -> Result<Self, String> {
         let expected = "expected s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or az://CONTAINER/PREFIX";
-        let url = Url::parse(text).ok().filter(|it| it.has_host()).ok_or(expected)?;
-        if url.query().is_some() || url.password().is_some() {
+        if shown_url(text) != text {
             return Err("credentials and options go into the environment, not the URL".into());
         }
+        let url = Url::parse(text).ok().filter(|it| it.has_host()).ok_or(expected)?;
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
         if !url.host_str().unwrap_or_default().chars().all(is_plain) {
             return Err("a bucket's name has only letters, digits, dots and dashes".into());

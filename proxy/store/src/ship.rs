@@ -114,10 +114,13 @@ fn waiting_files(folder: &Folder) -> u64 {
 
 /// Ships what is there, and returns how many files that was. It does not try again.
 pub fn ship_once(folder: Folder, url: String) -> Result<u64, String> {
-    let (state, role) = (Arc::default(), Role::Alone(Duration::ZERO));
-    let mut work =
-        Work { folder, url, role, metrics: None, state, bucket: None, needs_trial: true };
-    work.round(&web::runtime().map_err(|error| error.to_string())?)?;
+    let runtime = web::runtime().map_err(|error| error.to_string())?;
+    // A mistake must leave the folder as it is.
+    let bucket = Bucket::open(&url, false)?;
+    runtime.block_on(put(&bucket, TRIAL_KEY, Bytes::new()))?;
+    let (state, role, bucket) = (Arc::default(), Role::Alone(Duration::ZERO), Some(bucket));
+    let mut work = Work { folder, url, role, metrics: None, state, bucket, needs_trial: false };
+    work.round(&runtime)?;
     let shipped = state_of(&work.state).shipped;
     Ok(shipped)
 }

@@ -4,11 +4,14 @@ use crate::support::*;
 
 pub(super) const ADMIN: [&str; 2] = ["--admin", "0"];
 
-pub(super) fn get(process: &Running, path: &str, headers: &[&str]) -> String {
+pub(super) fn address(process: &Running) -> String {
     wait_until("the admin port listens", || process.stderr().contains("admin=http://"));
-    let stderr = process.stderr();
-    let address = stderr.split_once("admin=http://").unwrap().1.split('/').next().unwrap();
-    text(&Wire::connect(address).send(request(&format!("GET {path}"), headers, "")).message())
+    process.stderr().split_once("admin=http://").unwrap().1.split('/').next().unwrap().into()
+}
+
+pub(super) fn get(process: &Running, path: &str, headers: &[&str]) -> String {
+    let request = request(&format!("GET {path}"), headers, "");
+    text(&Wire::connect(&address(process)).send(request).message())
 }
 
 /// The sum of the samples whose line has all of these parts.

@@ -1,6 +1,6 @@
 use nix::sys::signal::Signal::SIGTERM;
 
-use super::admin::get;
+use super::admin::{address, get};
 use crate::support::*;
 
 const CLOSE: &[&str] = &["Connection: close"];
@@ -46,4 +46,39 @@ fn during_the_stop_delay_we_are_alive_and_not_ready_and_take_new_calls() {
     proxy.pass_unchanged(&upstream, &post(&[], call(1)), &response("200 OK", &[], ok(1)));
     proxy.stop();
     assert_eq!(proxy.logs.calls("outcome"), ["ok"]);
+}
+
+#[test]
+fn a_hook_starts_the_drain_and_the_kubelets_signal_after_it_cuts_nothing() {
+    let (mut proxy, upstream) = Proxy::with_upstream(&["--admin", "0", "--grace", "50s"]);
+    let (mut client, mut server) = (proxy.send(post(&[], call(1))), upstream.accept());
+    server.message();
+    let admin = address(&proxy.process);
+    let from_a_page = request("POST /drain", &["Origin: https://evil.example"], "");
+    assert_has(&Wire::connect(&admin).send(from_a_page).head(), &["403 "]);
+    assert_has(&get(&proxy.process, "/drain", &[]), &["404 "]);
+    assert_has(&get(&proxy.process, "/readyz", &[]), &["200 OK"]);
+
+    assert_eq!(run(mcpblame().args(["drain", &admin]), "").code(), 0);
+    wait_until("the port is closed", || std::net::TcpStream::connect(&proxy.address).is_err());
+    proxy.process.signal(SIGTERM);
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    server.send(response("200 OK", &[], ok(1)));
+    assert_has(&text(&client.message()), &[&ok(1)]);
+    assert_eq!(proxy.process.wait().code(), 0);
+}
+
+#[test]
+fn beside_a_replica_that_is_leaving_clients_are_sent_to_find_another() {
+    let (proxy, upstream) = Proxy::with_upstream(&["--side", "server"]);
+    for (lane, answer) in
+        [&[][..], &["Connection: x-hop"]].iter().flat_map(|it| [(it, true), (it, false)])
+    {
+        let (mut client, mut server) = (proxy.send(post(lane, call(1))), upstream.accept());
+        server.message();
+        server.send(if answer { response("200 OK", CLOSE, ok(1)) } else { Vec::new() });
+        drop(server);
+        assert_has(&text(&client.message()).to_lowercase(), &["connection: close"]);
+        client.expect_close();
+    }
 }

@@ -124,6 +124,7 @@ fn wrong_settings_for_the_bucket_are_one_warning_and_traffic_goes_on() {
     let cases = [
         ("logs/eu", ("X", ""), "expected s3://"),
         ("s3://logs/eu?token=the-secret", ("X", ""), "into the environment"),
+        ("s3://id:a/the-secret@logs/eu", ("X", ""), "into the environment"),
         (URL, ("AWS_ENDPOINT_URL", "minio:9000"), "AWS_ENDPOINT_URL is not a URL"),
         (URL, ("AWS_ENDPOINT_URL", "http://127.0.0.1:1"), "Connection refused"),
         (URL, ("AWS_REGION", "eu west"), "AWS_REGION holds a space"),
@@ -186,6 +187,15 @@ fn the_ship_command_takes_what_wrappers_leave_and_counts_it() {
     run(&mut wrapped(&logs, &[], ANSWERING), call(1) + "\n");
     shipper.signal(SIGTERM);
     assert_eq!((shipper.wait().code(), bucket.accounted()), (0, (2, 0)));
+}
+
+#[test]
+fn a_bucket_that_refuses_the_ship_command_leaves_the_folder_as_it_was() {
+    let bucket = Bucket::new(Mood::Refusing);
+    let logs = Logs::with("crm-2026-03-02-1.jsonl", call_row(json!({})));
+    let before = logs.files("");
+    let ran = run(mcpblame().arg("ship").arg(&logs.path).arg(URL).envs(bucket.variables()), "");
+    assert!(ran.code() == 2 && ran.stderr.contains("403") && logs.files("") == before);
 }
 
 #[test]

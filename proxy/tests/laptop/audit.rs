@@ -70,6 +70,12 @@ fn each_way_to_launch_a_server_has_its_hold() {
         ("node /opt/crm/index.js", "installed"),
         ("python -m crm", "installed"),
         ("sh -c ./serve", "unknown"),
+        ("/bin/bash -c uvx crm==4.2.0", "pinned"),
+        ("op run -- npx -y crm@latest", "unpinned"),
+        ("npx -y dotenv-cli@7.4.0 -- npx -y crm", "unpinned"),
+        ("ssh host ./crm", "unknown"),
+        ("deno run -A npm:crm", "unpinned"),
+        ("deno run -A https://crm.example.com/main.ts", "unpinned"),
     ] {
         let (laptop, _) = Laptop::with(".cursor/mcp.json", json!({"s": entry(line)}));
         assert_eq!(holds(&laptop), [format!("s {hold}")], "{line}");
@@ -88,7 +94,10 @@ fn the_logs_say_when_it_started_and_changed_and_which_version_to_pin() {
         )
     };
     let starts = [(1, "4.2.0"), (2, "4.1.6"), (3, "4.2.0"), (5, "4.2.0")];
-    laptop.0.write(".local/state/mcpblame/old.jsonl", starts.map(start).concat());
+    laptop.0.write(
+        ".local/state/mcpblame/old.jsonl",
+        starts.map(start).concat() + &start((6, "9")).replace("crm@", "namesake@"),
+    );
     let printed = laptop.run("audit", &[]).text();
     assert_has(
         &printed,

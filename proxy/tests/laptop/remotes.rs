@@ -63,5 +63,5 @@ fn remote_servers_are_routed_unless_they_sign_in_and_come_back() {
     );
 
     laptop.run("unwrap", &["--yes"]);
-    assert!(std::fs::read(&path).unwrap() == before && !config.exists());
+    assert!(std::fs::read(&path).unwrap() == before);
 }

@@ -58,7 +58,7 @@ const JSON: &str = r#"// für Größe
 			"cwd": "."
 		},
 		"-empty": {"args": [ ], "command": "b"},
-		"漢": {"type": "stdio", "command": "c", "args": ["--", "--api-key", "k3y-in-args", 80]},
+		"漢": {"type": "stdio", "command": "c", "args": ["--", "--api-key", "k3y-in-args", 80, "https://h/s/k3y/mcp"]},
 		"hosted": {"url": "https://mcp.example.com/s/k3y-in-path/mcp"},
 	},
 }"#;
@@ -118,7 +118,11 @@ fn every_clients_file_is_found_and_comes_back_byte_for_byte_with_no_trace() {
         let (before, listing) = (contents(), laptop.0.files(""));
 
         let ran = laptop.run("wrap", &YES);
-        assert_eq!((ran.code(), ran.stderr.as_str()), (0, ""));
+        assert!(
+            ran.code() == 0
+                && ran.stderr.lines().count() == 1
+                && ran.stderr.contains("does not exist")
+        );
         assert_has(
             &ran.text(),
             &["Wrapped 50 servers in 10 files", "hosted: left as it is (remote", "(Gemini CLI)"],
@@ -173,7 +177,11 @@ fn unwrap_keeps_what_was_edited_since_also_after_the_client_rewrote_the_file() {
         json!({"command": "uvx", "args": ["mcpblame", "--capture", "all", "--", "w", "3"]});
     fs::write(&path, json!({"mcpServers": edited, "count": 7}).to_string()).unwrap();
 
-    assert_has(&laptop.run("unwrap", &["--yes"]).text(), &["Backup: "]);
+    assert_has(
+        &laptop.run("unwrap", &["--yes"]).text(),
+        &["Backup: ", "new: left as it is (wrapped by hand"],
+    );
+    laptop.run("unwrap", &["--yes", "--server", "new"]);
     let mut expected = servers;
     expected["a"] = json!({"command": "x2", "args": ["1", "2"]});
     expected["new"] = json!({"command": "w", "args": ["3"]});
@@ -278,6 +286,12 @@ fn from_a_cache_it_writes_the_path_of_a_copy_and_mends_a_wrapper_that_has_gone()
             "hi\n"
         );
     }
+    // A client's file that still names the copy keeps it, whoever wrote that.
+    let other = laptop.0.write("other.json", fs::read(&path).unwrap());
+    laptop.run("unwrap", &["--yes", other.to_str().unwrap()]);
+    assert_eq!(laptop.0.files("bin/mcpblame").len(), 1);
+    laptop.run("wrap", &["--yes", "--command", "mcpblame"]);
+    assert_eq!(servers_in(&path)["b"]["command"], "mcpblame");
     laptop.run("unwrap", &["--yes"]);
     assert!(laptop.0.files("bin/mcpblame").is_empty());
 }

@@ -106,6 +106,7 @@ fn a_panic_in_the_observer_costs_only_its_own_record_and_that_is_counted() {
     )
     .unwrap();
     let options = http::Options {
+        fronts_one_replica: false,
         upstream: format!("http://{}", upstream.address()).parse().unwrap(),
         upstream_http: http::UpstreamHttp::Auto,
         host_header: None,

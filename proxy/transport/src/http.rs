@@ -57,6 +57,8 @@ pub struct Options {
     pub max_header_bytes: usize,
     /// How long calls in flight get at shutdown.
     pub grace: Duration,
+    /// A client is then sent on its way when the upstream is leaving, to find another replica.
+    pub fronts_one_replica: bool,
 }
 
 impl Options {
@@ -76,11 +78,18 @@ struct Route {
     in_flight: AtomicUsize,
     /// From then on, each response closes its connection.
     stop: CancellationToken,
-    /// Ends the event streams and idle connections, once no reply is owed.
+    /// Ends the connections that have been idle since.
+    hanging_up: CancellationToken,
+    /// Ends those and the event streams, once no reply is owed.
     closing: CancellationToken,
 }
 
 impl Route {
+    /// Whether a response is to be the last on its client's connection.
+    fn is_last(&self, upstream_is_leaving: bool) -> bool {
+        self.stop.is_cancelled() || (upstream_is_leaving && self.options.fronts_one_replica)
+    }
+
     /// The reason for refusing a request with these headers.
     fn check<'h>(
         &self,

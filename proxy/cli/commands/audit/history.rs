@@ -17,7 +17,7 @@ pub(super) struct Change {
 }
 
 /// The values of one field, each with when it was seen. Hours are fine enough to order them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Sightings(BTreeMap<(i64, Text), (Timestamp, Timestamp)>);
 
 impl Sightings {
@@ -43,9 +43,11 @@ impl Sightings {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct History {
     pub(super) last_started: Option<Timestamp>,
+    /// The same for each build.
+    starts: BTreeMap<Text, Timestamp>,
     builds: Sightings,
     versions: Sightings,
     drift: Option<Change>,
@@ -57,7 +59,10 @@ impl History {
         self.versions.add(&record.server_version, ts);
         match record.event() {
             Some(Event::SessionStart | Event::Session) => {
-                self.last_started = self.last_started.max(Some(ts))
+                self.last_started = self.last_started.max(Some(ts));
+                let last =
+                    self.starts.entry(record.build.clone().unwrap_or_default()).or_insert(ts);
+                *last = ts.max(*last);
             }
             Some(Event::Drift) if self.drift.as_ref().is_none_or(|it| it.ts < ts) => {
                 let severity = record.severity.as_deref().unwrap_or("unknown");
@@ -66,6 +71,24 @@ impl History {
             }
             _ => {}
         }
+    }
+
+    /// Two clients may have one key for two packages. What the other did is then left out.
+    pub(super) fn of_package(&self, package: Option<&str>) -> Self {
+        let plain = |name: &str| name.to_lowercase().replace(['_', '.'], "-");
+        let is_other = |build: &str| {
+            build
+                .rsplit_once('@')
+                .zip(package)
+                .is_some_and(|(it, package)| plain(it.0) != plain(package))
+        };
+        if !self.builds.0.keys().any(|it| is_other(&it.1)) {
+            return self.clone();
+        }
+        let mut builds = self.builds.clone();
+        builds.0.retain(|it, _| !is_other(&it.1));
+        let last_started = self.starts.iter().filter(|it| !is_other(it.0)).map(|it| *it.1).max();
+        Self { last_started, builds, ..Self::default() }
     }
 
     pub(super) fn build(&self) -> Option<&str> {

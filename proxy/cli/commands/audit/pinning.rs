@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use mcpblame_transport::http::Upstream;
 use serde::Serialize;
 
-use crate::identity::{find_program, package_around};
+use crate::identity::{RELAYS, find_program, package_around};
 use crate::launch::{self, Launch, Target};
 
 const LOCKFILES: [&str; 9] = [
@@ -19,6 +19,8 @@ const LOCKFILES: [&str; 9] = [
     "uv.lock",
     "yarn.lock",
 ];
+pub(super) const FETCHERS: [&str; 8] =
+    ["bunx", "dnx", "docker", "npx", "pipx", "pnpx", "podman", "uvx"];
 /// These fix the dependencies too.
 const LOCKING_FLAGS: [&str; 6] =
     ["--before", "--constraints", "--exclude-newer", "--frozen", "--locked", "-c"];
@@ -100,14 +102,31 @@ impl Pinning {
         // Some clients take a whole command line.
         let words: Vec<_> =
             if let [line] = words { line.split_whitespace().collect() } else { words.into() };
-        let Some(launch) = Launch::of(&words) else {
+        // Behind `op run --`, `ssh HOST` or a bridge there is another command, which may move more.
+        let inner = words.iter().flat_map(|it| it.split(' ')).skip(1);
+        let inner: Vec<_> =
+            inner.skip_while(|it| !FETCHERS.contains(&&*launch::program(it))).collect();
+        let inner = (inner.len() > 1).then(|| Self::of_command(&inner, cwd, project, build));
+        let outer = Self::of_launch(&words, cwd, project, build);
+        inner.filter(|it| it.hold < outer.hold || outer.hold == Hold::Unknown).unwrap_or(outer)
+    }
+
+    fn of_launch(
+        words: &[&str],
+        cwd: Option<&str>,
+        project: Option<&PathBuf>,
+        build: Option<&str>,
+    ) -> Self {
+        let Some(launch) =
+            Launch::of(words).filter(|_| !RELAYS.contains(&&*launch::program(words[0])))
+        else {
             return pinning(
                 Hold::Unknown,
-                "It depends on what the shell runs.",
+                "It depends on what that command runs.",
                 "Launch the server directly.",
             );
         };
-        if let Some(upstream) = launch::bridged(&words).filter(|_| launch.is_bridge()) {
+        if let Some(upstream) = launch::bridged(words).filter(|_| launch.is_bridge()) {
             return Self::of_url(Some(upstream));
         }
         let within = |folder: PathBuf, path: &str| folder.join(expanded(path, project));
@@ -115,22 +134,19 @@ impl Pinning {
             .into_iter()
             .flatten()
             .fold(project.cloned().unwrap_or_default(), within);
-        let is_fetcher = ["bunx", "dnx", "npx", "pipx", "pnpx", "uvx"].contains(&&*launch.launcher)
+        let is_fetcher = FETCHERS.contains(&&*launch.launcher)
             || words.iter().any(|word| ["dlx", "exec", "tool", "x"].contains(word));
         match launch.target {
             Target::Image(image) if words.contains(&"run") && !words.contains(&"compose") => {
-                of_image(image, &words, build)
+                of_image(image, words, build)
             }
             Target::Image(_) => pinning(
                 Hold::Unknown,
                 "When its container is made again.",
                 "Give its image a digest.",
             ),
-            Target::Package(spec) if is_fetcher || spec.contains('@') => {
-                of_package(&launch, spec, &words, &folder, build)
-            }
-            Target::Script(url) if is_fetcher && url.contains("://") => {
-                of_package(&launch, url, &words, &folder, build)
+            Target::Package(spec) if is_fetcher || spec.contains(['@', ':']) => {
+                of_package(&launch, spec, words, &folder, build)
             }
             Target::Script(path) if launch.launcher != "uv" => of_file(&within(folder, path)),
             Target::Program(name) => {
@@ -229,7 +245,11 @@ fn of_package(
     if let Some(local) = local.filter(|it| !is_python && url.is_none() && fits(it)) {
         return of_file(&local);
     }
-    let flags = words.iter().take_while(|word| **word != spec).filter(|_| words[0] != "sh");
+    let words = words
+        .iter()
+        .flat_map(|it| it.split(' '))
+        .skip_while(|it| launch::program(it) != launch.launcher);
+    let flags = words.take_while(|word| *word != spec);
     let has_lock =
         flags.filter_map(|word| word.split('=').next()).any(|it| LOCKING_FLAGS.contains(&it));
     if version.is_some() || is_commit {
@@ -248,7 +268,7 @@ fn of_package(
     let last_run = build.and_then(|it| it.rsplit_once('@')).filter(|it| !it.1.contains('+'));
     let version = last_run.map_or("VERSION", |it| it.1);
     let pin = match (url, is_python) {
-        (Some(_), _) => "End the URL with a commit's hash.".to_owned(),
+        (Some(_), _) => "Have the URL name a commit's hash.".to_owned(),
         (None, true) => format!("Write {name}=={version}."),
         (None, false) => format!("Write {name}@{version}."),
     };

@@ -179,6 +179,7 @@ impl Arguments {
             max_connections: self.max_connections,
             max_header_bytes: self.max_header_bytes,
             grace: self.grace,
+            fronts_one_replica: matches!(self.side, Side::Server),
         };
         let listen = self.listen.unwrap_or(DEFAULT_ADDRESS.into());
         Ok(Server { listen, options, config, outputs })

@@ -12,7 +12,7 @@ use crate::clients::routes::{self, Routes, origin_of};
 
 #[derive(Clone, Copy)]
 pub(super) enum Goal<'a> {
-    Wrap { wrapper: &'a str, routes_remotes: bool },
+    Wrap { wrapper: &'a str, is_given: bool, routes_remotes: bool },
     Unwrap,
 }
 
@@ -20,7 +20,7 @@ pub(super) enum Goal<'a> {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Action {
     Wrap,
-    /// Its wrapper has gone, and it gets this one.
+    /// It gets this wrapper, because its own has gone or `--command` asks for it.
     Repair,
     Route,
     Unwrap,
@@ -70,8 +70,13 @@ impl Plan {
             let file: &SettingsFile = changed.as_ref().unwrap_or(&old);
             let entry = &file.entries[index];
             let decision = match goal {
-                Goal::Wrap { wrapper, .. } if entry.url().is_none() => wrap(file, entry, wrapper),
+                Goal::Wrap { wrapper, is_given, .. } if entry.url().is_none() => {
+                    wrap(file, entry, wrapper, is_given)
+                }
                 Goal::Wrap { routes_remotes, .. } => route(file, entry, routes, routes_remotes),
+                Goal::Unwrap if entry.is_wrapped_by_hand() && !choice.names_servers() => {
+                    Err("wrapped by hand; name it with --server to unwrap it".into())
+                }
                 Goal::Unwrap => unwrap(file, entry, routes),
             };
             let outcome = decision.and_then(|(action, splices)| {
@@ -112,10 +117,15 @@ impl Plan {
 pub(super) fn has_wrapped(file: &SettingsFile, routes: &Routes) -> bool {
     let is_routed =
         |entry: &Entry| entry.url().is_some_and(|url| routes.upstream_of(url).is_some());
-    file.entries.iter().any(|entry| entry.wrapped_at().is_some() || is_routed(entry))
+    file.entries.iter().any(|entry| {
+        (entry.wrapped_at().is_some() && !entry.is_wrapped_by_hand()) || is_routed(entry)
+    })
 }
 
-/// Of a URL only the origin, because some services put the key into the path.
+pub(super) fn needs(file: &SettingsFile, wrapper: &Path) -> bool {
+    file.entries.iter().any(|entry| entry.text("command").map(Path::new) == Some(wrapper))
+}
+
 fn shown(entry: &Entry) -> String {
     entry.shown(&entry.url().map_or_else(|| entry.words(), |url| vec![origin_of(url)]))
 }
@@ -139,7 +149,7 @@ fn is_as_meant(
     }
 }
 
-fn wrap(file: &SettingsFile, entry: &Entry, wrapper: &str) -> Decision {
+fn wrap(file: &SettingsFile, entry: &Entry, wrapper: &str, is_given: bool) -> Decision {
     let command = entry.text("command").ok_or("it has no command")?;
     if !file.can_hold(wrapper) {
         return Err("the file is not UTF-8, and the path to mcpblame is not ASCII".into());
@@ -148,10 +158,11 @@ fn wrap(file: &SettingsFile, entry: &Entry, wrapper: &str) -> Decision {
         let has_gone = Path::new(command).is_absolute()
             && !command.contains('$')
             && !Path::new(command).exists();
-        let splice = file
-            .source()
-            .set_command(entry, wrapper)
-            .filter(|_| has_gone && crate::launch::program(command) == "mcpblame");
+        let splice = file.source().set_command(entry, wrapper).filter(|_| {
+            (has_gone || is_given)
+                && command != wrapper
+                && crate::launch::program(command) == "mcpblame"
+        });
         return Ok((Action::Repair, vec![splice.ok_or("already wrapped")?]));
     }
     if is_command_line(command) {

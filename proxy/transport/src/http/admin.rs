@@ -30,7 +30,7 @@ const MOST_CONNECTIONS: usize = 256;
 pub struct Admin {
     /// Host names, besides bare addresses and loopback names.
     pub allowed: Allowed,
-    /// Once it is cancelled, we are not ready.
+    /// Once it is cancelled, we are not ready. `/drain` cancels it.
     pub leaving: CancellationToken,
     pub metrics: Arc<dyn Fn() -> String + Send + Sync>,
 }
@@ -48,7 +48,7 @@ impl Admin {
         let (mut connections, rendering) =
             (Vec::<tokio::task::JoinHandle<_>>::new(), Arc::new(Mutex::new(())));
         loop {
-            let Ok((socket, _)) = listener.accept().await else {
+            let Ok((socket, peer)) = listener.accept().await else {
                 sleep(Duration::from_millis(250)).await;
                 continue;
             };
@@ -60,7 +60,8 @@ impl Admin {
             let (admin, rendering) = (self.clone(), rendering.clone());
             let service = service_fn(move |request| {
                 let (admin, rendering) = (admin.clone(), rendering.clone());
-                async move { Ok::<_, Infallible>(admin.answer(&request, &rendering).await) }
+                let is_local = peer.ip().to_canonical().is_loopback();
+                async move { Ok::<_, Infallible>(admin.answer(&request, is_local, &rendering).await) }
             });
             let mut server = http1::Builder::new();
             server.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME);
@@ -71,6 +72,7 @@ impl Admin {
     async fn answer(
         &self,
         request: &Request<Incoming>,
+        is_local: bool,
         rendering: &Mutex<()>,
     ) -> Response<Full<Bytes>> {
         let all = |name| request.headers().get_all(name).into_iter().map(HeaderValue::as_bytes);
@@ -78,6 +80,18 @@ impl Admin {
         let (status, text) = match (self.allowed.check(names, [].into_iter()), request.uri().path())
         {
             (Err(reason), _) => (StatusCode::FORBIDDEN, format!("mcpblame: {reason}\n")),
+            // A browser gives an Origin, and any page can make it post to loopback.
+            (_, "/drain") if request.method() == Method::POST => {
+                if is_local && all(header::ORIGIN).next().is_none() {
+                    self.leaving.cancel();
+                    (StatusCode::OK, "stopping\n".into())
+                } else {
+                    (
+                        StatusCode::FORBIDDEN,
+                        "mcpblame: only a program on this host may ask that\n".into(),
+                    )
+                }
+            }
             _ if ![Method::GET, Method::HEAD].contains(request.method()) => {
                 (StatusCode::METHOD_NOT_ALLOWED, "mcpblame: this port takes GET\n".into())
             }

@@ -19,12 +19,13 @@ use super::pool::Failure;
 
 pub(super) type Reply = Response<Either<ResponseBody, Full<Bytes>>>;
 
-pub(super) async fn forward(route: Arc<Route>, request: Request<Incoming>) -> Reply {
+/// Also tells whether the upstream has gone, or has said that it closes.
+pub(super) async fn forward(route: Arc<Route>, request: Request<Incoming>) -> (Reply, bool) {
     let (mut head, body) = request.into_parts();
     let dialled = dialled(&head);
     if let Err(Failure(status, reason)) = admit(&route, &head, &dialled) {
         route.tap.offer(Input::Refused(status.as_u16()), |text| text.extend(reason.bytes()));
-        return own_response(status, &reason);
+        return (own_response(status, &reason), false);
     }
     // A Streamable HTTP stream names its session, and has no `endpoint` event.
     let may_be_legacy_stream =
@@ -38,7 +39,7 @@ pub(super) async fn forward(route: Arc<Route>, request: Request<Incoming>) -> Re
             tracing::debug!("{cause}");
             let response = own_response(status, &cause);
             exchange.end(ExchangeEnd::Unreachable(status.as_u16()), cause);
-            return response;
+            return (response, true);
         }
     };
     let (mut head, body) = response.into_parts();
@@ -49,6 +50,10 @@ pub(super) async fn forward(route: Arc<Route>, request: Request<Incoming>) -> Re
             .iter()
             .for_each(|(name, value)| writer.header(name.as_str(), value.as_bytes()));
     });
+    let options = head.headers.get_all(header::CONNECTION).into_iter();
+    let closes = options
+        .flat_map(|it| headers::tokens(it.as_bytes()))
+        .any(|it| it.eq_ignore_ascii_case(b"close"));
     head.version = Version::HTTP_11;
     headers::strip_hop_by_hop(&mut head.headers);
     dialled.redirect_here(&mut head.headers, &route.options.upstream);
@@ -57,7 +62,8 @@ pub(super) async fn forward(route: Arc<Route>, request: Request<Incoming>) -> Re
     if rewrite_for.is_some() {
         head.headers.remove(header::CONTENT_LENGTH);
     }
-    Response::from_parts(head, Either::Left(ResponseBody::new(body, exchange, lease, rewrite_for)))
+    let body = Either::Left(ResponseBody::new(body, exchange, lease, rewrite_for));
+    (Response::from_parts(head, body), closes)
 }
 
 fn dialled(head: &Parts) -> Dialled {

@@ -37,6 +37,8 @@ const REFUSAL_TIME: Duration = Duration::from_millis(500);
 const DRAIN_POLL: Duration = Duration::from_millis(30);
 /// A busy client uses each of its connections in this many, and so learns that it is to close.
 const QUIET_POLLS: u32 = 8;
+/// While calls go on, idle connections are kept this long. Later, the upstream may have gone.
+const LINGER_TIME: Duration = Duration::from_secs(5);
 
 pub struct Proxy {
     listener: TcpListener,
@@ -63,7 +65,7 @@ impl Proxy {
     pub async fn serve(self, tap: Tap, stop: CancellationToken, hurry: CancellationToken) {
         let Self { listener, options } = self;
         let server = Arc::new(server(&options));
-        let (last_exchange, in_flight, closing) = Default::default();
+        let (last_exchange, in_flight, closing) = <(_, _, CancellationToken)>::default();
         let route = Arc::new(Route {
             pool: Arc::new(Pool::new(&options)),
             rewrites_host: options.rewrites_host(),
@@ -72,6 +74,7 @@ impl Proxy {
             last_exchange,
             in_flight,
             stop: stop.clone(),
+            hanging_up: closing.child_token(),
             closing,
         });
         let (connections, refusals) = (TaskTracker::new(), TaskTracker::new());
@@ -93,6 +96,11 @@ impl Proxy {
         }
         close(listener).for_each(admit);
         connections.close();
+        let hanging_up = route.hanging_up.clone();
+        tokio::spawn(async move {
+            sleep(LINGER_TIME).await;
+            hanging_up.cancel();
+        });
         hurry.run_until_cancelled(drain(&route, &connections)).await;
         route.closing.cancel();
     }
@@ -163,8 +171,8 @@ async fn serve_with_hyper(
         let (route, version) = (route.clone(), request.version());
         is_multiplexed.store(version == Version::HTTP_2, Ordering::Relaxed);
         async move {
-            let mut response = forward::forward(route.clone(), request).await;
-            if route.stop.is_cancelled() && version != Version::HTTP_2 {
+            let (mut response, is_leaving) = forward::forward(route.clone(), request).await;
+            if route.is_last(is_leaving) && version != Version::HTTP_2 {
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             }
             Ok::<_, Infallible>(response)
@@ -175,7 +183,7 @@ async fn serve_with_hyper(
     let goodbye = async {
         route.stop.cancelled().await;
         if !is_multiplexed.load(Ordering::Relaxed) {
-            route.closing.cancelled().await;
+            route.hanging_up.cancelled().await;
         }
     };
     let mut connection = std::pin::pin!(server.serve_connection(TokioIo::new(socket), service));

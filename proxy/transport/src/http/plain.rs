@@ -25,7 +25,8 @@ use request::Reading;
 pub(super) async fn serve(client: &mut TcpStream, route: &Arc<Route>) -> Option<Vec<u8>> {
     let mut relay = Relay::new(route);
     // One timer for all requests: setting it anew for each costs more than checking when it fires.
-    let (mut timer, mut closing) = (pin!(sleep(IDLE_CONNECTION)), pin!(route.closing.cancelled()));
+    let (mut timer, mut closing) =
+        (pin!(sleep(IDLE_CONNECTION)), pin!(route.hanging_up.cancelled()));
     let mut deadline = timer.deadline();
     loop {
         match request::read(relay.from_client.unread(), route, &mut relay.head) {

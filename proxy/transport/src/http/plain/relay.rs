@@ -95,7 +95,7 @@ impl<'a> Relay<'a> {
             Ended::Closed => false,
             Ended::Unanswered(Failure(status, cause)) => {
                 tracing::debug!("{cause}");
-                is_last = self.route.stop.is_cancelled();
+                is_last = self.route.is_last(true);
                 let fields = if is_last { "connection: close\r\n" } else { "" };
                 let response = own_response_text(status, fields, &cause);
                 request.exchange.end(ExchangeEnd::Unreachable(status.as_u16()), cause);
@@ -190,7 +190,7 @@ impl Download<'_> {
                 return Ended::Unanswered(self.request.exchange.route.pool.no_response(&cause));
             }
         };
-        *self.is_last = self.request.exchange.route.stop.is_cancelled();
+        *self.is_last = self.request.exchange.route.is_last(response.says_close);
         if *self.is_last {
             write_field(self.head, "connection", b"close");
         }

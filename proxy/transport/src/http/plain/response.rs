@@ -26,6 +26,7 @@ pub(super) struct Response {
     pub(super) framing: Framing,
     pub(super) is_stream: bool,
     pub(super) keeps_alive: bool,
+    pub(super) says_close: bool,
 }
 
 /// For a final response, it tells the observer, and puts the client's head into `out`, without the
@@ -114,10 +115,10 @@ fn accept(
     if framing == Framing::UntilClose {
         write_field(out, "transfer-encoding", b"chunked");
     }
-    let keeps_alive = framing != Framing::UntilClose
-        && !(lists_others && is_listed("close"))
-        && (is_http_11 || is_listed("keep-alive"));
-    Ok(Response { head_bytes: raw.len(), framing, is_stream, keeps_alive })
+    let says_close = lists_others && is_listed("close");
+    let keeps_alive =
+        framing != Framing::UntilClose && !says_close && (is_http_11 || is_listed("keep-alive"));
+    Ok(Response { head_bytes: raw.len(), framing, is_stream, keeps_alive, says_close })
 }
 
 #[inline]

@@ -1,0 +1,33 @@
+//! `mcpblame drain`: a preStop hook. A native sidecar gets SIGTERM only after its server has gone,
+//! which is too late to send the clients elsewhere.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, ensure};
+use clap::Args;
+use mcpblame_transport::http::Agent;
+use tokio::time::timeout;
+
+use super::Status;
+use super::http::runtime;
+use crate::settings::values;
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    /// The proxy's --admin port, on loopback
+    #[arg(value_name = "ADDR", value_parser = values::address)]
+    admin: SocketAddr,
+}
+
+pub(crate) fn run(Arguments { admin }: &Arguments) -> anyhow::Result<Status> {
+    let mut agent = Agent::new(format!("http://{admin}/drain").parse()?);
+    let answer =
+        runtime()?.block_on(async { timeout(PATIENCE, agent.post_json("{}".into())).await });
+    let status =
+        answer.with_context(|| format!("{admin} did not answer"))?.map_err(|it| anyhow!(it))?;
+    ensure!(status == 200, "{admin} answered {status}: name a proxy's --admin port, on loopback");
+    Ok(Status::Clean)
+}
