@@ -72,7 +72,7 @@ fn every_wrong_key_is_named_with_its_line_and_what_is_allowed_before_anything_st
     assert_has(
         &ran.stderr,
         &[
-            "m.toml, line 1: unknown key `log_fromat`. Did you mean `log_format`? The keys are: allow_host,",
+            "m.toml, line 1: unknown key `log_fromat`. Did you mean `log_format`? The keys are: admin, allow_host,",
             "line 2: `capture`: \"some\" is not one of: none, errors, all",
             "line 5: `upstream`: the URL must start with http://",
             "line 6: `max_sessions`: expected a whole number above 0",

@@ -49,7 +49,7 @@ def test_everything_is_a_cutover_that_renamed_the_tool(logs):
     assert "add: the tool is gone. Renamed to `get-sum`?" in " ".join(server["account"])
 
 
-def test_filesystem_is_a_cutover_of_the_contract_under_one_version(logs):
+def test_filesystem_is_a_cutover_under_one_version(logs):
     folder = str(logs.parent)
     steps = [
         LIST,
@@ -60,7 +60,7 @@ def test_filesystem_is_a_cutover_of_the_contract_under_one_version(logs):
     for name in ("filesystem 2025.8.21", "filesystem 2025.11.25"):
         use(name, logs, steps, 3)
     server = diagnose(logs)
-    assert_fields(only_cause(server), verdict="cutover", dimension="contract_hash", failed=6)
+    assert_fields(only_cause(server), verdict="cutover", dimension="build", failed=6)
     assert culprits(server) == {
         "read_multiple_files": "input-bounds-narrowed",
         "directory_tree": "output-schema-added",
