@@ -8,14 +8,13 @@ mod process;
 mod python;
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{BufReader, Read};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use mcpblame_observe::Text;
-use sha2::{Digest, Sha256};
 
 use crate::launch::{self, Launch, Target};
 pub(crate) use node::package_around;
@@ -168,17 +167,13 @@ fn ask(process: &Process, arguments: &[&str]) -> Option<String> {
     read.ok().map(|_| printed)
 }
 
-/// The start of what `sha256sum` prints.
+/// A CRC-32 tells builds apart, and SHA-256 would keep a short session waiting for a large file.
 fn short_hash(path: &Path) -> Option<String> {
     path.metadata().ok().filter(|it| it.is_file() && it.len() <= MOST_HASHED_BYTES)?;
-    let (mut file, mut hasher, mut block) =
-        (File::open(path).ok()?, Sha256::new(), vec![0; 32 << 10]);
-    loop {
-        match file.read(&mut block).ok()? {
-            0 => return Some(mcpblame_store::hex(&hasher.finalize()[..6])),
-            length => hasher.update(&block[..length]),
-        }
-    }
+    let mut summed = flate2::CrcWriter::new(std::io::sink());
+    std::io::copy(&mut BufReader::with_capacity(32 << 10, File::open(path).ok()?), &mut summed)
+        .ok()?;
+    Some(format!("{:08x}", summed.crc().sum()))
 }
 
 fn fingerprint(path: &Path) -> Option<String> {

@@ -6,6 +6,7 @@ import shutil
 import sys
 import tomllib
 import zipfile
+import zlib
 
 import pytest
 
@@ -121,5 +122,5 @@ def test_behind_uvx_and_python_it_is_the_distribution(logs, tmp_path):
     assert build_of(logs, *module) == "acme-crm@4.2.0"
 
     (script := tmp_path / "server.py").write_text(HELPER + SERVER)
-    assert build_of(logs, sys.executable, script) == "file:" + run("sha256sum", script).stdout[:12]
+    assert build_of(logs, sys.executable, script) == f"file:{zlib.crc32(script.read_bytes()):08x}"
     assert build_of(logs, sys.executable, "-c", HELPER + SERVER) is None

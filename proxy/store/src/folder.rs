@@ -146,7 +146,7 @@ pub(crate) fn date_of_log(name: &str) -> Option<&str> {
     (number.parse::<u32>().is_ok() && date.bytes().zip(*b"0000-00-00").all(fits)).then_some(date)
 }
 
-pub fn hex(bytes: &[u8]) -> String {
+pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 

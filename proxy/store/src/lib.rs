@@ -36,7 +36,7 @@ mod write;
 pub use bucket::shown_url;
 pub use compact::{Compacted, compact};
 pub use contracts::{ContractHistory, Drift};
-pub use folder::{Folder, derived_name, hex, random_hex};
+pub use folder::{Folder, derived_name, random_hex};
 pub use metrics::{Meter, Metrics};
 pub use otlp::{Address, Exporter};
 pub use presence::Presence;

@@ -31,7 +31,9 @@ fn a_file_is_known_by_its_hash_through_any_launcher_and_a_shell_line_is_not_gues
     let files = Logs::new();
     let (server, other) =
         (script(&files, "a", ANSWERING), script(&files, "b", &format!("{ANSWERING} ")));
-    let expected = format!("file:{}", &run(clean("sha256sum").arg(&server), "").text()[..12]);
+    let mut crc = flate2::Crc::new();
+    crc.update(&fs::read(&server).unwrap());
+    let expected = format!("file:{:08x}", crc.sum());
     let launcher = script(&files, "launch", "\"$@\"; exit");
     assert_eq!(build_of(&[&server]), expected);
     assert_ne!(build_of(&[&other]), expected);
