@@ -10,6 +10,7 @@ pub(crate) mod drain;
 pub(crate) mod http;
 pub(crate) mod logs;
 pub(crate) mod manual;
+pub(crate) mod probe;
 pub(crate) mod report;
 pub(crate) mod schema;
 pub(crate) mod ship;

@@ -20,8 +20,8 @@ use std::process::ExitCode;
 use clap::{Args, Command, CommandFactory, FromArgMatches, Parser};
 
 use commands::{
-    Status, audit, check, compact, copy, diagnose, diff, drain, http, manual, report, schema, ship,
-    snapshot, sql, stdio, tail, wrap,
+    Status, audit, check, compact, copy, diagnose, diff, drain, http, manual, probe, report,
+    schema, ship, snapshot, sql, stdio, tail, wrap,
 };
 
 /// A transparent MCP proxy that records which server build answered each call.
@@ -63,6 +63,8 @@ enum Cli {
     Diff(diff::Arguments),
     /// Compare a live server with a baseline, once or on a schedule
     Check(Box<check::Arguments>),
+    /// Make fixed calls, and compare the replies with approved ones
+    Probe(Box<probe::Arguments>),
     /// Describe the fields of a record
     Schema(schema::Arguments),
     /// Copy this executable into a folder, for an init container
@@ -113,6 +115,7 @@ fn main() -> ExitCode {
         Cli::Snapshot(arguments) => snapshot::run(&arguments),
         Cli::Diff(arguments) => diff::run(&arguments),
         Cli::Check(arguments) => check::run(&arguments),
+        Cli::Probe(arguments) => probe::run(&arguments),
         Cli::Schema(arguments) => schema::run(&arguments),
         Cli::Copy(arguments) => copy::run(&arguments),
         Cli::Drain(arguments) => drain::run(&arguments),

@@ -3,6 +3,7 @@
 pub(crate) mod changes;
 pub(crate) mod diagnosis;
 pub(crate) mod line;
+pub(crate) mod probe;
 pub(crate) mod progress;
 pub(crate) mod report;
 mod table;
@@ -51,7 +52,7 @@ pub(crate) fn warn_of(problem: &Problem) {
 
 /// Servers choose their names, versions and errors. None of that may steer the terminal, or hide in
 /// characters that a reviewer cannot see and a model can.
-fn steers(c: char) -> bool {
+pub(crate) fn steers(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2060}'..='\u{2069}' | '\u{200B}'..='\u{200F}' | '\u{FEFF}' | '\u{E0000}'..='\u{E007F}')
 }

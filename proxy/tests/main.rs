@@ -5,6 +5,7 @@ mod contracts {
     mod checking;
     mod diffing;
     mod passive;
+    mod probing;
     mod servers;
     mod snapshots;
 }

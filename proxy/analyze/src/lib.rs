@@ -4,6 +4,7 @@ mod conformance;
 pub mod diagnose;
 pub mod diff;
 mod dimension;
+pub mod probe;
 pub mod report;
 mod schema;
 mod snapshot;

@@ -249,3 +249,19 @@ fn is_multiple(number: f64, step: f64) -> bool {
     let times = number / step;
     (times - times.round()).abs() <= times.abs() * 1e-14
 }
+
+/// For a single question about a single schema.
+const STEPS: usize = 1_000_000;
+
+/// The plainest value that it accepts.
+pub(crate) fn example(schema: &Value) -> Option<Value> {
+    let (mut arena, budget) = (Arena::new(), Budget::new(STEPS));
+    let root = arena.add(schema).0;
+    sample::Sampler::new(&arena, &budget).one(&[root])
+}
+
+pub(crate) fn rejects(schema: &Value, value: &Value) -> bool {
+    let (mut arena, budget) = (Arena::new(), Budget::new(STEPS));
+    let root = arena.add(schema).0;
+    !Judge::new(&arena, &budget, Formats::Enforced).violations(&[root], value).is_empty()
+}

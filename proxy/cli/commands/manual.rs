@@ -23,6 +23,13 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("snapshot", &["snapshot --url https://crm.example.com/mcp -o crm.json"]),
     ("diff", &["diff old.json new.json --logs"]),
     ("check", &["check crm.json --url https://crm.example.com/mcp"]),
+    (
+        "probe",
+        &[
+            "probe crm.toml --init -- npx -y crm",
+            "probe crm.toml --baseline crm.json -- npx -y crm",
+        ],
+    ),
     ("schema", &["schema --format json"]),
     ("copy", &["copy /opt/mcpblame"]),
     ("drain", &["drain 127.0.0.1:8809"]),

@@ -9,7 +9,7 @@ use hyper::HeaderMap;
 use hyper::header::{HeaderName, HeaderValue};
 use mcpblame_analyze::Snapshot;
 use mcpblame_observe::mask::{self, Known};
-use mcpblame_transport::client::{self, ClientError, Era, Options, Target};
+use mcpblame_transport::client::{ClientError, Era, Options, Session, Target};
 use mcpblame_transport::http::Upstream;
 
 use crate::settings::values;
@@ -65,6 +65,10 @@ impl ServerFlags {
 
     /// A server offers different things in the two eras, so it is asked in the baseline's.
     pub(crate) fn resolve(&self, baseline: Option<&Snapshot>) -> anyhow::Result<Server> {
+        self.resolve_in(baseline.and_then(|it| it.identity().protocol_version).as_deref())
+    }
+
+    pub(crate) fn resolve_in(&self, protocol_version: Option<&str>) -> anyhow::Result<Server> {
         let (target, secrets) = match &self.url {
             Some(url) => {
                 let (url, headers) = (url.parse::<Upstream>().context("--url")?, self.headers()?);
@@ -85,9 +89,7 @@ impl ServerFlags {
                 crate::commands::stdio::secrets_of(&self.command),
             ),
         };
-        let was_legacy = baseline
-            .and_then(|it| it.identity().protocol_version)
-            .is_some_and(|it| *it < *"2026-07-28");
+        let was_legacy = protocol_version.is_some_and(|it| it < "2026-07-28");
         let era = match self.protocol {
             None if was_legacy => Era::PreferLegacy,
             None | Some(Protocol::Auto) => Era::Auto,
@@ -118,18 +120,34 @@ impl ServerFlags {
 
 impl Server {
     pub(crate) async fn snapshot(&self) -> anyhow::Result<Snapshot> {
-        let secrets: Vec<_> = self.secrets.iter().map(String::as_str).collect();
-        match client::fetch_contract(&self.target, &self.options).await {
-            Ok(mut contract) => {
-                mask::contract(&mut contract, &secrets);
-                Snapshot::from_json(contract)
-                    .map_err(|cause| anyhow!("the server's lists are malformed, {cause}"))
+        let (session, snapshot) = self.open().await?;
+        session.close().await;
+        Ok(snapshot)
+    }
+
+    pub(crate) async fn open(&self) -> anyhow::Result<(Session<'_>, Snapshot)> {
+        let opened = Session::open(&self.target, &self.options).await;
+        let (session, mut contract) =
+            opened.map_err(|ClientError(cause)| anyhow!(self.masked(&cause)))?;
+        self.hide_secrets_in(&mut contract);
+        match Snapshot::from_json(contract) {
+            Ok(snapshot) => Ok((session, snapshot)),
+            Err(cause) => {
+                session.close().await;
+                bail!("the server's lists are malformed, {cause}")
             }
-            Err(ClientError(cause)) => Err(anyhow!(mask::head(
-                &cause,
-                ERROR_BYTES,
-                &Known { requests: Vec::new(), secrets }
-            ))),
         }
+    }
+
+    pub(crate) fn masked(&self, error: &str) -> String {
+        mask::head(error, ERROR_BYTES, &Known { requests: Vec::new(), secrets: self.secrets() })
+    }
+
+    pub(crate) fn hide_secrets_in(&self, value: &mut serde_json::Value) {
+        mask::contract(value, &self.secrets());
+    }
+
+    fn secrets(&self) -> Vec<&str> {
+        self.secrets.iter().map(String::as_str).collect()
     }
 }

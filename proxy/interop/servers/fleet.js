@@ -1,5 +1,6 @@
 // Replicas of one service behind a round-robin balancer. Usage: fleet.js legacy|modern BUILD...
 // A legacy session stays with the replica that opened it. Modern requests are spread one by one.
+import { randomInt, randomUUID } from "node:crypto";
 import { request as httpRequest } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { toNodeHandler } from "@modelcontextprotocol/node";
@@ -21,15 +22,22 @@ const BUILDS = {
   // The same, but only for one argument.
   "crm-4.3.1": { tool: "crm_search", input: z.object({ query }), broken: (sent) => sent.include_archived },
   "crm-4.4.0": { tool: "crm_search", input: z.object({ query }), hangs: true },
+  // Each reply has new ids and times, and 2026-07-28 repeats its argument in a header.
+  "crm-4.5.0": { tool: "crm_search", input: z.object({ query: query.meta({ "x-mcp-header": "Query" }) }), varies: true },
   "search-1.8.2": { tool: "web_search", input: z.object({ query }) },
 };
 
+function freshHits() {
+  const hit = () => ({ id: randomUUID(), seen: new Date(), score: Math.random() });
+  return JSON.stringify({ hits: Array.from({ length: randomInt(1, 5) }, hit), cursors: { [randomUUID()]: Date.now() } });
+}
+
 function replica(era, id) {
-  const { tool, input, broken, hangs } = BUILDS[id];
+  const { tool, input, broken, hangs, varies } = BUILDS[id];
   const [name, version] = id.split("-");
   const build = () => {
     const server = new (era === "legacy" ? LegacyServer : McpServer)({ name: `${name}-mcp`, version });
-    const answer = () => (hangs ? new Promise(() => {}) : text(`answered by ${version}`));
+    const answer = () => (hangs ? new Promise(() => {}) : text(varies ? freshHits() : `answered by ${version}`));
     const slowly = () => sleep(SLOW_MS).then(answer);
     server.registerTool(tool, { inputSchema: input }, (sent) => (sent.query === "slow" ? slowly() : answer()));
     if (broken) {

@@ -150,7 +150,7 @@ const FAILED_OPENINGS: &[&str] = &[
 pub(crate) const VERDICT_BYTES: usize = 1024;
 
 /// Whether a result without `isError` reads like an error all the same.
-pub(crate) fn looks_failed(first_text: Option<Json<'_>>, structured: Option<Json<'_>>) -> bool {
+pub fn looks_failed(first_text: Option<Json<'_>>, structured: Option<Json<'_>>) -> bool {
     let escaped = first_text.and_then(Json::escaped).unwrap_or_default().trim_ascii_start();
     let opens_with = |opening: &&str| {
         escaped.get(..opening.len()).is_some_and(|it| it.eq_ignore_ascii_case(opening.as_bytes()))

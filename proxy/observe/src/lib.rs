@@ -32,6 +32,7 @@ mod time;
 pub mod trace;
 mod verdict;
 
+pub use classify::looks_failed;
 pub use columns::{ColumnSink, Columns, Group, text_key};
 pub use config::{Capture, Config, Limits};
 pub use draft::{Masked, Sink};

@@ -1,8 +1,9 @@
-//! An MCP client that asks a server for its contract, in whichever era and transport it speaks.
+//! An MCP client that asks a server for its contract and calls its tools, in whichever era and transport it speaks.
 
 mod child;
 mod conversation;
 mod link;
+mod mirrors;
 mod web;
 
 use std::ffi::OsString;
@@ -43,10 +44,41 @@ pub struct Options {
 #[error("{0}")]
 pub struct ClientError(pub String);
 
-/// A snapshot's parts, with each list whole and in the server's order. Call it inside a runtime.
-pub async fn fetch_contract(target: &Target, options: &Options) -> Result<Value, ClientError> {
-    let mut conversation =
-        conversation::Conversation::new(link::Link::open(target)?, target, options);
-    let contract = conversation.run().await;
-    conversation.close(contract).await
+pub enum Answer {
+    Result(Value),
+    Error { code: i64, message: String },
+}
+
+/// Use it inside a runtime, and close it: that is what ends a child.
+pub struct Session<'a>(conversation::Conversation<'a>);
+
+impl<'a> Session<'a> {
+    /// With a snapshot's parts, each list whole and in the server's order.
+    pub async fn open(
+        target: &'a Target,
+        options: &'a Options,
+    ) -> Result<(Self, Value), ClientError> {
+        let mut conversation =
+            conversation::Conversation::new(link::Link::open(target)?, target, options);
+        match conversation.run().await {
+            Ok(contract) => Ok((Self(conversation), contract)),
+            Err(ClientError(cause)) => Err(ClientError(match conversation.close().await.trim() {
+                "" => cause,
+                stderr => format!("{cause}. Its stderr ended with:\n{stderr}"),
+            })),
+        }
+    }
+
+    /// `tool` is its definition. The call is sent once, whatever comes of it.
+    pub async fn call(&mut self, tool: &Value, arguments: Value) -> Result<Answer, ClientError> {
+        match self.0.call(tool, arguments).await {
+            Ok(result) => Ok(Answer::Result(result)),
+            Err(link::Fault::Refused { code, message }) => Ok(Answer::Error { code, message }),
+            Err(fault) => Err(fault.during("tools/call")),
+        }
+    }
+
+    pub async fn close(self) {
+        self.0.close().await;
+    }
 }

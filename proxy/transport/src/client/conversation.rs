@@ -71,16 +71,19 @@ impl<'a> Conversation<'a> {
         Ok(contract)
     }
 
-    /// Adds to an error what the child said as it failed.
-    pub(super) async fn close(
-        self,
-        contract: Result<Value, ClientError>,
-    ) -> Result<Value, ClientError> {
-        let stderr = self.link.close().await;
-        contract.map_err(|ClientError(cause)| match stderr.trim() {
-            "" => ClientError(cause),
-            stderr => ClientError(format!("{cause}. Its stderr ended with:\n{stderr}")),
-        })
+    pub(super) async fn call(&mut self, tool: &Value, arguments: Value) -> Result<Value, Fault> {
+        if let Link::Web(web) = &mut self.link
+            && self.is_modern
+        {
+            web.mirrors = super::mirrors::of_call(tool, &arguments);
+        }
+        let params = json!({"name": tool["name"], "arguments": arguments});
+        self.request("tools/call", params, self.options.timeout).await
+    }
+
+    /// Returns the end of a child's stderr.
+    pub(super) async fn close(self) -> String {
+        self.link.close().await
     }
 
     async fn restart(&mut self) -> Result<(), ClientError> {

@@ -24,6 +24,8 @@ pub(super) struct Web {
     /// The path and query that messages are posted to.
     target: String,
     headers: HeaderMap,
+    /// For the next message only.
+    pub(super) mirrors: HeaderMap,
     inbox: VecDeque<Value>,
     stream: Option<(Incoming, SseFramer)>,
     /// Where a stream that hung up can be resumed.
@@ -43,6 +45,7 @@ impl Web {
             agent: Agent::new(url),
             target,
             headers,
+            mirrors: HeaderMap::new(),
             inbox,
             stream: None,
             last_event: None,
@@ -106,6 +109,7 @@ impl Web {
 
     pub(super) async fn send(&mut self, message: &Value) -> Result<(), Fault> {
         let mut headers = self.headers.clone();
+        headers.extend(std::mem::take(&mut self.mirrors));
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
         if let Some(version) =
             message["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"].as_str()

@@ -1,0 +1,158 @@
+//! What is kept of one answer, and how well an error in it would serve a model.
+
+use mcpblame_observe::json::Json;
+use mcpblame_observe::looks_failed;
+use mcpblame_observe::record::Outcome;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::shape::{self, Shape, is_id};
+use super::{Call, Canary};
+use crate::diagnose::FindingRule;
+use crate::wording;
+
+/// The protocol's own members, which differ between its revisions.
+const ENVELOPE: [&str; 5] = ["_meta", "cacheScope", "isError", "resultType", "ttlMs"];
+/// Invalid request, method not found, invalid params.
+const CALLERS_FAULT: [i64; 3] = [-32600, -32601, -32602];
+pub(super) const ACCEPTED: &str = "canary-accepted";
+
+pub enum Answer {
+    Result(Value),
+    Error {
+        code: i64,
+        message: String,
+    },
+    /// With the cause.
+    Missing(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    pub call: String,
+    pub canary: Option<Canary>,
+    pub outcome: String,
+    pub error_code: Option<i64>,
+    pub error_text: Option<String>,
+    /// The ids of the rules that its error breaks.
+    pub faults: Vec<String>,
+    pub(super) shape: Shape,
+}
+
+impl Reply {
+    /// `mask` takes the secrets out of an error's text.
+    pub fn of(
+        call: &Call,
+        canary: Option<Canary>,
+        answer: Answer,
+        mask: impl Fn(&str) -> String,
+    ) -> Self {
+        let (outcome, error_code, text, mut result) = match answer {
+            Answer::Missing(cause) => (Outcome::Unanswered, None, Some(cause), Value::Null),
+            Answer::Error { code, message } => {
+                (Outcome::ProtocolError, Some(code), Some(message), Value::Null)
+            }
+            Answer::Result(it) if it["isError"] == true => {
+                (Outcome::ToolError, None, Some(text_of(&it)), Value::Null)
+            }
+            Answer::Result(it) if is_unfinished(&it) => {
+                (Outcome::Continued, None, None, Value::Null)
+            }
+            Answer::Result(it) => (Outcome::Ok, None, None, it),
+        };
+        let mut faults: Vec<_> = match &text {
+            Some(text) if outcome != Outcome::Unanswered => {
+                faults_of(text, error_code, call, canary.as_ref())
+            }
+            _ if reads_as_failed(&result) => vec![FindingRule::ErrorAsSuccess.id()],
+            _ => Vec::new(),
+        };
+        if outcome == Outcome::Ok
+            && faults.is_empty()
+            && canary.as_ref().is_some_and(|it| it.is_forbidden)
+        {
+            faults.push(ACCEPTED);
+        }
+        result
+            .as_object_mut()
+            .into_iter()
+            .for_each(|it| it.retain(|key, _| !ENVELOPE.contains(&key.as_str())));
+        Self {
+            call: call.name.clone(),
+            outcome: outcome.word().into(),
+            error_code,
+            error_text: text.map(|it| mask(&it)),
+            faults: faults.into_iter().map(String::from).collect(),
+            shape: if outcome == Outcome::Ok && canary.is_none() {
+                shape::of(&result, call)
+            } else {
+                Shape::new()
+            },
+            canary,
+        }
+    }
+
+    pub fn title(&self) -> String {
+        self.canary
+            .as_ref()
+            .map_or(self.call.clone(), |it| format!("{} {}", self.call, it.phrase()))
+    }
+
+    pub fn is_answered(&self) -> bool {
+        self.outcome != Outcome::Unanswered.word()
+    }
+
+    /// The first of these paths that a result does not have. It is most likely a slip.
+    pub fn first_missing<'a>(&self, patterns: &'a [String]) -> Option<&'a String> {
+        let is_there = |it: &String| {
+            self.shape.keys().any(|path| shape::is_under(path, std::slice::from_ref(it)))
+        };
+        patterns.iter().find(|it| !self.shape.is_empty() && !is_there(it))
+    }
+
+    /// Its error's words, without the ids and times that differ from one call to the next.
+    pub(super) fn wording(&self) -> Vec<&str> {
+        let text = self.error_text.as_deref().unwrap_or_default();
+        let words = text.split(|c: char| c.is_whitespace() || "\"'`,;=()[]{}".contains(c));
+        let varies = |word: &&str| {
+            word.len() > 3
+                && (is_id(word.trim_end_matches(['.', ':'])) || word.contains("<secret>"))
+        };
+        words.filter(|it| !it.is_empty() && !varies(it)).collect()
+    }
+}
+
+fn is_unfinished(result: &Value) -> bool {
+    result["resultType"].as_str().is_some_and(|it| it != "complete") || result["task"].is_object()
+}
+
+fn text_of(result: &Value) -> String {
+    let parts =
+        result["content"].as_array().into_iter().flatten().filter_map(|it| it["text"].as_str());
+    parts.collect::<Vec<_>>().join("\n")
+}
+
+fn reads_as_failed(result: &Value) -> bool {
+    let parts = [&result["content"][0]["text"], &result["structuredContent"]];
+    let texts = parts.map(|it| (!it.is_null()).then(|| it.to_string()));
+    let [text, structured] =
+        texts.each_ref().map(|it| it.as_ref().map(|it| Json::whole(it.as_bytes())));
+    looks_failed(text, structured)
+}
+
+fn faults_of(
+    text: &str,
+    code: Option<i64>,
+    call: &Call,
+    canary: Option<&Canary>,
+) -> Vec<&'static str> {
+    let given = call.arguments.as_object().into_iter().flat_map(|it| it.keys());
+    let names = given.chain(canary.map(|it| &it.field)).map(String::as_str);
+    let rules = [
+        (FindingRule::DeadEnd, !wording::names_a_fix(text, names)),
+        (FindingRule::LeakedInternals, wording::leak(text).is_some()),
+        (FindingRule::Instructions, wording::instruction(text).is_some()),
+        (FindingRule::WrongChannel, code.is_some_and(|it| !CALLERS_FAULT.contains(&it))),
+    ];
+    rules.into_iter().filter(|it| it.1).map(|it| it.0.id()).collect()
+}
