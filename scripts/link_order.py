@@ -52,7 +52,11 @@ def main() -> None:
         # A first start makes the folder, and a second finds it.
         symbols = functions_run(Path(folder)) | functions_run(Path(folder))
     crates = crates_of(symbols)
-    lines = {f"    *{crates.get(it, 'mcpblame')}-*(.text.*{pattern(it)})\n" for it in symbols}
+    # The standard library's names are exact without a hash, and any crate may have a copy.
+    files = {
+        it: "*" if it.startswith("_R") else f"*{crates.get(it, 'mcpblame')}-*" for it in symbols
+    }
+    lines = {f"    {files[it]}(.text.*{pattern(it)})\n" for it in symbols}
     (REPO / "proxy/cli/wrapper.ld").write_text(HEAD + "".join(sorted(lines)) + TAIL)
     print(f"{len(lines)} functions")
 

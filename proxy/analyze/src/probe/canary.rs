@@ -43,13 +43,15 @@ impl Canary {
             CanaryKind::MissingField => {
                 given.map(|it| judged(it, Value::Null)).find(|it| it.is_forbidden)
             }
-            // An object first, because servers convert between numbers and text.
-            CanaryKind::WrongType => given
-                .chain(declared)
-                .flat_map(|field| {
-                    [json!({UNKNOWN_KEY: true}), json!(true)].map(|it| judged(field, it))
-                })
-                .find(|it| it.is_forbidden),
+            CanaryKind::WrongType => given.chain(declared).find_map(|field| {
+                // An object first, because servers convert between the others. But none fits in a header.
+                let is_mirrored = schema["properties"][field].get("x-mcp-header").is_some();
+                let values = [json!({UNKNOWN_KEY: true}), json!(true), json!("wrong")].into_iter();
+                values
+                    .skip(is_mirrored.into())
+                    .map(|it| judged(field, it))
+                    .find(|it| it.is_forbidden)
+            }),
             CanaryKind::UnknownKey => Some(judged(UNKNOWN_KEY, json!(true))),
         }
     }

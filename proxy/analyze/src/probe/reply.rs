@@ -13,8 +13,8 @@ use crate::wording;
 
 /// The protocol's own members, which differ between its revisions.
 const ENVELOPE: [&str; 5] = ["_meta", "cacheScope", "isError", "resultType", "ttlMs"];
-/// Invalid request, method not found, invalid params.
-const CALLERS_FAULT: [i64; 3] = [-32600, -32601, -32602];
+/// Invalid request, method not found, invalid params, headers that differ from the body.
+const CALLERS_FAULT: [i64; 4] = [-32600, -32601, -32602, -32020];
 pub(super) const ACCEPTED: &str = "canary-accepted";
 
 pub enum Answer {
