@@ -14,8 +14,9 @@ use mcpblame_observe::{Input, Moment, Observer, Timestamp};
 pub(crate) use stream::TapStream;
 
 const GATHER_TIME: Duration = Duration::from_millis(10);
-/// The observer is woken early for this much, and keeps buffers of about this size.
-const GATHER_BYTES: usize = 64 << 10;
+/// The observer is woken early for this much, and keeps buffers of about this size. It is over two
+/// reads, or a large message would wake it for each.
+const GATHER_BYTES: usize = 132 << 10;
 /// A larger buffer is kept this long after it was last needed: fresh pages cost more than the copy does.
 const LARGE_BUFFER_TIME: Duration = Duration::from_secs(1);
 
@@ -35,12 +36,12 @@ struct Batch {
 
 impl Batch {
     fn show_to(&self, observer: &mut Observer, clock: &Clock) {
-        let (mut start, is_behind) = (0, self.size() > 2 * GATHER_BYTES);
-        for entry in &self.entries {
+        let (mut start, is_behind) = (0, self.size() > 4 * GATHER_BYTES);
+        for (number, entry) in self.entries.iter().enumerate() {
             observer.handle(clock.moment(entry.at), entry.input, &self.bytes[start..entry.end]);
             start = entry.end;
             // A relay's thread that wakes on this core would wait for the whole batch.
-            if matches!(entry.input, Input::Bytes(_)) && !is_behind {
+            if number % 4 == 3 && matches!(entry.input, Input::Bytes(_)) && !is_behind {
                 thread::yield_now();
             }
         }
