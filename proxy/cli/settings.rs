@@ -16,7 +16,7 @@ use clap::parser::ValueSource;
 use clap::{Command, FromArgMatches};
 
 pub(crate) use file::{ConfigFile, Layer};
-pub(crate) use folder::{LOG_DIR_VARIABLE, cache_dir, default_log_dir};
+pub(crate) use folder::{LOG_DIR_VARIABLE, cache_dir, default_log_dir, log_dir};
 pub(crate) use recording::Recording;
 
 fn variable_of(flag: &str) -> String {

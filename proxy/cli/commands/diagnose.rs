@@ -69,10 +69,11 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
         return render::print(&diagnosis::rules()).map(|()| Status::Clean);
     }
     let selection = arguments.filters.selection()?;
-    let diagnoses = Diagnoses::of(&arguments.sources.open(&selection)?, selection);
+    let logs = arguments.sources.open(&selection)?;
+    let diagnoses = Diagnoses::of(&logs, selection);
     tell_of_unread(&diagnoses.unread);
     if diagnoses.servers.is_empty() {
-        return Err(arguments.sources.nothing_in(&diagnoses.contents, &arguments.filters));
+        return Err(arguments.sources.nothing_in(&logs, &diagnoses.contents, &arguments.filters));
     }
     let output = arguments.output.as_deref().filter(|path| path.as_os_str() != "-");
     let by_ending = || match output?.extension()?.to_str()? {

@@ -9,7 +9,7 @@ use mcpblame_observe::{Selection, Text, Timestamp};
 use mcpblame_store::{Logs, Unread};
 
 use crate::render::{self, counted};
-use crate::settings::{LOG_DIR_VARIABLE, cache_dir, default_log_dir, values};
+use crate::settings::{cache_dir, default_log_dir, log_dir, values};
 
 #[derive(Args)]
 pub(crate) struct Sources {
@@ -32,16 +32,12 @@ impl Sources {
         if !given.is_empty() {
             return Ok(given);
         }
-        let configured = std::env::var(LOG_DIR_VARIABLE).ok().and_then(|it| values::path(&it).ok());
-        let folder = configured
-            .or_else(default_log_dir)
-            .context("there is no home folder: name the logs to read")?;
-        Ok(vec![folder])
+        Ok(vec![log_dir().context("there is no home folder: name the logs to read")?])
     }
 
     /// Of a bucket, only the dates of `period` are fetched.
     pub(crate) fn open(&self, period: &Selection) -> anyhow::Result<Logs> {
-        let logs = self.find()?;
+        let logs = self.find()?.with_injected(period.has_injected);
         if logs.has_buckets() {
             let cache = cache_dir().context("there is no home folder: set MCPBLAME_CACHE_DIR")?;
             render::progress::showing(&logs, || logs.fetch(period, &cache))?;
@@ -79,7 +75,17 @@ impl Sources {
     }
 
     /// Why there is nothing to show.
-    pub(crate) fn nothing_in(&self, contents: &Contents, filters: &Filters) -> anyhow::Error {
+    pub(crate) fn nothing_in(
+        &self,
+        logs: &Logs,
+        contents: &Contents,
+        filters: &Filters,
+    ) -> anyhow::Error {
+        if contents.servers.is_empty() && logs.has_left_out_injected() {
+            return anyhow!(
+                "the logs hold only the records of drills: add --injected to read those"
+            );
+        }
         let is_filtered = !filters.server.is_empty() || filters.since.or(filters.until).is_some();
         if !is_filtered || contents.servers.is_empty() {
             return self.no_records();
@@ -93,7 +99,7 @@ impl Sources {
         )
     }
 
-    pub(crate) fn no_records(&self) -> anyhow::Error {
+    fn no_records(&self) -> anyhow::Error {
         let paths = self.paths().unwrap_or_default();
         let place =
             paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
@@ -132,6 +138,9 @@ pub(crate) struct Filters {
     /// Only calls before this time
     #[arg(long, value_name = "TIME", value_parser = values::instant)]
     until: Option<Timestamp>,
+    /// Also read the records of drills
+    #[arg(long)]
+    injected: bool,
 }
 
 impl Filters {
@@ -141,7 +150,12 @@ impl Filters {
         {
             bail!("--since ({since}) must be before --until ({until})");
         }
-        Ok(Selection { servers: self.server.clone(), since: self.since, until: self.until })
+        Ok(Selection {
+            servers: self.server.clone(),
+            since: self.since,
+            until: self.until,
+            has_injected: self.injected,
+        })
     }
 }
 

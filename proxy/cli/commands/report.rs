@@ -69,10 +69,11 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let mut named = BTreeSet::new();
     by.retain(|dimension| named.insert(dimension.to_string()));
     let selection = arguments.filters.selection()?;
-    let report = Report::of(&arguments.sources.open(&selection)?, &by, selection);
+    let logs = arguments.sources.open(&selection)?;
+    let report = Report::of(&logs, &by, selection);
     tell_of_unread(&report.unread);
     if report.servers.is_empty() {
-        return Err(arguments.sources.nothing_in(&report.contents, &arguments.filters));
+        return Err(arguments.sources.nothing_in(&logs, &report.contents, &arguments.filters));
     }
     match arguments.format {
         Format::Text => render::print(&render::report::text(&report, &by))?,

@@ -4,7 +4,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::Status;
-use super::logs::{Filters, Sources, tell_of_unread};
+use super::logs::{Contents, Filters, Sources, tell_of_unread};
 use crate::render::{self, Format};
 
 #[derive(Args)]
@@ -21,11 +21,11 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let selection = arguments.filters.selection()?;
-    let (sql, unread, records) =
-        mcpblame_store::views(&arguments.sources.open(&selection)?, &selection);
+    let logs = arguments.sources.open(&selection)?;
+    let (sql, unread, records) = mcpblame_store::views(&logs, &selection);
     tell_of_unread(&unread);
     if records == 0 {
-        return Err(arguments.sources.no_records());
+        return Err(arguments.sources.nothing_in(&logs, &Contents::default(), &arguments.filters));
     }
     match arguments.format {
         Format::Text => render::print(&sql)?,

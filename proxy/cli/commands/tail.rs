@@ -56,7 +56,10 @@ impl Arguments {
             Some(Event::Gap) => true,
             _ => false,
         };
-        is_shown && selection.has_server(record) && selection.has_time(record)
+        is_shown
+            && (selection.has_injected || !record.is_injected())
+            && selection.has_server(record)
+            && selection.has_time(record)
     }
 }
 

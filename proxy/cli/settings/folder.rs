@@ -10,11 +10,19 @@ pub(crate) fn default_log_dir() -> Option<PathBuf> {
         .map(|state| state.join("mcpblame"))
 }
 
+fn path_in(variable: &str) -> Option<PathBuf> {
+    super::values::path(&std::env::var(variable).ok()?).ok()
+}
+
+/// For a command that has been given none.
+pub(crate) fn log_dir() -> Option<PathBuf> {
+    path_in(LOG_DIR_VARIABLE).or_else(default_log_dir)
+}
+
 /// For copies of a bucket's files. In a log folder it is hidden, so that no reader takes them for logs.
 pub(crate) fn cache_dir() -> Option<PathBuf> {
-    let variable = |name| super::values::path(&std::env::var(name).ok()?).ok();
-    let beside_logs = || Some(variable(LOG_DIR_VARIABLE).or_else(default_log_dir)?.join(".cache"));
-    std::path::absolute(variable("MCPBLAME_CACHE_DIR").or_else(beside_logs)?).ok()
+    std::path::absolute(path_in("MCPBLAME_CACHE_DIR").or_else(|| Some(log_dir()?.join(".cache")))?)
+        .ok()
 }
 
 fn state_folder(system: &str, variable: impl Fn(&str) -> Option<OsString>) -> Option<PathBuf> {

@@ -32,6 +32,8 @@ pub struct Config {
     pub session_idle: Duration,
     /// For derived sessions, which steady traffic would otherwise keep open for good.
     pub session_max_age: Duration,
+    /// The traffic is a drill's, and every record says so.
+    pub is_injected: bool,
     pub limits: Limits,
 }
 
@@ -56,6 +58,7 @@ impl Config {
             timeout_after: Duration::from_secs(30),
             session_idle: Duration::from_secs(30 * 60),
             session_max_age: Duration::from_secs(60 * 60),
+            is_injected: false,
             limits: Limits::default(),
         }
     }

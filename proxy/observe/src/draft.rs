@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use crate::contract::{CallToCheck, Checked};
 use crate::mask::{self, Known};
-use crate::record::{Event, GapReason, Record, SCHEMA_VERSION};
+use crate::record::{Event, Flag, GapReason, Record, SCHEMA_VERSION};
 use crate::trace::Trace;
 use crate::verdict::ErrorText;
 use crate::{Config, Text, Timestamp, text};
@@ -35,6 +35,12 @@ impl Masked {
         Self(record, None)
     }
 
+    pub(crate) fn flag_as_injected(&mut self) {
+        let flags = self.0.flags.get_or_insert_default();
+        flags.extend(Flag::Injected.field());
+        flags.sort();
+    }
+
     /// A call's, for its span. Of this only the trace's id is stored.
     pub fn trace(&self) -> Option<&Trace> {
         self.1.as_deref()
@@ -58,6 +64,7 @@ impl Masked {
             side: origin.side.clone(),
             instance: origin.instance.clone(),
             labels: origin.labels.clone(),
+            flags: origin.inherited_flags(),
             count: Some(lost.0 as i64),
             other_count: Some(lost.1 as i64),
             reason: reason.field(),

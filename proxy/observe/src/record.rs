@@ -24,6 +24,15 @@ impl Record {
         self.flags.iter().flatten().any(|word| word == flag.word())
     }
 
+    pub fn is_injected(&self) -> bool {
+        self.has_flag(Flag::Injected)
+    }
+
+    /// The `flags` of a record that is made from this one.
+    pub(crate) fn inherited_flags(&self) -> Option<Vec<crate::Text>> {
+        self.is_injected().then(|| Flag::Injected.field().into_iter().collect())
+    }
+
     /// Whether a call only asked which era of the protocol the server speaks.
     pub fn is_probe(&self) -> bool {
         self.has_flag(Flag::Negotiation) || self.method.as_deref() == Some("server/discover")

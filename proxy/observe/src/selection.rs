@@ -9,6 +9,8 @@ pub struct Selection {
     pub since: Option<Timestamp>,
     /// The first instant that is left out.
     pub until: Option<Timestamp>,
+    /// Whether drills' records are read too.
+    pub has_injected: bool,
 }
 
 impl Selection {

@@ -66,6 +66,7 @@ impl SessionSummary {
         if record.server_version.is_some() {
             fill!(version_source);
         }
+        self.row.flags = self.row.flags.take().or_else(|| record.inherited_flags());
         self.versions.add(&record.server_version);
         self.builds.add(&record.build);
         self.contracts.add(&record.contract_hash);

@@ -87,7 +87,7 @@ impl Logs {
     pub fn read(&self, each: &mut dyn FnMut(Record)) -> Unread {
         let (mut unread, mut seen) = (Unread::default(), SeenIds::default());
         let mut each = |record: Record| {
-            if seen.is_new(&record) {
+            if self.admits(record.is_injected()) && seen.is_new(&record) {
                 each(record);
             }
         };

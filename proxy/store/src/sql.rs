@@ -29,7 +29,9 @@ pub fn views(logs: &Logs, selection: &Selection) -> (String, Unread, u64) {
     let mut files = Vec::new();
     for file in logs.files() {
         let form = if file.path.is_file() {
-            let mut count = |record: Record| records += u64::from(record.event().is_some());
+            let mut count = |record: Record| {
+                records += u64::from(record.event().is_some() && logs.admits(record.is_injected()))
+            };
             match read::read_file(&file.path, logs.progress(), &mut unread, &mut count) {
                 Form::PlainJsonl if !has_honest_ending(&file.path) => Form::Irregular,
                 form => form,
@@ -57,6 +59,8 @@ pub fn views(logs: &Logs, selection: &Selection) -> (String, Unread, u64) {
             "servers" => {
                 format!("server IN ({})", join(selection.servers.iter().map(|it| quote(it))))
             }
+            "drills" if selection.has_injected => "true".to_owned(),
+            "drills" => "NOT coalesce(list_contains(flags, 'injected'), false)".to_owned(),
             "period" => period(selection),
             "killed" => format!("[{}]::VARCHAR[]", killed.join(", ")),
             "unread" => unread_rows(&unread),

@@ -4,7 +4,7 @@
 CREATE OR REPLACE TEMP VIEW mcpblame_records AS
 SELECT * REPLACE (nullif(server_version, '') AS server_version)
 FROM («sources»)
-WHERE «servers»;
+WHERE «servers» AND «drills»;
 
 CREATE OR REPLACE TEMP MACRO mcpblame_event(wanted) AS TABLE
 FROM mcpblame_records
@@ -66,6 +66,7 @@ WITH parts AS (
         mcpblame_union(list([tool])) AS tools,
         mcpblame_union(list(args_present)) AS args_present,
         mcpblame_union(list(args_present) FILTER (failed)) AS failed_args_present,
+        if(bool_or(list_contains(flags, 'injected')), ['injected'], NULL) AS flags,
         count(*) FILTER (counted) AS calls,
         count(*) FILTER (counted AND failed) AS failed_calls,
         count(*) FILTER (failed) > 0 AS has_failure,

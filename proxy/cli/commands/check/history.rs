@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::contracts::files;
 use crate::render;
-use crate::settings::{LOG_DIR_VARIABLE, default_log_dir};
+use crate::settings::log_dir;
 
 const RESULTS: &str = "results.log";
 const POSTED: &str = "posted";
@@ -44,10 +44,7 @@ impl History {
         server: &str,
     ) -> anyhow::Result<Self> {
         let default = || {
-            let logs = std::env::var_os(LOG_DIR_VARIABLE)
-                .filter(|it| !it.is_empty())
-                .map(PathBuf::from)
-                .or_else(default_log_dir)?;
+            let logs = log_dir()?;
             let hash = derived_name(&format!(
                 "{} {server}",
                 std::path::absolute(baseline).ok()?.display()

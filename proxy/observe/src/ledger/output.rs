@@ -46,7 +46,10 @@ impl Output {
         }
     }
 
-    pub(super) fn write(&mut self, record: Masked) {
+    pub(super) fn write(&mut self, mut record: Masked) {
+        if self.config.is_injected {
+            record.flag_as_injected();
+        }
         self.sink.record(record);
     }
 

@@ -142,8 +142,8 @@ fields! {
     args_present: Vec<Text>, RESULTS;
     /// Each argument's JSON type, as in `limit:integer`.
     arg_types: Vec<Text>, &[Call];
-    /// What else was seen.
-    flags: Vec<Text>, &[Call];
+    /// What else was seen. Beyond calls, only `injected`.
+    flags: Vec<Text>, ALL;
     /// Where the call broke its tool's schemas, as in `arguments/limit:minimum`.
     violations: Vec<Text>, &[Call];
     /// From a monotonic clock.

@@ -138,6 +138,7 @@ words! {
         Evicted = "evicted",
         IdMismatch = "id_mismatch",
         IdenticalRetry = "identical_retry",
+        Injected = "injected",
         InvalidUtf8 = "invalid_utf8",
         Malformed = "malformed",
         Negotiation = "negotiation",

@@ -157,7 +157,7 @@ mod tests {
             (Timestamp::parse("2026-03-10T12:00Z"), Timestamp::parse("2026-03-12"));
         let wants = |event: &str, date: &str, uploaded: &str| {
             let key = Path::from(format!("eu/mcp_{event}/date=2026-{date}/a.parquet"));
-            let period = Selection { servers: Vec::new(), since, until };
+            let period = Selection { since, until, ..Selection::default() };
             is_wanted(&key, Timestamp::parse(&format!("2026-{uploaded}")), &period)
         };
         let calls = ["03-09", "03-10", "03-11", "03-12"].map(|day| wants("call", day, "03-12"));

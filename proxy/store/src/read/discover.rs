@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use mcpblame_observe::Selection;
 
@@ -37,6 +38,8 @@ pub struct Logs {
     buckets: Vec<String>,
     fetched: OnceLock<Vec<Fetched>>,
     has_stdin: bool,
+    has_injected: bool,
+    has_left_out_injected: AtomicBool,
     progress: Progress,
 }
 
@@ -69,6 +72,23 @@ impl Logs {
     /// It need not exist yet.
     pub fn of_folder(path: &Path) -> Self {
         Self { paths: vec![path.to_owned()], ..Self::default() }
+    }
+
+    /// Unless it is asked to, no reader gives a drill's records.
+    pub fn with_injected(self, has_injected: bool) -> Self {
+        Self { has_injected, ..self }
+    }
+
+    pub(crate) fn admits(&self, is_injected: bool) -> bool {
+        let is_left_out = is_injected && !self.has_injected;
+        if is_left_out {
+            self.has_left_out_injected.store(true, Ordering::Relaxed);
+        }
+        !is_left_out
+    }
+
+    pub fn has_left_out_injected(&self) -> bool {
+        self.has_left_out_injected.load(Ordering::Relaxed)
     }
 
     pub fn has_buckets(&self) -> bool {

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use mcpblame_observe::{ColumnSink, Record};
 
-use super::{Logs, Progress, SeenIds, Unread, is_parquet, read_file, read_stdin, settle};
+use super::{Logs, SeenIds, Unread, is_parquet, read_file, read_stdin, settle};
 use crate::table::{self, Keyed};
 
 /// The sink takes one batch at a time, so more would only wait for it.
@@ -17,7 +17,7 @@ const BATCH_RECORDS: usize = 64;
 struct Shared<'a, S> {
     sink: Mutex<&'a mut S>,
     seen: Mutex<SeenIds>,
-    progress: &'a Progress,
+    logs: &'a Logs,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -27,11 +27,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Logs {
     /// Gives each record once, in no particular order.
     pub fn scan<S: ColumnSink>(&self, sink: &mut S) -> Unread {
-        let shared =
-            Shared { sink: Mutex::new(sink), seen: Mutex::default(), progress: self.progress() };
+        let shared = Shared { sink: Mutex::new(sink), seen: Mutex::default(), logs: self };
         let mut unread = Unread::default();
         if self.has_stdin() {
-            shared.take_records(|each| read_stdin(shared.progress, &mut unread, each));
+            shared.take_records(|each| read_stdin(self.progress(), &mut unread, each));
         }
         let unread = Mutex::new(unread);
         self.in_listings(|paths| {
@@ -65,7 +64,7 @@ impl<S: ColumnSink> Shared<'_, S> {
             Some(Ok(true)) => {}
             Some(Err(error)) => drop(settle(Err(error), &path.display().to_string(), &mut unread)),
             None | Some(Ok(false)) => self.take_records(|each| {
-                read_file(path, self.progress, &mut unread, each);
+                read_file(path, self.logs.progress(), &mut unread, each);
             }),
         }
         unread
@@ -73,11 +72,13 @@ impl<S: ColumnSink> Shared<'_, S> {
 
     /// Returns whether the table could be read as columns.
     fn take_table(&self, file: File) -> io::Result<bool> {
-        table::scan(file, S::GROUPS, self.progress, &mut |batch: &Keyed<'_>| {
+        table::scan(file, S::GROUPS, self.logs.progress(), &mut |batch: &Keyed<'_>| {
             let rows: Vec<_> = {
                 let mut seen = lock(&self.seen);
                 let is_new = |row: &usize| batch.ids[*row].is_none_or(|id| seen.insert(id));
-                (0..batch.ids.len()).filter(is_new).collect()
+                let is_wanted =
+                    |row: &usize| self.logs.admits(batch.injected.get(*row) == Some(&true));
+                (0..batch.ids.len()).filter(is_wanted).filter(is_new).collect()
             };
             batch.with_columns(&rows, |columns| lock(&self.sink).add_columns(columns));
         })
@@ -93,7 +94,9 @@ impl<S: ColumnSink> Shared<'_, S> {
         };
         let mut batch = Vec::with_capacity(BATCH_RECORDS);
         read(&mut |record| {
-            batch.push(record);
+            if self.logs.admits(record.is_injected()) {
+                batch.push(record);
+            }
             if batch.len() == BATCH_RECORDS {
                 hand_on(&mut batch);
             }

@@ -9,7 +9,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Int32Type, Int64Type};
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::{DataType, FieldRef, Schema};
-use mcpblame_observe::record::{Event, Field, FieldType};
+use mcpblame_observe::record::{Event, Field, FieldType, Flag};
 use mcpblame_observe::{Columns, Group, Record, Timestamp, text_key};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
@@ -23,10 +23,12 @@ use super::rows::{guarded, time, value, verify};
 use crate::read::{IdKey, Progress};
 
 const BATCH_ROWS: usize = 8192;
-const UNGROUPED: Group = &["id", "ts", "session_id", "run_id"];
+const UNGROUPED: Group = &["id", "ts", "session_id", "run_id", "flags"];
 
 pub(crate) struct Keyed<'a> {
     pub(crate) ids: Vec<Option<IdKey>>,
+    /// Which rows are a drill's. Empty if none is.
+    pub(crate) injected: Vec<bool>,
     batch: &'a RecordBatch,
     groups: &'a [Group],
     times: Vec<Option<Timestamp>>,
@@ -178,6 +180,17 @@ fn keys_of(array: &dyn Array) -> Vec<u64> {
     keys
 }
 
+fn rows_with(flags: &dyn Array, flag: Flag) -> Vec<bool> {
+    let (lists, wanted) = (flags.as_list::<i32>(), text_key(Some(flag.word())));
+    let words = keys_of(lists.values());
+    let has_it = |ends: &[i32]| words[ends[0] as usize..ends[1] as usize].contains(&wanted);
+    if words.contains(&wanted) {
+        lists.value_offsets().windows(2).map(has_it).collect()
+    } else {
+        Vec::new()
+    }
+}
+
 impl<'a> Keyed<'a> {
     fn of(batch: &'a RecordBatch, groups: &'a [Group]) -> Self {
         let rows = batch.num_rows();
@@ -199,6 +212,7 @@ impl<'a> Keyed<'a> {
         let time_of = |row| times.filter(|it| it.is_valid(row)).and_then(|it| time(it, row));
         Self {
             ids: ids.map_or_else(|| vec![None; rows], Iterator::collect),
+            injected: column("flags").map(|it| rows_with(it, Flag::Injected)).unwrap_or_default(),
             batch,
             groups,
             times: (0..rows).map(time_of).collect(),

@@ -14,10 +14,11 @@ const CONTRACT_START: &[u8] = br#"{"event":"mcp_contract""#;
 const MOST_KNOWN: usize = 64;
 
 /// The same list from another build is worth a record of its own.
-type Key = [Option<Text>; 4];
+type Key = ([Option<Text>; 4], bool);
 
 fn key(record: &Record) -> Key {
-    [&record.server, &record.contract_hash, &record.server_version, &record.build].map(Clone::clone)
+    let parts = [&record.server, &record.contract_hash, &record.server_version, &record.build];
+    (parts.map(Clone::clone), record.is_injected())
 }
 
 /// The contracts that some records refer to.
