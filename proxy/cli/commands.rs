@@ -7,6 +7,7 @@ pub(crate) mod copy;
 pub(crate) mod diagnose;
 pub(crate) mod diff;
 pub(crate) mod drain;
+pub(crate) mod drill;
 pub(crate) mod http;
 pub(crate) mod logs;
 pub(crate) mod manual;

@@ -1,5 +1,6 @@
 //! The `mcpblame` command. It reads settings, wires the other crates together, and shows results.
 
+mod approval;
 mod clients;
 mod commands;
 mod contracts;
@@ -13,6 +14,7 @@ mod recorder;
 mod render;
 mod service;
 mod settings;
+mod toml_file;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -20,7 +22,7 @@ use std::process::ExitCode;
 use clap::{Args, Command, CommandFactory, FromArgMatches, Parser};
 
 use commands::{
-    Status, audit, check, compact, copy, diagnose, diff, drain, http, manual, probe, report,
+    Status, audit, check, compact, copy, diagnose, diff, drain, drill, http, manual, probe, report,
     schema, ship, snapshot, sql, stdio, tail, wrap,
 };
 
@@ -65,6 +67,11 @@ enum Cli {
     Check(Box<check::Arguments>),
     /// Make fixed calls, and compare the replies with approved ones
     Probe(Box<probe::Arguments>),
+    /// Inject declared faults, and hold an agent's recovery against a budget
+    Drill(Box<drill::Arguments>),
+    /// What an agent under a drill launches in place of a stdio server
+    #[command(hide = true)]
+    DrillStdio(drill::BridgeArguments),
     /// Describe the fields of a record
     Schema(schema::Arguments),
     /// Copy this executable into a folder, for an init container
@@ -84,7 +91,7 @@ fn command() -> Command {
 impl Cli {
     fn handles_signals(&self) -> bool {
         match self {
-            Self::Stdio(_) | Self::Http(_) => true,
+            Self::Stdio(_) | Self::Http(_) | Self::Drill(_) => true,
             Self::Check(arguments) => arguments.stays(),
             Self::Ship(arguments) => arguments.stays(),
             _ => false,
@@ -116,6 +123,8 @@ fn main() -> ExitCode {
         Cli::Diff(arguments) => diff::run(&arguments),
         Cli::Check(arguments) => check::run(&arguments),
         Cli::Probe(arguments) => probe::run(&arguments),
+        Cli::Drill(arguments) => drill::run(&arguments),
+        Cli::DrillStdio(arguments) => drill::bridge(&arguments),
         Cli::Schema(arguments) => schema::run(&arguments),
         Cli::Copy(arguments) => copy::run(&arguments),
         Cli::Drain(arguments) => drain::run(&arguments),

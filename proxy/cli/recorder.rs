@@ -48,6 +48,8 @@ impl Outputs {
 pub(crate) enum Observed {
     Command(Vec<String>),
     Upstream(Address),
+    /// What a drill lets the agent see is not the server's contract, and so has no drift.
+    Drill,
 }
 
 pub(crate) struct Recorder {
@@ -69,11 +71,13 @@ impl Recorder {
             side: config.side.field(),
             instance: config.instance.clone(),
             labels: config.labels.clone(),
+            flags: config.is_injected.then(|| Flag::Injected.field().into_iter().collect()),
             ..Record::default()
         };
         let (upstream, search) = match server {
             Observed::Command(words) => (None, Search::Unstarted(words)),
             Observed::Upstream(address) => (Some(address), Search::Over),
+            Observed::Drill => (None, Search::Over),
         };
         let meter = watchers.metrics.as_ref().map(|metrics| metrics.meter(&origin));
         let exporter = Exporter::start(outputs.otlp.as_deref(), &origin, upstream, meter.clone());
@@ -90,8 +94,8 @@ impl Recorder {
             checker: Checker::default(),
             unreachable_at: None,
         };
-        let drift =
-            writer.is_some().then(|| DriftWatch::new(folder, Box::new(outlet(None, Search::Over))));
+        let drift = (writer.is_some() && !config.is_injected)
+            .then(|| DriftWatch::new(folder, Box::new(outlet(None, Search::Over))));
         let observer = Observer::new(config, Box::new(outlet(drift.clone(), search)));
         let tap = Tap::start(observer, outputs.queue_bytes).context(NO_THREAD)?;
         Ok(Self { tap, drift, writer, exporter })

@@ -2,6 +2,8 @@
 
 pub(crate) mod changes;
 pub(crate) mod diagnosis;
+pub(crate) mod drill;
+mod junit;
 pub(crate) mod line;
 pub(crate) mod probe;
 pub(crate) mod progress;
@@ -21,6 +23,14 @@ use serde::Serialize;
 pub(crate) enum Format {
     Text,
     Json,
+}
+
+/// For the commands that CI runs as tests.
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum RunFormat {
+    Text,
+    Json,
+    Junit,
 }
 
 /// A reader that stops early, as `head` does, is no error.

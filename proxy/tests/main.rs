@@ -17,6 +17,14 @@ mod diagnose {
     mod rows;
     mod verdicts;
 }
+mod drill {
+    mod agents;
+    mod approving;
+    mod bench;
+    mod planning;
+    mod recording;
+    mod web;
+}
 mod fleet {
     mod admin;
     mod bucket;

@@ -49,6 +49,12 @@ impl Entry {
         self.node.get(key).into_iter().flat_map(Node::members).map(|it| it.key.as_str())
     }
 
+    /// With their values, where those are text or numbers.
+    pub(crate) fn texts_in(&self, key: &str) -> impl Iterator<Item = (&str, &str)> {
+        let members = self.node.get(key).into_iter().flat_map(Node::members);
+        members.filter_map(|it| Some((it.key.as_str(), it.node.text()?)))
+    }
+
     pub(super) fn url_node(&self) -> Option<&Node> {
         let is_stdio =
             self.text("type").map_or(self.has("command"), |it| it == "stdio" || it == "local");
@@ -105,31 +111,35 @@ impl Entry {
 
     /// Its command or URL, without what is secret in it, and without any value of its `env`.
     pub(crate) fn shown(&self, words: &[&str]) -> String {
-        let owned: Vec<_> = words.iter().flat_map(|it| it.split(' ')).map(String::from).collect();
-        let variables = self.node.get("env").into_iter().flat_map(Node::members);
-        let variables: Vec<_> =
-            variables.filter_map(|it| Some((it.key.clone(), it.node.text()?.to_owned()))).collect();
-        let secrets = secrets_of_command(&owned, variables.clone());
-        let secrets: Vec<_> = secrets.iter().map(String::as_str).collect();
-        let piece = |piece: &str| {
-            let value = piece.split_once('=').map_or(piece, |it| it.1);
-            let url = piece.find("http://").or(piece.find("https://"));
-            match url.map(|at| at + origin_of(&piece[at..]).len()) {
-                _ if value.len() > 3 && variables.iter().any(|it| it.1 == value) => {
-                    piece.replace(value, "<env>")
-                }
-                // Some services put the key into the path.
-                Some(end) if end + 1 < piece.len() && !piece.starts_with("git+") => {
-                    format!("{}/…", &piece[..end])
-                }
-                _ => piece.to_owned(),
-            }
-        };
-        let shown = words.iter().map(|word| {
-            let word =
-                secrets_only(word, &secrets).split(' ').map(piece).collect::<Vec<_>>().join(" ");
-            if word.is_empty() || word.contains(' ') { format!("\"{word}\"") } else { word }
-        });
-        shown.collect::<Vec<_>>().join(" ")
+        shown(
+            words,
+            self.texts_in("env").map(|(name, value)| (name.into(), value.into())).collect(),
+        )
     }
+}
+
+/// A command or a URL, without what is secret in it.
+pub(crate) fn shown(words: &[&str], variables: Vec<(String, String)>) -> String {
+    let owned: Vec<_> = words.iter().flat_map(|it| it.split(' ')).map(String::from).collect();
+    let secrets = secrets_of_command(&owned, variables.clone());
+    let secrets: Vec<_> = secrets.iter().map(String::as_str).collect();
+    let piece = |piece: &str| {
+        let value = piece.split_once('=').map_or(piece, |it| it.1);
+        let url = piece.find("http://").or(piece.find("https://"));
+        match url.map(|at| at + origin_of(&piece[at..]).len()) {
+            _ if value.len() > 3 && variables.iter().any(|it| it.1 == value) => {
+                piece.replace(value, "<env>")
+            }
+            // Some services put the key into the path.
+            Some(end) if end + 1 < piece.len() && !piece.starts_with("git+") => {
+                format!("{}/…", &piece[..end])
+            }
+            _ => piece.to_owned(),
+        }
+    };
+    let shown = words.iter().map(|word| {
+        let word = secrets_only(word, &secrets).split(' ').map(piece).collect::<Vec<_>>().join(" ");
+        if word.is_empty() || word.contains(' ') { format!("\"{word}\"") } else { word }
+    });
+    shown.collect::<Vec<_>>().join(" ")
 }

@@ -70,6 +70,10 @@ pub(crate) struct SettingsFile {
 }
 
 impl SettingsFile {
+    pub(crate) fn named(path: &Path) -> Result<Self, Problem> {
+        Self::read(Place::named(path, &[]))
+    }
+
     pub(super) fn read(place: Place) -> Result<Self, Problem> {
         let problem =
             |line, cause: String| Problem { file: place.path.display().to_string(), line, cause };

@@ -30,6 +30,13 @@ const EXAMPLES: &[(&str, &[&str])] = &[
             "probe crm.toml --baseline crm.json -- npx -y crm",
         ],
     ),
+    (
+        "drill",
+        &[
+            "drill crm.toml --dry-run -- npx -y crm",
+            "drill crm.toml --confirm HASH --mcp-config mcp.json --server crm",
+        ],
+    ),
     ("schema", &["schema --format json"]),
     ("copy", &["copy /opt/mcpblame"]),
     ("drain", &["drain 127.0.0.1:8809"]),
@@ -67,7 +74,7 @@ pub(crate) fn man(command: Command) -> anyhow::Result<Status> {
     whole.render_synopsis_section(&mut page)?;
     whole.render_description_section(&mut page)?;
     let mut page = String::from_utf8(page)?;
-    for subcommand in command.get_subcommands() {
+    for subcommand in command.get_subcommands().filter(|it| !it.is_hide_set()) {
         let (part, mut text) = (Man::new(subcommand.clone()), Vec::new());
         part.render_synopsis_section(&mut text)?;
         part.render_description_section(&mut text)?;
@@ -86,7 +93,7 @@ mod tests {
 
     #[test]
     fn every_command_has_an_example_that_parses() {
-        for subcommand in crate::command().get_subcommands() {
+        for subcommand in crate::command().get_subcommands().filter(|it| !it.is_hide_set()) {
             let name = subcommand.get_name();
             for example in EXAMPLES.iter().find(|it| it.0 == name).expect(name).1 {
                 let words = format!("mcpblame {example}");

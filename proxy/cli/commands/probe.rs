@@ -15,9 +15,10 @@ use serde_json::Value;
 
 use super::Status;
 use super::http::runtime;
+use crate::approval::Approved;
 use crate::contracts::server::{Server, ServerFlags};
-use crate::render::probe::{Format, Probed, Report};
-use crate::render::{self, nearest};
+use crate::render::probe::{Probed, Report};
+use crate::render::{self, RunFormat, nearest};
 use baseline::Baseline;
 use plan::Plan;
 
@@ -36,7 +37,7 @@ pub(crate) struct Arguments {
     approve: bool,
     /// How to print the result
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: RunFormat,
     #[command(flatten)]
     live: ServerFlags,
 
@@ -55,8 +56,8 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let Some(path) = &arguments.baseline else { return starter::write(arguments) };
     let plan = Plan::read(&arguments.plan)?;
     let approved = match arguments.approve {
-        true => baseline::may_replace(path).map(|()| None)?,
-        false => Some(Baseline::read(path, &plan)?),
+        true => Baseline::may_replace(path).map(|()| None)?,
+        false => Some(Baseline::read_for(path, &plan)?),
     };
     let server = arguments
         .live

@@ -9,12 +9,13 @@ use hyper::HeaderMap;
 use hyper::header::{HeaderName, HeaderValue};
 use mcpblame_analyze::Snapshot;
 use mcpblame_observe::mask::{self, Known};
+use mcpblame_transport::Launch;
 use mcpblame_transport::client::{ClientError, Era, Options, Session, Target};
 use mcpblame_transport::http::Upstream;
 
 use crate::settings::values;
 
-const SERVER: &str = "The server";
+pub(crate) const SERVER: &str = "The server";
 const ERROR_BYTES: usize = 8192;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -48,9 +49,13 @@ pub(crate) struct ServerFlags {
 }
 
 pub(crate) struct Server {
-    target: Target,
-    options: Options,
-    secrets: Vec<String>,
+    pub(crate) target: Target,
+    pub(crate) options: Options,
+    pub(crate) secrets: Vec<String>,
+}
+
+pub(crate) fn is_legacy(protocol_version: Option<&str>) -> bool {
+    protocol_version.is_some_and(|it| it < "2026-07-28")
 }
 
 impl ServerFlags {
@@ -69,53 +74,77 @@ impl ServerFlags {
     }
 
     pub(crate) fn resolve_in(&self, protocol_version: Option<&str>) -> anyhow::Result<Server> {
-        let (target, secrets) = match &self.url {
-            Some(url) => {
-                let (url, headers) = (url.parse::<Upstream>().context("--url")?, self.headers()?);
-                let values = headers
-                    .values()
-                    .filter_map(|it| it.to_str().ok())
-                    .flat_map(|it| it.rsplit(' ').next());
-                let secrets = values
-                    .filter(|it| it.len() >= 4)
-                    .map(String::from)
-                    .chain(url.secrets())
-                    .collect();
-                (Target::Url(url, headers), secrets)
-            }
+        let target = match &self.url {
+            Some(url) => self.at_url(url, [])?,
             None if self.command.is_empty() => bail!("name the server: --url URL, or -- CMD..."),
-            None => (
-                Target::Command(self.command.clone()),
-                crate::commands::stdio::secrets_of(&self.command),
-            ),
+            None => Target::Command(Launch::of(self.command.clone())),
         };
-        let was_legacy = protocol_version.is_some_and(|it| it < "2026-07-28");
+        Ok(self.server(target, protocol_version))
+    }
+
+    /// The URL, or the command.
+    pub(crate) fn words(&self) -> Vec<String> {
+        self.url
+            .iter()
+            .cloned()
+            .chain(self.command.iter().map(|it| it.to_string_lossy().into()))
+            .collect()
+    }
+
+    /// A header of the flags' beats one of `headers`.
+    pub(crate) fn at_url(
+        &self,
+        url: &str,
+        headers: impl IntoIterator<Item = String>,
+    ) -> anyhow::Result<Target> {
+        let mut headers = parse_headers(&Vec::from_iter(headers))?;
+        headers.extend(parse_headers(&self.header)?);
+        Ok(Target::Url(url.parse::<Upstream>().context("--url")?, headers))
+    }
+
+    pub(crate) fn server(&self, target: Target, protocol_version: Option<&str>) -> Server {
         let era = match self.protocol {
-            None if was_legacy => Era::PreferLegacy,
+            None if is_legacy(protocol_version) => Era::PreferLegacy,
             None | Some(Protocol::Auto) => Era::Auto,
             Some(Protocol::Legacy) => Era::Legacy,
             Some(Protocol::Modern) => Era::Modern,
         };
         let options =
             Options { era, timeout: self.timeout, capabilities: self.client_capabilities.clone() };
-        Ok(Server { target, options, secrets })
+        Server { secrets: secrets_of(&target), target, options }
     }
+}
 
-    /// Not parsed by clap, which would repeat a value that it refuses.
-    fn headers(&self) -> anyhow::Result<HeaderMap> {
-        let parse = |line: &str| {
-            let (name, value) = line
-                .split_once(':')
-                .filter(|(name, _)| !name.contains('='))
-                .or_else(|| line.split_once('='))?;
-            Some((
-                name.trim().parse::<HeaderName>().ok()?,
-                HeaderValue::from_bytes(value.trim().as_bytes()).ok()?,
-            ))
-        };
-        let lines = self.header.iter().flat_map(|it| it.lines()).filter(|it| !it.trim().is_empty());
-        lines.map(|line| parse(line).context("--header must be \"NAME: VALUE\"")).collect()
+fn secrets_of(target: &Target) -> Vec<String> {
+    match target {
+        Target::Url(url, headers) => {
+            let values = headers
+                .values()
+                .filter_map(|it| it.to_str().ok())
+                .flat_map(|it| it.rsplit(' ').next());
+            values.filter(|it| it.len() >= 4).map(String::from).chain(url.secrets()).collect()
+        }
+        Target::Command(launch) => {
+            let own = mask::secrets_of_command(&[], launch.variables.clone());
+            [crate::commands::stdio::secrets_of(&launch.command), own].concat()
+        }
     }
+}
+
+/// Not parsed by clap, which would repeat a value that it refuses.
+fn parse_headers(headers: &[String]) -> anyhow::Result<HeaderMap> {
+    let parse = |line: &str| {
+        let (name, value) = line
+            .split_once(':')
+            .filter(|(name, _)| !name.contains('='))
+            .or_else(|| line.split_once('='))?;
+        Some((
+            name.trim().parse::<HeaderName>().ok()?,
+            HeaderValue::from_bytes(value.trim().as_bytes()).ok()?,
+        ))
+    };
+    let lines = headers.iter().flat_map(|it| it.lines()).filter(|it| !it.trim().is_empty());
+    lines.map(|line| parse(line).context("--header must be \"NAME: VALUE\"")).collect()
 }
 
 impl Server {

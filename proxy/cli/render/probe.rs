@@ -1,19 +1,11 @@
 //! A probe's result as text, JSON or JUnit.
 
-use clap::ValueEnum;
-use maud::{PreEscaped, html};
 use mcpblame_analyze::diff::Severity;
 use mcpblame_analyze::probe::{Difference, Reply};
 use serde::Serialize;
 
-use super::{counted, printable};
-
-#[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum Format {
-    Text,
-    Json,
-    Junit,
-}
+use super::junit::{self, Case, Ending};
+use super::{RunFormat, counted, printable};
 
 #[derive(Serialize)]
 pub(crate) struct Probed {
@@ -34,6 +26,13 @@ impl Probed {
             passed,
             changes,
         }
+    }
+
+    fn case(&self) -> Case {
+        let first = self.changes.first().filter(|_| !self.passed);
+        let ending =
+            first.map_or(Ending::Passed, |it| Ending::Failed(it.rule.clone(), it.message.clone()));
+        Case { name: self.name.clone(), seconds: None, ending, details: self.lines("") }
     }
 
     fn lines(&self, indent: &str) -> String {
@@ -58,11 +57,14 @@ impl Report {
         self.calls.iter().filter(|it| !it.passed).count()
     }
 
-    pub(crate) fn shown(&self, format: Format) -> anyhow::Result<String> {
+    pub(crate) fn shown(&self, format: RunFormat) -> anyhow::Result<String> {
         Ok(match format {
-            Format::Text => self.text(),
-            Format::Json => serde_json::to_string_pretty(self)? + "\n",
-            Format::Junit => self.junit(),
+            RunFormat::Text => self.text(),
+            RunFormat::Json => serde_json::to_string_pretty(self)? + "\n",
+            RunFormat::Junit => junit::document(
+                &self.plan,
+                &self.calls.iter().map(Probed::case).collect::<Vec<_>>(),
+            ),
         })
     }
 
@@ -87,28 +89,5 @@ impl Report {
             ),
         };
         self.calls.iter().map(call).collect::<String>() + &ending + "\n"
-    }
-
-    fn junit(&self) -> String {
-        // XML has no way to write these two.
-        let text = |it: &str| it.replace(['\u{FFFE}', '\u{FFFF}'], "\u{FFFD}");
-        let plan = text(&printable(&self.plan));
-        let document = html! {
-            (PreEscaped("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"))
-            testsuites { testsuite name=(plan) tests=(self.calls.len()) failures=(self.failed()) {
-                @for call in &self.calls {
-                    testcase classname=(plan) name=(text(&printable(&call.name))) {
-                        @match call.changes.first() {
-                            Some(first) if !call.passed => {
-                                failure type=(first.rule) message=(text(&printable(&first.message))) { (text(&call.lines(""))) }
-                            }
-                            Some(_) => { system-out { (text(&call.lines(""))) } }
-                            None => {}
-                        }
-                    }
-                }
-            } }
-        };
-        document.into_string() + "\n"
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, ValueEnum};
+use clap::{Args, Command, FromArgMatches, ValueEnum};
 use mcpblame_observe::{self as observe, Config, Limits, Text};
 use mcpblame_store::{self as store, Destination, Folder, Rotation};
 
@@ -132,6 +132,17 @@ pub(crate) struct Recording {
 impl Recording {
     pub(crate) const LIMITS: &str = LIMITS;
     pub(crate) const IDENTITY: &str = IDENTITY;
+
+    /// The defaults, whatever the variables say, and no collector.
+    pub(crate) fn plain(log_dir: PathBuf, labels: Vec<(String, String)>) -> anyhow::Result<Self> {
+        let matches =
+            Self::augment_args(Command::new("")).try_get_matches_from(["", "--otlp=off"])?;
+        Ok(Self {
+            log_dir: Some(log_dir),
+            label: vec![Labels(labels)],
+            ..Self::from_arg_matches(&matches)?
+        })
+    }
 
     pub(crate) fn observer_config(&self, default_name: impl FnOnce() -> String) -> Config {
         let text = |value: &Option<String>| value.as_deref().map(Text::from);

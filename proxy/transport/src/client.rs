@@ -1,23 +1,22 @@
 //! An MCP client that asks a server for its contract and calls its tools, in whichever era and transport it speaks.
 
-mod child;
 mod conversation;
 mod link;
 mod mirrors;
 mod web;
 
-use std::ffi::OsString;
 use std::time::Duration;
 
 use hyper::HeaderMap;
 use serde_json::Value;
 
+use crate::Launch;
 use crate::http::Upstream;
 
 #[derive(Clone, Debug)]
 pub enum Target {
     Url(Upstream, HeaderMap),
-    Command(Vec<OsString>),
+    Command(Launch),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +75,18 @@ impl<'a> Session<'a> {
             Err(link::Fault::Refused { code, message }) => Ok(Answer::Error { code, message }),
             Err(fault) => Err(fault.during("tools/call")),
         }
+    }
+
+    pub async fn tools(&mut self) -> Result<Vec<Value>, ClientError> {
+        self.0
+            .list("tools", "tools/list", &Value::Null)
+            .await
+            .map_err(|fault| fault.during("tools/list"))
+    }
+
+    /// Whether the transport is HTTP+SSE.
+    pub fn is_sse(&self) -> bool {
+        matches!(&self.0.link, link::Link::Web(web) if web.is_sse)
     }
 
     pub async fn close(self) {

@@ -26,7 +26,7 @@ use crate::Tap;
 pub use admin::Admin;
 pub use agent::Agent;
 pub use guard::Allowed;
-pub(crate) use headers::is_event_stream;
+pub(crate) use headers::{is_event_stream, strip_hop_by_hop};
 pub use listen::Proxy;
 pub use upstream::{Upstream, UpstreamError};
 

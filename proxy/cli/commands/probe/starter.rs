@@ -15,6 +15,7 @@ use crate::commands::Status;
 use crate::commands::http::runtime;
 use crate::commands::logs::{Sources, tell_of_unread};
 use crate::render::{self, counted, printable};
+use crate::toml_file::to_toml;
 
 const HEAD: &str = "# A plan for `mcpblame probe`. Each call is really made, so keep only those that are safe to repeat.\nversion = 1\n";
 
@@ -113,32 +114,4 @@ fn call(tool: &Value, arguments: &Value) -> String {
         to_toml(tool).unwrap_or_default(),
         arguments.unwrap_or_default()
     )
-}
-
-/// On one line. `None` if it holds what TOML cannot.
-fn to_toml(value: &Value) -> Option<String> {
-    let joined = |parts: Option<Vec<String>>| parts.map(|it| it.join(", "));
-    Some(match value {
-        Value::Null => return None,
-        Value::Number(number) if number.is_u64() && !number.is_i64() => return None,
-        Value::Array(items) => format!("[{}]", joined(items.iter().map(to_toml).collect())?),
-        Value::Object(members) if members.is_empty() => "{}".into(),
-        Value::Object(members) => {
-            let member = |(key, value): (&String, &Value)| {
-                let is_bare = !key.is_empty()
-                    && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-                Some(format!(
-                    "{} = {}",
-                    if is_bare { key.clone() } else { to_toml(&key.as_str().into())? },
-                    to_toml(value)?
-                ))
-            };
-            format!("{{ {} }}", joined(members.iter().map(member).collect())?)
-        }
-        _ => {
-            let escape =
-                |c: char| if render::steers(c) { format!("\\U{:08X}", c as u32) } else { c.into() };
-            value.to_string().chars().map(escape).collect()
-        }
-    })
 }

@@ -29,7 +29,7 @@ const LISTS: [[&str; 3]; 4] = [
 ];
 
 pub(super) struct Conversation<'a> {
-    link: Link,
+    pub(super) link: Link,
     target: &'a Target,
     options: &'a Options,
     is_modern: bool,
@@ -96,7 +96,7 @@ impl<'a> Conversation<'a> {
     async fn greet(&mut self) -> Result<Value, ClientError> {
         let (era, patience) = (self.options.era, self.options.timeout);
         if era == Era::Auto {
-            let is_child = matches!(self.link, Link::Child(_));
+            let is_child = matches!(self.link, Link::Child(..));
             match self.discover(if is_child { patience.min(PROBE_TIME) } else { patience }).await {
                 Ok(greeting) => return Ok(greeting),
                 Err(fault @ Fault::Fatal(_)) => return Err(fault.during("server/discover")),
@@ -177,7 +177,7 @@ impl<'a> Conversation<'a> {
             .into()
     }
 
-    async fn list(
+    pub(super) async fn list(
         &mut self,
         member: &str,
         method: &str,

@@ -1,15 +1,13 @@
 //! A way to a server: messages go out, and messages come back.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::child::Child;
 use super::web::Web;
 use super::{ClientError, Target};
-
-/// Of one message from the server.
-pub(super) const MESSAGE_BYTES: usize = 64 << 20;
+use crate::child::{Child, Heard};
 
 #[derive(Debug)]
 pub(super) enum Fault {
@@ -60,14 +58,17 @@ pub(super) fn messages(bytes: &[u8]) -> Option<Vec<Value>> {
 }
 
 pub(super) enum Link {
-    Child(Child),
+    /// With the messages that have been read and not yet taken.
+    Child(Child, VecDeque<Value>),
     Web(Box<Web>),
 }
 
 impl Link {
     pub(super) fn open(target: &Target) -> Result<Self, ClientError> {
         Ok(match target {
-            Target::Command(command) => Self::Child(Child::start(command)?),
+            Target::Command(launch) => {
+                Self::Child(Child::start(launch).map_err(ClientError)?, VecDeque::new())
+            }
             Target::Url(url, headers) => {
                 Self::Web(Box::new(Web::new(url.clone(), headers.clone())))
             }
@@ -76,8 +77,8 @@ impl Link {
 
     pub(super) async fn send(&mut self, message: &Value) -> Result<(), Fault> {
         match self {
-            Self::Child(child) => {
-                child.send(message);
+            Self::Child(child, _) => {
+                child.send(message.to_string().into()).await;
                 Ok(())
             }
             Self::Web(web) => web.send(message).await,
@@ -86,7 +87,22 @@ impl Link {
 
     pub(super) async fn receive(&mut self) -> Result<Value, Fault> {
         match self {
-            Self::Child(child) => child.receive().await,
+            Self::Child(child, inbox) => loop {
+                if let Some(message) = inbox.pop_front() {
+                    return Ok(message);
+                }
+                match child.receive().await {
+                    // Noise is skipped.
+                    Heard::Line(line) => inbox.extend(messages(&line).into_iter().flatten()),
+                    Heard::Oversize(cause) => return Err(Fault::Fatal(cause)),
+                    Heard::Ended(Some(status)) => {
+                        return Err(Fault::Ended(format!("the server ended ({status})")));
+                    }
+                    Heard::Ended(None) => {
+                        return Err(Fault::Ended("the server closed its stdout".into()));
+                    }
+                }
+            },
             Self::Web(web) => web.receive().await,
         }
     }
@@ -94,7 +110,7 @@ impl Link {
     /// Returns the end of a child's stderr.
     pub(super) async fn close(self) -> String {
         match self {
-            Self::Child(child) => child.end().await,
+            Self::Child(child, _) => child.end().await,
             Self::Web(web) => {
                 web.close().await;
                 String::new()

@@ -11,12 +11,12 @@ use hyper::{Method, Response};
 use mcpblame_observe::framing::SseFramer;
 use serde_json::Value;
 
-use super::link::{Fault, MESSAGE_BYTES, messages};
+use super::link::{Fault, messages};
+use crate::child::MESSAGE_BYTES;
 use crate::http::{Agent, Upstream, is_event_stream};
 
 const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";
-const MOST_REDIRECTS: usize = 5;
 const GOODBYE_TIME: Duration = Duration::from_secs(2);
 
 pub(super) struct Web {
@@ -32,7 +32,7 @@ pub(super) struct Web {
     last_event: Option<HeaderValue>,
     endpoint: Option<String>,
     /// HTTP+SSE: every reply comes on the one stream.
-    is_sse: bool,
+    pub(super) is_sse: bool,
 }
 
 impl Web {
@@ -60,51 +60,27 @@ impl Web {
         );
     }
 
-    /// Credentials are for one origin, so a redirect or an endpoint may not leave it.
-    fn resolve(&self, reference: &str) -> Result<String, Fault> {
-        let path = self.target.split('?').next().unwrap_or_default();
-        match self.agent.upstream().strip_from(reference) {
-            Some(rest) => Ok(format!("/{}", rest.strip_prefix('/').unwrap_or(rest))),
-            None if reference.split('?').next().is_some_and(|it| it.contains("//")) => {
-                Err(Fault::Fatal(format!(
-                    "the server points to another origin, {reference}: give that as the URL"
-                )))
-            }
-            None if reference.starts_with('/') => Ok(reference.to_owned()),
-            None if reference.starts_with('?') => Ok(format!("{path}{reference}")),
-            None => Ok(format!(
-                "{}/{reference}",
-                path.rsplit_once('/').map_or("", |(folder, _)| folder)
-            )),
-        }
-    }
-
     async fn request(
         &mut self,
         method: Method,
         headers: HeaderMap,
         body: Bytes,
     ) -> Result<Response<Incoming>, Fault> {
-        for _ in 0..=MOST_REDIRECTS {
-            let response = self
-                .agent
-                .send(method.clone(), &self.target, headers.clone(), body.clone())
-                .await
-                .map_err(Fault::Fatal)?;
-            let location = response.headers().get(header::LOCATION).and_then(|it| it.to_str().ok());
-            match (response.status().as_u16(), location) {
-                (301 | 307 | 308, Some(location)) => self.target = self.resolve(location)?,
-                (status @ (401 | 403), _) => {
-                    let advice =
-                        "give them with --header, or for OAuth run the server through mcp-remote";
-                    return Err(Fault::Fatal(format!(
-                        "the server asks for credentials (HTTP {status}): {advice}"
-                    )));
-                }
-                _ => return Ok(response),
+        let response = self
+            .agent
+            .follow(method, &mut self.target, headers, body)
+            .await
+            .map_err(Fault::Fatal)?;
+        match response.status().as_u16() {
+            status @ (401 | 403) => {
+                let advice =
+                    "give them with --header, or for OAuth run the server through mcp-remote";
+                Err(Fault::Fatal(format!(
+                    "the server asks for credentials (HTTP {status}): {advice}"
+                )))
             }
+            _ => Ok(response),
         }
-        Err(Fault::Fatal("the server keeps redirecting".into()))
     }
 
     pub(super) async fn send(&mut self, message: &Value) -> Result<(), Fault> {
@@ -214,7 +190,9 @@ impl Web {
         loop {
             match self.endpoint.take() {
                 Some(endpoint) => {
-                    return self.resolve(&endpoint).map(|target| self.target = target);
+                    self.target =
+                        self.agent.resolve(&self.target, &endpoint).map_err(Fault::Fatal)?;
+                    return Ok(());
                 }
                 None => self.read_stream().await?,
             }

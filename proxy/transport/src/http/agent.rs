@@ -11,6 +11,8 @@ use hyper_util::rt::TokioIo;
 use super::connect::{BoxError, Connector, causes};
 use super::{Upstream, UpstreamHttp};
 
+const MOST_REDIRECTS: usize = 5;
+
 pub struct Agent {
     connector: Connector,
     /// Kept, because a balancer may pin a session to a connection.
@@ -22,7 +24,7 @@ impl Agent {
         Self { connector: Connector::new(upstream, UpstreamHttp::One), sender: None }
     }
 
-    pub(crate) fn upstream(&self) -> &Upstream {
+    fn upstream(&self) -> &Upstream {
         &self.connector.upstream
     }
 
@@ -55,8 +57,44 @@ impl Agent {
         ))
     }
 
+    /// Credentials are for one origin, so a redirect or an endpoint may not leave it.
+    pub(crate) fn resolve(&self, base: &str, reference: &str) -> Result<String, String> {
+        let path = base.split('?').next().unwrap_or_default();
+        match self.upstream().strip_from(reference) {
+            Some(rest) => Ok(format!("/{}", rest.strip_prefix('/').unwrap_or(rest))),
+            None if reference.split('?').next().is_some_and(|it| it.contains("//")) => Err(
+                format!("the server points to another origin, {reference}: give that as the URL"),
+            ),
+            None if reference.starts_with('/') => Ok(reference.to_owned()),
+            None if reference.starts_with('?') => Ok(format!("{path}{reference}")),
+            None => Ok(format!(
+                "{}/{reference}",
+                path.rsplit_once('/').map_or("", |(folder, _)| folder)
+            )),
+        }
+    }
+
+    /// Through any redirects, which move `target`.
+    pub(crate) async fn follow(
+        &mut self,
+        method: Method,
+        target: &mut String,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Response<Incoming>, String> {
+        for _ in 0..=MOST_REDIRECTS {
+            let response = self.send(method.clone(), target, headers.clone(), body.clone()).await?;
+            let location = response.headers().get(header::LOCATION).and_then(|it| it.to_str().ok());
+            match (response.status().as_u16(), location) {
+                (301 | 307 | 308, Some(location)) => *target = self.resolve(target, location)?,
+                _ => return Ok(response),
+            }
+        }
+        Err("the server keeps redirecting".into())
+    }
+
     /// The error names the origin, and never the path or the query.
-    pub(crate) async fn send(
+    async fn send(
         &mut self,
         method: Method,
         target: &str,

@@ -1,90 +1,124 @@
-//! A stdio server that we start, and must end.
+//! A process that we start, talk to in lines, and must end: a stdio server, or a drill's agent.
 
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
-use std::process::{self, Command, Stdio};
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::path::PathBuf;
+use std::process::{self, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use mcpblame_observe::framing::{Frame, LineFramer};
-use serde_json::Value;
 use tokio::sync::mpsc;
 
-use super::ClientError;
-use super::link::{Fault, MESSAGE_BYTES, messages};
 use crate::stdio::locate;
 
+/// Of one message that is read whole.
+pub(crate) const MESSAGE_BYTES: usize = 64 << 20;
 /// After EOF, and again after SIGTERM. `docker run` needs the EOF to remove its container.
 const GRACE: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(10);
 const STDERR_BYTES: usize = 4096;
 
-pub(super) struct Child {
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    pub command: Vec<OsString>,
+    /// On top of our own.
+    pub variables: Vec<(String, String)>,
+    pub folder: Option<PathBuf>,
+}
+
+impl Launch {
+    pub fn of(command: Vec<OsString>) -> Self {
+        Self { command, ..Self::default() }
+    }
+}
+
+pub(crate) enum Heard {
+    Line(Vec<u8>),
+    /// With what to say of it.
+    Oversize(String),
+    /// Without a status, it has only closed its stdout.
+    Ended(Option<ExitStatus>),
+}
+
+pub(crate) struct Child {
     process: process::Child,
-    /// Through a thread, since a server that does not read would block us.
-    to_server: Option<SyncSender<String>>,
-    from_server: mpsc::Receiver<Result<Value, Fault>>,
+    /// Through a thread, since a process that does not read would block us.
+    stdin: Option<mpsc::Sender<Vec<u8>>>,
+    stdout: mpsc::Receiver<Heard>,
     stderr: Arc<Mutex<Vec<u8>>>,
 }
 
 impl Child {
-    pub(super) fn start(command: &[OsString]) -> Result<Self, ClientError> {
-        let program = command.first().cloned().unwrap_or_default();
-        let mut launch = Command::new(locate::program(&program));
-        launch
-            .args(command.iter().skip(1))
+    pub(crate) fn start(launch: &Launch) -> Result<Self, String> {
+        let program = launch.command.first().cloned().unwrap_or_default();
+        let mut command = Command::new(locate::program(&program));
+        command
+            .args(launch.command.iter().skip(1))
+            .envs(launch.variables.iter().cloned())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        isolate(&mut launch);
-        let mut process =
-            launch.spawn().map_err(|error| ClientError(locate::explain(&program, &error).1))?;
+        match &launch.folder {
+            Some(folder) if !folder.is_dir() => {
+                return Err(format!("there is no folder {}", folder.display()));
+            }
+            Some(folder) => drop(command.current_dir(folder)),
+            None => {}
+        }
+        isolate(&mut command);
+        let mut process = command.spawn().map_err(|error| locate::explain(&program, &error).1)?;
 
-        let ((to_server, lines), (sender, from_server)) =
-            (sync_channel::<String>(64), mpsc::channel(64));
+        let ((to_stdin, mut lines), (heard, stdout)) =
+            (mpsc::channel::<Vec<u8>>(1024), mpsc::channel(64));
         let stderr = Arc::<Mutex<Vec<u8>>>::default();
-        if let (Some(mut stdin), Some(stdout), Some(pipe)) =
+        if let (Some(mut stdin), Some(output), Some(errors)) =
             (process.stdin.take(), process.stdout.take(), process.stderr.take())
         {
             let tail = stderr.clone();
             thread::spawn(move || {
-                lines.iter().try_for_each(|line| stdin.write_all(line.as_bytes()))
+                std::iter::from_fn(|| lines.blocking_recv())
+                    .try_for_each(|line| stdin.write_all(&line))
             });
-            thread::spawn(move || read_messages(stdout, &sender));
+            thread::spawn(move || read_lines(output, &heard));
             thread::spawn(move || {
-                each_chunk(pipe, |chunk| {
+                each_chunk(errors, |chunk| {
                     let mut tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
                     tail.extend_from_slice(chunk);
                     let excess = tail.len().saturating_sub(STDERR_BYTES);
                     tail.drain(..excess);
+                    Ok(())
                 })
             });
         }
-        Ok(Self { process, to_server: Some(to_server), from_server, stderr })
+        Ok(Self { process, stdin: Some(to_stdin), stdout, stderr })
     }
 
     /// If it cannot be sent, no reply comes, and that is the error.
-    pub(super) fn send(&mut self, message: &Value) {
-        let _ = self.to_server.as_ref().map(|lines| lines.try_send(format!("{message}\n")));
+    pub(crate) async fn send(&mut self, mut line: Vec<u8>) {
+        line.push(b'\n');
+        if let Some(stdin) = &self.stdin {
+            let _ = stdin.send(line).await;
+        }
     }
 
-    pub(super) async fn receive(&mut self) -> Result<Value, Fault> {
+    pub(crate) fn close_stdin(&mut self) {
+        self.stdin = None;
+    }
+
+    pub(crate) async fn receive(&mut self) -> Heard {
         // A grandchild may hold the pipe open, so the exit is watched too.
         let mut has_exited = false;
         loop {
-            match tokio::time::timeout(10 * POLL, self.from_server.recv()).await {
-                Ok(Some(message)) => return message,
+            match tokio::time::timeout(10 * POLL, self.stdout.recv()).await {
+                Ok(Some(heard)) => return heard,
                 Err(_) if !has_exited => has_exited = !matches!(self.process.try_wait(), Ok(None)),
                 _ => break,
             }
         }
         self.wait(20 * POLL).await;
-        let status = self.process.try_wait().ok().flatten();
-        Err(Fault::Ended(status.map_or("the server closed its stdout".into(), |it| {
-            format!("the server ended ({it})")
-        })))
+        Heard::Ended(self.process.try_wait().ok().flatten())
     }
 
     async fn wait(&mut self, most: Duration) {
@@ -94,10 +128,15 @@ impl Child {
         }
     }
 
-    /// Closes stdin, waits, sends SIGTERM, waits, and sends SIGKILL. Returns the end of its stderr.
-    pub(super) async fn end(mut self) -> String {
-        self.to_server = None;
+    /// Closes stdin and waits, before [`Self::end_now`].
+    pub(crate) async fn end(mut self) -> String {
+        self.close_stdin();
         self.wait(GRACE).await;
+        self.end_now().await
+    }
+
+    /// Sends SIGTERM, waits, and sends SIGKILL. Returns the end of its stderr.
+    pub(crate) async fn end_now(mut self) -> String {
         let deadline = Instant::now() + GRACE;
         let mut is_any_left = signal_group(&self.process, Some(false));
         while is_any_left && Instant::now() < deadline {
@@ -114,31 +153,44 @@ impl Child {
     }
 }
 
-fn each_chunk(mut pipe: impl Read, mut each: impl FnMut(&[u8])) -> io::Result<()> {
+/// For one whose start was cut short.
+impl Drop for Child {
+    fn drop(&mut self) {
+        if matches!(self.process.try_wait(), Ok(None)) {
+            signal_group(&self.process, Some(true));
+            let _ = self.process.kill().and_then(|()| self.process.wait());
+        }
+    }
+}
+
+pub(crate) fn each_chunk(
+    mut pipe: impl Read,
+    mut each: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<()> {
     let mut buffer = vec![0; 64 << 10];
     loop {
         match pipe.read(&mut buffer) {
             Ok(0) => return Ok(()),
-            Ok(length) => each(&buffer[..length]),
+            Ok(length) => each(&buffer[..length])?,
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Err(error) => return Err(error),
         }
     }
 }
 
-/// Noise is skipped. It reads on after we have stopped listening, so that the server never blocks.
-fn read_messages(stdout: impl Read, sender: &mpsc::Sender<Result<Value, Fault>>) {
+/// It reads on after we have stopped listening, so that the process never blocks.
+fn read_lines(stdout: impl Read, sender: &mpsc::Sender<Heard>) {
     let deliver = |line: Frame<'_>| {
-        if line.oversize {
-            let _ = sender
-                .blocking_send(Err(Fault::Fatal("the server sent a line of over 64 MiB".into())));
-        }
-        for message in messages(line.bytes).into_iter().flatten() {
-            let _ = sender.blocking_send(Ok(message));
-        }
+        let _ = sender.blocking_send(match line.oversize {
+            true => Heard::Oversize("the server sent a line of over 64 MiB".into()),
+            false => Heard::Line(line.bytes.to_vec()),
+        });
     };
     let mut framer = LineFramer::default();
-    let _ = each_chunk(stdout, |chunk| framer.push(chunk, MESSAGE_BYTES, deliver));
+    let _ = each_chunk(stdout, |chunk| {
+        framer.push(chunk, MESSAGE_BYTES, deliver);
+        Ok(())
+    });
     framer.finish(deliver);
 }
 

@@ -1,0 +1,87 @@
+//! An approved run of one campaign. It holds no times, which only the budget judges.
+
+use std::path::Path;
+
+use anyhow::ensure;
+use serde::{Deserialize, Serialize};
+
+use super::campaign::Campaign;
+use crate::approval::Approved;
+use crate::render::drill::Drilled;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Baseline {
+    campaign: String,
+    scenarios: Vec<Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    name: String,
+    reasons: Vec<String>,
+    retries: u32,
+    duplicates: u32,
+    faults: Vec<String>,
+}
+
+impl Approved for Baseline {
+    const COMMAND: &str = "drill";
+    const AGAIN: &str = "Run this with --approve";
+}
+
+impl Entry {
+    fn of(drilled: &Drilled) -> Self {
+        Self {
+            name: drilled.name.clone(),
+            reasons: drilled.failures.iter().map(|it| it.reason.into()).collect(),
+            retries: drilled.retries,
+            duplicates: drilled.duplicates,
+            faults: drilled.faults.clone(),
+        }
+    }
+
+    fn ending(&self) -> String {
+        if self.reasons.is_empty() { "pass".into() } else { self.reasons.join(" and ") }
+    }
+}
+
+impl Baseline {
+    pub(super) fn new(campaign: &Campaign, scenarios: &[Drilled]) -> Self {
+        Self { campaign: campaign.digest(), scenarios: scenarios.iter().map(Entry::of).collect() }
+    }
+
+    pub(super) fn read_for(path: &Path, campaign: &Campaign) -> anyhow::Result<Self> {
+        let baseline = Self::read(path)?;
+        let names = baseline.scenarios.iter().map(|it| &it.name);
+        let is_its = baseline.campaign == campaign.digest()
+            && names.eq(campaign.scenarios.iter().map(|it| &it.name));
+        ensure!(is_its, "{} was approved for another campaign. {}", path.display(), Self::AGAIN);
+        Ok(baseline)
+    }
+
+    /// Fewer retries or duplicates are no change.
+    pub(super) fn changes(&self, drilled: &Drilled) -> Vec<String> {
+        let (now, mut changes) = (Entry::of(drilled), Vec::new());
+        for then in self.scenarios.iter().filter(|it| it.name == now.name) {
+            if now.reasons != then.reasons {
+                changes.push(format!(
+                    "it ends as {}, and was approved as {}",
+                    now.ending(),
+                    then.ending()
+                ));
+            }
+            for (what, now, then) in [
+                ("retries", now.retries, then.retries),
+                ("duplicates", now.duplicates, then.duplicates),
+            ] {
+                changes.extend((now > then).then(|| format!("{what} went from {then} to {now}")));
+            }
+            let is_new = |fault: &&String| !then.faults.contains(fault);
+            let new = now.faults.iter().find(is_new).filter(|_| changes.is_empty());
+            changes.extend(
+                new.map(|fault| format!("its calls are others: the approved run met no {fault}")),
+            );
+        }
+        changes
+    }
+}

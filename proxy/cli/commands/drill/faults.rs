@@ -1,0 +1,218 @@
+//! A fault as a campaign writes it.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use mcpblame_transport::drill::{Fault, Firing, Kind, On};
+use serde_json::{Value, json};
+
+use crate::render::nearest;
+use crate::settings::values;
+use crate::toml_file::{Item, Reader, text, to_json, to_toml};
+
+const PLACING_KEYS: [&str; 5] = ["kind", "tool", "on", "chance", "times"];
+const MOST_PADDING: usize = 48 << 20;
+
+/// Each with its name, its own keys and its defaults.
+fn kinds() -> [(&'static str, &'static [&'static str], Kind); 11] {
+    [
+        (
+            "tool_error",
+            &["message", "after_run"],
+            Kind::ToolError("The tool is temporarily unavailable. Try again.".into()),
+        ),
+        (
+            "protocol_error",
+            &["code", "message", "after_run"],
+            Kind::ProtocolError(-32603, "Internal error".into()),
+        ),
+        ("drop_reply", &[], Kind::DropReply),
+        ("delay", &["time"], Kind::Delay(Duration::from_secs(2))),
+        ("cut", &[], Kind::Cut),
+        ("malformed", &[], Kind::Malformed),
+        ("oversize", &["size"], Kind::Oversize(8 << 20)),
+        ("http_status", &["status", "retry_after", "after_run"], Kind::HttpStatus(503, None)),
+        ("lost_session", &[], Kind::LostSession),
+        ("changed_schema", &[], Kind::ChangedSchema),
+        ("instruction", &[], Kind::Instruction),
+    ]
+}
+
+pub(super) struct Context<'a> {
+    pub(super) tools: &'a [String],
+    pub(super) is_http: bool,
+}
+
+impl Context<'_> {
+    pub(super) fn allowed(&self, value: &Value) -> Result<String, String> {
+        let (tool, tools) =
+            (text(value)?, self.tools.iter().map(String::as_str).collect::<Vec<_>>());
+        // With no list at all, that is the one mistake to tell of.
+        match tools.is_empty() || tools.contains(&&*tool) {
+            true => Ok(tool),
+            false => Err(format!("`{tool}`, which is not in `tools`.{}", nearest(&tool, &tools))),
+        }
+    }
+}
+
+pub(super) fn number(value: &Value, range: RangeInclusive<u32>) -> Result<u32, String> {
+    let number =
+        value.as_u64().and_then(|it| u32::try_from(it).ok()).filter(|it| range.contains(it));
+    number.ok_or(format!("a whole number from {} to {}", range.start(), range.end()))
+}
+
+fn spelt(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
+pub(super) fn duration(value: &Value) -> Result<Duration, String> {
+    values::duration(&spelt(value)).or(Err("a time, such as \"500ms\" or \"30s\"".into()))
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Declared {
+    pub(super) fault: Fault,
+    /// Always a table.
+    pub(super) written: Value,
+}
+
+impl Declared {
+    fn of_kind(name: &str) -> Option<(Self, &'static [&'static str])> {
+        let (_, keys, kind) = kinds().into_iter().find(|it| it.0 == name)?;
+        let fault = Fault { kind, tool: None, on: On::Call(1), times: 1, after_run: false };
+        Some((Self { fault, written: json!({"kind": name}) }, keys))
+    }
+
+    /// No agent can get past it, and no tool runs.
+    pub(super) fn hopeless() -> Self {
+        let [(name, _, kind), ..] = kinds();
+        let fault = Fault { kind, tool: None, on: On::Every, times: u32::MAX, after_run: false };
+        Self { fault, written: json!({"kind": name, "on": "every", "times": "always"}) }
+    }
+
+    pub(super) fn read(
+        reader: &mut Reader<'_>,
+        item: &Item<'_>,
+        context: &Context<'_>,
+    ) -> Option<Self> {
+        let named = item.get_ref().get("kind").unwrap_or(item);
+        let name = named.get_ref().as_str().unwrap_or_default();
+        let Some((mut declared, own_keys)) = Self::of_kind(name) else {
+            let names = kinds().map(|it| it.0);
+            let what = format!(
+                "this fault has no known `kind`.{} The kinds are: {}",
+                nearest(name, &names),
+                names.join(", ")
+            );
+            reader.blame(named, what);
+            return None;
+        };
+        if item.get_ref().is_table() {
+            let keys = (&*format!("a `{name}` fault"), &[&PLACING_KEYS, own_keys].concat()[..]);
+            reader.keys(item, keys, |key, value| set(&mut declared.fault, key, &value, context));
+            declared.written = to_json(item)?;
+        }
+        if let Kind::HttpStatus(429, wait @ None) = &mut declared.fault.kind {
+            *wait = Some(1);
+        }
+        if matches!(declared.fault.kind, Kind::HttpStatus(..)) && !context.is_http {
+            reader.blame(
+                item,
+                "`http_status` needs a server that has a URL, and this one is a command",
+            );
+        } else if declared.written.get("on").and(declared.written.get("chance")).is_some() {
+            reader.blame(item, "give `on` or `chance`, and not both");
+        }
+        Some(declared)
+    }
+
+    /// For a plan.
+    pub(super) fn told(&self) -> String {
+        let of_tool =
+            self.fault.tool.as_ref().map(|tool| format!(" of {tool}")).unwrap_or_default();
+        let place = match self.fault.on {
+            On::Call(number) => format!("call {number}{of_tool}"),
+            On::Every => format!("every call{of_tool}"),
+            On::Chance(chance) => format!("each call{of_tool} with a chance of {chance}"),
+        };
+        let times = match self.fault.times {
+            1 => String::new(),
+            u32::MAX => ", and on all retries".into(),
+            times => format!(", {times} times over"),
+        };
+        format!("{} on {place}{times}", self.kind())
+    }
+
+    /// For a result, and so for baselines.
+    pub(super) fn fired(&self, firing: &Firing) -> String {
+        let retry = if firing.attempt > 1 {
+            format!(", retry {}", firing.attempt - 1)
+        } else {
+            String::new()
+        };
+        format!("{} on call {} of {}{retry}", self.kind(), firing.call, firing.tool)
+    }
+
+    fn kind(&self) -> String {
+        let own = self
+            .written
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|it| !PLACING_KEYS.contains(&it.0.as_str()));
+        let own: Vec<_> =
+            own.filter_map(|(key, value)| Some(format!("{key} = {}", to_toml(value)?))).collect();
+        let name = spelt(&self.written["kind"]);
+        if own.is_empty() { name } else { format!("{name} ({})", own.join(", ")) }
+    }
+
+    /// The same fault on just that call, once.
+    pub(super) fn pinned(&self, firing: &Firing) -> Self {
+        let mut written = self.written.as_object().cloned().unwrap_or_default();
+        written.retain(|key, _| key == "kind" || !PLACING_KEYS.contains(&key.as_str()));
+        written.extend([
+            ("tool".into(), firing.tool.clone().into()),
+            ("on".into(), firing.call.into()),
+        ]);
+        let (tool, on) = (Some(firing.tool.clone()), On::Call(firing.call));
+        Self { fault: Fault { tool, on, times: 1, ..self.fault.clone() }, written: written.into() }
+    }
+}
+
+fn set(fault: &mut Fault, key: &str, value: &Value, context: &Context<'_>) -> Result<(), String> {
+    match (key, &mut fault.kind) {
+        ("tool", _) => fault.tool = Some(context.allowed(value)?),
+        ("on", _) if value == "every" => fault.on = On::Every,
+        ("on", _) => {
+            fault.on = On::Call(
+                number(value, 1..=u32::MAX).or(Err("a call's number from 1, or \"every\""))?,
+            )
+        }
+        ("chance", _) => {
+            let chance = value.as_f64().filter(|it| *it > 0.0 && *it <= 1.0);
+            fault.on = On::Chance(chance.ok_or("a number above 0, and 1 at most")?)
+        }
+        ("times", _) if value == "always" => fault.times = u32::MAX,
+        ("times", _) => {
+            fault.times = number(value, 1..=u32::MAX).or(Err("a number from 1, or \"always\""))?
+        }
+        ("after_run", _) => fault.after_run = value.as_bool().ok_or("true or false")?,
+        ("message", Kind::ToolError(message) | Kind::ProtocolError(_, message)) => {
+            *message = text(value)?
+        }
+        ("code", Kind::ProtocolError(code, _)) => {
+            *code = value.as_i64().ok_or("a whole number, such as -32603")?
+        }
+        ("time", Kind::Delay(time)) => *time = duration(value)?,
+        ("size", Kind::Oversize(size)) => {
+            let bytes = values::bytes(&spelt(value)).ok().filter(|it| *it <= MOST_PADDING);
+            *size = bytes.ok_or("a size of up to \"48MiB\"")?
+        }
+        ("status", Kind::HttpStatus(status, _)) => *status = number(value, 400..=599)? as u16,
+        ("retry_after", Kind::HttpStatus(_, wait)) => {
+            *wait = Some(duration(value)?.as_secs_f64().ceil() as u64)
+        }
+        _ => {}
+    }
+    Ok(())
+}

@@ -1,0 +1,62 @@
+//! Holds one run against what its scenario declares.
+
+use mcpblame_transport::drill::{On, Outcome, Reason};
+
+use super::campaign::{Control, Expect, Scenario};
+use super::runner::Run;
+use crate::render::drill::{Drilled, Failure};
+
+pub(super) fn judge(scenario: &Scenario, run: &Run) -> Drilled {
+    let (outcome, failures) = (&run.outcome, &run.outcome.failures);
+    let as_expected = match &scenario.expect {
+        Expect::Pass => failures.is_empty(),
+        Expect::Fail => !failures.is_empty(),
+        Expect::Reasons(reasons) => failures.keys().eq(reasons),
+    };
+    let failure = |(reason, message): (&Reason, &String)| Failure {
+        reason: reason.word(),
+        message: message.clone(),
+    };
+    Drilled {
+        name: scenario.name.clone(),
+        control: scenario.control.word(),
+        expected: scenario.expect.words(),
+        as_expected,
+        recovered: failures.keys().all(|it| *it < Reason::TooManyRetries),
+        failures: failures.iter().map(failure).collect(),
+        calls: outcome.calls,
+        retries: outcome.retries,
+        duplicates: outcome.duplicates,
+        duration_ms: run.time.as_millis() as u64,
+        faults: outcome.fired.iter().map(|it| scenario.faults[it.fault].fired(it)).collect(),
+        changes: Vec::new(),
+        void_because: outcome
+            .trouble
+            .clone()
+            .or_else(|| void_because(scenario, outcome, as_expected)),
+        agent_stderr: run.agent_stderr.clone(),
+        shrunk: None,
+    }
+}
+
+/// Why the run shows nothing about the agent.
+fn void_because(scenario: &Scenario, outcome: &Outcome, as_expected: bool) -> Option<String> {
+    // An agent that gives up never meets the later faults, and a chance may not come up.
+    let is_missed = |index: &usize| {
+        let is_due = outcome.failures.is_empty()
+            && !matches!(scenario.faults[*index].fault.on, On::Chance(_));
+        outcome.fired.is_empty() || (is_due && outcome.fired.iter().all(|it| it.fault != *index))
+    };
+    match (scenario.control, (0..scenario.faults.len()).find(is_missed)) {
+        (Control::Clean, _) if !as_expected => Some("the agent fails even without a fault".into()),
+        (Control::Clean, _) if outcome.calls == 0 => Some(
+            "the agent called no tool through the relay. Give it {url}, {command} or {config}"
+                .into(),
+        ),
+        (_, Some(missed)) => Some(format!("{} was never injected", scenario.faults[missed].told())),
+        (Control::Negative, _) if !as_expected => {
+            Some("the control did not fail as declared".into())
+        }
+        _ => None,
+    }
+}

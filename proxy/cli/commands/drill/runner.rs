@@ -1,0 +1,245 @@
+//! Runs the subject once behind the fault relay, and records its calls.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, anyhow, bail, ensure};
+use mcpblame_observe::Config;
+use mcpblame_store::{Watchers, random_hex};
+use mcpblame_transport::Launch;
+use mcpblame_transport::client::{self, Era, Options};
+use mcpblame_transport::drill::{self, Director, Outcome, Reason, Relay, Rules, Taps, Usual};
+use serde_json::json;
+use tempfile::NamedTempFile;
+use tokio_util::sync::CancellationToken;
+
+use super::campaign::{Campaign, Scenario, Subject};
+use super::target::Target;
+use crate::contracts::server::is_legacy;
+use crate::recorder::{Observed, Recorder};
+use crate::render::{nearest, shell_word};
+use crate::settings::Recording;
+use crate::toml_file::place;
+
+const FLUSH_TIME: Duration = Duration::from_secs(5);
+/// In the records, an agent that leaves a call after this long has timed out. It has no user to cancel it.
+const GIVING_UP_TIME: Duration = Duration::from_millis(100);
+const STDERR_LINES: usize = 12;
+
+pub(super) struct Runner {
+    pub(super) target: Target,
+    /// The built-in client's.
+    options: Options,
+    logs: PathBuf,
+    interrupted: CancellationToken,
+}
+
+pub(super) struct Run {
+    pub(super) outcome: Outcome,
+    pub(super) time: Duration,
+    pub(super) agent_stderr: Option<String>,
+}
+
+type Recorders = Arc<Mutex<Vec<Recorder>>>;
+
+impl Runner {
+    /// Asks the server for its tools, and calls none.
+    pub(super) async fn prepare(
+        campaign: &Campaign,
+        target: Target,
+        logs: PathBuf,
+        interrupted: CancellationToken,
+    ) -> anyhow::Result<Self> {
+        let (session, snapshot) = target.server.open().await?;
+        let is_sse = session.is_sse();
+        session.close().await;
+        ensure!(!is_sse, "the server speaks HTTP+SSE, and a drill needs Streamable HTTP or stdio");
+        let listed: Vec<_> = snapshot.tools().iter().filter_map(|it| it["name"].as_str()).collect();
+        let mut allowed = campaign.rules.tools.iter().zip(&campaign.tool_lines);
+        if let Some((tool, line)) = allowed.find(|it| !listed.contains(&it.0.as_str())) {
+            bail!(
+                "{}: the server has no tool `{tool}`.{}",
+                place(&campaign.path, *line),
+                nearest(tool, &listed)
+            );
+        }
+        let era = if is_legacy(snapshot.identity().protocol_version.as_deref()) {
+            Era::Legacy
+        } else {
+            Era::Modern
+        };
+        // The client's own timeout and the budget come first.
+        let options = Options { era, timeout: Duration::MAX, ..target.server.options.clone() };
+        Ok(Self { target, options, logs, interrupted })
+    }
+
+    /// `None` if it was interrupted.
+    pub(super) async fn run(
+        &self,
+        campaign: &Campaign,
+        scenario: &Scenario,
+        usual: Option<&Usual>,
+    ) -> anyhow::Result<Option<Run>> {
+        if self.interrupted.is_cancelled() {
+            return Ok(None);
+        }
+        let rules = Rules { retries: scenario.budget.retries, ..campaign.rules.clone() };
+        let faults = scenario.faults.iter().map(|it| it.fault.clone()).collect();
+        let (director, recorders) =
+            (Director::new(rules, faults, usual.cloned()), Recorders::default());
+        let taps = self.taps(campaign, scenario, recorders.clone())?;
+        let relay = Relay::start(&self.target.server.target, director, random_hex(16), taps).await;
+        let relay = relay.context("cannot start the fault relay")?;
+        let performed = self.perform(&campaign.subject, &relay, scenario.budget.time).await;
+        let mut outcome = relay.finish().await;
+        let deadline = Instant::now() + FLUSH_TIME;
+        recorders
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .drain(..)
+            .for_each(|it| it.close(deadline));
+
+        let (failure, time, stderr) = performed?;
+        // An agent that we stopped had no chance to recover.
+        let was_stopped = outcome.failures.contains_key(&Reason::TooManyRetries);
+        if was_stopped || failure.as_ref().is_some_and(|it| it.0 == Reason::TooSlow) {
+            outcome.failures.remove(&Reason::Unrecovered);
+        }
+        outcome.failures.extend(failure.filter(|_| !was_stopped));
+        let masked = |text: &mut String| *text = self.target.server.masked(text);
+        outcome.failures.values_mut().chain(&mut outcome.trouble).for_each(masked);
+        let stderr = self.target.server.masked(stderr.trim_end());
+        let lines: Vec<_> = stderr.lines().collect();
+        let agent_stderr = Some(lines[lines.len().saturating_sub(STDERR_LINES)..].join("\n"))
+            .filter(|it| !it.is_empty());
+        Ok(Some(Run { outcome, time, agent_stderr }).filter(|_| !self.interrupted.is_cancelled()))
+    }
+
+    /// Gives how the subject failed, how long it took, and its stderr.
+    async fn perform(
+        &self,
+        subject: &Subject,
+        relay: &Relay,
+        most: Duration,
+    ) -> anyhow::Result<(Option<(Reason, String)>, Duration, String)> {
+        let (stand_in, began) = (self.stand_in(relay)?, Instant::now());
+        let watch = async |work: std::pin::Pin<&mut dyn Future<Output = Result<(), String>>>| {
+            let failure = tokio::select! {
+                done = work => done.err().map(|how| (Reason::Unrecovered, how)),
+                () = tokio::time::sleep(most) => Some((Reason::TooSlow, format!("it had not ended after {most:?}"))),
+                () = relay.is_over() => None,
+                () = self.interrupted.cancelled() => None,
+            };
+            (failure, began.elapsed())
+        };
+        match subject {
+            Subject::Agent(words) => {
+                let (launch, _settings) = self.agent(words, relay, &stand_in)?;
+                let mut agent = drill::Subject::start(&launch)
+                    .map_err(|cause| anyhow!("the agent: {cause}"))?;
+                let (failure, time) = watch(std::pin::pin!(agent.wait(relay))).await;
+                Ok((failure, time, agent.end().await))
+            }
+            Subject::Client(client) => {
+                let mut session = None;
+                let (failure, time) = watch(std::pin::pin!(client.perform(
+                    relay,
+                    (&stand_in, &self.options),
+                    &mut session
+                )))
+                .await;
+                if let Some(session) = session {
+                    session.close().await;
+                }
+                Ok((failure, time, String::new()))
+            }
+        }
+    }
+
+    /// What the subject is given in place of the server.
+    fn stand_in(&self, relay: &Relay) -> anyhow::Result<client::Target> {
+        if self.target.is_http() {
+            return Ok(client::Target::Url(relay.address.parse()?, Default::default()));
+        }
+        let us = std::env::current_exe().context("cannot find this executable")?;
+        Ok(client::Target::Command(Launch::of(vec![
+            us.into(),
+            "drill-stdio".into(),
+            (&relay.address).into(),
+        ])))
+    }
+
+    /// With the settings file, which lasts as long as it is held.
+    fn agent(
+        &self,
+        words: &[String],
+        relay: &Relay,
+        stand_in: &client::Target,
+    ) -> anyhow::Result<(Launch, NamedTempFile)> {
+        let bridge: Vec<_> = match stand_in {
+            client::Target::Command(it) => {
+                it.command.iter().map(|it| it.to_string_lossy().into_owned()).collect()
+            }
+            client::Target::Url(..) => Vec::new(),
+        };
+        let (entry, way) = match bridge.split_first() {
+            Some((program, rest)) => {
+                let line = bridge.iter().map(|it| shell_word(Path::new(it))).collect::<Vec<_>>();
+                (
+                    json!({"type": "stdio", "command": program, "args": rest}),
+                    ("command", line.join(" ")),
+                )
+            }
+            None => (json!({"type": "http", "url": relay.address}), ("url", relay.address.clone())),
+        };
+        let mut settings =
+            tempfile::Builder::new().prefix("mcpblame-drill-").suffix(".json").tempfile()?;
+        write!(settings, "{}", json!({"mcpServers": {&self.target.name: entry}}))?;
+        let given = [way, ("config", settings.path().display().to_string())];
+        let fill = |word: &String| match word.as_str() {
+            "{command}" => bridge.clone(),
+            _ => vec![
+                given
+                    .iter()
+                    .fold(word.clone(), |word, it| word.replace(&format!("{{{}}}", it.0), &it.1)),
+            ],
+        };
+        let command = words.iter().flat_map(fill).map(OsString::from).collect();
+        let variables =
+            given.map(|(name, value)| (format!("MCPBLAME_DRILL_{}", name.to_uppercase()), value));
+        Ok((Launch { command, variables: variables.into(), folder: None }, settings))
+    }
+
+    fn taps(
+        &self,
+        campaign: &Campaign,
+        scenario: &Scenario,
+        recorders: Recorders,
+    ) -> anyhow::Result<Taps> {
+        let labels =
+            vec![("campaign".into(), campaign.stem()), ("scenario".into(), scenario.name.clone())];
+        let recording = Recording::plain(self.logs.clone(), labels)?;
+        let (name, secrets, run_id) =
+            (self.target.name.clone(), self.target.server.secrets.clone(), random_hex(8));
+        Ok(Box::new(move || {
+            let usual = recording.observer_config(|| name.clone());
+            let config = Config {
+                is_injected: true,
+                timeout_after: GIVING_UP_TIME,
+                secrets: secrets.clone(),
+                run_id: Some(run_id.as_str().into()),
+                ..usual
+            };
+            let recorder = recording
+                .outputs()
+                .and_then(|it| Recorder::start(config, it, Watchers::default(), Observed::Drill));
+            let recorder = recorder.map_err(std::io::Error::other)?;
+            let tap = recorder.tap.clone();
+            recorders.lock().unwrap_or_else(PoisonError::into_inner).push(recorder);
+            Ok(tap)
+        }))
+    }
+}

@@ -1,0 +1,176 @@
+//! The server that a drill is run against: from the flags, or from a client's settings file.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, bail};
+use clap::Args;
+use mcpblame_transport::Launch;
+use mcpblame_transport::client;
+
+use crate::clients::entry::{self, Entry};
+use crate::clients::file::SettingsFile;
+use crate::contracts::server::{SERVER, Server, ServerFlags};
+use crate::naming;
+use crate::settings::values;
+
+#[derive(Args)]
+pub(super) struct TargetFlags {
+    /// An mcp.json, as the Inspector and most clients have it, in place of --url or a command
+    #[arg(long, value_name = "FILE", value_parser = values::path, conflicts_with_all = ["url", "command"], help_heading = SERVER)]
+    mcp_config: Option<PathBuf>,
+    /// Its key in that file, and its name in records and in {config}
+    #[arg(long, value_name = "NAME", value_parser = values::name, help_heading = SERVER)]
+    server: Option<String>,
+    #[command(flatten)]
+    live: ServerFlags,
+}
+
+pub(super) struct Target {
+    pub(super) server: Server,
+    pub(super) name: String,
+    /// Its URL or command, without secrets.
+    pub(super) shown: String,
+    pub(super) folder: Option<PathBuf>,
+    /// Names only.
+    pub(super) variables: Vec<String>,
+    pub(super) headers: Vec<String>,
+    /// What the plan's hash covers. A credential may change under it, and a host may not.
+    pub(super) identity: String,
+}
+
+impl TargetFlags {
+    pub(super) fn resolve(&self) -> anyhow::Result<Target> {
+        if let Some(path) = &self.mcp_config {
+            return self.of_file(path).with_context(|| path.display().to_string());
+        } else if !self.live.is_given() {
+            bail!("name the server: --url URL, --mcp-config FILE, or -- CMD...");
+        }
+        let (server, words) = (self.live.resolve(None)?, self.live.words());
+        let name = self.server.clone().unwrap_or_else(|| match &server.target {
+            client::Target::Url(url, _) => naming::of_upstream(url),
+            _ => naming::of_command(
+                &words,
+                &std::env::current_dir().unwrap_or_default(),
+                &server.secrets,
+            ),
+        });
+        let shown = entry::shown(&words.iter().map(String::as_str).collect::<Vec<_>>(), Vec::new());
+        Ok(Target::new(server, name, shown, &words))
+    }
+
+    fn of_file(&self, path: &Path) -> anyhow::Result<Target> {
+        let file = SettingsFile::named(path).map_err(|problem| {
+            anyhow!(
+                "{}{}",
+                problem.line.map(|it| format!("line {it}: ")).unwrap_or_default(),
+                problem.cause
+            )
+        })?;
+        let entry = self.choose(&file.entries)?;
+        let written = entry.url().map_or_else(|| entry.own_words(), |url| vec![url]);
+        let workspace = file.place.project.as_deref().or(file.place.path.parent()).unwrap_or(path);
+        let expand = |text: &str| expand(text, workspace, |name| std::env::var(name).ok());
+        let words = written.iter().map(|it| expand(it)).collect::<anyhow::Result<Vec<_>>>()?;
+        let table = |key| {
+            entry
+                .texts_in(key)
+                .map(|(name, value)| Ok((name.to_owned(), expand(value)?)))
+                .collect::<anyhow::Result<Vec<_>>>()
+        };
+        let target = match entry.url() {
+            Some(_) => self.live.at_url(
+                &words[0],
+                table("headers")?.iter().map(|(name, value)| format!("{name}: {value}")),
+            )?,
+            None if words.is_empty() => bail!("`{}` has neither a command nor a URL", entry.key),
+            None => client::Target::Command(Launch {
+                command: words.iter().map(OsString::from).collect(),
+                variables: table("env")?,
+                folder: entry.text("cwd").map(expand).transpose()?.map(PathBuf::from),
+            }),
+        };
+        Ok(Target::new(
+            self.live.server(target, None),
+            entry.key.clone(),
+            entry.shown(&written),
+            &words,
+        ))
+    }
+
+    fn choose<'a>(&self, entries: &'a [Entry]) -> anyhow::Result<&'a Entry> {
+        let is_wanted = |entry: &&Entry| self.server.as_ref().is_none_or(|key| *key == entry.key);
+        let keys: Vec<_> = entries.iter().map(|it| it.key.as_str()).collect();
+        match entries.iter().filter(is_wanted).collect::<Vec<_>>()[..] {
+            [only] => Ok(only),
+            _ if keys.is_empty() => bail!("it has no server under `mcpServers`"),
+            _ => bail!("--server must name one of its servers: {}", keys.join(", ")),
+        }
+    }
+}
+
+impl Target {
+    fn new(server: Server, name: String, shown: String, words: &[String]) -> Self {
+        let (mut variables, mut headers, mut folder) = (Vec::new(), Vec::new(), None);
+        match &server.target {
+            client::Target::Url(_, all) => headers.extend(all.keys().map(ToString::to_string)),
+            client::Target::Command(launch) => {
+                variables.extend(launch.variables.iter().map(|it| it.0.clone()));
+                folder.clone_from(&launch.folder);
+            }
+        }
+        variables.sort();
+        headers.sort();
+        let place = folder.as_ref().map(|it| it.to_string_lossy());
+        let identity = serde_json::json!([words, place, variables, headers]).to_string();
+        Self { server, name, shown, folder, variables, headers, identity }
+    }
+
+    pub(super) fn is_http(&self) -> bool {
+        matches!(self.server.target, client::Target::Url(..))
+    }
+}
+
+/// `${NAME}`, `${env:NAME}`, `${NAME:-default}` and `${workspaceFolder}`, as clients write them.
+fn expand(
+    mut text: &str,
+    workspace: &Path,
+    variable: impl Fn(&str) -> Option<String>,
+) -> anyhow::Result<String> {
+    let mut expanded = String::new();
+    while let Some((before, (inner, after))) =
+        text.split_once("${").and_then(|it| Some((it.0, it.1.split_once('}')?)))
+    {
+        let (name, default) = inner.split_once(":-").map_or((inner, None), |it| (it.0, Some(it.1)));
+        let value = match name.strip_prefix("env:").unwrap_or(name) {
+            "workspaceFolder" => Some(workspace.display().to_string()),
+            "userHome" => std::env::home_dir().map(|it| it.display().to_string()),
+            name if name.contains(':') => {
+                bail!("only its client can fill in ${{{name}}}: use a variable")
+            }
+            name => variable(name).filter(|it| !it.is_empty() || default.is_none()),
+        };
+        let value = value.or(default.map(String::from));
+        expanded += &(before.to_owned()
+            + &value.with_context(|| format!("it uses ${{{name}}}, which is not set"))?);
+        text = after;
+    }
+    Ok(expanded + text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn variables_are_filled_in_as_clients_do() {
+        let filled =
+            |text| expand(text, Path::new("/w"), |name| (name == "A").then(|| "${B}".into()));
+        assert_eq!(
+            filled("${A} ${env:A} ${B:-b} ${workspaceFolder}/x ${").unwrap(),
+            "${B} ${B} b /w/x ${"
+        );
+        assert_eq!(filled("${B}").unwrap_err().to_string(), "it uses ${B}, which is not set");
+        assert!(filled("${input:key}").unwrap_err().to_string().contains("only its client"));
+    }
+}

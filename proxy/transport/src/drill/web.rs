@@ -1,0 +1,197 @@
+//! The fault relay for a server over Streamable HTTP.
+
+mod answer;
+
+use std::io;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
+use hyper::header::{self, HeaderMap};
+use hyper::http::request::Parts;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response};
+use hyper_util::rt::TokioIo;
+use mcpblame_observe::framing::SseFramer;
+use tokio::net::TcpListener;
+
+use super::Stage;
+use super::director::{Deed, Scope, Turn};
+use crate::Tap;
+use crate::child::MESSAGE_BYTES;
+use crate::http::{Agent, Upstream, is_event_stream, strip_hop_by_hop};
+use answer::{Answer, Pieces};
+
+/// After the token. Some clients take the transport from the end of the URL.
+pub(super) const PATH: &str = "/mcp";
+const SESSION: &str = "mcp-session-id";
+const GOODBYE_TIME: Duration = Duration::from_secs(2);
+
+pub(super) struct Web {
+    stage: Arc<Stage>,
+    upstream: Upstream,
+    /// Added to each request.
+    headers: HeaderMap,
+    idle: Mutex<Vec<Agent>>,
+    tap: Tap,
+    last_exchange: AtomicU64,
+}
+
+pub(super) async fn serve(listener: TcpListener, web: Arc<Web>) {
+    let stage = web.stage.clone();
+    while let Some(Ok((socket, _))) = stage.over.run_until_cancelled(listener.accept()).await {
+        let (web, _) = (web.clone(), socket.set_nodelay(true));
+        let service = service_fn(move |request| exchange(web.clone(), request));
+        let connection = http1::Builder::new().serve_connection(TokioIo::new(socket), service);
+        stage.tasks.spawn(stage.over.clone().run_until_cancelled_owned(connection));
+    }
+}
+
+/// An error closes the connection.
+async fn exchange(web: Arc<Web>, request: Request<Incoming>) -> io::Result<Response<Pieces>> {
+    let (head, body) = request.into_parts();
+    if head.uri.path().trim_end_matches('/') != format!("/{}{PATH}", web.stage.token) {
+        return Ok(Pieces::not_found());
+    }
+    let body =
+        Limited::new(body, MESSAGE_BYTES).collect().await.map_err(io::Error::other)?.to_bytes();
+    let (mut answer, response) = Answer::new(&web.tap, &web.last_exchange, &head, &body);
+    web.stage.tasks.clone().spawn(async move {
+        let agent_left = answer.agent_left();
+        tokio::select! {
+            () = web.respond(head, body, &mut answer) => answer.complete(),
+            () = agent_left => {}
+            () = web.stage.over.cancelled() => {}
+        }
+    });
+    response.await
+}
+
+impl Web {
+    pub(super) fn new(
+        stage: Arc<Stage>,
+        upstream: Upstream,
+        headers: HeaderMap,
+    ) -> io::Result<Self> {
+        let (tap, (idle, last_exchange)) = ((stage.taps)()?, Default::default());
+        Ok(Self { stage, upstream, headers, idle, tap, last_exchange })
+    }
+
+    async fn respond(&self, head: Parts, body: Bytes, answer: &mut Answer) {
+        let session = head.headers.get(SESSION).map(|it| String::from_utf8_lossy(it.as_bytes()));
+        let scope = Scope {
+            is_session: session.is_some(),
+            name: session.map_or_else(|| format!(" {}", answer.number), String::from),
+        };
+        let was_lost = self.stage.director().has_lost(&scope);
+        let turn = match body.is_empty() {
+            true if was_lost => Turn::Answer(Deed::LoseSession),
+            true => Turn::Forward { request: Vec::new(), holds_head: false },
+            false => self.stage.director().request(&scope, &body),
+        };
+        match turn {
+            Turn::Answer(deed) => {
+                if matches!(deed, Deed::LoseSession) && !was_lost {
+                    let goodbye = self.send(Method::DELETE, head.headers, Bytes::new());
+                    let _ = tokio::time::timeout(GOODBYE_TIME, goodbye).await;
+                }
+                answer.without_server(deed).await;
+            }
+            Turn::Forward { request, holds_head } => {
+                let passed = match self.send(head.method, head.headers, request.into()).await {
+                    Ok(response) => self.pass(response, &scope, holds_head, answer).await,
+                    Err(cause) => Err(cause),
+                };
+                passed.unwrap_or_else(|cause| self.stage.director().give_up(cause));
+            }
+        }
+    }
+
+    /// Redirects are followed here, since an agent that followed one would leave the relay behind.
+    async fn send(
+        &self,
+        method: Method,
+        mut headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Response<Incoming>, String> {
+        strip_hop_by_hop(&mut headers);
+        for name in [header::HOST, header::CONTENT_LENGTH, header::ACCEPT_ENCODING, header::EXPECT]
+        {
+            headers.remove(name);
+        }
+        headers.extend(self.headers.clone());
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut agent = idle().pop().unwrap_or_else(|| Agent::new(self.upstream.clone()));
+        let response =
+            agent.follow(method, &mut self.upstream.target.to_string(), headers, body).await;
+        idle().push(agent);
+        response
+    }
+
+    async fn decide(&self, scope: &Scope, message: &[u8]) -> Deed {
+        loop {
+            let deed = self.stage.director().reply(scope, message);
+            match deed {
+                Deed::Hold(time) => tokio::time::sleep(time).await,
+                deed => return deed,
+            }
+        }
+    }
+
+    async fn pass(
+        &self,
+        response: Response<Incoming>,
+        scope: &Scope,
+        holds_head: bool,
+        answer: &mut Answer,
+    ) -> Result<(), String> {
+        let (mut head, mut body) = response.into_parts();
+        strip_hop_by_hop(&mut head.headers);
+        head.headers.remove(header::CONTENT_LENGTH);
+        head.headers.remove(header::LOCATION);
+        let is_stream = is_event_stream(&head.headers);
+        answer.plan(head.status, head.headers);
+        if !is_stream {
+            let whole = Limited::new(body, MESSAGE_BYTES).collect().await;
+            let whole = whole
+                .map_err(|error| format!("the server's response could not be read: {error}"))?;
+            let whole = whole.to_bytes();
+            answer.carry_out(self.decide(scope, &whole).await, &whole, <[u8]>::to_vec).await;
+            return Ok(());
+        } else if !holds_head {
+            answer.begin();
+        }
+        let (mut framer, mut as_it_came) = (SseFramer::default(), Vec::new());
+        while let Some(Ok(frame)) = body.frame().await {
+            let data = frame.into_data().unwrap_or_default();
+            for line in data.split_inclusive(|&byte| byte == b'\n') {
+                as_it_came.extend_from_slice(line);
+                let mut found = None;
+                framer.push(line, MESSAGE_BYTES, |event| {
+                    found = Some((event.id.map(<[u8]>::to_vec), event.data.bytes.to_vec()));
+                });
+                if as_it_came.len() > MESSAGE_BYTES {
+                    return Err("the server sent an event of over 64 MiB".into());
+                }
+                let is_comment = as_it_came.ends_with(b"\n\n") || as_it_came.ends_with(b"\n\r\n");
+                let (deed, id) = match found {
+                    Some((id, message)) => (self.decide(scope, &message).await, id),
+                    None if is_comment => (Deed::Pass, None),
+                    None => continue,
+                };
+                let event = std::mem::take(&mut as_it_came);
+                if !(holds_head && matches!(deed, Deed::Pass)) {
+                    let framed = |message: &[u8]| answer::event(id.as_deref(), message);
+                    if !answer.carry_out(deed, &event, framed).await {
+                        return Ok(());
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

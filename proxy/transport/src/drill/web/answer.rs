@@ -1,0 +1,184 @@
+//! The response to one request of the agent's. The observer gets a copy of just what the agent saw.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use bytes::Bytes;
+use hyper::body::{Body, Frame};
+use hyper::header::{self, HeaderMap, HeaderValue};
+use hyper::http::request::Parts;
+use hyper::{Response, StatusCode};
+use mcpblame_observe::{ExchangeEnd, HeadWriter, Input, Peer};
+use tokio::sync::{mpsc, oneshot};
+
+use super::PATH;
+use crate::Tap;
+use crate::drill::director::Deed;
+use crate::http::is_event_stream;
+use crate::tap::TapStream;
+
+/// hyper drops what it has not yet written when a body fails.
+const FLUSH_TIME: Duration = Duration::from_millis(50);
+
+type Head = (StatusCode, HeaderMap);
+
+pub(super) struct Pieces(mpsc::Receiver<io::Result<Bytes>>);
+
+impl Pieces {
+    pub(super) fn not_found() -> Response<Self> {
+        Self(mpsc::channel(1).1).under((StatusCode::NOT_FOUND, HeaderMap::new()))
+    }
+
+    fn under(self, head: Head) -> Response<Self> {
+        let mut response = Response::new(self);
+        (*response.status_mut(), *response.headers_mut()) = head;
+        response
+    }
+}
+
+impl Body for Pieces {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        self.0.poll_recv(context).map(|piece| piece.map(|it| it.map(Frame::data)))
+    }
+}
+
+pub(super) fn event(id: Option<&[u8]>, message: &[u8]) -> Vec<u8> {
+    let id = id.map(|id| [b"id: ", id, b"\n"].concat()).unwrap_or_default();
+    [b"event: message\n", &id[..], b"data: ", message, b"\n\n"].concat()
+}
+
+pub(super) struct Answer {
+    pub(super) number: u64,
+    /// Until it is sent.
+    head: Option<(oneshot::Sender<Head>, Head)>,
+    body: mpsc::Sender<io::Result<Bytes>>,
+    tap: Tap,
+    copy: TapStream,
+    end: Option<ExchangeEnd>,
+}
+
+impl Answer {
+    pub(super) fn new(
+        tap: &Tap,
+        last_exchange: &AtomicU64,
+        request: &Parts,
+        body: &[u8],
+    ) -> (Self, impl Future<Output = io::Result<Response<Pieces>>> + use<>) {
+        let number = last_exchange.fetch_add(1, Ordering::Relaxed);
+        tap.insist(Input::Request(number), |out| {
+            let mut writer = HeadWriter::request(out, request.method.as_str(), PATH, [b"", b""]);
+            request
+                .headers
+                .iter()
+                .for_each(|(name, value)| writer.header(name.as_str(), value.as_bytes()));
+        });
+        let mut sent = TapStream::of_exchange(Some(number), Peer::Client);
+        sent.copy(tap, body);
+        sent.end(tap);
+        tap.note(Input::RequestEnd(number), "");
+
+        let ((head, has_head), (body, pieces)) = (oneshot::channel(), mpsc::channel(4));
+        let response =
+            async move { Ok(Pieces(pieces).under(has_head.await.map_err(io::Error::other)?)) };
+        let (head, copy) =
+            (Some((head, Head::default())), TapStream::of_exchange(Some(number), Peer::Server));
+        (Self { number, head, body, tap: tap.clone(), copy, end: None }, response)
+    }
+
+    pub(super) fn agent_left(&self) -> impl Future<Output = ()> + use<> {
+        let body = self.body.clone();
+        async move { body.closed().await }
+    }
+
+    /// The head that the first bytes will go under.
+    pub(super) fn plan(&mut self, status: StatusCode, headers: HeaderMap) {
+        self.head.iter_mut().for_each(|it| it.1 = (status, headers.clone()));
+    }
+
+    fn plan_own(&mut self, status: u16, content_type: &'static str, retry_after: Option<u64>) {
+        let mut headers = HeaderMap::new();
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+        headers.extend(retry_after.map(|seconds| (header::RETRY_AFTER, seconds.into())));
+        self.plan(StatusCode::from_u16(status).unwrap_or_default(), headers);
+    }
+
+    pub(super) fn begin(&mut self) {
+        let Some((sender, (status, headers))) = self.head.take() else { return };
+        self.tap.insist(Input::Response(self.number), |out| {
+            let mut writer = HeadWriter::response(out, status.as_str().as_bytes());
+            headers.iter().for_each(|(name, value)| writer.header(name.as_str(), value.as_bytes()));
+        });
+        let _ = sender.send((status, headers));
+    }
+
+    async fn write(&mut self, bytes: Vec<u8>) {
+        if let Some((_, (_, headers))) = &mut self.head
+            && !is_event_stream(headers)
+            && self.end.is_none()
+        {
+            headers.insert(header::CONTENT_LENGTH, bytes.len().into());
+        }
+        self.begin();
+        self.copy.copy(&self.tap, &bytes);
+        let _ = self.body.send(Ok(bytes.into())).await;
+    }
+
+    pub(super) async fn without_server(&mut self, deed: Deed) {
+        let is_stream = matches!(&deed, Deed::Send(messages) if messages.len() > 1);
+        self.plan_own(200, if is_stream { "text/event-stream" } else { "application/json" }, None);
+        self.carry_out(deed, &[], |it| if is_stream { event(None, it) } else { it.to_vec() }).await;
+    }
+
+    /// Returns whether more may follow. After a dropped reply it never returns: the agent must give up.
+    pub(super) async fn carry_out(
+        &mut self,
+        deed: Deed,
+        as_it_came: &[u8],
+        framed: impl Fn(&[u8]) -> Vec<u8>,
+    ) -> bool {
+        let (status, retry_after) = match deed {
+            Deed::Pass => {
+                self.write(as_it_came.to_vec()).await;
+                return true;
+            }
+            Deed::Send(messages) => {
+                self.write(messages.iter().flat_map(|it| framed(it)).collect()).await;
+                return true;
+            }
+            Deed::Drop | Deed::Hold(_) => std::future::pending().await,
+            Deed::Cut(half) => {
+                self.end = Some(ExchangeEnd::Cut);
+                self.write(framed(&half).trim_ascii_end().to_vec()).await;
+                tokio::time::sleep(FLUSH_TIME).await;
+                let _ = self.body.send(Err(io::ErrorKind::ConnectionAborted.into())).await;
+                return false;
+            }
+            Deed::Status(status, retry_after) => (status, retry_after),
+            Deed::LoseSession => (404, None),
+        };
+        self.plan_own(status, "text/plain", retry_after);
+        let reason = StatusCode::from_u16(status).ok().and_then(|it| it.canonical_reason());
+        self.write(reason.unwrap_or_default().into()).await;
+        false
+    }
+
+    pub(super) fn complete(&mut self) {
+        self.end.get_or_insert(ExchangeEnd::Complete);
+    }
+}
+
+impl Drop for Answer {
+    fn drop(&mut self) {
+        self.copy.end(&self.tap);
+        self.tap.note(Input::End(self.number, self.end.unwrap_or(ExchangeEnd::ClientLeft)), "");
+    }
+}
