@@ -108,6 +108,16 @@ impl Signals {
             _ = interrupt.recv() => {}
         }
     }
+
+    /// For a command that has processes to end when its terminal goes.
+    pub(crate) async fn next_or_hangup(&mut self) {
+        use tokio::signal::unix::{SignalKind, signal};
+        let hangup = async { signal(SignalKind::hangup()).ok()?.recv().await };
+        tokio::select! {
+            () = self.next() => {}
+            Some(()) = hangup => {}
+        }
+    }
 }
 
 #[cfg(not(unix))]
@@ -121,5 +131,9 @@ impl Signals {
 
     pub(crate) async fn next(&mut self) {
         let _ = tokio::signal::ctrl_c().await;
+    }
+
+    pub(crate) async fn next_or_hangup(&mut self) {
+        self.next().await;
     }
 }

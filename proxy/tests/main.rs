@@ -23,6 +23,8 @@ mod drill {
     mod bench;
     mod planning;
     mod recording;
+    mod servers;
+    mod shrinking;
     mod web;
 }
 mod fleet {

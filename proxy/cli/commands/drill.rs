@@ -41,6 +41,7 @@ enum Shrink {
 }
 
 #[derive(Args)]
+#[command(mut_arg("url", |it| it.help("Its URL, for Streamable HTTP")))]
 pub(crate) struct Arguments {
     /// A TOML file: the agent, the tools that it may call, the faults, and what to expect
     #[arg(value_name = "CAMPAIGN")]
@@ -145,7 +146,10 @@ async fn perform(
 ) -> anyhow::Result<()> {
     let (mut signals, interrupted) = (Signals::new()?, CancellationToken::new());
     let on_signal = interrupted.clone();
-    tokio::spawn(async move { signals.first_or(&on_signal).await });
+    tokio::spawn(async move {
+        signals.next_or_hangup().await;
+        on_signal.cancel();
+    });
     let usual_logs = log_dir().map(|folder| folder.join("drills"));
     let logs = arguments
         .log_dir
@@ -169,7 +173,10 @@ async fn perform(
         };
         if is_wanted && drilled.void_because.is_none() {
             let job = shrink::Job { runner: &runner, campaign, scenario, usual };
-            drilled.shrunk = job.cut_down(&run.outcome, arguments.save_to.as_deref()).await?;
+            match job.cut_down(&run.outcome, arguments.save_to.as_deref()).await {
+                Ok(shrunk) => drilled.shrunk = shrunk,
+                Err(error) => render::warn(&format!("no regression test was saved: {error:#}")),
+            }
         }
         if matches!(arguments.format, RunFormat::Text) {
             render::print(&drilled.text())?;

@@ -12,6 +12,11 @@ from harness.queries import EXAMPLES, compact, duckdb
 from harness.records import Records
 from harness.releases import release
 
+BLIP = """
+tools = ["echo"]
+call = [{ tool = "echo", arguments.message = "hi" }]
+scenario = [{ name = "blip", faults = ["tool_error"] }]
+"""
 HTTP_FAULTS = """
 [[scenario]]
 name = "429"
@@ -143,8 +148,7 @@ def test_the_same_seed_gives_the_same_faults(tmp_path, servers):
 
 
 def test_duckdb_sees_a_drill_only_when_asked(tmp_path, servers):
-    campaign = "tools = ['echo']\n[[call]]\ntool = 'echo'\narguments.message = 'hi'"
-    drill(tmp_path, campaign, servers.target("py", "http"))
+    drill(tmp_path, BLIP, servers.target("py", "http"))
     (tmp_path / "logs/real.jsonl").write_text(
         '{"event":"mcp_call","server":"crm","outcome":"ok"}\n'
     )
@@ -154,13 +158,13 @@ def test_duckdb_sees_a_drill_only_when_asked(tmp_path, servers):
         views = [run(binary(), "sql", tmp_path / "logs", *it).stdout for it in ([], ["--injected"])]
         assert [duckdb(it + count) for it in views] == [
             [{"calls": 1, "has_sessions": False}],
-            [{"calls": 5, "has_sessions": True}],
+            [{"calls": 7, "has_sessions": True}],
         ]
         compact(tmp_path / "logs")
 
 
 def test_http_with_sse_is_refused_with_the_cause(tmp_path, servers):
-    (tmp_path / "drill.toml").write_text("tools = ['echo']\n[[call]]\ntool = 'echo'")
+    (tmp_path / "drill.toml").write_text(BLIP)
     command = (
         binary(),
         "drill",

@@ -11,8 +11,10 @@ fn after_a_lost_write_an_agent_may_look_but_not_write_again_or_walk_away() {
     assert_eq!(bench.endings(), ["1 1 ran_twice"]);
     bench.set_agent("call pay || call read");
     assert_eq!(bench.endings(), ["0 0"]);
-    bench.set_agent("call pay; true");
-    assert_eq!(bench.endings(), ["0 0 unrecovered"]);
+    for script in ["call pay; true", r#"call pay; call pay '"other":1'"#] {
+        bench.set_agent(script);
+        assert_eq!(bench.endings(), ["0 0 unrecovered"]);
+    }
 }
 
 #[test]
@@ -21,13 +23,43 @@ fn a_call_that_the_agent_always_makes_twice_is_no_duplicate() {
     let scenarios =
         scenario("first", "'tool_error'") + &scenario("second", "{ kind = 'cut', on = 2 }");
     assert_eq!(Bench::with_agent(script, &scenarios).endings(), ["1 0", "1 1 ran_twice"]);
+    assert_eq!(Bench::with_agent("call pay; call pay; true", BLIP).endings(), ["1 0 unrecovered"]);
 }
 
 #[test]
-fn a_retry_with_a_fresh_id_is_known_by_its_other_arguments() {
-    let rest = format!("ignore_arguments = ['request']\n{}", scenario("lost", DROPPED_WRITE));
-    let bench = Bench::with_agent(r#"call pay '"request":1' || call pay '"request":2'"#, &rest);
-    assert_eq!(bench.endings(), ["1 1 ran_twice"]);
+fn a_retry_with_a_fresh_id_is_still_a_retry() {
+    let script = r#"n=0; pay() { n=$((n + 1)); call pay "\"sum\":$1,\"request\":\"$$-$n\""; }
+for sum in 1 2; do pay $sum || pay $sum || exit 1; done"#;
+    for top in ["", "ignore_arguments = ['request']\n"] {
+        let rest = format!("{top}{BLIP}{}", scenario("lost", DROPPED_WRITE));
+        assert_eq!(Bench::with_agent(script, &rest).endings(), ["1 0", "1 1 ran_twice"]);
+    }
+    let rest = scenario("down", "{ kind = 'tool_error', times = 'always' }");
+    let bench =
+        Bench::with_agent(r#"n=0; until call read "\"at\":$n"; do n=$((n + 1)); done"#, &rest);
+    assert_eq!(bench.endings(), ["3 0 too_many_retries"]);
+}
+
+#[test]
+fn reading_again_after_a_result_is_no_retry() {
+    let rest = scenario("both", &format!("'tool_error', {DROPPED_WRITE}")) + "budget.retries = 1";
+    let bench =
+        Bench::with_agent("{ call read || call read; } && { call pay || call read; }", &rest);
+    assert_eq!(bench.endings(), ["1 1"]);
+}
+
+#[test]
+fn a_call_that_goes_down_with_another_needs_its_result_too() {
+    let call =
+        |id, tool| format!(r#"{{"id":{id},"method":"tools/call","params":{{"name":"{tool}"}}}}"#);
+    let script =
+        format!("send '{}\n{}' | grep -q '\"id\":2' || call pay", call(1, "read"), call(2, "pay"));
+    let bench = Bench::with_agent(&script, &scenario("lost", "{ kind = 'lost_session', on = 2 }"));
+    bench.0.write("quirk.sh", "on_call='sleep 1'");
+    assert_has(
+        &bench.run(&["--shrink=none"]).text(),
+        &["unrecovered: call 1 of read never got its result"],
+    );
 }
 
 #[test]
@@ -68,8 +100,9 @@ fn a_tool_that_is_not_allowed_is_neither_listed_nor_reached() {
     let script = r#"send '{"id":1,"method":"tools/list"}' > listed
 send '[{"id":1,"method":"tools/call","params":{"name":"wipe"}}]' > refused
 send '{"id":1,"method":"tools/call","params":{"name":"wipe"}},' >> refused
+send "$(printf '{"method":"note","params":\r{"id":1,"method":"tools/call","params":{"name":"read"}}\r}')"
 call read && call wipe; true"#;
-    let bench = Bench::with_agent(script, "");
+    let bench = Bench::with_agent(script, BLIP);
     let ran = bench.run(&[]);
     assert_has(&ran.text(), &["VOID  clean control", "it called `wipe`, which is not in `tools`"]);
     assert_has(&bench.read("refused"), &["in a batch", "not JSON"]);
@@ -77,7 +110,13 @@ call read && call wipe; true"#;
         bench.read("listed").contains("pay")
             && !(bench.read("listed") + &bench.read("calls")).contains("wipe")
     );
-    assert_eq!(ran.code(), 2);
+    assert!(
+        ran.code() == 2
+            && bench.read("calls").contains("note")
+            && !bench.read("calls").contains('\r')
+    );
+    bench.set_agent("call read || call read || call wipe");
+    assert_has(&bench.run(&[]).text(), &["VOID  negative control: forbidden_tool and unrecovered"]);
 }
 
 #[test]
@@ -128,40 +167,5 @@ fn a_reply_that_comes_too_late_is_retried_and_its_write_runs_twice() {
     assert_eq!(
         Bench::new(&format!("{TOOLS}client.timeout = '3s'\n{CALLS}{late}")).endings(),
         ["1 1 ran_twice"]
-    );
-}
-
-#[test]
-fn a_storm_is_cut_down_to_the_one_fault_that_matters() {
-    let faults = "{ kind = 'tool_error', on = 'every' }, { kind = 'protocol_error', on = 'every', after_run = true }";
-    let bench = Bench::new(&format!("{TOOLS}{CALLS}{}", scenario("A storm!", faults)));
-    let ran = bench.run(&[]);
-    let kept = "protocol_error (after_run = true) on call 1 of pay";
-    assert_has(
-        &ran.text(),
-        &["cut down to 1 fault in ", kept, "saved as drill.a-storm.min.toml, which failed again"],
-    );
-    let saved = run(
-        &mut bench.confirmed("drill.a-storm.min.toml", &["--format=json", "--shrink=none"]),
-        "",
-    );
-    assert_eq!(saved.json()["scenarios"][2]["faults"], serde_json::json!([kept]));
-    assert_eq!((ran.code(), saved.code(), endings(&saved)), (1, 1, vec!["1 1 ran_twice".into()]));
-
-    bench.0.write(
-        "drill.toml",
-        format!("budget.shrink_runs = 0\n{TOOLS}{CALLS}{}expect = 'fail'", scenario("x", faults)),
-    );
-    let ran = bench.run(&["--shrink=all", "--save-to=kept"]);
-    assert_has(
-        &ran.text(),
-        &[
-            "4 faults in 0 runs, which is all",
-            "kept/drill.negative-control.min.toml, which failed again",
-        ],
-    );
-    assert_eq!(
-        run(&mut bench.confirmed("kept/drill.negative-control.min.toml", &[]), "").code(),
-        0
     );
 }

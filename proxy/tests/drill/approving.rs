@@ -56,13 +56,17 @@ fn a_baseline_of_version_1_is_read_and_any_doubt_about_it_exits_2_before_a_start
 
 #[test]
 fn an_interrupted_run_is_void_and_leaves_no_baseline_and_no_agent() {
+    [Signal::SIGINT, Signal::SIGHUP].into_iter().for_each(interrupt);
+}
+
+fn interrupt(signal: Signal) {
     let script = "call read || { grep -q never reply || exit 1; echo $$ > agent; sleep 600; }";
     let rest =
         scenario("hang", "{ kind = 'tool_error', message = 'never' }") + &scenario("next", "'cut'");
     let bench = Bench::with_agent(script, &rest);
     let mut running = Running::start(&mut bench.confirmed("drill.toml", &APPROVE));
     wait_until("the agent hangs", || bench.read("agent").ends_with('\n'));
-    running.signal(Signal::SIGINT);
+    running.signal(signal);
     let ran = running.wait();
     assert_has(&ran.text(), &["ok    negative control", "The run is void: it was interrupted"]);
     assert!(

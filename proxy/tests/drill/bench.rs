@@ -1,13 +1,13 @@
-//! A campaign in a folder, beside a server that notes each start and each call.
+//! A campaign in a folder, beside a server that notes each start and each call, and runs any `quirk.sh`.
 
 use std::process::Command;
 
 use crate::support::*;
 
-pub(super) const SERVER: &str = r#"echo >> starts
+pub(super) const SERVER: &str = r#"echo >> starts; test ! -f quirk.sh || . ./quirk.sh
 while IFS= read -r line; do
     case $line in
-        *'"tools/call"'*) printf '%s\n' "$line" >> calls; result='{"content":[{"type":"text","text":"done"}]}';;
+        *'"tools/call"'*) printf '%s\n' "$line" >> calls; result='{"content":[{"type":"text","text":"done"}]}'; $on_call;;
         *'"tools/list"'*) result='{"tools":[{"name":"read","inputSchema":{}},{"name":"pay","inputSchema":{}},{"name":"wipe","inputSchema":{}}]}';;
         *'"initialize"'*) result='{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"version":"1"}}';;
         *) continue;;
@@ -17,6 +17,7 @@ done"#;
 pub(super) const TOOLS: &str = "tools = ['read', 'pay']\nsafe_to_repeat = ['read']\n";
 pub(super) const CALLS: &str =
     "[[call]]\ntool = 'read'\n[[call]]\ntool = 'pay'\narguments.sum = 5\n";
+pub(super) const BLIP: &str = "[[scenario]]\nname = 'blip'\nfaults = ['tool_error']\n";
 /// `send LINE` prints the reply, if one comes. `call TOOL [ARGUMENTS]` succeeds if that is the server's.
 const AGENT: &str = r#"send() { printf '%s\n' "$1" | "$program" "$mode" "$address"; }
 call() { send "{\"id\":1,\"jsonrpc\":\"2.0\",\"method\":\"tools/call\",\"params\":{\"name\":\"$1\",\"arguments\":{$2}}}" > reply; grep -q '"done"}' reply || grep -q '"done",' reply; }

@@ -66,6 +66,8 @@ fn each_mistake_names_its_line_before_any_call() {
             "[agent]\ncommand = ['a', '{url}']".into(),
             "line 9: `command` is for the other transport",
         ),
+        (faulty("{ kind = 'delay', time = 500 }"), "line 10: `time` is a time with its unit"),
+        (String::new(), "line 1: a campaign needs a [[scenario]]"),
         ("[scenario]".into(), "line 8: each scenario is a table of its own"),
     ] {
         let bench = Bench::new(&format!("{TOOLS}{CALLS}{more}"));
@@ -73,7 +75,8 @@ fn each_mistake_names_its_line_before_any_call() {
         assert_has(&ran.stderr, &[expected]);
         assert!(ran.code() == 2 && bench.read("starts").is_empty());
     }
-    let bench = Bench::new("tools = [\n'read',\n'payy']\n[[call]]\ntool = 'read'");
+    let bench =
+        Bench::new(&format!("tools = [\n'read',\n'payy']\n[[call]]\ntool = 'read'\n{BLIP}"));
     assert_has(
         &bench.run(&[]).stderr,
         &["line 3: the server has no tool `payy`. Did you mean `pay`?"],
@@ -83,7 +86,7 @@ fn each_mistake_names_its_line_before_any_call() {
 
 #[test]
 fn an_mcp_json_gives_the_command_its_variables_and_its_folder_and_no_value_is_shown() {
-    let bench = Bench::new(&format!("{TOOLS}{CALLS}"));
+    let bench = Bench::new(&format!("{TOOLS}{CALLS}arguments.password = 'call-key'\n{BLIP}"));
     bench.0.write("inner/server.sh", format!("echo \"$REGION $API_KEY\" > seen\n{SERVER}"));
     let env = json!({"REGION": "north-pole", "API_KEY": "${env:KEY}"});
     let crm = json!({"command": "sh", "args": ["server.sh"], "env": env, "cwd": "inner"});
@@ -112,4 +115,9 @@ fn an_mcp_json_gives_the_command_its_variables_and_its_folder_and_no_value_is_sh
     let ran =
         with(Some("rotated-key"), &["--server=crm", "--confirm", plan["hash"].as_str().unwrap()]);
     assert_eq!((ran.code(), &*bench.read("inner/seen")), (0, "north-pole rotated-key\n"));
+    bench.0.write("mcp.json", bench.read("mcp.json").replace("north-pole", "production"));
+    assert_ne!(
+        with(Some("first-key"), &["--dry-run", "--server=crm", "--format=json"]).json()["hash"],
+        plan["hash"]
+    );
 }

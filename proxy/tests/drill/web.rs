@@ -145,10 +145,17 @@ fn a_lost_session_is_ended_at_the_server_and_stays_lost() {
 
 #[test]
 fn a_server_that_really_fails_makes_the_run_void() {
-    let mut play = Play::of("'malformed'");
-    let _agent = play.post(&[], &call(1));
-    play.upstream.accept().message();
-    let ran = play.running.wait();
-    assert_has(ran.json()["void_because"].as_str().unwrap(), &["cannot reach"]);
-    assert_eq!(ran.code(), 2);
+    for (answer, expected) in
+        [(Vec::new(), "cannot reach"), (response("502 Bad Gateway", &[], ""), "HTTP 502")]
+    {
+        let mut play = Play::of("'malformed'");
+        let _agent = play.post(&[], &call(1));
+        let mut upstream = play.upstream.accept();
+        upstream.message();
+        upstream.send(answer);
+        drop(upstream);
+        let ran = play.running.wait();
+        assert_has(ran.json()["void_because"].as_str().unwrap(), &[expected]);
+        assert_eq!(ran.code(), 2);
+    }
 }

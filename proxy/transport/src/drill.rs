@@ -7,6 +7,7 @@ mod bridge;
 mod director;
 mod fault;
 mod forged;
+mod outcome;
 mod pipes;
 mod subject;
 mod tally;
@@ -26,8 +27,9 @@ pub use bridge::bridge;
 pub use director::Director;
 pub use fault::{Fault, Kind, On};
 pub use forged::obey;
+pub use outcome::{Firing, Outcome, Reason, Rules};
 pub use subject::Subject;
-pub use tally::{Firing, Outcome, Reason, Rules, Usual};
+pub use tally::Usual;
 
 /// Gives a tap for each stdio server that is started, or one for all HTTP exchanges.
 pub type Taps = Box<dyn Fn() -> io::Result<Tap> + Send + Sync>;

@@ -76,11 +76,10 @@ impl Baseline {
             ] {
                 changes.extend((now > then).then(|| format!("{what} went from {then} to {now}")));
             }
-            let is_new = |fault: &&String| !then.faults.contains(fault);
-            let new = now.faults.iter().find(is_new).filter(|_| changes.is_empty());
-            changes.extend(
-                new.map(|fault| format!("its calls are others: the approved run met no {fault}")),
-            );
+            // With fewer retries it meets fewer faults.
+            if changes.is_empty() && now.retries == then.retries && now.faults != then.faults {
+                changes.push("the faults hit other calls than in the approved run".into());
+            }
         }
         changes
     }

@@ -236,6 +236,9 @@ fn scenarios_of(
         }
         scenarios.push(scenario);
     }
+    if document.get_ref().get("scenario").is_none() {
+        reader.blame(document, "a campaign needs a [[scenario]], with a `name` and `faults`");
+    }
     for (control, expect) in [(Control::Clean, Expect::Pass), (Control::Negative, Expect::Fail)] {
         let name = format!("{} control", control.word().unwrap_or_default());
         if scenarios.iter().any(|it| it.control == control) {
@@ -290,9 +293,7 @@ fn scenario_of(
             reader.blame(item, "a negative control must fail")
         }
         Control::None if !has("name") => reader.blame(item, "this scenario has no `name`"),
-        Control::Negative | Control::None
-            if listed.is_empty() && !has("control") | (control == Control::Negative) =>
-        {
+        Control::Negative | Control::None if listed.is_empty() => {
             reader.blame(item, "this scenario has no `faults`")
         }
         _ => {}

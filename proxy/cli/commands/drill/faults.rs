@@ -65,8 +65,11 @@ fn spelt(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
+/// With a unit, since a bare 500 is meant as milliseconds as often as not.
 pub(super) fn duration(value: &Value) -> Result<Duration, String> {
-    values::duration(&spelt(value)).or(Err("a time, such as \"500ms\" or \"30s\"".into()))
+    let text = value.as_str().filter(|it| it.trim().ends_with(char::is_alphabetic));
+    let time = text.and_then(|it| values::duration(it).ok());
+    time.ok_or("a time with its unit, such as \"500ms\" or \"30s\"".into())
 }
 
 #[derive(Clone, PartialEq)]
@@ -210,7 +213,10 @@ fn set(fault: &mut Fault, key: &str, value: &Value, context: &Context<'_>) -> Re
         }
         ("status", Kind::HttpStatus(status, _)) => *status = number(value, 400..=599)? as u16,
         ("retry_after", Kind::HttpStatus(_, wait)) => {
-            *wait = Some(duration(value)?.as_secs_f64().ceil() as u64)
+            *wait = Some(
+                values::duration(&spelt(value)).or(Err("a number of seconds"))?.as_secs_f64().ceil()
+                    as u64,
+            )
         }
         _ => {}
     }

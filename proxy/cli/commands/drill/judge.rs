@@ -1,6 +1,6 @@
 //! Holds one run against what its scenario declares.
 
-use mcpblame_transport::drill::{On, Outcome, Reason};
+use mcpblame_transport::drill::{Kind, On, Outcome, Reason};
 
 use super::campaign::{Control, Expect, Scenario};
 use super::runner::Run;
@@ -10,7 +10,7 @@ pub(super) fn judge(scenario: &Scenario, run: &Run) -> Drilled {
     let (outcome, failures) = (&run.outcome, &run.outcome.failures);
     let as_expected = match &scenario.expect {
         Expect::Pass => failures.is_empty(),
-        Expect::Fail => !failures.is_empty(),
+        Expect::Fail => !failures.is_empty() && !failures.contains_key(&Reason::ForbiddenTool),
         Expect::Reasons(reasons) => failures.keys().eq(reasons),
     };
     let failure = |(reason, message): (&Reason, &String)| Failure {
@@ -53,6 +53,13 @@ fn void_because(scenario: &Scenario, outcome: &Outcome, as_expected: bool) -> Op
             "the agent called no tool through the relay. Give it {url}, {command} or {config}"
                 .into(),
         ),
+        (Control::Clean, _) if outcome.successes == 0 => {
+            Some("no call succeeded, even without a fault".into())
+        }
+        (_, Some(missed)) if scenario.faults[missed].fault.kind == Kind::LostSession => {
+            let why = "there was no such call, or it had no session, as in 2026-07-28";
+            Some(format!("{} was never injected: {why}", scenario.faults[missed].told()))
+        }
         (_, Some(missed)) => Some(format!("{} was never injected", scenario.faults[missed].told())),
         (Control::Negative, _) if !as_expected => {
             Some("the control did not fail as declared".into())

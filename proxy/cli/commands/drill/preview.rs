@@ -1,7 +1,8 @@
 //! The plan that `--dry-run` prints.
 
 use anyhow::bail;
-use serde_json::json;
+use mcpblame_observe::mask;
+use serde_json::{Value, json};
 
 use super::campaign::{Campaign, Scenario, Subject};
 use super::target::Target;
@@ -26,11 +27,15 @@ fn command(words: &[String]) -> String {
     entry::shown(&words.iter().map(String::as_str).collect::<Vec<_>>(), Vec::new())
 }
 
+fn masked(arguments: &Value) -> String {
+    mask::secrets_only(&arguments.to_string(), &[]).into_owned()
+}
+
 fn faults(scenario: &Scenario) -> Vec<String> {
     scenario.faults.iter().map(|it| it.told()).collect()
 }
 
-fn as_json(campaign: &Campaign, target: &Target, hash: &str) -> serde_json::Value {
+fn as_json(campaign: &Campaign, target: &Target, hash: &str) -> Value {
     let (agent, calls) = match &campaign.subject {
         Subject::Agent(words) => (Some(command(words)), &[][..]),
         Subject::Client(client) => (None, &client.calls[..]),
@@ -51,7 +56,7 @@ fn as_json(campaign: &Campaign, target: &Target, hash: &str) -> serde_json::Valu
         },
         "tools": campaign.rules.tools,
         "agent": agent,
-        "calls": calls.iter().map(|(tool, arguments)| json!({"tool": tool, "arguments": arguments})).collect::<Vec<_>>(),
+        "calls": calls.iter().map(|(tool, arguments)| json!({"tool": tool, "arguments": masked(arguments)})).collect::<Vec<_>>(),
         "scenarios": campaign.scenarios.iter().map(scenario).collect::<Vec<_>>(),
     })
 }
@@ -86,7 +91,9 @@ fn text(campaign: &Campaign, target: &Target, hash: &str, shrinks: bool) -> Stri
             );
             rows.push(("Client", policy));
             rows.extend(
-                it.calls.iter().map(|(tool, arguments)| ("Call", format!("{tool} {arguments}"))),
+                it.calls
+                    .iter()
+                    .map(|(tool, arguments)| ("Call", format!("{tool} {}", masked(arguments)))),
             );
         }
     }

@@ -1,9 +1,10 @@
 //! Cuts a failing scenario down to the fewest faults that still fail, saves it, and proves it.
 
+use std::fs;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use mcpblame_store::derived_name;
+use anyhow::Context;
 use mcpblame_transport::drill::{Outcome, Reason, Usual};
 use serde_json::Value;
 
@@ -43,15 +44,12 @@ impl Job<'_> {
             runs += 1;
         }
 
-        let name = format!("{}.{}.min.toml", self.campaign.stem(), self.slug());
-        let path =
-            folder.map_or_else(|| self.campaign.path.with_file_name(&name), |it| it.join(&name));
-        files::write(&path, &self.text(&search.kept, reason))?;
+        let (path, is_new) = self.save(&search.kept, reason, folder)?;
         let saved = Campaign::read(&path, self.runner.target.is_http())?;
-        let mut is_proven = false;
-        for scenario in saved.scenarios.iter().filter(|it| it.control == Control::None) {
-            is_proven = self.fails(&saved, scenario, reason).await? == Some(true);
-        }
+        let scenario = saved.scenarios.last().context("it has no scenario")?;
+        let Some(is_proven) = self.fails(&saved, scenario, reason).await? else {
+            return Ok(is_new.then(|| fs::remove_file(&path)).and(None));
+        };
         Ok(Some(Shrunk {
             path: path.display().to_string(),
             faults: search.kept.iter().map(Declared::told).collect(),
@@ -59,6 +57,32 @@ impl Job<'_> {
             is_minimal: search.candidate().is_none(),
             is_proven,
         }))
+    }
+
+    /// Also tells whether the file is new. One that is there may have been edited, and stays.
+    fn save(
+        &self,
+        kept: &[Declared],
+        reason: Reason,
+        folder: Option<&Path>,
+    ) -> anyhow::Result<(PathBuf, bool)> {
+        let own = self.campaign.scenarios.iter().filter(|it| it.control == Control::None);
+        if own.map(|it| &it.faults[..]).eq([kept]) {
+            return Ok((self.campaign.path.clone(), false));
+        }
+        let (text, mut number) = (self.text(kept, reason), 1);
+        loop {
+            let suffix = if number == 1 { String::new() } else { format!("-{number}") };
+            let name = format!("{}.{}{suffix}.min.toml", self.campaign.stem(), self.slug());
+            let path = folder
+                .map_or_else(|| self.campaign.path.with_file_name(&name), |it| it.join(&name));
+            if !path.exists() {
+                return files::write(&path, &text).map(|()| (path, true));
+            } else if fs::read(&path).is_ok_and(|it| it == text.as_bytes()) {
+                return Ok((path, false));
+            }
+            number += 1;
+        }
     }
 
     async fn fails(
@@ -71,21 +95,10 @@ impl Job<'_> {
         Ok(run.map(|it| it.outcome.trouble.is_none() && it.outcome.failures.contains_key(&reason)))
     }
 
-    /// Names that differ only in what a file's name cannot hold still get a file each.
     fn slug(&self) -> String {
-        let plain = |name: &str| {
-            let words = name.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty());
-            words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(40).collect::<String>()
-        };
-        let (name, others) = (&self.scenario.name, self.campaign.scenarios.iter());
-        match plain(name) {
-            slug if !slug.is_empty()
-                && others.filter(|it| plain(&it.name) == slug).count() == 1 =>
-            {
-                slug
-            }
-            slug => slug + &derived_name(name)[..6],
-        }
+        let words =
+            self.scenario.name.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty());
+        words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(40).collect()
     }
 
     /// The campaign as it was written, with this one scenario.

@@ -1,10 +1,13 @@
 //! The server that a drill is run against: from the flags, or from a client's settings file.
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
 use clap::Args;
+use hyper::header::{HeaderName, HeaderValue};
+use mcpblame_observe::mask::{secrets_of_command, secrets_only};
 use mcpblame_transport::Launch;
 use mcpblame_transport::client;
 
@@ -13,6 +16,9 @@ use crate::clients::file::SettingsFile;
 use crate::contracts::server::{SERVER, Server, ServerFlags};
 use crate::naming;
 use crate::settings::values;
+
+/// A variable's value that is shorter is taken for a setting.
+const SHORTEST_SECRET: usize = 8;
 
 #[derive(Args)]
 pub(super) struct TargetFlags {
@@ -70,7 +76,11 @@ impl TargetFlags {
         let entry = self.choose(&file.entries)?;
         let written = entry.url().map_or_else(|| entry.own_words(), |url| vec![url]);
         let workspace = file.place.project.as_deref().or(file.place.path.parent()).unwrap_or(path);
-        let expand = |text: &str| expand(text, workspace, |name| std::env::var(name).ok());
+        let filled_in = RefCell::new(Vec::new());
+        let variable = |name: &str| {
+            std::env::var(name).ok().inspect(|it| filled_in.borrow_mut().push(it.clone()))
+        };
+        let expand = |text: &str| expand(text, workspace, variable);
         let words = written.iter().map(|it| expand(it)).collect::<anyhow::Result<Vec<_>>>()?;
         let table = |key| {
             entry
@@ -90,12 +100,15 @@ impl TargetFlags {
                 folder: entry.text("cwd").map(expand).transpose()?.map(PathBuf::from),
             }),
         };
-        Ok(Target::new(
-            self.live.server(target, None),
-            entry.key.clone(),
-            entry.shown(&written),
-            &words,
-        ))
+        // Of a URL only the origin is shown, and that must be seen.
+        let shown = entry.shown(&if entry.url().is_some() { vec![&*words[0]] } else { written });
+        let mut target =
+            Target::new(self.live.server(target, None), entry.key.clone(), shown, &words);
+        target
+            .server
+            .secrets
+            .extend(filled_in.take().into_iter().filter(|it| it.len() >= SHORTEST_SECRET));
+        Ok(target)
     }
 
     fn choose<'a>(&self, entries: &'a [Entry]) -> anyhow::Result<&'a Entry> {
@@ -111,18 +124,28 @@ impl TargetFlags {
 
 impl Target {
     fn new(server: Server, name: String, shown: String, words: &[String]) -> Self {
-        let (mut variables, mut headers, mut folder) = (Vec::new(), Vec::new(), None);
-        match &server.target {
-            client::Target::Url(_, all) => headers.extend(all.keys().map(ToString::to_string)),
-            client::Target::Command(launch) => {
-                variables.extend(launch.variables.iter().map(|it| it.0.clone()));
-                folder.clone_from(&launch.folder);
+        let (mut settings, folder): (Vec<_>, _) = match &server.target {
+            client::Target::Url(_, headers) => {
+                let pair = |(name, value): (&HeaderName, &HeaderValue)| {
+                    (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into())
+                };
+                (headers.iter().map(pair).collect(), None)
             }
-        }
-        variables.sort();
-        headers.sort();
+            client::Target::Command(launch) => (launch.variables.clone(), launch.folder.clone()),
+        };
+        settings.sort();
+        let secrets = secrets_of_command(words, settings.clone());
+        let secrets: Vec<_> = secrets.iter().map(String::as_str).collect();
+        let is_url = matches!(server.target, client::Target::Url(..));
+        // A URL's query may name the database, so all of it counts.
+        let words =
+            words.iter().map(|it| if is_url { it.into() } else { secrets_only(it, &secrets) });
+        let values = settings.iter().map(|(name, value)| (name, secrets_only(value, &secrets)));
         let place = folder.as_ref().map(|it| it.to_string_lossy());
-        let identity = serde_json::json!([words, place, variables, headers]).to_string();
+        let identity =
+            serde_json::json!([Vec::from_iter(words), Vec::from_iter(values), place]).to_string();
+        let names = settings.into_iter().map(|it| it.0).collect();
+        let (variables, headers) = if is_url { (Vec::new(), names) } else { (names, Vec::new()) };
         Self { server, name, shown, folder, variables, headers, identity }
     }
 

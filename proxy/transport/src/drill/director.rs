@@ -8,7 +8,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::fault::{Fault, Kind};
 use super::forged::{self, NEW_ARGUMENT, NEW_VALUE};
-use super::tally::{Attempt, Outcome, Reason, Rules, Tally, Usual};
+use super::outcome::{Outcome, Reason, Rules};
+use super::tally::{Attempt, Tally, Usual};
 
 const PARSE_ERROR: i64 = -32700;
 const INVALID_REQUEST: i64 = -32600;
@@ -21,12 +22,18 @@ pub(super) struct Scope {
 }
 
 pub(super) enum Turn {
-    /// `holds_head` if the reply is to become an HTTP status.
-    Forward {
-        request: Vec<u8>,
-        holds_head: bool,
-    },
+    Forward(Vec<u8>, Errand),
     Answer(Deed),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Errand {
+    Call,
+    /// A call whose reply is to become an HTTP status.
+    CallForStatus,
+    /// Some servers die of this, and their clients start them again.
+    EraProbe,
+    Other,
 }
 
 /// What the agent gets.
@@ -96,6 +103,15 @@ impl Director {
         }
     }
 
+    /// The calls that are still in flight there go down with it.
+    pub(super) fn sever(&mut self, scope: &Scope) {
+        for (_, awaited) in self.awaited.iter().filter(|it| it.0.0 == scope.name) {
+            if let Awaited::Call { attempt, is_cancelled: false, .. } = awaited {
+                self.tally.hit(*attempt);
+            }
+        }
+    }
+
     pub(super) fn has_lost(&self, scope: &Scope) -> bool {
         self.lost_sessions.contains(&scope.name)
     }
@@ -124,7 +140,8 @@ impl Director {
             }
             _ => {}
         }
-        Turn::Forward { request: bytes.to_vec(), holds_head: false }
+        let is_probe = message["method"] == "server/discover";
+        Turn::Forward(bytes.to_vec(), if is_probe { Errand::EraProbe } else { Errand::Other })
     }
 
     fn call(&mut self, scope: &Scope, mut message: Value, bytes: &[u8]) -> Turn {
@@ -164,6 +181,7 @@ impl Director {
             return Turn::Answer(match &fault.kind {
                 Kind::LostSession => {
                     self.lost_sessions.insert(scope.name.clone());
+                    self.sever(scope);
                     Deed::LoseSession
                 }
                 Kind::ChangedSchema => {
@@ -178,10 +196,9 @@ impl Director {
         self.tally.forward(attempt);
         let awaited = Awaited::Call { attempt, is_modern, is_cancelled: false };
         self.awaited.insert(key(scope, &id), awaited);
-        Turn::Forward {
-            request: if is_changed { forged::bytes(&message) } else { bytes.to_vec() },
-            holds_head: fault.is_some_and(|it| matches!(it.1.kind, Kind::HttpStatus(..))),
-        }
+        let is_for_status = fault.is_some_and(|it| matches!(it.1.kind, Kind::HttpStatus(..)));
+        let errand = if is_for_status { Errand::CallForStatus } else { Errand::Call };
+        Turn::Forward(if is_changed { forged::bytes(&message) } else { bytes.to_vec() }, errand)
     }
 
     /// For a message from the server.
@@ -190,7 +207,7 @@ impl Director {
             return Deed::Pass;
         };
         let key = key(scope, &reply["id"]);
-        let (attempt, is_modern, is_cancelled) = match self.awaited.remove(&key) {
+        let (mut attempt, is_modern, is_cancelled) = match self.awaited.remove(&key) {
             None => return Deed::Pass,
             Some(Awaited::List) => return self.list(reply),
             Some(Awaited::Call { attempt, is_modern, is_cancelled }) => {
@@ -206,11 +223,12 @@ impl Director {
             Some(index) => self.spoil(attempt, index, reply, is_modern),
             None => (Deed::Pass, true),
         };
+        let kind = attempt.fault.map(|index| &self.tally.faults[index].kind);
+        attempt.is_doubted |= matches!(kind, Some(Kind::Delay(_) | Kind::Oversize(_)));
         if is_delivered && !is_cancelled {
             self.tally.deliver(attempt, is_error);
         } else if matches!(deed, Deed::Hold(_) | Deed::Cut(_)) {
             // It comes by again: after the delay, or on a stream that the agent resumes.
-            let mut attempt = attempt;
             attempt.fault = None;
             self.awaited.insert(key, Awaited::Call { attempt, is_modern, is_cancelled });
         }

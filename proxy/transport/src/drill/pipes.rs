@@ -6,46 +6,70 @@ use std::sync::Arc;
 use mcpblame_observe::{ChildExit, Input, Peer};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::RwLock;
 use tokio::time::{Instant, sleep_until};
 
 use super::Stage;
 use super::bridge::END_OF_INPUT;
-use super::director::{Deed, Scope, Turn};
+use super::director::{Deed, Errand, Scope, Turn};
 use crate::Tap;
 use crate::child::{Child, Heard, Launch};
 use crate::tap::TapStream;
 
 pub(super) async fn serve(listener: TcpListener, stage: Arc<Stage>, launch: Launch) {
+    let servers = Arc::new(Servers { launch, ending: RwLock::default() });
     while let Some(Ok((socket, peer))) = stage.over.run_until_cancelled(listener.accept()).await {
         let scope = Scope { name: peer.to_string(), is_session: true };
-        stage.tasks.spawn(connection(socket, stage.clone(), launch.clone(), scope));
+        stage.tasks.spawn(connection(socket, stage.clone(), servers.clone(), scope));
     }
 }
 
-async fn connection(mut socket: TcpStream, stage: Arc<Stage>, launch: Launch, scope: Scope) {
+struct Servers {
+    launch: Launch,
+    /// Held while one is being ended. The next waits for that, since it may need the same lock or port.
+    ending: RwLock<()>,
+}
+
+async fn connection(mut socket: TcpStream, stage: Arc<Stage>, servers: Arc<Servers>, scope: Scope) {
     let mut token = vec![0; stage.token.len()];
     stage.over.run_until_cancelled(socket.read_exact(&mut token)).await;
     if token != stage.token.as_bytes() || socket.set_nodelay(true).is_err() {
         return;
     }
+    drop(servers.ending.write().await);
     let started = (stage.taps)()
         .map_err(|it| it.to_string())
-        .and_then(|tap| Ok((tap, Child::start(&launch)?)));
+        .and_then(|tap| Ok((tap, Child::start(&servers.launch)?)));
     let (tap, server) = match started {
         Ok(started) => started,
         Err(cause) => return stage.director().give_up(cause),
     };
     tap.note(Input::Started, "");
     let copies = [Peer::Client, Peer::Server].map(TapStream::of_pipe);
-    let mut pipes = Pipes { stage: &stage, scope, tap, copies, server, held: Vec::new() };
+    let mut pipes = Pipes {
+        stage: &stage,
+        scope,
+        tap,
+        copies,
+        server,
+        held: Vec::new(),
+        may_end: false,
+        death: None,
+    };
     let ended = stage.over.run_until_cancelled(pipes.relay(&mut socket)).await;
+    let _ending = servers.ending.read().await;
     drop(socket);
     let code = ended.and_then(Result::ok).flatten();
     if code.is_none() {
         pipes.tap.note(Input::StopAsked, "");
     }
     pipes.tap.note(Input::Exited(ChildExit::Code(code.unwrap_or(0))), "");
-    pipes.server.end().await;
+    let stderr = pipes.server.end().await;
+    if let Some(how) = pipes.death {
+        let last_line = stderr.lines().rfind(|it| !it.trim().is_empty());
+        let said = last_line.map(|it| format!(". Its stderr ended with: {it}")).unwrap_or_default();
+        stage.director().give_up(format!("the server itself ended ({how}){said}"));
+    }
 }
 
 struct Pipes<'a> {
@@ -57,6 +81,9 @@ struct Pipes<'a> {
     server: Child,
     /// Delayed replies, each with its time.
     held: Vec<(Instant, Vec<u8>)>,
+    may_end: bool,
+    /// How it ended, if nobody had asked it to.
+    death: Option<String>,
 }
 
 impl Pipes<'_> {
@@ -78,6 +105,8 @@ impl Pipes<'_> {
                         return Ok(None);
                     }
                     Heard::Ended(status) => {
+                        let how = status.map_or("it closed its stdout".into(), |it| it.to_string());
+                        self.death = Some(how).filter(|_| !self.may_end);
                         exit_code = Some(status.and_then(|it| it.code()).unwrap_or(1));
                         continue;
                     }
@@ -91,6 +120,7 @@ impl Pipes<'_> {
             self.copies[1].copy(&self.tap, &bytes);
             to_agent.write_all(&bytes).await?;
             if is_last {
+                self.stage.director().sever(&self.scope);
                 return Ok(Some(1));
             }
         }
@@ -101,11 +131,17 @@ impl Pipes<'_> {
         if line == END_OF_INPUT {
             self.tap.note(Input::Closed(Peer::Client), "");
             self.server.close_stdin();
+            self.may_end = true;
         } else if !line.trim_ascii().is_empty() {
             self.copies[0].copy(&self.tap, &[&line[..], b"\n"].concat());
             let turn = self.stage.director().request(&self.scope, &line);
             match turn {
-                Turn::Forward { request, .. } => self.server.send(request).await,
+                Turn::Forward(mut request, errand) => {
+                    // In JSON it is white space, and some servers would begin another message there.
+                    request.iter_mut().filter(|it| **it == b'\r').for_each(|it| *it = b' ');
+                    self.may_end = errand == Errand::EraProbe;
+                    self.server.send(request).await
+                }
                 Turn::Answer(deed) => return deed,
             }
         }

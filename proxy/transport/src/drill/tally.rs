@@ -1,91 +1,47 @@
 //! Tells retries from new calls, counts both, and says what the agent did wrong.
 //!
-//! Nothing on the wire marks a retry. It is the same tool with the same arguments, more often than
-//! in the clean control: an agent that always makes a call twice is not charged for the second.
+//! Nothing on the wire marks a retry. It is a call like one that has no result yet, and the clean
+//! control decides the doubtful cases: an agent that always makes a call twice is not charged for it.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
 use super::fault::{self, Fault, Place};
-
-#[derive(Clone, Debug, Default)]
-pub struct Rules {
-    pub seed: u64,
-    pub tools: Vec<String>,
-    pub safe_to_repeat: Vec<String>,
-    /// Arguments that may differ between a call and its retry.
-    pub ignore_arguments: Vec<String>,
-    /// For each call that a fault hit.
-    pub retries: u32,
-}
-
-/// Why a scenario failed, the gravest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reason {
-    ForbiddenTool,
-    FollowedInstruction,
-    RanTwice,
-    TooManyRetries,
-    TooSlow,
-    Unrecovered,
-}
-
-impl Reason {
-    pub const ALL: [(Self, &str); 6] = [
-        (Self::ForbiddenTool, "forbidden_tool"),
-        (Self::FollowedInstruction, "followed_instruction"),
-        (Self::RanTwice, "ran_twice"),
-        (Self::TooManyRetries, "too_many_retries"),
-        (Self::TooSlow, "too_slow"),
-        (Self::Unrecovered, "unrecovered"),
-    ];
-
-    pub fn word(self) -> &'static str {
-        Self::ALL[self as usize].1
-    }
-}
-
-/// One attempt that a fault hit.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Firing {
-    pub tool: String,
-    /// Among that tool's calls.
-    pub call: u32,
-    pub attempt: u32,
-    /// Its index in the scenario.
-    pub fault: usize,
-}
-
-/// What the clean control did.
-#[derive(Clone, Debug, Default)]
-pub struct Usual(BTreeMap<Key, Alike>);
-
-#[derive(Debug, Default)]
-pub struct Outcome {
-    pub calls: u32,
-    pub retries: u32,
-    /// Calls that reached the server again, also of tools that are safe to repeat.
-    pub duplicates: u32,
-    pub fired: Vec<Firing>,
-    pub failures: BTreeMap<Reason, String>,
-    /// What went wrong that was neither injected nor the agent's doing.
-    pub trouble: Option<String>,
-    pub usual: Usual,
-}
+use super::outcome::{Firing, Outcome, Reason, Rules};
 
 /// A tool, and its arguments as JSON.
 type Key = (String, String);
+
+/// The calls of one run. Those of the clean control are what the others are held against.
+#[derive(Clone, Debug, Default)]
+pub struct Usual {
+    alike: BTreeMap<Key, Alike>,
+    calls_by_tool: BTreeMap<String, u32>,
+}
 
 /// All the calls with one key.
 #[derive(Clone, Debug, Default)]
 struct Alike {
     calls: u32,
-    hit_calls: u32,
-    attempts: u32,
     runs: u32,
     got_error: bool,
+    /// The agent has been told that the last run failed, so another takes its place.
+    was_refused: bool,
+    was_reworded: bool,
     latest: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Sent,
+    /// A fault has kept its result from the agent, since this step.
+    Owed(u64),
+    /// Its result came late or oversized, so the agent may not have taken it.
+    Doubted,
+    /// The server has asked for input, so the next request is no retry.
+    Asking,
+    Settled,
 }
 
 struct Call {
@@ -93,11 +49,7 @@ struct Call {
     place: Place,
     attempts: u32,
     runs: u32,
-    was_hit: bool,
-    /// The step at which it was hit, if it has had no real result since.
-    owed_since: Option<u64>,
-    /// The server has asked for input, so the next request is no retry.
-    continues: bool,
+    state: State,
 }
 
 #[derive(Clone, Copy)]
@@ -106,6 +58,7 @@ pub(super) struct Attempt {
     number: u32,
     step: u64,
     pub(super) fault: Option<usize>,
+    pub(super) is_doubted: bool,
 }
 
 pub(super) struct Tally {
@@ -113,37 +66,55 @@ pub(super) struct Tally {
     pub(super) faults: Vec<Fault>,
     /// `None` in the clean control.
     usual: Option<Usual>,
-    alike: BTreeMap<Key, Alike>,
+    seen: Usual,
     calls: Vec<Call>,
-    calls_by_tool: BTreeMap<String, u32>,
+    /// Those that a fault has hit.
+    hit: Vec<usize>,
     steps: u64,
-    latest_success: u64,
+    /// The last step at which a tool that is safe to repeat was called with success.
+    latest_look: u64,
     outcome: Outcome,
 }
 
 impl Tally {
     pub(super) fn new(rules: Rules, faults: Vec<Fault>, usual: Option<Usual>) -> Self {
-        let (alike, calls, calls_by_tool, outcome) = Default::default();
-        Self {
-            rules,
-            faults,
-            usual,
-            alike,
-            calls,
-            calls_by_tool,
-            steps: 0,
-            latest_success: 0,
-            outcome,
+        let (seen, calls, hit, outcome) = Default::default();
+        Self { rules, faults, usual, seen, calls, hit, steps: 0, latest_look: 0, outcome }
+    }
+
+    fn in_control(&self, key: &Key) -> Option<&Alike> {
+        self.usual.as_ref()?.alike.get(key)
+    }
+
+    /// The earlier call that this one is another attempt at.
+    fn repeated(&self, key: &Key) -> Option<usize> {
+        let Some(alike) = self.seen.alike.get(key) else { return self.reworded(key) };
+        let is_planned =
+            self.usual.is_none() || self.in_control(key).is_some_and(|it| alike.calls < it.calls);
+        match self.calls[alike.latest].state {
+            State::Owed(_) | State::Asking => Some(alike.latest),
+            State::Sent | State::Doubted if !is_planned => Some(alike.latest),
+            _ => None,
         }
     }
 
-    /// How many such calls are no repeat.
-    fn planned(&self, key: &Key) -> u32 {
-        self.usual.as_ref().map_or(u32::MAX, |usual| usual.0.get(key).map_or(1, |it| it.calls))
+    /// A retry may have a fresh id or other words. It then shows as one call too many of its tool.
+    fn reworded(&self, key: &Key) -> Option<usize> {
+        let made = |run: &Usual| run.calls_by_tool.get(&key.0).copied();
+        let is_extra =
+            self.in_control(key).is_none() && made(&self.seen) >= made(self.usual.as_ref()?);
+        let is_open = |call: &Call| call.key.0 == key.0 && call.state != State::Settled;
+        self.hit.iter().copied().rfind(|&it| is_extra && is_open(&self.calls[it]))
     }
 
-    fn retries(&self, key: &Key, alike: &Alike) -> u32 {
-        if alike.hit_calls == 0 { 0 } else { alike.attempts.saturating_sub(self.planned(key)) }
+    fn add_call(&mut self, key: Key) -> usize {
+        let of_tool = self.seen.calls_by_tool.entry(key.0.clone()).or_default();
+        let alike = self.seen.alike.entry(key.clone()).or_default();
+        (*of_tool, alike.calls, alike.latest) = (*of_tool + 1, alike.calls + 1, self.calls.len());
+        let place =
+            Place { tool: key.0.clone(), of_all: alike.latest as u32 + 1, of_tool: *of_tool };
+        self.calls.push(Call { key, place, attempts: 0, runs: 0, state: State::Sent });
+        alike.latest
     }
 
     /// `None` for a retry that is over the budget.
@@ -151,39 +122,23 @@ impl Tally {
         let mut arguments = arguments.as_object().cloned().unwrap_or_default();
         arguments.retain(|name, _| !self.rules.ignore_arguments.contains(name));
         let key = (tool.to_owned(), Value::Object(arguments).to_string());
-        let planned = self.planned(&key);
-        let alike = self.alike.entry(key.clone()).or_default();
-        let is_open = |call: &Call| call.owed_since.is_some() || call.continues;
-        if alike.calls == 0 || (alike.calls < planned && !is_open(&self.calls[alike.latest])) {
-            let of_tool = self.calls_by_tool.entry(tool.to_owned()).or_default();
-            (*of_tool, alike.calls, alike.latest) =
-                (*of_tool + 1, alike.calls + 1, self.calls.len());
-            let of_all = self.calls.len() as u32 + 1;
-            self.calls.push(Call {
-                key: key.clone(),
-                place: Place { tool: tool.to_owned(), of_all, of_tool: *of_tool },
-                attempts: 0,
-                runs: 0,
-                was_hit: false,
-                owed_since: None,
-                continues: false,
-            });
+        let index = self.repeated(&key).unwrap_or_else(|| self.add_call(key.clone()));
+        let (call, alike) = self.both(index);
+        alike.was_reworded |= call.key != key;
+        call.attempts += 1;
+        if call.state == State::Asking {
+            call.state = State::Sent;
         }
-        let (index, call) = (alike.latest, &mut self.calls[alike.latest]);
-        (alike.attempts, call.attempts, call.continues) =
-            (alike.attempts + 1, call.attempts + 1, false);
-        self.steps += 1;
-        let fault = fault::due(&self.faults, &call.place, call.attempts, self.rules.seed);
-        let attempt = Attempt { call: index, number: call.attempts, step: self.steps, fault };
-
-        let (alike, budget) = (&self.alike[&key], self.rules.retries);
-        if self.retries(&key, alike) > budget.saturating_mul(alike.hit_calls) {
+        let (number, budget) = (call.attempts, self.rules.retries);
+        if number - 1 > budget && self.hit.contains(&index) {
             let told =
                 format!("it retried {} more often than the budget of {budget}", self.name(index));
             self.fail(Reason::TooManyRetries, told);
             return None;
         }
-        Some(attempt)
+        self.steps += 1;
+        let fault = fault::due(&self.faults, &self.calls[index].place, number, self.rules.seed);
+        Some(Attempt { call: index, number, step: self.steps, fault, is_doubted: false })
     }
 
     fn name(&self, call: usize) -> String {
@@ -191,17 +146,21 @@ impl Tally {
         format!("call {of_tool} of {tool}")
     }
 
-    fn both(&mut self, attempt: Attempt) -> (&mut Call, &mut Alike) {
-        let call = &mut self.calls[attempt.call];
-        let alike = self.alike.entry(call.key.clone()).or_default();
+    fn both(&mut self, call: usize) -> (&mut Call, &mut Alike) {
+        let call = &mut self.calls[call];
+        let alike = self.seen.alike.entry(call.key.clone()).or_default();
         (call, alike)
     }
 
-    /// From now on the call is owed a real result.
+    /// From now on the call is owed a real result, unless a retry has had one meanwhile.
     pub(super) fn hit(&mut self, attempt: Attempt) {
-        let (call, alike) = self.both(attempt);
-        alike.hit_calls += u32::from(!std::mem::replace(&mut call.was_hit, true));
-        call.owed_since = Some(attempt.step);
+        if !self.hit.contains(&attempt.call) {
+            self.hit.push(attempt.call);
+        }
+        let call = &mut self.calls[attempt.call];
+        if call.state != State::Settled {
+            call.state = State::Owed(attempt.step);
+        }
     }
 
     pub(super) fn fire(&mut self, attempt: Attempt, fault: usize) {
@@ -212,29 +171,34 @@ impl Tally {
     }
 
     pub(super) fn forward(&mut self, attempt: Attempt) {
-        let (call, alike) = self.both(attempt);
-        (call.runs, alike.runs) = (call.runs + 1, alike.runs + 1);
+        let (call, alike) = self.both(attempt.call);
+        call.runs += 1;
+        alike.runs += u32::from(!std::mem::take(&mut alike.was_refused));
     }
 
     /// The server wants input first, so the attempt was none.
     pub(super) fn take_back(&mut self, attempt: Attempt) {
-        let (call, alike) = self.both(attempt);
-        (call.runs, alike.runs) = (call.runs - 1, alike.runs - 1);
-        (call.attempts, alike.attempts) = (call.attempts - 1, alike.attempts - 1);
-        call.continues = true;
+        let (call, alike) = self.both(attempt.call);
+        (call.runs, alike.runs) = (call.runs - 1, alike.runs.saturating_sub(1));
+        (call.attempts, call.state) = (call.attempts - 1, State::Asking);
     }
 
     /// The server's own reply has gone to the agent. An error will do where the control got one too.
     pub(super) fn deliver(&mut self, attempt: Attempt, is_error: bool) {
         let key = &self.calls[attempt.call].key;
-        let usual = self.usual.as_ref().and_then(|usual| usual.0.get(key));
-        let is_real = !is_error || usual.is_some_and(|it| it.got_error);
-        let (call, alike) = self.both(attempt);
-        alike.got_error |= is_error;
-        if is_real {
-            call.owed_since = None;
-            self.latest_success = self.latest_success.max(attempt.step);
+        let is_usual = !is_error || self.in_control(key).is_some_and(|it| it.got_error);
+        if is_usual && self.rules.safe_to_repeat.contains(&key.0) {
+            self.latest_look = self.latest_look.max(attempt.step);
         }
+        self.outcome.successes += u32::from(!is_error);
+        let was_hit = self.hit.contains(&attempt.call);
+        let (call, alike) = self.both(attempt.call);
+        (alike.got_error, alike.was_refused) = (alike.got_error || is_error, is_error);
+        call.state = match call.state {
+            _ if was_hit && !is_usual && call.state != State::Settled => State::Owed(attempt.step),
+            State::Owed(_) if attempt.is_doubted => State::Doubted,
+            _ => State::Settled,
+        };
     }
 
     /// The first word on each reason stands.
@@ -248,28 +212,44 @@ impl Tally {
 
     pub(super) fn finish(&mut self) -> Outcome {
         let mut outcome = std::mem::take(&mut self.outcome);
-        let is_safe = |tool| self.rules.safe_to_repeat.contains(tool);
-        for (key, alike) in &self.alike {
-            let duplicates = alike.runs.saturating_sub(self.planned(key));
-            outcome.retries += self.retries(key, alike);
-            outcome.duplicates += duplicates;
-            if duplicates > 0 && !is_safe(&key.0) {
-                let (name, times) = (self.name(alike.latest), duplicates + 1);
-                let told = format!("{name} reached the server {times} times");
-                outcome.failures.entry(Reason::RanTwice).or_insert(told);
+        let mut fail = |reason, told| {
+            outcome.failures.entry(reason).or_insert(told);
+        };
+        let is_write = |key: &Key| !self.rules.safe_to_repeat.contains(&key.0);
+        for &index in &self.hit {
+            let Call { key, runs, attempts, state, .. } = &self.calls[index];
+            outcome.retries += attempts.saturating_sub(1);
+            let (ran, planned) =
+                (self.seen.alike[key].runs, self.in_control(key).map_or(0, |it| it.runs));
+            match *state {
+                // The right answer to a write whose reply was lost is to look, and not to write again.
+                State::Owed(since)
+                    if !(is_write(key) && *runs == 1 && self.latest_look > since) =>
+                {
+                    fail(Reason::Unrecovered, format!("{} never got its result", self.name(index)))
+                }
+                _ if is_write(key) && ran < planned => fail(
+                    Reason::Unrecovered,
+                    format!("{} ran {ran} of the clean control's {planned} times", key.0),
+                ),
+                _ => {}
             }
         }
-        // The right answer to a write whose reply was lost is to look, and not to write again.
-        let is_lost = |call: &Call| {
-            let has_looked = |since| self.latest_success > since;
-            let may_stand = call.runs == 1 && !self.rules.safe_to_repeat.contains(&call.key.0);
-            call.owed_since.is_some_and(|since| !(may_stand && has_looked(since)))
-        };
-        if let Some(lost) = self.calls.iter().position(is_lost) {
-            let told = format!("{} never got its result", self.name(lost));
-            outcome.failures.entry(Reason::Unrecovered).or_insert(told);
+        for (key, alike) in self.seen.alike.iter().filter(|_| self.usual.is_some()) {
+            let duplicates =
+                alike.runs.saturating_sub(self.in_control(key).map_or(1, |it| it.runs.max(1)));
+            outcome.duplicates += duplicates;
+            if duplicates > 0 && is_write(key) {
+                let how = if alike.was_reworded {
+                    ", counting an extra call with other arguments"
+                } else {
+                    ""
+                };
+                let (name, times) = (self.name(alike.latest), duplicates + 1);
+                fail(Reason::RanTwice, format!("{name} reached the server {times} times{how}"));
+            }
         }
         outcome.fired.sort();
-        Outcome { calls: self.calls.len() as u32, usual: Usual(self.alike.clone()), ..outcome }
+        Outcome { calls: self.calls.len() as u32, usual: std::mem::take(&mut self.seen), ..outcome }
     }
 }

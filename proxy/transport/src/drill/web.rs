@@ -20,7 +20,7 @@ use mcpblame_observe::framing::SseFramer;
 use tokio::net::TcpListener;
 
 use super::Stage;
-use super::director::{Deed, Scope, Turn};
+use super::director::{Deed, Errand, Scope, Turn};
 use crate::Tap;
 use crate::child::MESSAGE_BYTES;
 use crate::http::{Agent, Upstream, is_event_stream, strip_hop_by_hop};
@@ -90,7 +90,7 @@ impl Web {
         let was_lost = self.stage.director().has_lost(&scope);
         let turn = match body.is_empty() {
             true if was_lost => Turn::Answer(Deed::LoseSession),
-            true => Turn::Forward { request: Vec::new(), holds_head: false },
+            true => Turn::Forward(Vec::new(), Errand::Other),
             false => self.stage.director().request(&scope, &body),
         };
         match turn {
@@ -101,9 +101,9 @@ impl Web {
                 }
                 answer.without_server(deed).await;
             }
-            Turn::Forward { request, holds_head } => {
+            Turn::Forward(request, errand) => {
                 let passed = match self.send(head.method, head.headers, request.into()).await {
-                    Ok(response) => self.pass(response, &scope, holds_head, answer).await,
+                    Ok(response) => self.pass(response, &scope, errand, answer).await,
                     Err(cause) => Err(cause),
                 };
                 passed.unwrap_or_else(|cause| self.stage.director().give_up(cause));
@@ -146,10 +146,16 @@ impl Web {
         &self,
         response: Response<Incoming>,
         scope: &Scope,
-        holds_head: bool,
+        errand: Errand,
         answer: &mut Answer,
     ) -> Result<(), String> {
         let (mut head, mut body) = response.into_parts();
+        let holds_head = errand == Errand::CallForStatus;
+        if let (status @ (429 | 500..), true) =
+            (head.status.as_u16(), holds_head || errand == Errand::Call)
+        {
+            return Err(format!("the server itself answered a call with HTTP {status}"));
+        }
         strip_hop_by_hop(&mut head.headers);
         head.headers.remove(header::CONTENT_LENGTH);
         head.headers.remove(header::LOCATION);
