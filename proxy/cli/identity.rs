@@ -51,11 +51,7 @@ impl Search {
             Self::Running(answer) => (answer, Duration::ZERO),
             Self::Unstarted(command) => {
                 let (sender, answer) = mpsc::sync_channel(1);
-                let work = move || {
-                    // The client is just being woken for its first reply, perhaps on this core.
-                    std::thread::sleep(Duration::from_millis(1));
-                    sender.send(find(command, has_spoken))
-                };
+                let work = move || sender.send(find(command, has_spoken));
                 std::thread::Builder::new().name("identity".into()).spawn(work).ok()?;
                 (answer, PATIENCE)
             }
