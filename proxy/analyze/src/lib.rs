@@ -8,6 +8,7 @@ pub mod probe;
 pub mod report;
 mod schema;
 mod snapshot;
+mod standing;
 mod wording;
 
 pub use conformance::Checker;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::ops::Index;
 
+use crate::standing::Standing;
 use foldhash::HashMap;
 use indexmap::IndexSet;
 use mcpblame_observe::record::{
@@ -274,16 +275,6 @@ impl Row {
     pub(super) fn is_counted(&self) -> bool {
         self.role != Role::Uncounted
     }
-}
-
-/// How much a session's own row is worth. A better one replaces it.
-#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-pub(super) enum Standing {
-    #[default]
-    OnlyCalls,
-    Started,
-    Abandoned,
-    Ended,
 }
 
 #[derive(Clone, Default)]

@@ -1,11 +1,12 @@
 //! Sorts records, in any order, into the facts of each server and side.
 
 use foldhash::HashMap;
-use mcpblame_observe::record::{EndReason, ErrorClass, Event, NoticeKind, Side};
+use mcpblame_observe::record::{ErrorClass, Event, NoticeKind, Side};
 use mcpblame_observe::{ColumnSink, Columns, Group, Record, Selection, Text, Timestamp, text_key};
 
 use super::Diagnosis;
 use super::facts::*;
+use crate::standing::Standing;
 
 const PLACE: usize = 0;
 const SOURCE: usize = 1;
@@ -236,11 +237,7 @@ impl Facts {
 
     fn add_session(&mut self, event: Event, head: &Head, fields: &impl Fields, is_in_period: bool) {
         let life = fields.id_in(&mut self.lives, LIFE, Life::of);
-        let standing = match (event, self.lives[life].end_reason) {
-            (Event::SessionStart, _) => Standing::Started,
-            (_, Some(EndReason::Abandoned)) => Standing::Abandoned,
-            _ => Standing::Ended,
-        };
+        let standing = Standing::of(Some(event), self.lives[life].end_reason);
         let known = (head.session != 0).then(|| self.session_number(head.session));
         // Someone else's log may have no session ids, or use one twice.
         let is_taken = |it: &u32| self.sessions[*it as usize].standing == Standing::Ended;

@@ -2,23 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use mcpblame_observe::record::{
-    EndReason, Event, SessionKind, SessionOutcome, Transport, VersionSource,
-};
+use mcpblame_observe::record::{EndReason, SessionKind, SessionOutcome, Transport, VersionSource};
 use mcpblame_observe::{Record, Text};
 
 use super::Tally;
+use crate::standing::Standing;
 use crate::{Dimension, Key};
-
-/// How much a session's own row is worth. A better one replaces it.
-#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-enum Standing {
-    #[default]
-    OnlyCalls,
-    Started,
-    Abandoned,
-    Ended,
-}
 
 #[derive(Default)]
 enum Process {
@@ -62,14 +51,7 @@ fn keys_of(record: &Record, by: &[Dimension]) -> Vec<Vec<Key>> {
 }
 
 fn standing_of(row: &Record) -> Standing {
-    match row.event() {
-        Some(Event::Session) if row.end_reason == EndReason::Abandoned.field() => {
-            Standing::Abandoned
-        }
-        Some(Event::Session) => Standing::Ended,
-        Some(Event::SessionStart) => Standing::Started,
-        _ => Standing::OnlyCalls,
-    }
+    Standing::of(row.event(), row.end_reason.as_deref().and_then(EndReason::parse))
 }
 
 impl Session {

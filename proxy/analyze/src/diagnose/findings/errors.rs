@@ -7,8 +7,9 @@ use mcpblame_observe::record::{ErrorClass, Flag, Outcome};
 
 use super::{Finding, FindingRule, Place, Troubled, by_place, errors_of, total};
 use crate::diagnose::case::{Calls, Case};
-use crate::diagnose::facts::{Role, Row, Standing};
+use crate::diagnose::facts::{Role, Row};
 use crate::diagnose::words::{counted, listed, part_of, quoted, ranked};
+use crate::standing::Standing;
 use crate::wording;
 
 /// Of each tool and version: the most frequent.
