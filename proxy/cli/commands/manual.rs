@@ -58,7 +58,11 @@ pub(crate) struct Completions {
     shell: Shell,
 }
 
-pub(crate) fn completions(arguments: &Completions, mut command: Command) -> anyhow::Result<Status> {
+pub(crate) fn completions(arguments: &Completions, all: Command) -> anyhow::Result<Status> {
+    // The generator would offer hidden commands too.
+    let shown = all.get_subcommands().filter(|it| !it.is_hide_set()).cloned();
+    let mut command =
+        Command::new("mcpblame").version(env!("CARGO_PKG_VERSION")).subcommands(shown);
     let mut script = Vec::new();
     clap_complete::generate(arguments.shell, &mut command, "mcpblame", &mut script);
     render::print(&String::from_utf8(script)?).map(|()| Status::Clean)

@@ -9,7 +9,7 @@ use hyper::HeaderMap;
 use hyper::header::{HeaderName, HeaderValue};
 use mcpblame_analyze::Snapshot;
 use mcpblame_observe::mask::{self, Known};
-use mcpblame_transport::Launch;
+use mcpblame_transport::Program;
 use mcpblame_transport::client::{ClientError, Era, Options, Session, Target};
 use mcpblame_transport::http::Upstream;
 
@@ -77,7 +77,7 @@ impl ServerFlags {
         let target = match &self.url {
             Some(url) => self.at_url(url, [])?,
             None if self.command.is_empty() => bail!("name the server: --url URL, or -- CMD..."),
-            None => Target::Command(Launch::of(self.command.clone())),
+            None => Target::Command(Program::of(self.command.clone())),
         };
         Ok(self.server(target, protocol_version))
     }
@@ -124,9 +124,9 @@ fn secrets_of(target: &Target) -> Vec<String> {
                 .flat_map(|it| it.rsplit(' ').next());
             values.filter(|it| it.len() >= 4).map(String::from).chain(url.secrets()).collect()
         }
-        Target::Command(launch) => {
-            let own = mask::secrets_of_command(&[], launch.variables.clone());
-            [crate::commands::stdio::secrets_of(&launch.command), own].concat()
+        Target::Command(program) => {
+            let own = mask::secrets_of_command(&[], program.variables.clone());
+            [crate::commands::stdio::secrets_of(&program.command), own].concat()
         }
     }
 }

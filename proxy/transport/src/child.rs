@@ -21,14 +21,14 @@ const POLL: Duration = Duration::from_millis(10);
 const STDERR_BYTES: usize = 4096;
 
 #[derive(Clone, Debug, Default)]
-pub struct Launch {
+pub struct Program {
     pub command: Vec<OsString>,
     /// On top of our own.
     pub variables: Vec<(String, String)>,
     pub folder: Option<PathBuf>,
 }
 
-impl Launch {
+impl Program {
     pub fn of(command: Vec<OsString>) -> Self {
         Self { command, ..Self::default() }
     }
@@ -51,16 +51,16 @@ pub(crate) struct Child {
 }
 
 impl Child {
-    pub(crate) fn start(launch: &Launch) -> Result<Self, String> {
-        let program = launch.command.first().cloned().unwrap_or_default();
-        let mut command = Command::new(locate::program(&program));
+    pub(crate) fn start(program: &Program) -> Result<Self, String> {
+        let name = program.command.first().cloned().unwrap_or_default();
+        let mut command = Command::new(locate::program(&name));
         command
-            .args(launch.command.iter().skip(1))
-            .envs(launch.variables.iter().cloned())
+            .args(program.command.iter().skip(1))
+            .envs(program.variables.iter().cloned())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        match &launch.folder {
+        match &program.folder {
             Some(folder) if !folder.is_dir() => {
                 return Err(format!("there is no folder {}", folder.display()));
             }
@@ -68,7 +68,7 @@ impl Child {
             None => {}
         }
         isolate(&mut command);
-        let mut process = command.spawn().map_err(|error| locate::explain(&program, &error).1)?;
+        let mut process = command.spawn().map_err(|error| locate::explain(&name, &error).1)?;
 
         let ((to_stdin, mut lines), (heard, stdout)) =
             (mpsc::channel::<Vec<u8>>(1024), mpsc::channel(64));

@@ -10,13 +10,13 @@ use std::time::Duration;
 use hyper::HeaderMap;
 use serde_json::Value;
 
-use crate::Launch;
+use crate::Program;
 use crate::http::Upstream;
 
 #[derive(Clone, Debug)]
 pub enum Target {
     Url(Upstream, HeaderMap),
-    Command(Launch),
+    Command(Program),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

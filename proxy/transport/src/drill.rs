@@ -69,8 +69,8 @@ impl Relay {
         let (over, tasks) = (director.over.clone(), TaskTracker::new());
         let stage = Arc::new(Stage { director: Mutex::new(director), token, taps, tasks, over });
         match target.clone() {
-            Target::Command(launch) => {
-                stage.tasks.spawn(pipes::serve(listener, stage.clone(), launch));
+            Target::Command(program) => {
+                stage.tasks.spawn(pipes::serve(listener, stage.clone(), program));
             }
             Target::Url(upstream, headers) => {
                 address = format!("http://{address}{}", web::PATH);

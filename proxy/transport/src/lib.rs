@@ -12,5 +12,5 @@ pub mod http;
 pub mod stdio;
 mod tap;
 
-pub use child::Launch;
+pub use child::Program;
 pub use tap::Tap;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, anyhow, bail, ensure};
 use mcpblame_observe::Config;
 use mcpblame_store::{Watchers, random_hex};
-use mcpblame_transport::Launch;
+use mcpblame_transport::Program;
 use mcpblame_transport::client::{self, Era, Options};
 use mcpblame_transport::drill::{self, Director, Outcome, Reason, Relay, Rules, Taps, Usual};
 use serde_json::json;
@@ -137,8 +137,8 @@ impl Runner {
         };
         match subject {
             Subject::Agent(words) => {
-                let (launch, _settings) = self.agent(words, relay, &stand_in)?;
-                let mut agent = drill::Subject::start(&launch)
+                let (program, _settings) = self.agent(words, relay, &stand_in)?;
+                let mut agent = drill::Subject::start(&program)
                     .map_err(|cause| anyhow!("the agent: {cause}"))?;
                 let (failure, time) = watch(std::pin::pin!(agent.wait(relay))).await;
                 Ok((failure, time, agent.end().await))
@@ -165,7 +165,7 @@ impl Runner {
             return Ok(client::Target::Url(relay.address.parse()?, Default::default()));
         }
         let us = std::env::current_exe().context("cannot find this executable")?;
-        Ok(client::Target::Command(Launch::of(vec![
+        Ok(client::Target::Command(Program::of(vec![
             us.into(),
             "drill-stdio".into(),
             (&relay.address).into(),
@@ -178,7 +178,7 @@ impl Runner {
         words: &[String],
         relay: &Relay,
         stand_in: &client::Target,
-    ) -> anyhow::Result<(Launch, NamedTempFile)> {
+    ) -> anyhow::Result<(Program, NamedTempFile)> {
         let bridge: Vec<_> = match stand_in {
             client::Target::Command(it) => {
                 it.command.iter().map(|it| it.to_string_lossy().into_owned()).collect()
@@ -210,7 +210,7 @@ impl Runner {
         let command = words.iter().flat_map(fill).map(OsString::from).collect();
         let variables =
             given.map(|(name, value)| (format!("MCPBLAME_DRILL_{}", name.to_uppercase()), value));
-        Ok((Launch { command, variables: variables.into(), folder: None }, settings))
+        Ok((Program { command, variables: variables.into(), folder: None }, settings))
     }
 
     fn taps(

@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow, bail};
 use clap::Args;
 use hyper::header::{HeaderName, HeaderValue};
 use mcpblame_observe::mask::{secrets_of_command, secrets_only};
-use mcpblame_transport::Launch;
+use mcpblame_transport::Program;
 use mcpblame_transport::client;
 
 use crate::clients::entry::{self, Entry};
@@ -94,7 +94,7 @@ impl TargetFlags {
                 table("headers")?.iter().map(|(name, value)| format!("{name}: {value}")),
             )?,
             None if words.is_empty() => bail!("`{}` has neither a command nor a URL", entry.key),
-            None => client::Target::Command(Launch {
+            None => client::Target::Command(Program {
                 command: words.iter().map(OsString::from).collect(),
                 variables: table("env")?,
                 folder: entry.text("cwd").map(expand).transpose()?.map(PathBuf::from),
@@ -131,7 +131,7 @@ impl Target {
                 };
                 (headers.iter().map(pair).collect(), None)
             }
-            client::Target::Command(launch) => (launch.variables.clone(), launch.folder.clone()),
+            client::Target::Command(program) => (program.variables.clone(), program.folder.clone()),
         };
         settings.sort();
         let secrets = secrets_of_command(words, settings.clone());

@@ -66,8 +66,8 @@ pub(super) enum Link {
 impl Link {
     pub(super) fn open(target: &Target) -> Result<Self, ClientError> {
         Ok(match target {
-            Target::Command(launch) => {
-                Self::Child(Child::start(launch).map_err(ClientError)?, VecDeque::new())
+            Target::Command(program) => {
+                Self::Child(Child::start(program).map_err(ClientError)?, VecDeque::new())
             }
             Target::Url(url, headers) => {
                 Self::Web(Box::new(Web::new(url.clone(), headers.clone())))

@@ -13,11 +13,11 @@ use super::Stage;
 use super::bridge::END_OF_INPUT;
 use super::director::{Deed, Errand, Scope, Turn};
 use crate::Tap;
-use crate::child::{Child, Heard, Launch};
+use crate::child::{Child, Heard, Program};
 use crate::tap::TapStream;
 
-pub(super) async fn serve(listener: TcpListener, stage: Arc<Stage>, launch: Launch) {
-    let servers = Arc::new(Servers { launch, ending: RwLock::default() });
+pub(super) async fn serve(listener: TcpListener, stage: Arc<Stage>, program: Program) {
+    let servers = Arc::new(Servers { program, ending: RwLock::default() });
     while let Some(Ok((socket, peer))) = stage.over.run_until_cancelled(listener.accept()).await {
         let scope = Scope { name: peer.to_string(), is_session: true };
         stage.tasks.spawn(connection(socket, stage.clone(), servers.clone(), scope));
@@ -25,7 +25,7 @@ pub(super) async fn serve(listener: TcpListener, stage: Arc<Stage>, launch: Laun
 }
 
 struct Servers {
-    launch: Launch,
+    program: Program,
     /// Held while one is being ended. The next waits for that, since it may need the same lock or port.
     ending: RwLock<()>,
 }
@@ -39,7 +39,7 @@ async fn connection(mut socket: TcpStream, stage: Arc<Stage>, servers: Arc<Serve
     drop(servers.ending.write().await);
     let started = (stage.taps)()
         .map_err(|it| it.to_string())
-        .and_then(|tap| Ok((tap, Child::start(&servers.launch)?)));
+        .and_then(|tap| Ok((tap, Child::start(&servers.program)?)));
     let (tap, server) = match started {
         Ok(started) => started,
         Err(cause) => return stage.director().give_up(cause),

@@ -1,13 +1,13 @@
 //! The user's own agent, run once.
 
 use super::Relay;
-use crate::child::{Child, Heard, Launch};
+use crate::child::{Child, Heard, Program};
 
 pub struct Subject(Child);
 
 impl Subject {
-    pub fn start(launch: &Launch) -> Result<Self, String> {
-        let mut child = Child::start(launch)?;
+    pub fn start(program: &Program) -> Result<Self, String> {
+        let mut child = Child::start(program)?;
         child.close_stdin();
         Ok(Self(child))
     }
