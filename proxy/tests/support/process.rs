@@ -156,11 +156,15 @@ impl Running {
         String::from_utf8_lossy(&self.stderr.lock().unwrap()).into_owned()
     }
 
+    /// Without its code, of which a debug build maps tens of megabytes.
     #[cfg(target_os = "linux")]
     pub(crate) fn peak_mebibytes(&self) -> usize {
         let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-        line.trim_end_matches("kB").trim().parse::<usize>().unwrap() >> 10
+        let kibibytes = |name| {
+            let line = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+            line.trim_end_matches("kB").trim().parse::<usize>().unwrap()
+        };
+        (kibibytes("VmHWM:") - kibibytes("RssFile:")) >> 10
     }
 
     /// Stdin stays open.
