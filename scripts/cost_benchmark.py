@@ -16,7 +16,7 @@ from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
-from common import Checks, binary
+from common import Checks
 from cost.relays import ADMIN, DIRECT, NGINX_RELAY, OURS, PARQUET, SOCAT, TAPS, Relay, install
 from cost.rounds import Figures, over_http, over_stdio, starts
 
@@ -199,7 +199,6 @@ def main() -> None:
     if not cases:
         parser.error("no case starts like that")
     install()
-    binary()
     for name in cases:
         print(f"\n{name}", flush=True)
         CASES[name](arguments.rounds)

@@ -45,6 +45,13 @@ def build_peer() -> None:
     run("rustc", "--edition", "2024", "-O", "-o", PEER, Path(__file__).with_name("peer.rs"))
 
 
+def evict(program: str | Path) -> None:
+    """A file that has just been written is cached in large pages, which count as resident whole."""
+    with open(program, "rb") as file:
+        os.fsync(file)
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def install() -> None:
     if missing := [package for name, package in DEBIAN.items() if not shutil.which(name)]:
         apt = ["apt-get", "-qq"] if os.geteuid() == 0 else ["sudo", "apt-get", "-qq"]
@@ -56,6 +63,8 @@ def install() -> None:
         run(sys.executable, "-m", "venv", GREENLIGHT.parents[1])
         run(GREENLIGHT.with_name("pip"), "install", "-q", "greenlight-mcp==0.7.0")
     build_peer()
+    for program in [binary(), MCPEVAL, *filter(None, map(shutil.which, DEBIAN))]:
+        evict(program)
 
 
 @dataclass(frozen=True)
