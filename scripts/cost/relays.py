@@ -45,7 +45,7 @@ def build_peer() -> None:
     run("rustc", "--edition", "2024", "-O", "-o", PEER, Path(__file__).with_name("peer.rs"))
 
 
-def evict(program: str | Path) -> None:
+def evict(program: str) -> None:
     """A file that has just been written is cached in large pages, which count as resident whole."""
     with open(program, "rb") as file:
         os.fsync(file)
@@ -63,7 +63,7 @@ def install() -> None:
         run(sys.executable, "-m", "venv", GREENLIGHT.parents[1])
         run(GREENLIGHT.with_name("pip"), "install", "-q", "greenlight-mcp==0.7.0")
     build_peer()
-    for program in [binary(), MCPEVAL, *filter(None, map(shutil.which, DEBIAN))]:
+    for program in [binary(), str(MCPEVAL), *filter(None, map(shutil.which, DEBIAN))]:
         evict(program)
 
 
