@@ -48,7 +48,6 @@ impl Outputs {
 pub(crate) enum Observed {
     Command(Vec<String>),
     Upstream(Address),
-    /// What a drill lets the agent see is not the server's contract, and so has no drift.
     Drill,
 }
 
@@ -94,6 +93,7 @@ impl Recorder {
             checker: Checker::default(),
             unreachable_at: None,
         };
+        // What a drill lets the agent see is not the server's contract, and so has no drift.
         let drift = (writer.is_some() && !config.is_injected)
             .then(|| DriftWatch::new(folder, Box::new(outlet(None, Search::Over))));
         let observer = Observer::new(config, Box::new(outlet(drift.clone(), search)));

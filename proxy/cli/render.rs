@@ -55,6 +55,11 @@ pub(crate) fn warn(message: &str) {
     let _ = writeln!(io::stderr(), "mcpblame: warning: {}", printable(message));
 }
 
+/// The line of an offset, counted from 1.
+pub(crate) fn line_at(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+}
+
 pub(crate) fn warn_of(problem: &Problem) {
     let line = problem.line.map(|line| format!(", line {line}")).unwrap_or_default();
     warn(&format!("{}{line}: {}", problem.file, problem.cause));

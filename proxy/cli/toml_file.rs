@@ -8,7 +8,7 @@ use serde_json::Value;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::render::{self, nearest};
+use crate::render::{self, line_at, nearest};
 
 const MOST_BYTES: u64 = 64 << 20;
 
@@ -46,18 +46,15 @@ pub(crate) fn read<T>(
         }
     }
     reader.mistakes.sort();
-    let told =
-        |(at, what): &(usize, String)| format!("{}: {what}", place(path, reader.line_at(*at)));
+    let told = |(at, what): &(usize, String)| {
+        format!("{}: {what}", place(path, line_at(reader.text, *at)))
+    };
     bail!("{}", reader.mistakes.iter().map(told).collect::<Vec<_>>().join("\n"))
 }
 
 impl Reader<'_> {
-    fn line_at(&self, offset: usize) -> usize {
-        1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
-    }
-
     pub(crate) fn line(&self, item: &Item<'_>) -> usize {
-        self.line_at(item.span().start)
+        line_at(self.text, item.span().start)
     }
 
     pub(crate) fn blame(&mut self, item: &Item<'_>, what: impl Into<String>) {

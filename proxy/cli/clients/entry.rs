@@ -118,8 +118,13 @@ impl Entry {
     }
 }
 
+/// For words that come with no variables.
+pub(crate) fn shown_alone(words: &[String]) -> String {
+    shown(&words.iter().map(String::as_str).collect::<Vec<_>>(), Vec::new())
+}
+
 /// A command or a URL, without what is secret in it.
-pub(crate) fn shown(words: &[&str], variables: Vec<(String, String)>) -> String {
+fn shown(words: &[&str], variables: Vec<(String, String)>) -> String {
     let owned: Vec<_> = words.iter().flat_map(|it| it.split(' ')).map(String::from).collect();
     let secrets = secrets_of_command(&owned, variables.clone());
     let secrets: Vec<_> = secrets.iter().map(String::as_str).collect();

@@ -83,7 +83,7 @@ impl SettingsFile {
         let is_toml = place.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
         let syntax = if is_toml { Syntax::Toml } else { Syntax::Json };
         let document = syntax.parse(&text).map_err(|(at, cause)| {
-            let line = 1 + text.bytes().take(at).filter(|&byte| byte == b'\n').count();
+            let line = crate::render::line_at(&text, at);
             problem(Some(line as u64), cause)
         })?;
         Ok(Self { entries: entry::all_in(&document), place, bytes, text, encoding, syntax })

@@ -164,9 +164,7 @@ async fn perform(
         let Some(run) = runner.run(campaign, scenario, usual.as_ref()).await? else { break };
         let usual = usual.get_or_insert_with(|| run.outcome.usual.clone());
         let mut drilled = judge::judge(scenario, &run);
-        drilled
-            .changes
-            .extend(approved.iter().flat_map(|it| it.changes(&drilled)).collect::<Vec<_>>());
+        drilled.changes = approved.map(|it| it.changes(&drilled)).unwrap_or_default();
         let is_wanted = match arguments.shrink {
             Shrink::Unexpected => !drilled.as_expected,
             wanted => wanted == Shrink::All,

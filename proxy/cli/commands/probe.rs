@@ -16,9 +16,9 @@ use serde_json::Value;
 use super::Status;
 use super::http::runtime;
 use crate::approval::Approved;
-use crate::contracts::server::{Server, ServerFlags};
+use crate::contracts::server::{Server, ServerFlags, ensure_tool};
 use crate::render::probe::{Probed, Report};
-use crate::render::{self, RunFormat, nearest};
+use crate::render::{self, RunFormat};
 use baseline::Baseline;
 use plan::Plan;
 
@@ -118,16 +118,8 @@ async fn ask(
     approved: Option<&Baseline>,
 ) -> anyhow::Result<Vec<Reply>> {
     let tool_of = |call: &Call| snapshot.tools().iter().find(|it| it["name"] == *call.tool);
-    if let Some((line, call)) =
-        plan.calls.iter().find(|it| approved.is_none() && tool_of(&it.1).is_none())
-    {
-        let names: Vec<_> = snapshot.tools().iter().filter_map(|it| it["name"].as_str()).collect();
-        bail!(
-            "{}: the server has no tool `{}`.{}",
-            plan.place(*line),
-            call.tool,
-            nearest(&call.tool, &names)
-        );
+    for (line, call) in plan.calls.iter().filter(|_| approved.is_none()) {
+        ensure_tool(snapshot, &call.tool, &plan.place(*line))?;
     }
     let mut replies = Vec::new();
     for (_, call) in &plan.calls {

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, bail, ensure};
 use clap::{Args, ValueEnum};
 use hyper::HeaderMap;
 use hyper::header::{HeaderName, HeaderValue};
@@ -13,6 +13,7 @@ use mcpblame_transport::Program;
 use mcpblame_transport::client::{ClientError, Era, Options, Session, Target};
 use mcpblame_transport::http::Upstream;
 
+use crate::render::nearest;
 use crate::settings::values;
 
 pub(crate) const SERVER: &str = "The server";
@@ -52,6 +53,17 @@ pub(crate) struct Server {
     pub(crate) target: Target,
     pub(crate) options: Options,
     pub(crate) secrets: Vec<String>,
+}
+
+/// `place` is where a plan or a campaign names it.
+pub(crate) fn ensure_tool(snapshot: &Snapshot, tool: &str, place: &str) -> anyhow::Result<()> {
+    let names: Vec<_> = snapshot.tools().iter().filter_map(|it| it["name"].as_str()).collect();
+    ensure!(
+        names.contains(&tool),
+        "{place}: the server has no tool `{tool}`.{}",
+        nearest(tool, &names)
+    );
+    Ok(())
 }
 
 pub(crate) fn is_legacy(protocol_version: Option<&str>) -> bool {

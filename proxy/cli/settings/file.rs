@@ -69,7 +69,7 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn complain(&mut self, span: Range<usize>, what: String) {
-        let line = 1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
+        let line = crate::render::line_at(self.text, span.start);
         self.problems.push((line, what));
     }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::campaign::{Campaign, Scenario, Subject};
 use super::target::Target;
-use crate::clients::entry;
+use crate::clients::entry::shown_alone;
 use crate::render::{RunFormat, printable};
 
 pub(super) fn shown(
@@ -23,10 +23,6 @@ pub(super) fn shown(
     }
 }
 
-fn command(words: &[String]) -> String {
-    entry::shown(&words.iter().map(String::as_str).collect::<Vec<_>>(), Vec::new())
-}
-
 fn masked(arguments: &Value) -> String {
     mask::secrets_only(&arguments.to_string(), &[]).into_owned()
 }
@@ -37,7 +33,7 @@ fn faults(scenario: &Scenario) -> Vec<String> {
 
 fn as_json(campaign: &Campaign, target: &Target, hash: &str) -> Value {
     let (agent, calls) = match &campaign.subject {
-        Subject::Agent(words) => (Some(command(words)), &[][..]),
+        Subject::Agent(words) => (Some(shown_alone(words)), &[][..]),
         Subject::Client(client) => (None, &client.calls[..]),
     };
     let scenario = |it: &Scenario| {
@@ -75,7 +71,7 @@ fn text(campaign: &Campaign, target: &Target, hash: &str, shrinks: bool) -> Stri
     ];
     match &campaign.subject {
         Subject::Agent(words) => rows.extend([
-            ("Agent", command(words)),
+            ("Agent", shown_alone(words)),
             ("Calls", "the agent's own, to those tools only".into()),
         ]),
         Subject::Client(it) => {

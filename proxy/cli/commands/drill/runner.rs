@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use mcpblame_observe::Config;
 use mcpblame_store::{Watchers, random_hex};
 use mcpblame_transport::Program;
@@ -18,9 +18,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::campaign::{Campaign, Scenario, Subject};
 use super::target::Target;
-use crate::contracts::server::is_legacy;
+use crate::contracts::server::{ensure_tool, is_legacy};
 use crate::recorder::{Observed, Recorder};
-use crate::render::{nearest, shell_word};
+use crate::render::shell_word;
 use crate::settings::Recording;
 use crate::toml_file::place;
 
@@ -57,14 +57,8 @@ impl Runner {
         let is_sse = session.is_sse();
         session.close().await;
         ensure!(!is_sse, "the server speaks HTTP+SSE, and a drill needs Streamable HTTP or stdio");
-        let listed: Vec<_> = snapshot.tools().iter().filter_map(|it| it["name"].as_str()).collect();
-        let mut allowed = campaign.rules.tools.iter().zip(&campaign.tool_lines);
-        if let Some((tool, line)) = allowed.find(|it| !listed.contains(&it.0.as_str())) {
-            bail!(
-                "{}: the server has no tool `{tool}`.{}",
-                place(&campaign.path, *line),
-                nearest(tool, &listed)
-            );
+        for (tool, line) in campaign.rules.tools.iter().zip(&campaign.tool_lines) {
+            ensure_tool(&snapshot, tool, &place(&campaign.path, *line))?;
         }
         let era = if is_legacy(snapshot.identity().protocol_version.as_deref()) {
             Era::Legacy

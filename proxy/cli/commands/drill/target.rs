@@ -18,7 +18,7 @@ use crate::naming;
 use crate::settings::values;
 
 /// A variable's value that is shorter is taken for a setting.
-const SHORTEST_SECRET: usize = 8;
+const SHORTEST_HIDDEN_VALUE: usize = 8;
 
 #[derive(Args)]
 pub(super) struct TargetFlags {
@@ -61,7 +61,7 @@ impl TargetFlags {
                 &server.secrets,
             ),
         });
-        let shown = entry::shown(&words.iter().map(String::as_str).collect::<Vec<_>>(), Vec::new());
+        let shown = entry::shown_alone(&words);
         Ok(Target::new(server, name, shown, &words))
     }
 
@@ -107,7 +107,7 @@ impl TargetFlags {
         target
             .server
             .secrets
-            .extend(filled_in.take().into_iter().filter(|it| it.len() >= SHORTEST_SECRET));
+            .extend(filled_in.take().into_iter().filter(|it| it.len() >= SHORTEST_HIDDEN_VALUE));
         Ok(target)
     }
 
