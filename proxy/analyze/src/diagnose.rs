@@ -1,7 +1,7 @@
 //! What is worse than usual, since when, and what changed then.
 //!
-//! 1. `history` sorts a server's rows, and works out once how each went (`signs`), which stand or
-//!    fall together (`units`), and along which `axes` they can be split.
+//! 1. `history` sorts a server's rows, and works out once which are alike (`batches`), how each went
+//!    (`signs`), which stand or fall together (`units`), and along which `axes` they can be split.
 //! 2. Each `symptom` sorts the rows into hits and controls, and a `sample` weighs those.
 //! 3. `search` finds the slice, made of `terms`, in which the hits stand out.
 //! 4. `regression` asks it what got worse, and `vetting` checks the answer, with `tools`, `narrow` and
@@ -14,6 +14,7 @@
 mod assessment;
 mod axes;
 mod background;
+mod batches;
 mod causes;
 mod charts;
 mod contracts;
@@ -70,7 +71,8 @@ use crate::dataset::{Dataset, Role};
 use assessment::Assessment;
 use contracts::Contracts;
 use explain::Outcome;
-use history::{Batch, History};
+use batches::Batch;
+use history::History;
 use story::Story;
 use text::{account, advice, summary, timeline};
 
@@ -114,16 +116,15 @@ fn diagnose_server(data: Dataset, options: &Options) -> Diagnosis {
     let unit = context.unit;
 
     let contract_changes = story::contract_changes(context);
-    let ((splits, comparison), (findings, rulings)) = rayon::join(
-        || splits::of(context),
-        || {
-            (
-                findings::of(context, &contract_changes),
-                ruling::of(history, outcome, !context.form_changes.is_empty()),
-            )
-        },
-    );
-    let (causes, suspects) = causes::of(context);
+    let findings_and_rulings = || {
+        rayon::join(
+            || findings::of(context, &contract_changes),
+            || ruling::of(history, outcome, !context.form_changes.is_empty()),
+        )
+    };
+    let counts = || rayon::join(|| splits::of(context), || (causes::of(context), charts::of(context)));
+    let ((findings, rulings), ((splits, comparison), ((causes, suspects), charts))) =
+        rayon::join(findings_and_rulings, counts);
     let assessment = Assessment::new(context, &findings, &rulings, options);
     let (ruled_out, untestable) = advice::rulings(context, &rulings);
 
@@ -152,7 +153,7 @@ fn diagnose_server(data: Dataset, options: &Options) -> Diagnosis {
         account: account::sentences(context, &assessment),
         timeline: timeline::timeline(context, &contract_changes),
         next_steps: advice::next_step(context, &assessment).into_iter().collect(),
-        charts: charts::of(context),
+        charts,
         is_split: outcome.causes.is_empty() || context.stories[0].is_split(),
         causes,
         suspects,

@@ -22,9 +22,9 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let selection = arguments.filters.selection()?;
     let logs = arguments.sources.open(&selection)?;
-    let (sql, unread, records) = mcpblame_store::views(&logs, &selection);
+    let (sql, unread, has_records) = mcpblame_store::views(&logs, &selection);
     warn_of_unread(&unread);
-    if records == 0 {
+    if !has_records {
         return Err(arguments.sources.nothing_in(&logs, &Contents::default(), &arguments.filters));
     }
     match arguments.format {

@@ -42,12 +42,19 @@ pub struct Reach {
 
 /// Takes records one at a time, or as columns where the file has them.
 pub trait ColumnSink {
+    fn add(&mut self, record: Record);
+
     /// `None` if it takes no columns.
-    fn groups(&self) -> Option<Vec<Group>>;
-    fn reach(&self) -> Reach;
-    fn add(&mut self, record: &Record);
+    fn groups(&self) -> Option<Vec<Group>> {
+        None
+    }
+
     /// Only calls and sessions come this way.
-    fn add_columns(&mut self, columns: &Columns<'_>);
+    fn add_columns(&mut self, _: &Columns<'_>) {}
+
+    fn reach(&self) -> Reach {
+        Reach::default()
+    }
 }
 
 /// Zero stands for no text.

@@ -23,6 +23,10 @@ pub struct Parsed {
 }
 
 impl Parsed {
+    pub fn is_in_our_form(&self) -> bool {
+        !self.was_converted && self.mistyped.is_none()
+    }
+
     /// Whether its event's table has a place for all that the object held.
     pub fn fits_its_table(&self) -> bool {
         let fits = |event| {

@@ -24,7 +24,7 @@ pub use fields::{FIELDS, Field, Record};
 pub use from_json::{Parsed, parse_json};
 pub use json_schema::json_schema;
 pub use local_time::show_local_time;
-pub use plain_json::{Member, PlainLines};
+pub use plain_json::{Member, PlainLines, pick_fields};
 pub use selection::Selection;
 pub use session::{CallsSeen, SessionSummary};
 pub use text::Text;

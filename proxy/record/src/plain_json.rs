@@ -1,5 +1,5 @@
 //! Checks and splits a line as we write them, and converts nothing. It gives up on anything else, such
-//! as an unknown field or a value of another type, and `from_json` then reads that line.
+//! as an unknown or repeated field or a value of another type, and `from_json` then reads that line.
 
 use crate::fields::FIELD_COUNT;
 use crate::from_json::convert;
@@ -12,12 +12,15 @@ pub struct Member<'a> {
     pub value: &'a str,
 }
 
-impl Member<'_> {
-    pub fn set_in(&self, record: &mut Record) {
-        if let Some(value) = convert(Json::whole(self.value.as_bytes()), self.field.field_type) {
-            (self.field.set)(record, value);
-        }
+/// Only these fields of a line that [`PlainLines`] has taken. It reads no further than the last of them.
+pub fn pick_fields(line: &[u8], wanted: &[&'static Field]) -> Record {
+    let members = Json::whole(line).members().filter(|it| !it.1.is_null());
+    let members = members.filter_map(|(name, value)| Some((wanted.iter().find(|it| it.name == name)?, value)));
+    let mut record = Record::default();
+    for (field, value) in members.take(wanted.len()) {
+        convert(value, field.field_type).into_iter().for_each(|it| (field.set)(&mut record, it));
     }
+    record
 }
 
 /// No line holds this.
@@ -63,7 +66,7 @@ impl<'a> PlainLines<'a> {
         loop {
             let mut position = self.last[before].next;
             let spelt = self.last[position].spelt;
-            if starts_with(rest, spelt) {
+            if starts_with(rest, spelt) && !has[position] {
                 (rest, before, has[position]) = (&rest[spelt.len()..], position, true);
                 continue;
             }
@@ -75,7 +78,7 @@ impl<'a> PlainLines<'a> {
                 position = Field::named(&line[offset(quoted)..][..name.len()])?.position;
                 self.last[before].next = position;
             }
-            let field = &FIELDS[position];
+            let field = Some(&FIELDS[position]).filter(|_| !has[position])?;
             let spelt = after(&quoted[name.len() + 1..], b':')?;
             let end = after_value(spelt, field.field_type);
             rest = end.or_else(|| spelt.strip_prefix(b"null"))?;
@@ -203,11 +206,10 @@ mod tests {
 
     /// After a good line, so that its members may be repeats.
     fn read(line: &str) -> Option<Record> {
-        let (mut lines, mut record) = (PlainLines::default(), Record::default());
-        lines.split(LINE, |it| it.set_in(&mut record))?;
-        let has = lines.split(line, |it| it.set_in(&mut record))?;
-        FIELDS.iter().filter(|it| !has[it.position]).for_each(|it| (it.clear)(&mut record));
-        Some(record)
+        let mut lines = PlainLines::default();
+        lines.split(LINE, drop)?;
+        let has = lines.split(line, drop)?;
+        Some(pick_fields(line.as_bytes(), &Vec::from_iter(FIELDS.iter().filter(|it| has[it.position]))))
     }
 
     #[test]

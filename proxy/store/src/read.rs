@@ -9,15 +9,14 @@ mod spans;
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Chain, Cursor, Read};
 use std::path::{Path, PathBuf};
 
-use mcpblame_record::{Record, Timestamp};
+use bytes::Bytes;
+use mcpblame_record::{ColumnSink, Record, Timestamp};
 use serde::Serialize;
 
 use crate::folder::Folder;
-use crate::progress::{CountingReader, Progress};
-use crate::seen::SeenIds;
 use crate::{Liveness, lock, retention, table};
 use jsonl::Line;
 
@@ -54,6 +53,13 @@ impl Unread {
         self.files += other.files;
         self.problems.extend(other.problems);
     }
+
+    fn add_failure(&mut self, file: &str, read: io::Result<()>) {
+        if let Err(error) = read {
+            self.files += 1;
+            self.problems.push(Problem { file: file.to_owned(), line: None, cause: error.to_string() });
+        }
+    }
 }
 
 /// How a file turned out, for a caller that hands it to another reader.
@@ -68,38 +74,55 @@ pub(crate) enum Form {
 }
 
 pub(crate) fn is_parquet(path: &Path) -> bool {
-    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("parquet"))
-        || File::open(path).is_ok_and(|mut file| starts_as_parquet(&mut file))
-}
-
-fn starts_as_parquet(file: &mut File) -> bool {
     // A pipe, as in `<(zcat …)`, can be read only once.
     let mut magic = [0; 4];
-    file.metadata().is_ok_and(|it| it.is_file())
-        && file.read_exact(&mut magic).is_ok()
-        && magic == *PARQUET_MAGIC
+    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("parquet"))
+        || (path.is_file()
+            && File::open(path).and_then(|mut it| it.read_exact(&mut magic)).is_ok()
+            && magic == *PARQUET_MAGIC)
+}
+
+/// A file's or a pipe's bytes, by what they begin with.
+enum Content<R> {
+    Table(Bytes),
+    Text(Chain<Cursor<Vec<u8>>, R>),
+}
+
+impl<R: Read> Content<R> {
+    fn sniff(mut stream: R, path: Option<&Path>) -> io::Result<Self> {
+        let mut start = Vec::new();
+        stream.by_ref().take(PARQUET_MAGIC.len() as u64).read_to_end(&mut start)?;
+        if start == PARQUET_MAGIC || path.and_then(Path::extension).is_some_and(|it| it == "parquet") {
+            stream.read_to_end(&mut start)?;
+            return Ok(Self::Table(start.into()));
+        }
+        Ok(Self::Text(Cursor::new(start).chain(stream)))
+    }
+}
+
+/// `None` if it was compacted or pruned since the listing.
+fn open(path: &Path) -> io::Result<Option<File>> {
+    match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => Ok(None),
+        // A folder comes this far only if it could not be listed.
+        Ok(_) if path.is_dir() => std::fs::read_dir(path).map(|_| None),
+        file => file.map(Some),
+    }
+}
+
+/// Takes whole records, and no columns.
+struct Records<'a>(&'a mut dyn FnMut(Record));
+
+impl ColumnSink for Records<'_> {
+    fn add(&mut self, record: Record) {
+        self.0(record);
+    }
 }
 
 impl Logs {
-    /// Gives each record once, in no particular order.
+    /// Gives each record once.
     pub fn read(&self, each: &mut dyn FnMut(Record)) -> Unread {
-        let (mut unread, mut seen) = (Unread::default(), SeenIds::default());
-        let mut each = |record: Record| {
-            if self.admits(record.is_injected()) && seen.is_new(&record) {
-                each(record);
-            }
-        };
-        if self.has_stdin() {
-            read_stdin(self.progress(), &mut unread, &mut each);
-        }
-        self.in_listings(|paths| {
-            self.expect(&paths);
-            for path in paths {
-                read_file(&path, self.progress(), &mut unread, &mut each);
-            }
-        });
-        self.account_for_buckets(&mut unread);
-        unread
+        self.scan(&mut Records(each))
     }
 
     /// Gives the files, then those that have appeared meanwhile.
@@ -137,87 +160,42 @@ impl Logs {
     }
 }
 
-pub(crate) fn read_stdin(progress: &Progress, unread: &mut Unread, each: &mut dyn FnMut(Record)) {
-    let read = read_stream(CountingReader(io::stdin().lock(), progress), None, unread, each);
-    settle(read, "stdin", unread);
-}
-
-pub(crate) fn read_file(
-    path: &Path,
-    progress: &Progress,
-    unread: &mut Unread,
-    each: &mut dyn FnMut(Record),
-) -> Form {
-    let read = match File::open(path) {
-        // It was compacted or pruned since the listing.
-        Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => {
-            return Form::Gone;
-        }
-        Err(error) => Err(error),
-        Ok(_) if path.is_dir() => std::fs::read_dir(path).map(|_| Form::Gone),
-        Ok(file) if !path.is_file() => {
-            read_stream(CountingReader(file, progress), Some(path), unread, each)
-                .map(|_| Form::Irregular)
-        }
-        Ok(mut file) => {
-            if starts_as_parquet(&mut file) || path.extension().is_some_and(|it| it == "parquet") {
-                let bytes = file.metadata().map_or(0, |it| it.len());
-                table::read(file, each)
-                    .inspect(|()| progress.advance(bytes))
-                    .map(|()| Form::Parquet)
-            } else {
-                file.rewind().and_then(|()| {
-                    read_stream(CountingReader(file, progress), Some(path), unread, each)
-                })
-            }
-        }
+/// Gives every record of one file, repeats and all, on this thread. With no path it reads stdin.
+pub(crate) fn read_file(path: Option<&Path>, unread: &mut Unread, each: &mut dyn FnMut(Record)) {
+    let read = match path.map(open) {
+        None => read_stream(io::stdin().lock(), None, unread, each),
+        Some(file) => file.and_then(|it| it.map_or(Ok(()), |it| read_stream(it, path, unread, each))),
     };
-    settle(read, &path.display().to_string(), unread)
-}
-
-fn settle(read: io::Result<Form>, file: &str, unread: &mut Unread) -> Form {
-    read.unwrap_or_else(|error| {
-        unread.files += 1;
-        unread.problems.push(Problem {
-            file: file.to_owned(),
-            line: None,
-            cause: error.to_string(),
-        });
-        Form::Irregular
-    })
+    unread.add_failure(&Damage::new(path).file(), read);
 }
 
 fn read_stream(
-    mut stream: impl Read,
+    stream: impl Read,
     path: Option<&Path>,
     unread: &mut Unread,
     each: &mut dyn FnMut(Record),
-) -> io::Result<Form> {
-    let mut start = Vec::new();
-    stream.by_ref().take(PARQUET_MAGIC.len() as u64).read_to_end(&mut start)?;
-    if start == PARQUET_MAGIC {
-        stream.read_to_end(&mut start)?;
-        return table::read(bytes::Bytes::from(start), each).map(|()| Form::Irregular);
+) -> io::Result<()> {
+    let mut damage = Damage::new(path);
+    match Content::sniff(stream, path)? {
+        Content::Table(bytes) => table::read(bytes, each),
+        Content::Text(text) => jsonl::read(text, &mut |line| {
+            damage.sift(line, unread, each);
+            Ok(())
+        }),
     }
-    let (mut damage, mut is_plain) = (Damage::new(path), true);
-    let is_plain_text = jsonl::read(start.chain(stream), &mut |line| {
-        is_plain &=
-            line.parsed.as_ref().map_or(true, |it| !it.was_converted && it.mistyped.is_none());
-        damage.sift(line, unread, each);
-        Ok(())
-    });
-    Ok(if is_plain_text? && is_plain { Form::PlainJsonl } else { Form::Irregular })
 }
 
 /// Counts and names the bad lines of one file, or of stdin.
 struct Damage {
     path: Option<PathBuf>,
     lines: u64,
+    /// A value was in a form that another reader may take differently.
+    has_converted: bool,
 }
 
 impl Damage {
     fn new(path: Option<&Path>) -> Self {
-        Self { path: path.map(Into::into), lines: 0 }
+        Self { path: path.map(Into::into), lines: 0, has_converted: false }
     }
 
     fn file(&self) -> String {
@@ -227,6 +205,7 @@ impl Damage {
     fn sift(&mut self, line: Line<'_>, unread: &mut Unread, each: &mut dyn FnMut(Record)) {
         let cause = match line.parsed {
             Ok(parsed) => {
+                self.has_converted |= !parsed.is_in_our_form();
                 let mistyped = parsed.mistyped.filter(|_| parsed.record.event().is_some());
                 each(parsed.record);
                 let Some(field) = mistyped else { return };

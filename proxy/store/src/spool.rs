@@ -14,7 +14,7 @@ use mcpblame_record::{Event, GapReason, Record, Text};
 use crate::convert::Tables;
 use crate::folder::{self, Folder};
 use crate::gap::{Lost, gap};
-use crate::{Monitor, Progress, Unread, read};
+use crate::{Monitor, Unread, read};
 
 const MARK: &str = "spool";
 
@@ -82,7 +82,7 @@ pub(crate) struct Losses(BTreeMap<[Option<Text>; 2], Loss>);
 impl Losses {
     pub(crate) fn from_file(path: &Path) -> Self {
         let mut losses = Self::default();
-        read::read_file(path, &Progress::default(), &mut Unread::default(), &mut |record| {
+        read::read_file(Some(path), &mut Unread::default(), &mut |record| {
             let loss = losses.0.entry([record.server.clone(), record.side.clone()]).or_default();
             match record.event() {
                 Some(Event::Call) => loss.own.calls += 1,

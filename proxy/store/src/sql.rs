@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use mcpblame_record::{Event, FIELDS, Field, FieldType, Record, Selection, Timestamp};
+use mcpblame_record::{ColumnSink, Columns, Event, FIELDS, Field, FieldType, Group, Record, Selection, Timestamp};
+use rayon::prelude::*;
 
 use crate::read::{self, Form, LogFile};
 use crate::{Logs, Unread, table};
@@ -21,38 +22,52 @@ const MANY_FILES: usize = 16;
 const JOINED_ON: [&str; 6] = ["event", "id", "session_id", "server", "server_version", "transport"];
 const FIELDS_PER_PART: usize = 8;
 
-/// The SQL, what could not be read, and how many records there are.
-pub fn views(logs: &Logs, selection: &Selection) -> (String, Unread, u64) {
-    let (mut unread, mut inline, mut records) = (Unread::default(), Vec::new(), 0);
+/// Has every field decoded, so that damage in any shows, and notes whether there is a record at all.
+struct Survey {
+    has_records: bool,
+}
+
+impl ColumnSink for Survey {
+    fn add(&mut self, record: Record) {
+        self.has_records |= record.event().is_some();
+    }
+
+    fn groups(&self) -> Option<Vec<Group>> {
+        let keyed = FIELDS.iter().filter(|it| !matches!(it.field_type, FieldType::Float | FieldType::Time));
+        Some(vec![keyed.map(|it| it.name).collect()])
+    }
+
+    fn add_columns(&mut self, columns: &Columns<'_>) {
+        let is_record = |row: &usize| (columns.read)(0, *row).event().is_some();
+        self.has_records = self.has_records || columns.rows.iter().any(is_record);
+    }
+}
+
+/// The SQL, what could not be read, and whether there are any records.
+pub fn views(logs: &Logs, selection: &Selection) -> (String, Unread, bool) {
+    let (regular, pipes): (Vec<_>, Vec<_>) = logs.files().into_iter().partition(|it| it.path.is_file());
+    let mut survey = Survey { has_records: false };
+    let (mut unread, forms) = logs.scan_files(regular.iter().map(|it| it.path.clone()).collect(), &mut survey);
+    let with_form = |(file, form): (LogFile, Form)| match form {
+        Form::PlainJsonl if !extension_matches_content(&file.path) => (file, Form::Irregular),
+        form => (file, form),
+    };
+    let mut files: Vec<_> = regular.into_iter().zip(forms).map(with_form).collect();
+
+    // DuckDB would misread these, so the rows that we can read go into the SQL itself.
+    let mut inline = Vec::new();
     let mut keep = |record: Record| {
         let mut line = Vec::new();
         record.write_line(&mut line);
         inline.push(format!("({})", quote(String::from_utf8_lossy(&line).trim_end())));
     };
-    if logs.has_stdin() {
-        read::read_stdin(logs.progress(), &mut unread, &mut keep);
+    for (file, _) in files.iter().filter(|it| it.1 == Form::Irregular) {
+        read::read_file(Some(&file.path), &mut Unread::default(), &mut keep);
     }
-    let mut files = Vec::new();
-    for file in logs.files() {
-        let form = if file.path.is_file() {
-            let mut count = |record: Record| {
-                records += u64::from(record.event().is_some() && logs.admits(record.is_injected()))
-            };
-            match read::read_file(&file.path, logs.progress(), &mut unread, &mut count) {
-                Form::PlainJsonl if !extension_matches_content(&file.path) => Form::Irregular,
-                form => form,
-            }
-        } else {
-            Form::Irregular
-        };
-        if form == Form::Irregular {
-            // DuckDB would misread it, so the rows that we can read go into the SQL itself.
-            let problems = if file.path.is_file() { &mut Unread::default() } else { &mut unread };
-            read::read_file(&file.path, logs.progress(), problems, &mut keep);
-        }
-        files.push((file, form));
+    for path in logs.has_stdin().then_some(None).into_iter().chain(pipes.iter().map(|it| Some(&*it.path))) {
+        read::read_file(path, &mut unread, &mut keep);
     }
-    records += inline.len() as u64;
+    files.extend(pipes.into_iter().map(|it| (it, Form::Irregular)));
     logs.account_for_buckets(&mut unread);
 
     let killed: Vec<_> = logs.liveness().killed().map(|(nonce, _)| quote(nonce)).collect();
@@ -75,7 +90,7 @@ pub fn views(logs: &Logs, selection: &Selection) -> (String, Unread, u64) {
             event => join(columns_of(event).map(|it| format!("\"{}\"", it.name))),
         };
     }
-    (sql, unread, records)
+    (sql, unread, survey.has_records || !inline.is_empty())
 }
 
 /// DuckDB takes a file's compression from its name.
@@ -198,11 +213,14 @@ fn tables(files: &[(LogFile, Form)]) -> Option<String> {
     if all().count() <= MANY_FILES {
         return Some(read(patterns(files, |it| it.1 == Form::Parquet)?, "union_by_name = true, "));
     }
-    let schemas: HashMap<_, _> = all().map(|path| (path, table::schema_of(path))).collect();
-    let kinds = BTreeSet::from_iter(schemas.values()).into_iter();
-    let kinds =
-        kinds.filter_map(|kind| patterns(files, |it| schemas.get(&it.0.path) == Some(kind)));
-    kinds.map(|paths| read(paths, "")).reduce(|a, b| format!("{a}\n    UNION ALL BY NAME {b}"))
+    let kinds: HashMap<_, _> = Vec::from_iter(all()).into_par_iter().map(|path| (path, table::kind_of(path))).collect();
+    let reads = BTreeSet::from_iter(kinds.values()).into_iter().filter_map(|kind| {
+        let from = read(patterns(files, |it| kinds.get(&it.0.path) == Some(kind))?, "");
+        // With the event as a constant, a query opens no file of another.
+        let event = kind.as_ref().and_then(|it| it.event);
+        Some(event.map_or(String::new(), |it| format!("SELECT * REPLACE ('{}' AS event) ", it.word())) + &from)
+    });
+    reads.reduce(|a, b| format!("{a}\n    UNION ALL BY NAME {b}"))
 }
 
 /// Globs where they match only good files, so that the views also see files that come later.

@@ -21,7 +21,7 @@ use crate::lock;
 
 pub(crate) use checksum::sealed_times;
 pub(crate) use keys::KeyedTable;
-pub(crate) use rows::{has_only_our_columns, read, schema_of};
+pub(crate) use rows::{has_only_our_columns, kind_of, read};
 
 const CREATOR: &str = concat!("mcpblame version ", env!("CARGO_PKG_VERSION"));
 const BATCH_ROWS: usize = 256;

@@ -114,7 +114,8 @@ impl ColumnSink for DatasetBuilder {
         super::reach::of(&self.servers, first, self.selection.until)
     }
 
-    fn add(&mut self, record: &Record) {
+    fn add(&mut self, record: Record) {
+        let record = &record;
         let Some((server, event)) = self.place_of(record) else { return };
         let [session, run] = [&record.session_id, &record.run_id].map(|id| text_key(id.as_deref()));
         match event {

@@ -27,10 +27,6 @@ impl CompactTime {
 pub(crate) struct Span(pub(crate) Option<(CompactTime, CompactTime)>);
 
 impl Span {
-    pub(crate) fn at(time: CompactTime) -> Self {
-        Self((time != CompactTime::UNKNOWN).then_some((time, time)))
-    }
-
     pub(crate) fn add(&mut self, time: CompactTime) {
         if time != CompactTime::UNKNOWN {
             self.0 = Some(self.0.map_or((time, time), |it| (it.0.min(time), it.1.max(time))));

@@ -2,6 +2,7 @@
 
 use mcpblame_record::Timestamp;
 
+use super::batches::Batch;
 use super::diagnosis::{State, Verdict};
 use super::explanation::Strength;
 use super::findings::Finding;
@@ -37,24 +38,24 @@ impl Assessment {
         options: &Options,
     ) -> Self {
         let (history, outcome) = (context.history, context.outcome);
-        let period = || history.places().filter(|&it| !history.row(it).is_baseline);
         let (mut good, mut bad, mut starts) = (0, 0, [0; 2]);
-        for place in period() {
-            let row = history.row(place);
+        for Batch { row, place, count, .. } in history.all_batches().filter(|it| !it.row.is_baseline) {
             match history.sign(place) {
-                Sign::NoStart => starts[1] += 1,
-                Sign::Good if row.is_counted() => good += 1,
-                Sign::Error(number) if history.signs.signatures[number].is_expected => good += 1,
-                Sign::Error(_) | Sign::Hang => bad += 1,
+                Sign::NoStart => starts[1] += count,
+                Sign::Good if row.is_counted() => good += count,
+                Sign::Error(number) if history.signs.signatures[number].is_expected => good += count,
+                Sign::Error(_) | Sign::Hang => bad += count,
                 Sign::Good | Sign::Neutral => {}
             }
-            starts[0] += u64::from(row.is_session());
+            starts[0] += count * u64::from(row.is_session());
         }
         let is_mostly_bad = (bad > good && bad >= MIN_BAD_CALLS) || 2 * starts[1] > starts[0];
         let is_too_little = good + bad < MIN_CALLS.max(history.data.unrecorded.0);
-        let failures =
-            || period().filter(|&it| history.row(it).failed && history.sign(it) != Sign::NoStart);
-        let hides_versions = !history.is_stdio() && eras::hides_versions(history, failures());
+        let failures = history.all_batches().filter(|it| {
+            it.row.failed && !it.row.is_baseline && history.sign(it.place) != Sign::NoStart
+        });
+        let hides_versions = !history.is_stdio()
+            && eras::hides_versions(history, failures.map(|it| (it.place, it.count)));
 
         let is_grave = is_mostly_bad || findings.iter().any(|it| it.is_grave);
         let is_tied = outcome.suspects.iter().any(|it| it.strength == Strength::Cause);

@@ -16,23 +16,24 @@ pub(super) fn of(context: &Context<'_>, assessment: &Assessment) -> Vec<Backgrou
     let history = context.history;
     let blamed: Vec<_> =
         context.stories.iter().map(|it| (&it.cause.symptom, it.cause.rows(history))).collect();
-    let (mut calls, mut errors) =
-        (vec![0; history.tools.names.len()], HashMap::<_, u64>::default());
-    for place in history.places().filter(|&it| history.row(it).is_in_totals()) {
-        calls[history.tool(place) as usize] += 1;
-        let Sign::Error(number) = history.sign(place) else { continue };
+    let mut calls = vec![0; history.tools.names.len()];
+    for batch in history.all_batches().filter(|it| it.row.is_in_totals()) {
+        calls[history.tool(batch.place) as usize] += batch.count;
+    }
+    let error_of = |place| {
+        let Sign::Error(number) = history.sign(place) else { return None };
+        let signature = &history.signs.signatures[number];
         // What fails most of the time is not called usual, even if it always did.
-        let is_usual = history.signs.signatures[number].is_expected
-            || !(assessment.is_mostly_bad && blamed.is_empty());
-        let is_new = context
-            .stories
-            .iter()
-            .any(|it| it.error == Some((&history.signs.signatures[number], true)));
-        if is_usual
-            && !is_new
-            && !blamed.iter().any(|it| it.0.is_hit(history, place) && it.1.has(history, place))
-        {
-            *errors.entry((history.tool(place), number)).or_default() += 1;
+        let is_usual = signature.is_expected || !(assessment.is_mostly_bad && blamed.is_empty());
+        let is_new = context.stories.iter().any(|it| it.error == Some((signature, true)));
+        let row = history.row(place);
+        let may_be_blamed = blamed.iter().any(|it| it.0.is_hit(history, place) && it.1.may_have(row));
+        (row.is_in_totals() && is_usual && !is_new).then_some(((history.tool(place), number), may_be_blamed))
+    };
+    let mut errors = HashMap::<_, u64>::default();
+    for (place, (error, may_be_blamed)) in history.judged(error_of) {
+        if !(may_be_blamed && blamed.iter().any(|it| it.0.is_hit(history, place) && it.1.has(history, place))) {
+            *errors.entry(error).or_default() += 1;
         }
     }
     let mut errors: Vec<_> = errors.into_iter().collect();

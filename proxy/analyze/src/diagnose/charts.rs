@@ -59,9 +59,8 @@ pub(super) fn of(context: &Context<'_>) -> Option<Charts> {
 
     let mut minutes = vec![(0, 0); 60];
     let tools = story.filter(|it| it.unit == Unit::Calls).map(|it| &it.cause.tools);
-    let places =
-        history.places().filter(|&it| tools.is_none_or(|all| all.contains(&history.tool(it))));
-    for (place, is_bad) in places.filter_map(|it| Some((it, counter.is_bad(it)?))) {
+    let is_shown = |place| tools.is_none_or(|all| all.contains(&history.tool(place)));
+    for (place, is_bad) in history.judged(|it| counter.is_bad(it).filter(|_| is_shown(it))) {
         let row = history.row(place);
         let Some(time) = row.time.micros() else { continue };
         let place = ((time.clamp(first, last) - start) / step) as usize;

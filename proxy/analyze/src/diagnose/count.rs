@@ -4,7 +4,8 @@ use foldhash::HashMap;
 
 use super::diagnosis::{Rate, Unit};
 use super::explanation::Explanation;
-use super::history::{Batch, History};
+use super::batches::Batch;
+use super::history::History;
 use super::stats::wilson;
 use super::terms::{Filter, by_facet, facets_of};
 
@@ -44,7 +45,7 @@ pub(super) struct Counter<'a> {
 }
 
 impl Counter<'_> {
-    /// `None` for a row that is not counted.
+    /// `None` for a row that is not counted. It is the same for all rows of a batch.
     pub(super) fn is_bad(self, place: u32) -> Option<bool> {
         let (history, row) = (self.history, self.history.row(place));
         let is_counted = row.is_counted() && (self.unit == Unit::Sessions || !row.is_session());
@@ -90,8 +91,10 @@ impl Counter<'_> {
         // Rows and their holders are summed by their sets of bits, of which there are few.
         let mut calls = HashMap::<u64, [u64; 2]>::default();
         let sessions = &history.data.sessions;
-        let mut holders = vec![[0_u64; 2]; history.units.count as usize + sessions.len()];
-        for (place, is_bad) in history.places().filter_map(|it| Some((it, self.is_bad(it)?))) {
+        let of_sessions = if self.unit == Unit::Sessions { sessions.len() } else { 0 };
+        let mut holders = vec![[0_u64; 2]; history.units.count as usize + of_sessions];
+        let may_count = |it| selectors.iter().any(|selector| selector.0.may_have(history.row(it)));
+        for (place, is_bad) in history.judged(|it| self.is_bad(it).filter(|_| may_count(it))) {
             let all = bits_of(place);
             let bits = excepted
                 .iter()

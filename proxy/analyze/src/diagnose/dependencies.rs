@@ -6,7 +6,8 @@ use mcpblame_record::Text;
 
 use super::diagnosis::DependencyChange;
 use super::explanation::Explanation;
-use super::history::{Batch, History};
+use super::batches::Batch;
+use super::history::History;
 use super::terms::Filter;
 use super::text::words::most_common;
 use crate::dataset::{Installed, Source};

@@ -8,14 +8,17 @@ const MAX_ERAS: usize = 16;
 /// A version that answers one call in five may have been there for some fifteen before its first.
 const UNSEEN_TURNS: f64 = 3.0;
 
-/// Most of these rows name no build, and others do: a balancer may hide the bad one.
-pub(super) fn hides_versions(history: &History, places: impl Iterator<Item = u32> + Clone) -> bool {
-    let is_hidden = |place: &u32| {
-        let source = &history.data.sources[history.row(*place).source];
-        source.version.is_none() && source.build.is_none()
+/// Most of these rows name no build, and others do: a balancer may hide the bad one. Each place comes
+/// with the number of rows that it stands for.
+pub(super) fn hides_versions(history: &History, places: impl Iterator<Item = (u32, u64)>) -> bool {
+    let sources = history.data.sources.iter();
+    let is_hidden: Vec<_> = sources.map(|(_, it)| it.version.is_none() && it.build.is_none()).collect();
+    let excess = |(place, count): (u32, u64)| {
+        if is_hidden[history.row(place).source as usize] { count as i64 } else { -(count as i64) }
     };
     !history.axes[VERSION].values.is_empty()
-        && 2 * places.clone().filter(is_hidden).count() > places.count()
+        && is_hidden.contains(&true)
+        && places.map(excess).sum::<i64>() > 0
 }
 
 /// One for each of the latest versions, if there are several.

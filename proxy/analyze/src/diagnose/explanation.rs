@@ -91,9 +91,7 @@ impl Explanation {
     /// The places of its hits in the period.
     pub(super) fn hits<'a>(&'a self, history: &'a History) -> impl Iterator<Item = u32> + 'a {
         let filter = Filter::blamed(history, &self.terms).in_period();
-        history
-            .places()
-            .filter(move |&it| self.symptom.is_hit(history, it) && filter.has(history, it))
+        filter.judged(history, |it| self.symptom.is_hit(history, it).then_some(())).map(|it| it.0)
     }
 }
 
@@ -119,7 +117,7 @@ pub(super) fn ties<'a>(
     };
     candidates
         .iter()
-        .filter(|it| it.gain >= best.gain - TIE)
+        .filter(|it| it.gain >= best.gain - TIE && it.term.axis_number() != best.term.axis_number())
         .filter(is_tied)
         .filter(is_new_axis)
         .collect()

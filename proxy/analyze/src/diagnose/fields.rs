@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use mcpblame_contract::shape::{Kind, parent_of};
 use mcpblame_record::{Flag, Text};
 
+use super::batches::Summary;
 use super::history::History;
 use super::signs::Sign;
 
@@ -130,21 +131,21 @@ fn hits_if_parted(shown: &[(bool, &Uses)]) -> Option<u64> {
 
 pub(super) fn suspects(history: &History) -> Vec<Suspect> {
     let (data, mut tools) = (&history.data, BTreeMap::<u32, BTreeMap<&Text, Uses>>::new());
-    for place in
-        history.places().filter(|&it| !data.shapes.is_empty() && history.sign(it) == Sign::Good)
-    {
-        let (row, ending) = (history.row(place), &data.endings[history.row(place).ending]);
-        if let Some(shape) = ending
-            .shape
-            .as_ref()
-            .filter(|_| !ending.has(Flag::PartialOutline) && !ending.is_empty())
-        {
-            let uses = tools.entry(history.tool(place)).or_default().entry(shape).or_default();
-            let groups = [row.source as usize, place as usize * TIME_BINS / data.rows.len()];
-            uses.0
-                .iter_mut()
-                .zip(groups)
-                .for_each(|(calls, group)| *calls.entry(group).or_default() += 1);
+    let shape_of = |place| {
+        let ending = &data.endings[history.row(place).ending];
+        let is_whole = history.sign(place) == Sign::Good && !ending.has(Flag::PartialOutline) && !ending.is_empty();
+        ending.shape.as_ref().filter(|it| is_whole && data.shapes.contains_key(*it))
+    };
+    let mut calls = HashMap::<_, u64>::default();
+    for (place, ()) in history.judged(|it| shape_of(it).map(drop)) {
+        *calls.entry((history.batch(place), place as usize * TIME_BINS / data.rows.len())).or_default() += 1;
+    }
+    for ((batch, bin), count) in calls {
+        let Summary { place, row, .. } = history.batches.all[batch];
+        let Some(shape) = shape_of(place) else { continue };
+        let uses = tools.entry(history.tool(place)).or_default().entry(shape).or_default();
+        for (calls, group) in uses.0.iter_mut().zip([row.source as usize, bin]) {
+            *calls.entry(group).or_default() += count;
         }
     }
     let mut found: Vec<_> =

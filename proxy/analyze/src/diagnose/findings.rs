@@ -15,7 +15,8 @@ use mcpblame_record::{NoticeKind, Text};
 use serde::Serialize;
 
 use super::Context;
-use super::history::{Batch, History};
+use super::batches::Batch;
+use super::history::History;
 use super::text::words::{quoted, ranked};
 use crate::dataset::{Notice, Row};
 
@@ -119,28 +120,36 @@ fn notices(history: &History, kind: NoticeKind) -> impl Iterator<Item = &Notice>
     history.data.notices.iter().filter(move |notice| notice.kind == kind)
 }
 
-/// The calls of each session that had a failure, in order.
-struct Troubled(Vec<Row>);
+/// The places of the calls of each session and tenant that had a failure, in order.
+struct Troubled<'a> {
+    history: &'a History,
+    places: Vec<u32>,
+}
 
-impl Troubled {
-    fn of(history: &History) -> Self {
+impl<'a> Troubled<'a> {
+    fn new(history: &'a History) -> Self {
         let sessions = &history.data.sessions;
         let is_troubled: Vec<_> = sessions.iter().map(|it| it.has_counted_failure).collect();
-        let is_wanted =
-            |row: &&Row| is_troubled[row.session as usize] && row.time.micros().is_some();
-        let mut rows: Vec<_> = history.period_rows().filter(is_wanted).copied().collect();
-        rows.sort_by_key(|row| (row.session, row.tenant));
-        Self(rows)
+        let is_wanted = |row: &Row| is_troubled[row.session as usize] && row.time.micros().is_some();
+        let places = history.period_places(|_| true).filter(|&it| is_wanted(history.row(it)));
+        let mut keys: Vec<_> = places.map(|it| u64::from(history.row(it).session) << 32 | u64::from(it)).collect();
+        keys.sort_unstable();
+        let mut places: Vec<_> = keys.into_iter().map(|it| it as u32).collect();
+        for own in places.chunk_by_mut(|&a, &b| history.row(a).session == history.row(b).session) {
+            own.sort_by_key(|&it| history.row(it).tenant);
+        }
+        Self { history, places }
     }
 
-    fn sessions(&self) -> impl Iterator<Item = &[Row]> {
-        self.0.chunk_by(|a, b| (a.session, a.tenant) == (b.session, b.tenant))
+    fn sessions(&self) -> impl Iterator<Item = &[u32]> {
+        let caller = |place| (self.history.row(place).session, self.history.row(place).tenant);
+        self.places.chunk_by(move |&a, &b| caller(a) == caller(b))
     }
 }
 
 /// In the order of the rules, and the largest of each first.
 pub(super) fn of(context: &Context<'_>, changes: &[ContractChange]) -> Vec<Finding> {
-    let troubled = Troubled::of(context.history);
+    let troubled = Troubled::new(context.history);
     let mut findings = sessions::findings(context, &troubled);
     findings.extend(wire::findings(context.history, &troubled));
     findings.extend(contract::findings(context, changes));

@@ -319,7 +319,7 @@ impl Trial {
             let shown = symptom.shows(history, place).or(is_other_error.then_some(false));
             side.zip(shown)
                 .into_iter()
-                .for_each(|(is_candidate, is_hit)| table.add(is_candidate, is_hit));
+                .for_each(|(is_candidate, is_hit)| table.add(is_candidate, is_hit, 1));
         }
         table
     }

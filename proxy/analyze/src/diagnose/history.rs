@@ -3,46 +3,20 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use mcpblame_record::{Flag, Text, Timestamp};
+use mcpblame_record::{Text, Timestamp};
 use rayon::prelude::*;
 
 use super::axes::{self, Axis};
+use super::batches::{Batch, Batches, Summary};
 use super::cycle::MINUTE_MICROS;
-use super::signs::{Sign, Signs};
+use super::signs::{self, Sign, Signs};
 use super::typical::{self, Typical};
 use super::units::Units;
 use super::{Options, sessions};
-use crate::dataset::{CompactTime, Dataset, Ending, Interner, Request, Role, Row, Source, Span};
+use crate::dataset::{CompactTime, Dataset, Interner, Row, Span};
 
 /// A row this far from all the others has a clock that is wrong.
 const STRAY_MICROS: i64 = 30 * 24 * 60 * MINUTE_MICROS;
-
-/// Rows that differ only in their time, session and tenant, with their values looked up.
-#[derive(Clone, Copy)]
-pub(super) struct Batch<'a> {
-    pub(super) source: &'a Source,
-    pub(super) request: &'a Request,
-    pub(super) ending: &'a Ending,
-    /// The first of them.
-    pub(super) row: Row,
-    pub(super) count: u64,
-    pub(super) seen: Span,
-}
-
-impl Batch<'_> {
-    pub(super) fn has_failed(&self) -> bool {
-        self.row.failed && self.row.is_counted()
-    }
-
-    /// It failed, or it reads as if it had.
-    pub(super) fn is_bad(&self) -> bool {
-        self.has_failed() || self.ending.has(Flag::SuspectedError)
-    }
-
-    pub(super) fn has_passed(&self) -> bool {
-        !self.row.failed && self.row.is_counted()
-    }
-}
 
 /// The names of tools, and the methods of requests that have no tool.
 pub(super) struct Tools {
@@ -80,7 +54,7 @@ pub(super) struct History {
     pub(super) refusals: HashMap<Text, String>,
     /// For each session whose handshake or tool list did not come about, how that ended.
     pub(super) stalls: HashMap<u32, u32>,
-    batches: Vec<(Row, u64, Span)>,
+    pub(super) batches: Batches,
 }
 
 impl History {
@@ -92,22 +66,20 @@ impl History {
             (row.time, !row.is_session(), row.failed, row.duration_ms.to_bits())
         });
         let tools = Tools::new(&data);
-        let (batches, (typical, units)) = rayon::join(
-            || batches(data.rows.iter()),
-            || {
-                (
-                    typical::of_tools(&data, &tools.of_request, tools.names.len(), |_| true),
-                    Units::new(&data),
-                )
-            },
-        );
-        let signs = Signs::new(&data, &tools.of_request, &typical, &starts.failed, options);
+        let typical = typical::of_tools(&data, &tools.of_request, tools.names.len(), |_| true);
+        let traits = |row: &Row| {
+            let of_call = typical[tools.of(row) as usize].traits(row);
+            of_call << 2 | signs::traits_of_session(&data, &starts.failed, row)
+        };
+        let (batches, units) = rayon::join(|| Batches::new(&data.rows, traits), || Units::new(&data));
+        let signs = Signs::new(&data, &batches, &tools, &typical, &starts.failed, options);
         let mut sightings = vec![Span::default(); data.sources.len()];
-        for (row, _, seen) in &batches {
-            let known = &mut sightings[row.source as usize];
-            *known = Span::covering([*known, *seen]);
+        for batch in &batches.all {
+            let known = &mut sightings[batch.row.source as usize];
+            *known = Span::covering([*known, batch.seen]);
         }
-        let requests = batches.iter().filter(|it| it.0.is_counted()).map(|it| (it.0.request, it.1));
+        let counted = batches.all.iter().filter(|it| it.row.is_counted());
+        let requests = counted.map(|it| (it.row.request, it.count.into()));
         let axes = axes::of_fields(&data, &sightings, requests);
         let (refusals, stalls) = (starts.refusals, starts.stalls);
         let mut names = Interner::default();
@@ -135,7 +107,12 @@ impl History {
 
     #[inline]
     pub(super) fn sign(&self, place: u32) -> Sign {
-        self.signs.of_rows[place as usize]
+        self.signs.of_batches[self.batch(place)]
+    }
+
+    #[inline]
+    pub(super) fn batch(&self, place: u32) -> usize {
+        self.batches.of_rows[place as usize] as usize
     }
 
     #[inline]
@@ -159,12 +136,26 @@ impl History {
             ..rows.partition_point(|it| it.time <= last) as u32
     }
 
-    /// The rows that findings are of.
-    pub(super) fn period_rows(&self) -> impl Iterator<Item = &Row> + Clone {
-        self.data
-            .rows
-            .iter()
-            .filter(|row| row.is_in_totals() && !(row.failed && self.signs.is_expected(row)))
+    /// The rows that `judge` has an answer for. It is asked only about the first row of each batch.
+    pub(super) fn judged<T: Copy, F: Fn(u32) -> Option<T>>(
+        &self,
+        judge: F,
+    ) -> impl DoubleEndedIterator<Item = (u32, T)> + Clone + use<'_, T, F> {
+        let answers: Vec<_> = self.batches.all.iter().map(|it| judge(it.place)).collect();
+        let end = if answers.iter().any(Option::is_some) { self.places().end } else { 0 };
+        let rows = (0..end).zip(&self.batches.of_rows[..end as usize]);
+        rows.filter_map(move |(place, &batch)| Some((place, answers[batch as usize]?)))
+    }
+
+    /// The places of the rows that findings are of, in the batches that are wanted.
+    pub(super) fn period_places(
+        &self,
+        is_wanted: impl Fn(&Row) -> bool,
+    ) -> impl Iterator<Item = u32> + Clone {
+        let is_taken = move |row: &Row| {
+            row.is_in_totals() && !(row.failed && self.signs.is_expected(row)) && is_wanted(row)
+        };
+        self.judged(move |place| is_taken(self.row(place)).then_some(())).map(|it| it.0)
     }
 
     /// Those of the period, without the errors that are expected.
@@ -173,22 +164,38 @@ impl History {
     }
 
     pub(super) fn all_batches(&self) -> impl Iterator<Item = Batch<'_>> + Clone {
-        self.batches.iter().map(|&(row, count, seen)| Batch { count, seen, ..self.single(&row) })
+        self.batches.all.iter().map(|it| self.looked_up(it))
     }
 
-    pub(super) fn batched<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Vec<Batch<'_>> {
-        let looked_up = |(row, count, seen)| Batch { count, seen, ..self.single(&row) };
-        batches(rows).into_iter().map(looked_up).collect()
+    /// Batches of only these rows.
+    pub(super) fn batched(&self, places: impl Iterator<Item = u32>) -> Vec<Batch<'_>> {
+        let (mut summaries, mut numbers) = (Vec::new(), vec![None; self.batches.all.len()]);
+        for place in places {
+            let number = *numbers[self.batch(place)].get_or_insert_with(|| {
+                summaries.push(Summary::starting_at(place, self.row(place)));
+                summaries.len() - 1
+            });
+            summaries[number].add(self.row(place));
+        }
+        summaries.iter().map(|it| self.looked_up(it)).collect()
     }
 
-    pub(super) fn single(&self, row: &Row) -> Batch<'_> {
+    pub(super) fn single(&self, place: u32) -> Batch<'_> {
+        let mut summary = Summary::starting_at(place, self.row(place));
+        summary.add(self.row(place));
+        self.looked_up(&summary)
+    }
+
+    #[inline]
+    fn looked_up(&self, &Summary { row, place, count, seen }: &Summary) -> Batch<'_> {
         Batch {
             source: &self.data.sources[row.source],
             request: &self.data.requests[row.request],
             ending: &self.data.endings[row.ending],
-            row: *row,
-            count: 1,
-            seen: Span::at(row.time),
+            row,
+            place,
+            count: count.into(),
+            seen,
         }
     }
 
@@ -220,19 +227,4 @@ impl History {
     pub(super) fn is_stdio(&self) -> bool {
         self.data.sources.iter().any(|(_, source)| source.is_stdio)
     }
-}
-
-fn batches<'a>(rows: impl Iterator<Item = &'a Row>) -> Vec<(Row, u64, Span)> {
-    let mut numbers = HashMap::<(u32, u32, u32, Role, bool, bool), usize>::default();
-    let mut batches = Vec::<(Row, u64, Span)>::new();
-    for row in rows {
-        let key = (row.source, row.request, row.ending, row.role, row.failed, row.is_baseline);
-        let number = *numbers.entry(key).or_insert_with(|| {
-            batches.push((*row, 0, Span::default()));
-            batches.len() - 1
-        });
-        batches[number].1 += 1;
-        batches[number].2.add(row.time);
-    }
-    batches
 }

@@ -112,7 +112,7 @@ fn scopes(history: &History, symptom: &Symptom, all: &[Observation]) -> Vec<Scop
         vec![Scope { observations: all.to_vec(), tool: None, condition: None, share: WHOLE_SHARE }];
 
     let mut of_tools = vec![Vec::new(); history.tools.names.len()];
-    all.iter().for_each(|it| of_tools[history.tool(it.place) as usize].push(*it));
+    all.iter().for_each(|it| of_tools[it.tool(history) as usize].push(*it));
     let hits = of_tools.iter().map(|own| own.iter().filter(|it| it.is_hit).count() as u64);
     let mut tools = ranked((0..).zip(hits).filter(|it| it.1 > 0));
     let has_several = tools.len() > 1;

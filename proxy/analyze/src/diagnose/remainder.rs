@@ -1,5 +1,7 @@
 //! The rows that no cause accounts for yet, and plain counts of a symptom among them.
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
@@ -7,24 +9,32 @@ use super::explanation::Explanation;
 use super::history::History;
 use super::sample::{Evidence, Matching, Observation, Sample, observe};
 use super::stats::Table;
-use super::symptom::{Symptom, Test};
+use super::symptom::Symptom;
 use super::terms::{Comparison, Filter, Term};
 
 /// What one thread counts at a time.
-const STRETCH_ROWS: usize = 1 << 16;
+const STRETCH_ROWS: usize = 1 << 18;
 
-type Counted = (Test, Vec<Term>, Vec<Table>);
+/// For each batch, how many of its rows are outside a slice, and how many inside.
+type Sides = Arc<[[u32; 2]]>;
 
 pub(super) struct Remainder<'a> {
     pub(super) history: &'a History,
-    is_left: Vec<bool>,
-    /// Each step of vetting asks for the same tables again.
-    counted: Mutex<Vec<Counted>>,
+    is_removed: Vec<bool>,
+    /// For each batch, how many of its rows are left.
+    counts: Vec<u32>,
+    /// Each step of vetting asks about the same slice again.
+    last_counted: Mutex<Option<(Comparison, Sides)>>,
 }
 
 impl<'a> Remainder<'a> {
     pub(super) fn new(history: &'a History) -> Self {
-        Self { history, is_left: vec![true; history.data.rows.len()], counted: Mutex::default() }
+        Self {
+            history,
+            is_removed: vec![false; history.data.rows.len()],
+            counts: history.batches.all.iter().map(|it| it.count).collect(),
+            last_counted: Mutex::default(),
+        }
     }
 
     pub(super) fn remove(&mut self, explanation: &Explanation) {
@@ -33,26 +43,30 @@ impl<'a> Remainder<'a> {
         };
         let terms = explanation.terms.iter().map(with_retries).collect();
         let rows = Explanation { terms, ..explanation.clone() }.rows(self.history);
-        self.counted.get_mut().clear();
-        for (place, is_left) in (0..).zip(&mut self.is_left) {
-            *is_left &= !rows.has(self.history, place);
-        }
+        self.remove_rows(rows.judged(self.history, |_| Some(())));
     }
 
     pub(super) fn without_baseline(mut self) -> Self {
-        self.counted.get_mut().clear();
-        let rows = self.history.data.rows.iter();
-        rows.zip(&mut self.is_left).for_each(|(row, is_left)| *is_left &= !row.is_baseline);
+        let history = self.history;
+        self.remove_rows(history.judged(|it| history.row(it).is_baseline.then_some(())));
         self
+    }
+
+    fn remove_rows(&mut self, places: impl Iterator<Item = (u32, ())>) {
+        *self.last_counted.get_mut() = None;
+        for (place, ()) in places {
+            let was_removed = std::mem::replace(&mut self.is_removed[place as usize], true);
+            self.counts[self.history.batch(place)] -= u32::from(!was_removed);
+        }
     }
 
     #[inline]
     pub(super) fn has(&self, place: u32) -> bool {
-        self.is_left[place as usize]
+        !self.is_removed[place as usize]
     }
 
     pub(super) fn observe(&self, symptom: &Symptom, matching: Matching) -> Vec<Observation> {
-        observe(self.history, symptom, |place| self.has(place), matching)
+        observe(self, symptom, &Filter::new(self.history, &[]), matching)
     }
 
     /// With each hit set against controls of its own tool.
@@ -62,8 +76,7 @@ impl<'a> Remainder<'a> {
         filter: &Filter,
         evidence: Evidence,
     ) -> Sample<'a> {
-        let is_kept = |place| self.has(place) && filter.has(self.history, place);
-        let observations = observe(self.history, symptom, is_kept, Matching::Tool);
+        let observations = observe(self, symptom, filter, Matching::Tool);
         Sample::new(self.history, observations, evidence, Matching::Tool)
     }
 
@@ -73,9 +86,12 @@ impl<'a> Remainder<'a> {
         symptom: &Symptom,
         comparison: &Comparison,
     ) -> impl DoubleEndedIterator<Item = (u32, bool, bool)> + Clone {
-        self.history.places().filter(|&it| self.has(it)).filter_map(|place| {
-            let is_hit = symptom.shows(self.history, place)?;
-            Some((place, comparison.side(self.history, place)?, is_hit))
+        let (history, Comparison { inside, both }) = (self.history, comparison);
+        let is_whole = !inside.splits_batches(history);
+        let judge = move |it| Some((inside.may_have(history.row(it)), symptom.shows(history, it)?));
+        let rows = both.clone().judged(history, judge).filter(|it| self.has(it.0));
+        rows.map(move |(place, (may_be_inside, is_hit))| {
+            (place, may_be_inside && (is_whole || inside.has(history, place)), is_hit)
         })
     }
 
@@ -92,38 +108,51 @@ impl<'a> Remainder<'a> {
             .places_between(first.unwrap_or(window.start), last.map_or(window.end - 1, |it| it.0));
     }
 
-    /// One for each tool.
-    pub(super) fn tables(&self, symptom: &Symptom, terms: &[Term]) -> Vec<Table> {
-        if let Some(known) =
-            self.counted.lock().iter().find(|it| it.1 == terms && it.0 == symptom.test)
-        {
-            return known.2.clone();
-        }
-        let tables = self.count(symptom, terms);
-        self.counted.lock().push((symptom.test.clone(), terms.into(), tables.clone()));
-        tables
+    /// The first place of each batch, with how many of its rows are outside the slice and inside it.
+    pub(super) fn sides(&self, comparison: Comparison) -> impl Iterator<Item = (u32, [u32; 2])> {
+        let known = self.last_counted.lock().clone().filter(|it| it.0 == comparison);
+        let sides = known.map_or_else(|| self.count(&comparison), |it| it.1);
+        *self.last_counted.lock() = Some((comparison, sides.clone()));
+        let batches = self.history.batches.all.iter().enumerate();
+        batches.map(move |(number, it)| (it.place, sides[number])).filter(|it| it.1 != [0; 2])
     }
 
-    fn count(&self, symptom: &Symptom, terms: &[Term]) -> Vec<Table> {
-        let (history, comparison) = (self.history, Comparison::new(self.history, terms));
-        let none = || vec![Table::default(); history.tools.names.len()];
-        let count = |start: u32| {
-            let mut tables = none();
-            for place in (start..history.places().end).take(STRETCH_ROWS).filter(|&it| self.has(it))
-            {
-                let shown = comparison
-                    .side(history, place)
-                    .and_then(|it| Some((it, symptom.shows(history, place)?)));
-                shown
-                    .into_iter()
-                    .for_each(|it| tables[history.tool(place) as usize].add(it.0, it.1));
+    fn count(&self, comparison: &Comparison) -> Sides {
+        let (history, Comparison { inside, both }) = (self.history, comparison);
+        let batches = history.batches.all.iter();
+        if !inside.splits_batches(history) && !both.splits_batches(history) {
+            let sides = batches.zip(&self.counts).map(|(batch, &count)| {
+                let count = if both.may_have(&batch.row) { count } else { 0 };
+                if inside.may_have(&batch.row) { [0, count] } else { [count, 0] }
+            });
+            return sides.collect();
+        }
+        let none = || vec![[0; 2]; self.counts.len()];
+        let count = |mut sides: Vec<[u32; 2]>, place: u32| {
+            if let Some(is_inside) = comparison.side(history, place).filter(|_| self.has(place)) {
+                sides[history.batch(place)][usize::from(is_inside)] += 1;
             }
-            tables
+            sides
         };
-        let sum = |a: Vec<Table>, b| {
-            a.into_iter().zip(b).map(|it: (_, _)| [it.0, it.1].into_iter().sum()).collect()
+        let sum = |a: Vec<[u32; 2]>, b: Vec<[u32; 2]>| {
+            a.iter().zip(b).map(|(a, b)| [a[0] + b[0], a[1] + b[1]]).collect()
         };
-        history.places().into_par_iter().step_by(STRETCH_ROWS).map(count).reduce(none, sum)
+        let places = history.places().into_par_iter().with_min_len(STRETCH_ROWS);
+        places.fold(none, count).reduce(none, sum).into()
+    }
+
+    /// One for each tool.
+    pub(super) fn tables(&self, symptom: &Symptom, terms: &[Term]) -> Vec<Table> {
+        let history = self.history;
+        let mut tables = vec![Table::default(); history.tools.names.len()];
+        for (place, [outside, inside]) in self.sides(Comparison::new(history, terms)) {
+            if let Some(is_hit) = symptom.shows(history, place) {
+                let table = &mut tables[history.tool(place) as usize];
+                table.add(false, is_hit, outside);
+                table.add(true, is_hit, inside);
+            }
+        }
+        tables
     }
 
     /// Of all tools together.

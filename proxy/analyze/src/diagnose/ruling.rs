@@ -57,7 +57,7 @@ pub(super) fn of(history: &History, outcome: &Outcome, has_new_forms: bool) -> R
     let symptom = subject.map_or_else(|| Symptom::any_error(history), |it| it.symptom.clone());
     let mut observations = Remainder::new(history).observe(&symptom, Matching::None);
     if let Some(cause) = outcome.causes.first().filter(|it| !it.is_standing) {
-        observations.retain(|it| cause.tools.contains(&history.tool(it.place)));
+        observations.retain(|it| cause.tools.contains(&it.tool(history)));
     }
     let sample = Sample::new(history, observations, Evidence::Sessions, Matching::None);
     if sample.hits().all(|it| history.row(it.place).is_baseline) {
@@ -83,7 +83,7 @@ pub(super) fn of(history: &History, outcome: &Outcome, has_new_forms: bool) -> R
         let own = candidates.iter().filter(|it| it.term.family(history) == family);
         let best = own.max_by(|a, b| a.score().total_cmp(&b.score()));
         let lacks_it = match family {
-            Family::Build => eras::hides_versions(history, hits()),
+            Family::Build => eras::hides_versions(history, hits().map(|it| (it, 1))),
             Family::Data => 2 * outside_tools > hits().count(),
             _ => false,
         };

@@ -3,16 +3,18 @@
 //! Two things are weighed in. A session counts once, however many calls it made. And a hit is set
 //! only against controls of its own tool and caller, which is what makes their usual rates drop out.
 
-use std::hash::Hash;
 use std::ops::{Add, AddAssign, Sub};
 
 use foldhash::HashMap;
 use mcpblame_record::Flag;
 
+use super::axes::Facet;
+use super::cycle::minute_of;
 use super::history::History;
+use super::remainder::Remainder;
 use super::stats::Table;
 use super::symptom::Symptom;
-use super::terms::{FACETS, Filter, Term, by_facet, facets_of};
+use super::terms::{Comparison, FACETS, Filter, Term, by_facet, facets_of};
 
 /// More hits or controls than this add nothing but time. Odds ratios do not change with thinning.
 const MAX_OBSERVATIONS: usize = 100_000;
@@ -21,40 +23,78 @@ const MIN_CALLER_UNITS: f32 = 10.0;
 /// A field that more hits than this lack is missing because they failed.
 const MAX_MISSING: f64 = 0.1;
 
+/// It has a copy of what a search reads, because the rows lie far apart in memory.
 #[derive(Clone, Copy)]
 pub(super) struct Observation {
     pub(super) place: u32,
     pub(super) is_hit: bool,
+    /// Of the day.
+    pub(super) minute: u16,
+    is_retry: bool,
+    facets: [u32; FACETS],
+    /// Numbered among those that were observed together.
+    unit: u32,
     weight: f32,
 }
 
-/// The hits and controls among the rows that `keep` allows, in order.
+impl Observation {
+    #[inline]
+    pub(super) fn tool(&self, history: &History) -> u32 {
+        history.tools.of_request[self.facets[Facet::Request as usize] as usize]
+    }
+}
+
+/// The hits and controls among the rows that the filter has, in order.
 pub(super) fn observe(
-    history: &History,
+    remainder: &Remainder<'_>,
     symptom: &Symptom,
-    keep: impl Fn(u32) -> bool,
+    filter: &Filter,
     matching: Matching,
 ) -> Vec<Observation> {
+    let history = remainder.history;
     let mut counts = vec![[0_usize; 2]; history.tools.names.len()];
-    let mut count = |place| {
-        let is_hit = symptom.shows(history, place).filter(|_| keep(place))?;
-        counts[history.tool(place) as usize][usize::from(is_hit)] += 1;
-        Some(is_hit)
-    };
-    let shown: Vec<_> = history.places().map(&mut count).collect();
+    let all = Comparison { inside: filter.clone(), both: filter.clone() };
+    for (place, [_, count]) in remainder.sides(all) {
+        if let Some(is_hit) = symptom.shows(history, place) {
+            counts[history.tool(place) as usize][usize::from(is_hit)] += count as usize;
+        }
+    }
     let is_compared = |counts: &[usize; 2]| counts[1] > 0 || matching == Matching::None;
     let [controls, hits] = [0, 1]
         .map(|side| counts.iter().filter(|it| is_compared(it)).map(|it| it[side]).sum::<usize>());
+    if hits == 0 {
+        return Vec::new();
+    }
     let kept = [controls, hits].map(|count| u32::MAX / (count / MAX_OBSERVATIONS + 1) as u32);
-    let observation =
-        |place: u32| {
-            let is_hit = shown[place as usize]?;
-            let is_drawn =
-                history.unit(place).wrapping_mul(0x9E37_79B9) <= kept[usize::from(is_hit)];
-            (is_drawn && is_compared(&counts[history.tool(place) as usize]))
-                .then_some(Observation { place, is_hit, weight: 1.0 })
-        };
-    if hits == 0 { Vec::new() } else { history.places().filter_map(observation).collect() }
+    // A row is drawn if its unit's lot is below its batch's limit. One comparison passes over most rows.
+    let judge = |place| {
+        let row = history.row(place);
+        let is_wanted = filter.may_have(row) && is_compared(&counts[history.tool(place) as usize]);
+        let is_hit = symptom.shows(history, place).filter(|_| is_wanted)?;
+        let is_retry = history.data.endings[row.ending].has(Flag::IdenticalRetry);
+        Some((u64::from(kept[usize::from(is_hit)]) + 1, (is_hit, is_retry)))
+    };
+    let (limits, answers): (Vec<_>, Vec<_>) =
+        history.batches.all.iter().map(|it| judge(it.place).unwrap_or_default()).unzip();
+    let most = controls.min(MAX_OBSERVATIONS) + hits.min(MAX_OBSERVATIONS);
+    let (mut observations, mut units) = (Vec::with_capacity(most), Numbering::default());
+    let is_whole = !filter.splits_batches(history);
+    for ((&batch, &unit), place) in history.batches.of_rows.iter().zip(&history.units.of_rows).zip(0..) {
+        let is_drawn = u64::from(unit.wrapping_mul(0x9E37_79B9)) < limits[batch as usize];
+        if is_drawn && remainder.has(place) && (is_whole || filter.has(history, place)) {
+            let (row, (is_hit, is_retry)) = (history.row(place), answers[batch as usize]);
+            observations.push(Observation {
+                place,
+                is_hit,
+                minute: minute_of(row.time.micros().unwrap_or_default()) as u16,
+                is_retry,
+                facets: facets_of(row).map(|it| it as u32),
+                unit: units.of(unit.into()),
+                weight: 1.0,
+            });
+        }
+    }
+    observations
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -91,8 +131,9 @@ impl Weight {
 
 impl From<&Observation> for Weight {
     fn from(it: &Observation) -> Self {
-        let (weight, zero) = (f64::from(it.weight), Self::default());
-        if it.is_hit { Self { hits: weight, ..zero } } else { Self { controls: weight, ..zero } }
+        // With no branch, since hits come at random.
+        let hits = f64::from(it.weight * f32::from(it.is_hit));
+        Self { hits, controls: f64::from(it.weight) - hits }
     }
 }
 
@@ -155,11 +196,8 @@ impl<'a> Sample<'a> {
     ) -> Self {
         let mut observations: Vec<_> = observations.into_iter().collect();
         match evidence {
-            Evidence::Sessions => weigh_units(history, &mut observations),
-            Evidence::Calls => observations.retain(|it| {
-                !it.is_hit
-                    || !history.data.endings[history.row(it.place).ending].has(Flag::IdenticalRetry)
-            }),
+            Evidence::Sessions => weigh_units(&mut observations),
+            Evidence::Calls => observations.retain(|it| !(it.is_hit && it.is_retry)),
         }
         if matching != Matching::None {
             let groups = groups(history, &observations, matching);
@@ -177,19 +215,20 @@ impl<'a> Sample<'a> {
     pub(super) fn by_facet(&self) -> [Vec<Weight>; FACETS] {
         let mut tally = by_facet(self.history, Weight::default());
         for it in &self.observations {
-            for (weights, number) in tally.iter_mut().zip(facets_of(self.history.row(it.place))) {
-                weights[number] += it.into();
+            for (weights, number) in tally.iter_mut().zip(it.facets) {
+                weights[number as usize] += it.into();
             }
         }
         tally
     }
 
     pub(super) fn weight(&self, filter: &Filter) -> Weight {
-        self.observations
-            .iter()
-            .filter(|it| filter.has(self.history, it.place))
-            .map(Weight::from)
-            .sum()
+        let is_timed = filter.is_timed(self.history);
+        let has = |it: &&Observation| match is_timed {
+            true => filter.has(self.history, it.place),
+            false => filter.allowed.iter().zip(it.facets).all(|(allowed, number)| allowed[number as usize]),
+        };
+        self.observations.iter().filter(has).map(Weight::from).sum()
     }
 
     pub(super) fn table(&self, terms: &[Term]) -> Table {
@@ -199,72 +238,79 @@ impl<'a> Sample<'a> {
 }
 
 /// A unit has at most one hit to give, spread over its calls, and one control.
-fn weigh_units(history: &History, observations: &mut [Observation]) {
-    let units = numbered(observations.iter().map(|it| history.unit(it.place)));
-    let mut counts = vec![(0.0_f32, 0.0_f32); units.iter().max().map_or(0, |it| it + 1)];
-    for (it, &unit) in observations.iter().zip(&units) {
-        counts[unit] = (counts[unit].0 + 1.0, counts[unit].1 + f32::from(it.is_hit));
+fn weigh_units(observations: &mut [Observation]) {
+    let units = observations.iter().map(|it| it.unit as usize + 1).max().unwrap_or(0);
+    let mut counts = vec![(0.0_f32, 0.0_f32); units];
+    for it in observations.iter() {
+        let (calls, hits) = &mut counts[it.unit as usize];
+        (*calls, *hits) = (*calls + 1.0, *hits + f32::from(it.is_hit));
     }
     // Any long session has some hit. It counts in full at twice the mean rate.
-    let rates = || counts.iter().map(|(calls, hits)| f64::from(hits / calls));
+    let rates = || counts.iter().filter(|it| it.0 > 0.0).map(|(calls, hits)| f64::from(hits / calls));
     let full_rate =
-        (2.0 * rates().sum::<f64>() / counts.len() as f64).min(rates().fold(0.0, f64::max));
-    for (it, unit) in observations.iter_mut().zip(units) {
-        let (calls, hits) = counts[unit];
+        (2.0 * rates().sum::<f64>() / rates().count() as f64).min(rates().fold(0.0, f64::max));
+    for it in observations {
+        let (calls, hits) = counts[it.unit as usize];
         it.weight = 1.0 / if it.is_hit { hits.max(calls * full_rate as f32) } else { calls };
     }
 }
 
-/// For each key, the number of the different ones that came before its first.
-fn numbered<K: Hash + Eq + Copy>(keys: impl Iterator<Item = K>) -> Vec<usize> {
-    let (mut numbers, mut last) = (HashMap::default(), None);
-    let number = |key| match last {
-        Some((known, number)) if known == key => number,
-        _ => {
-            let next = numbers.len();
-            last.insert((key, *numbers.entry(key).or_insert(next))).1
-        }
-    };
-    keys.map(number).collect()
+/// Gives each key the number of the different ones that came before it.
+#[derive(Default)]
+struct Numbering(HashMap<u64, u32>);
+
+impl Numbering {
+    #[inline]
+    fn of(&mut self, key: u64) -> u32 {
+        let next = self.0.len() as u32;
+        *self.0.entry(key).or_insert(next)
+    }
+
+    #[inline]
+    fn of_pair(&mut self, first: u32, second: u32) -> u32 {
+        self.of(u64::from(first) << 32 | u64::from(second))
+    }
 }
 
 /// For each observation, the number of those that it may be compared with.
-fn groups(history: &History, observations: &[Observation], matching: Matching) -> Vec<usize> {
-    let tools = observations.iter().map(|it| history.tool(it.place));
+fn groups(history: &History, observations: &[Observation], matching: Matching) -> Vec<u32> {
+    let tools = observations.iter().map(|it| it.tool(history));
     if matching != Matching::ToolAndCaller {
-        return tools.map(|it| it as usize).collect();
+        return tools.collect();
     }
-    let data = &history.data;
-    let fields = |it: &Observation| {
-        let row = history.row(it.place);
-        [
-            data.tenants[row.tenant].as_ref().map(|_| row.tenant),
-            history.clients[row.source as usize],
-        ]
+    let no_tenant = history.data.tenants.find(&None);
+    let tenant = |it: &Observation| Some(it.facets[Facet::Tenant as usize]).filter(|it| Some(*it) != no_tenant);
+    let client = |it: &Observation| history.clients[it.facets[Facet::Source as usize] as usize];
+    let (mut hits, mut missing) = (0, [0; 2]);
+    for it in observations {
+        hits += u32::from(it.is_hit);
+        missing[0] += u32::from(it.is_hit & tenant(it).is_none());
+        missing[1] += u32::from(it.is_hit & client(it).is_none());
+    }
+    let is_used = missing.map(|it| f64::from(it) <= MAX_MISSING * f64::from(hits));
+    let (mut callers, mut sizes) = (Numbering::default(), Vec::new());
+    let caller_of = |it: &Observation| {
+        let [tenant, client] = [tenant(it).filter(|_| is_used[0]), client(it).filter(|_| is_used[1])];
+        let caller = callers.of_pair(tenant.unwrap_or(u32::MAX), client.unwrap_or(u32::MAX));
+        sizes.extend((caller as usize == sizes.len()).then_some(0.0));
+        sizes[caller as usize] += it.weight;
+        caller
     };
-    let hits = || observations.iter().filter(|it| it.is_hit);
-    let is_used = [0, 1].map(|field| {
-        let missing = hits().filter(|it| fields(it)[field].is_none()).count();
-        missing as f64 <= MAX_MISSING * hits().count() as f64
-    });
-    let caller_of = |it| {
-        let [tenant, client] =
-            [0, 1].map(|field| fields(it)[field].filter(|_| is_used[field]).unwrap_or(u32::MAX));
-        (tenant, client)
+    let callers: Vec<_> = observations.iter().map(caller_of).collect();
+    // Only callers with a rate of their own need a number for each tool.
+    let (mut groups, shared) = (Numbering::default(), history.tools.names.len() as u32);
+    let group = |(tool, caller): (u32, u32)| match sizes[caller as usize] >= MIN_CALLER_UNITS {
+        true => shared + groups.of_pair(tool, caller),
+        false => tool,
     };
-    let callers = numbered(observations.iter().map(caller_of));
-    let mut sizes = vec![0.0; callers.iter().max().map_or(0, |it| it + 1)];
-    observations.iter().zip(&callers).for_each(|(it, &caller)| sizes[caller] += it.weight);
-    let own =
-        |caller: usize| if sizes[caller] >= MIN_CALLER_UNITS { caller as u32 } else { u32::MAX };
-    numbered(tools.zip(callers.into_iter().map(own)))
+    tools.zip(callers).map(group).collect()
 }
 
 /// Gives each group the same part of the controls as it has of the hits. One that has only hits,
 /// or only controls, says nothing of any slice, and drops out.
-fn balance(observations: &mut Vec<Observation>, groups: &[usize]) {
-    let mut totals = vec![Weight::default(); groups.iter().max().map_or(0, |it| it + 1)];
-    observations.iter().zip(groups).for_each(|(it, &group)| totals[group] += it.into());
+fn balance(observations: &mut Vec<Observation>, groups: &[u32]) {
+    let mut totals = vec![Weight::default(); groups.iter().max().map_or(0, |it| *it as usize + 1)];
+    observations.iter().zip(groups).for_each(|(it, &group)| totals[group as usize] += it.into());
     let factors = |it: &Weight| {
         let shared = it.hits.min(it.controls);
         if shared > 0.0 { [shared / it.controls, shared / it.hits] } else { [0.0; 2] }
@@ -279,7 +325,7 @@ fn balance(observations: &mut Vec<Observation>, groups: &[usize]) {
         .map(|it| [0, 1].map(|side| (factors(it)[side] * scales[side]) as f32))
         .collect();
     for (it, &group) in observations.iter_mut().zip(groups) {
-        it.weight *= scaled[group][usize::from(it.is_hit)];
+        it.weight *= scaled[group as usize][usize::from(it.is_hit)];
     }
     observations.retain(|it| it.weight > 0.0);
 }

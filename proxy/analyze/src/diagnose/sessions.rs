@@ -16,6 +16,9 @@ const LONG_START_MS: f32 = 2000.0;
 /// A stateless call names no client. The handshake of its run does.
 pub(super) fn fill_in_clients(data: &mut Dataset) {
     let Dataset { rows, sessions, sources, .. } = data;
+    if sources.iter().all(|(_, source)| source.client_name.is_some()) {
+        return;
+    }
     let mut of_runs = HashMap::<u64, u32>::default();
     for row in rows.iter().filter(|row| sources[row.source].client_name.is_some()) {
         of_runs.entry(sessions[row.session as usize].run).or_insert(row.source);
@@ -23,10 +26,9 @@ pub(super) fn fill_in_clients(data: &mut Dataset) {
     of_runs.remove(&0);
     let mut filled = HashMap::default();
     for row in rows.iter_mut() {
-        let named = of_runs.get(&sessions[row.session as usize].run);
-        let Some(&named) = named.filter(|_| sources[row.source].client_name.is_none()) else {
-            continue;
-        };
+        let is_unnamed = sources[row.source].client_name.is_none();
+        let named = is_unnamed.then(|| of_runs.get(&sessions[row.session as usize].run));
+        let Some(&named) = named.flatten() else { continue };
         row.source = *filled.entry((row.source, named)).or_insert_with(|| {
             let Source { client_name, client_version, .. } = sources[named].clone();
             sources.id(Source { client_name, client_version, ..sources[row.source].clone() })

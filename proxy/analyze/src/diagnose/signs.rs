@@ -1,9 +1,11 @@
-//! Says of each row how it went: well, with which error, or with no reply.
+//! Says of each batch of rows how it went: well, with which error, or with no reply.
 
 use foldhash::HashMap;
 use mcpblame_record::{ErrorClass, Flag, Outcome, Text};
 
 use super::Options;
+use super::batches::{Batches, Summary};
+use super::history::Tools;
 use super::typical::Typical;
 use crate::dataset::{Dataset, Ending, Interner, Role, Row};
 use crate::signature::normalize;
@@ -73,7 +75,7 @@ fn describe(ending: &Ending) -> String {
 }
 
 pub(super) struct Signs {
-    pub(super) of_rows: Vec<Sign>,
+    pub(super) of_batches: Vec<Sign>,
     pub(super) signatures: Interner<Signature>,
     /// For each signature, the place of its first row, and how many it has.
     pub(super) occurrences: Vec<(u32, u64)>,
@@ -86,44 +88,38 @@ pub(super) struct Signs {
 impl Signs {
     pub(super) fn new(
         data: &Dataset,
-        tool_of_request: &[u32],
+        batches: &Batches,
+        tools: &Tools,
         typical: &[Typical],
         failed_starts: &[bool],
         options: &Options,
     ) -> Self {
-        let (of_rows, signatures, occurrences, known) = Default::default();
-        let mut signs =
-            Self { of_rows, signatures, occurrences, has_bad: vec![false; typical.len()], known };
-        signs.of_rows.reserve_exact(data.rows.len());
-        for row in &data.rows {
-            let ending = &data.endings[row.ending];
-            let tool = tool_of_request[row.request as usize] as usize;
+        let (of_batches, signatures, occurrences, known) = Default::default();
+        let has_bad = vec![false; typical.len()];
+        let mut signs = Self { of_batches, signatures, occurrences, has_bad, known };
+        for batch @ Summary { row, .. } in &batches.all {
+            let (ending, tool) = (&data.endings[row.ending], tools.of(row) as usize);
             let sign = match row.role {
                 _ if ending.has(Flag::ProxyFault) => Sign::Neutral,
                 Role::Session | Role::Start if failed_starts[row.session as usize] => Sign::NoStart,
                 _ if failed_starts[row.session as usize] => Sign::Neutral,
-                Role::Session
-                    if data.sessions[row.session as usize]
-                        .life
-                        .is_some_and(|it| data.lives[it].is_bad_exit()) =>
-                {
-                    Sign::Neutral
-                }
-                Role::Session if row.failed => signs.error(data, row, options),
+                _ if is_bad_exit(data, row) => Sign::Neutral,
+                Role::Session if row.failed => signs.error(data, batch, options),
                 Role::Session | Role::Start => Sign::Good,
                 _ if is_hang(data, row, typical[tool]) => Sign::Hang,
                 Role::Uncounted if ending.outcome == Some(Outcome::Ok) => Sign::Good,
                 Role::Uncounted => Sign::Neutral,
-                _ if row.failed || has_bad_shape(ending) => signs.error(data, row, options),
+                _ if row.failed || has_bad_shape(ending) => signs.error(data, batch, options),
                 _ => Sign::Good,
             };
             signs.has_bad[tool] |= matches!(sign, Sign::Error(_) | Sign::Hang);
-            signs.of_rows.push(sign);
+            signs.of_batches.push(sign);
         }
         signs
     }
 
-    fn error(&mut self, data: &Dataset, row: &Row, options: &Options) -> Sign {
+    fn error(&mut self, data: &Dataset, batch: &Summary, options: &Options) -> Sign {
+        let row = &batch.row;
         let number = *self.known.entry((row.ending, row.request)).or_insert_with(|| {
             let tool = data.requests[row.request].tool.as_deref();
             self.signatures.id(Signature::new(
@@ -134,9 +130,9 @@ impl Signs {
             ))
         });
         if number as usize == self.occurrences.len() {
-            self.occurrences.push((self.of_rows.len() as u32, 0));
+            self.occurrences.push((batch.place, 0));
         }
-        self.occurrences[number as usize].1 += 1;
+        self.occurrences[number as usize].1 += u64::from(batch.count);
         Sign::Error(number)
     }
 
@@ -147,6 +143,18 @@ impl Signs {
     pub(super) fn is_expected(&self, row: &Row) -> bool {
         self.signature_of(row).is_some_and(|it| it.is_expected)
     }
+}
+
+/// Two bits, with all that a row's sign takes from its session.
+#[inline]
+pub(super) fn traits_of_session(data: &Dataset, failed_starts: &[bool], row: &Row) -> u8 {
+    u8::from(failed_starts[row.session as usize]) << 1 | u8::from(is_bad_exit(data, row))
+}
+
+#[inline]
+fn is_bad_exit(data: &Dataset, row: &Row) -> bool {
+    row.role == Role::Session
+        && data.sessions[row.session as usize].life.is_some_and(|it| data.lives[it].is_bad_exit())
 }
 
 fn has_bad_shape(ending: &Ending) -> bool {

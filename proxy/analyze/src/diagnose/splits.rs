@@ -36,7 +36,7 @@ pub(super) fn of(context: &Context<'_>) -> (Vec<Split>, Vec<Share>) {
     let history = context.history;
     let failures = Counter { history, unit: context.unit, cause: None };
     let mut counts = by_facet(history, (0, 0));
-    for (place, is_bad) in history.places().filter_map(|it| Some((it, failures.is_bad(it)?))) {
+    for (place, is_bad) in history.judged(|it| failures.is_bad(it)) {
         for (counts, number) in counts.iter_mut().zip(facets_of(history.row(place))) {
             counts[number] = (counts[number].0 + u64::from(is_bad), counts[number].1 + 1);
         }

@@ -46,13 +46,13 @@ impl std::iter::Sum for Table {
 }
 
 impl Table {
-    pub(super) fn add(&mut self, is_inside: bool, is_hit: bool) {
+    pub(super) fn add(&mut self, is_inside: bool, is_hit: bool, count: u32) {
         *match (is_inside, is_hit) {
             (true, true) => &mut self.failed,
             (true, false) => &mut self.passed,
             (false, true) => &mut self.rest_failed,
             (false, false) => &mut self.rest_passed,
-        } += 1.0;
+        } += f64::from(count);
     }
 
     pub(super) fn rate(&self) -> f64 {

@@ -13,7 +13,9 @@ use super::dependencies::{self, Moved};
 use super::diagnosis::{SymptomKind, Unit, Verdict};
 use super::explanation::Explanation;
 use super::findings::ContractChange;
-use super::history::{Batch, History};
+use super::batches::Batch;
+use super::history::History;
+use super::remainder::Remainder;
 use super::rollout::Rollout;
 use super::signs::{Sign, Signature};
 use super::symptom::Test;
@@ -47,7 +49,7 @@ impl<'a> Story<'a> {
     ) -> Self {
         let hits = cause.hits(history).filter(|&it| cause.tools.contains(&history.tool(it)));
         let mut last = None;
-        let hits = history.batched(hits.map(|it| *last.insert(history.row(it))));
+        let hits = history.batched(hits.map(|it| *last.insert(it)));
         let family = cause.family(history);
         let pair = matches!(family, Family::Build | Family::Client)
             .then(|| contracts.behind(cause, &hits))
@@ -71,7 +73,7 @@ impl<'a> Story<'a> {
             },
             unit: unit_of(history, hits.iter().copied()),
             last_session: last
-                .and_then(|row| history.data.sessions[row.session as usize].id.as_ref()),
+                .and_then(|it| history.data.sessions[history.row(it).session as usize].id.as_ref()),
             error: grown_error(history, cause),
             changes: pair.as_ref().and_then(|pair| contracts.joined(pair, &hits)),
             moved: cause.terms[0]
@@ -162,13 +164,12 @@ fn grown_error<'a>(history: &'a History, cause: &Explanation) -> Option<(&'a Sig
     let comparison = comparison.only_tools(history, &cause.tools);
     // Outside the slice, and inside.
     let (mut calls, mut errors) = ([0.0_f64; 2], BTreeMap::<u32, [f64; 2]>::new());
-    for place in history.places() {
-        let Some(is_inside) = comparison.side(history, place) else { continue };
-        calls[usize::from(is_inside)] += 1.0;
-        if let Sign::Error(number) = history.sign(place)
-            && (!is_inside || cause.symptom.is_hit(history, place))
-        {
-            errors.entry(number).or_default()[usize::from(is_inside)] += 1.0;
+    for (place, sides) in Remainder::new(history).sides(comparison) {
+        let [outside, inside] = sides.map(f64::from);
+        calls = [calls[0] + outside, calls[1] + inside];
+        if let Sign::Error(number) = history.sign(place) {
+            let own = errors.entry(number).or_default();
+            *own = [own[0] + outside, own[1] + inside * f64::from(cause.symptom.is_hit(history, place))];
         }
     }
     let excess = |counts: &[f64; 2]| counts[1] - counts[0] * calls[1] / calls[0].max(1.0);

@@ -13,7 +13,8 @@ use super::axes::Kind;
 use super::contracts::{Contracts, Pair, accounts_for};
 use super::diagnosis::SymptomKind;
 use super::fields;
-use super::history::{Batch, History};
+use super::batches::Batch;
+use super::history::History;
 use super::signs::{Sign, Signature};
 use crate::dataset::{Request, Role};
 use crate::wording::asks_for_sign_in;
@@ -93,8 +94,8 @@ impl Symptom {
         }
     }
 
-    /// True for a hit, and false for a control.
-    #[inline(always)]
+    /// True for a hit, and false for a control. It is the same for all rows of a batch.
+    #[inline]
     pub(super) fn shows(&self, history: &History, place: u32) -> Option<bool> {
         let (sign, row) = (history.sign(place), history.row(place));
         let is_good = sign == Sign::Good;

@@ -81,7 +81,7 @@ impl Term {
 }
 
 /// Several terms at once.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Filter {
     pub(super) allowed: [Vec<bool>; FACETS],
     places: Range<u32>,
@@ -168,6 +168,32 @@ impl Filter {
             && self.allowed.iter().zip(facets_of(row)).all(|(allowed, number)| allowed[number])
     }
 
+    /// Whether it has the row's batch, but for some tenants or times.
+    pub(super) fn may_have(&self, row: &Row) -> bool {
+        self.has_source(row.source)
+            && self.allowed[Facet::Request as usize][row.request as usize]
+            && (self.has_baseline || !row.is_baseline)
+    }
+
+    /// Whether it can have some rows of a batch and not the others.
+    pub(super) fn splits_batches(&self, history: &History) -> bool {
+        self.cycle.is_some()
+            || self.places != history.places()
+            || self.allowed[Facet::Tenant as usize].contains(&false)
+    }
+
+    /// Its rows that `judge` has an answer for. That is asked only about the first row of each batch.
+    pub(super) fn judged<'a, T: Copy, F: Fn(u32) -> Option<T>>(
+        self,
+        history: &'a History,
+        judge: F,
+    ) -> impl DoubleEndedIterator<Item = (u32, T)> + Clone + use<'a, T, F> {
+        let is_whole = !self.splits_batches(history);
+        let may_have: Vec<_> = history.batches.all.iter().map(|it| self.may_have(&it.row)).collect();
+        let rows = history.judged(move |it| may_have[history.batch(it)].then(|| judge(it))?);
+        rows.filter(move |it| is_whole || self.has(history, it.0))
+    }
+
     #[inline(always)]
     pub(super) fn has_time(&self, place: u32, row: &Row) -> bool {
         self.places.contains(&place)
@@ -189,6 +215,7 @@ impl Filter {
 ///
 /// Where the terms name a change, those are the calls of the same callers, tools and arguments apart
 /// from that change. Otherwise they are all other calls.
+#[derive(Clone, PartialEq)]
 pub(super) struct Comparison {
     pub(super) inside: Filter,
     pub(super) both: Filter,

@@ -33,6 +33,20 @@ pub(super) struct Typical {
 }
 
 impl Typical {
+    /// Six bits, with all that any symptom reads from a row's duration and size.
+    #[inline]
+    pub(super) fn traits(self, &Row { duration_ms, response_bytes, .. }: &Row) -> u8 {
+        let traits = [
+            duration_ms.is_nan(),
+            self.is_slow(duration_ms),
+            self.is_overdue(duration_ms),
+            response_bytes.is_nan(),
+            self.is_large(response_bytes),
+            self.is_small(response_bytes),
+        ];
+        traits.into_iter().fold(0, |bits, it| bits << 1 | u8::from(it))
+    }
+
     pub(super) fn is_slow(self, duration_ms: f32) -> bool {
         let min_delay = if self.is_handshake { MIN_START_DELAY_MS } else { MIN_DELAY_MS };
         duration_ms >= SLOW_FACTOR * self.duration_ms && duration_ms >= self.duration_ms + min_delay

@@ -101,21 +101,18 @@ pub(super) fn with_vanished_errors(
     // For each tool and each signature: its calls outside the slice, and inside.
     let mut calls = vec![[0.0; 2]; tables.len()];
     let mut errors = Vec::new();
-    for place in history.places().filter(|&it| remainder.has(it)) {
-        let tool = history.tool(place) as usize;
-        let Some(is_inside) = comparison.side(history, place).filter(|_| tables[tool].failed > 0.0)
-        else {
-            continue;
-        };
-        calls[tool][usize::from(is_inside)] += 1.0;
-        if let Sign::Error(number) = history.sign(place) {
-            errors.push((number as usize, tool, is_inside));
+    for (place, sides) in remainder.sides(comparison) {
+        let (tool, [outside, inside]) = (history.tool(place) as usize, sides.map(f64::from));
+        if tables[tool].failed > 0.0 {
+            calls[tool] = [calls[tool][0] + outside, calls[tool][1] + inside];
+            if let Sign::Error(number) = history.sign(place) {
+                errors.push((number as usize, tool, outside, inside));
+            }
         }
     }
     let mut missing = vec![0.0; meant.len()];
-    for (number, tool, is_inside) in errors {
-        missing[number] +=
-            if is_inside { -1.0 } else { VANISHED * calls[tool][1] / calls[tool][0] };
+    for (number, tool, outside, inside) in errors {
+        missing[number] += outside * VANISHED * calls[tool][1] / calls[tool][0].max(1.0) - inside;
     }
     // An error that now comes as a success is worse than it was, whatever its words.
     let is_shape =

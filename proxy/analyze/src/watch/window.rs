@@ -223,7 +223,7 @@ impl Window {
 
     pub fn datasets(&self, selection: Selection) -> Vec<Dataset> {
         let mut builder = DatasetBuilder::new(selection);
-        self.events.iter().for_each(|it| builder.add(&it.0));
+        self.events.iter().for_each(|it| builder.add(it.0.clone()));
         for rows in self.rows.chunks(BATCH_ROWS) {
             let keys: Vec<_> =
                 (0..GROUPS).map(|group| rows.iter().map(|it| it.keys[group]).collect()).collect();

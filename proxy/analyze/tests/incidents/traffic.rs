@@ -97,7 +97,7 @@ pub(crate) fn play(dice: &mut Rng, world: &World, fault: Option<&Fault>) -> Play
 impl Played {
     pub(crate) fn diagnosis(&self) -> Diagnosis {
         let mut builder = DatasetBuilder::new(Selection::default());
-        self.records.iter().for_each(|it| builder.add(it));
+        self.records.iter().for_each(|it| builder.add(it.clone()));
         diagnose(builder.finish(), &Options::default()).remove(0)
     }
 }

@@ -12,8 +12,7 @@ use std::time::{Duration, Instant, SystemTime};
 use mcpblame_record::{Event, Record, Timestamp, parse_json};
 
 use super::jsonl::{LINE_BYTES, start_of_last_line};
-use super::{Logs, LogsError, Unread, read_file, read_stream, settle};
-use crate::Progress;
+use super::{Logs, LogsError, Unread, read_file, read_stream};
 use crate::bucket::arrivals::Arrivals;
 use crate::seen::SeenIds;
 
@@ -123,11 +122,8 @@ impl<'a> Follower<'a> {
                         each(record);
                     }
                 };
-                settle(
-                    read_stream(bytes, Some(Path::new(name)), &mut unread, &mut give),
-                    name,
-                    &mut unread,
-                );
+                let read = read_stream(bytes, Some(Path::new(name)), &mut unread, &mut give);
+                unread.add_failure(name, read);
             });
             polled.map_err(|cause| LogsError::Bucket { url: crate::shown_url(url), cause })
         });
@@ -174,7 +170,7 @@ impl<'a> Follower<'a> {
                 before if before == 0 || before > length => (0, unread),
                 _ => (known, &mut repeated),
             };
-            read_file(path, &Progress::default(), unread, &mut |record| {
+            read_file(Some(path), unread, &mut |record| {
                 position.records += 1;
                 if position.records > known {
                     give(record)
@@ -214,7 +210,8 @@ fn read_lines(
         let end = if names_torn { length } else { *offset };
         read_stream(file.take(end.saturating_sub(from)), Some(path), unread, each)
     };
-    settle(read(), &path.display().to_string(), unread);
+    let read = read();
+    unread.add_failure(&path.display().to_string(), read);
     if from > 0 {
         unread.problems[known_problems..].iter_mut().for_each(|it| it.line = None);
     }

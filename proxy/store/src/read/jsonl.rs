@@ -44,7 +44,7 @@ pub(super) struct Pieces<'a> {
     rest: Vec<u8>,
     has_begun: bool,
     /// UTF-8, with no BOM.
-    is_plain: bool,
+    pub(super) is_plain: bool,
 }
 
 impl<'a> Pieces<'a> {
@@ -158,13 +158,12 @@ impl Piece {
     }
 }
 
-/// Returns whether the text was plain: UTF-8 with no BOM, and one object a line.
-pub(crate) fn read(stream: impl Read, each: Each<'_>) -> io::Result<bool> {
+pub(crate) fn read(stream: impl Read, each: Each<'_>) -> io::Result<()> {
     let (mut pieces, mut number) = (Pieces::open(stream)?, 0);
     while let Some(piece) = pieces.next()? {
-        pieces.is_plain &= piece.read(&mut number, each)?;
+        piece.read(&mut number, each)?;
     }
-    Ok(pieces.is_plain)
+    Ok(())
 }
 
 /// Returns whether another reader would take it as we do.

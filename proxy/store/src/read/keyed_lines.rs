@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use foldhash::quality::FixedState;
 use mcpblame_record::json::Json;
-use mcpblame_record::text::lossy;
 use mcpblame_record::{
-    Event, FIELDS, Field, Flag, Group, Member, PlainLines, Record, Timestamp, text_key,
+    Event, FIELDS, Field, Flag, Group, Member, PlainLines, Timestamp, pick_fields, text_key,
 };
 
 use super::jsonl::{Line, lines_of, read_line};
@@ -48,6 +47,7 @@ const ROLES: [(Role, &str); 10] = [
 /// Fields are known by their positions.
 pub(super) struct Layout {
     groups: Vec<Vec<usize>>,
+    group_fields: Vec<Vec<&'static Field>>,
     of_roles: [usize; ROLES.len()],
     /// For each field, its role and whether it is in any group.
     fields: Vec<(Option<Role>, bool)>,
@@ -67,6 +67,7 @@ impl Layout {
                 .iter()
                 .map(|group| group.iter().map(|it| position(it)).collect())
                 .collect(),
+            group_fields: groups.iter().map(|group| FIELDS.iter().filter(|it| group.contains(&it.name)).collect()).collect(),
             of_roles: ROLES.map(|it| position(it.1)),
             fields: FIELDS.iter().map(of_field).collect(),
         }
@@ -80,6 +81,8 @@ struct Latest {
     /// By role. Such a line is left to the full parser.
     is_unusual: [bool; ROLES.len()],
     is_injected: bool,
+    /// Of any line so far. Another reader may take such a time differently.
+    has_offset: bool,
     id: Option<IdKey>,
     time: Option<Timestamp>,
     session: u64,
@@ -108,8 +111,11 @@ impl Latest {
         match role {
             Role::Event => TRAFFIC.contains(&Event::parse(text())?).then_some(())?,
             Role::Id => self.id = Some(IdKey::new(unescaped()?)),
-            Role::Time => self.time = Some(Timestamp::parse(text())?),
-            Role::EndTime | Role::FailureTime => _ = Timestamp::parse(text())?,
+            Role::Time | Role::EndTime | Role::FailureTime => {
+                let time = Timestamp::parse(text())?;
+                self.has_offset |= !text().ends_with('Z');
+                self.time = if matches!(role, Role::Time) { Some(time) } else { self.time };
+            }
             Role::Session => self.session = text_key(Some(unescaped()?)),
             Role::Run => self.run = text_key(Some(unescaped()?)),
             Role::Flags => {
@@ -158,6 +164,8 @@ pub(super) struct KeyedLines {
     /// The other lines, numbered from 1 and without their text.
     pub(super) others: Vec<Line<'static>>,
     pub(super) count: u64,
+    /// Whether another reader would take the lines as we do.
+    pub(super) is_plain: bool,
 }
 
 /// With no groups in the layout, every line is among the others.
@@ -166,37 +174,32 @@ pub(super) fn split(bytes: Vec<u8>, layout: Arc<Layout>) -> KeyedLines {
         (PlainLines::default(), Latest { hashes: vec![0; FIELDS.len()], ..Latest::default() });
     let mut rows = KeyedRows::with_capacity(layout.groups.len(), bytes.len() / USUAL_LINE_BYTES);
     let (mut places, mut others, mut count, mut start) = (Vec::new(), Vec::new(), 0, 0);
+    let (whole, mut is_plain, mut is_converted) = (simdutf8::basic::from_utf8(&bytes).ok(), true, false);
     for line in lines_of(&bytes) {
-        let text = simdutf8::basic::from_utf8(line.trim_ascii_end())
-            .ok()
-            .filter(|_| !layout.groups.is_empty());
+        let place = start..start + line.trim_ascii_end().len();
+        let text = match whole {
+            _ if layout.groups.is_empty() => None,
+            Some(whole) => Some(&whole[place.clone()]),
+            None => str::from_utf8(&bytes[place.clone()]).ok(),
+        };
         let fields = text.and_then(|it| plain.split(it, |member| latest.set(&layout, member)));
         count += 1;
         if fields.is_some_and(|it| latest.add_row(&layout, &it, &mut rows)) {
-            places.push(start..start + line.trim_ascii_end().len());
+            places.push(place);
         } else {
-            let _ =
-                read_line(line, count, &mut |Line { number, parsed, is_terminated, .. }| {
-                    let is_wanted = parsed.as_ref().map_or(true, |it| it.record.event().is_some());
-                    others.extend(is_wanted.then_some(Line {
-                        number,
-                        text: &[],
-                        parsed,
-                        is_terminated,
-                    }));
-                    Ok(())
-                });
+            let mut keep = |Line { number, parsed, is_terminated, .. }: Line<'_>| {
+                // Short lines that are no records would take far more room than their text.
+                match parsed {
+                    Ok(parsed) if parsed.record.event().is_none() => is_converted |= !parsed.is_in_our_form(),
+                    parsed => others.push(Line { number, text: &[], parsed, is_terminated }),
+                }
+                Ok(())
+            };
+            is_plain &= read_line(line, count, &mut keep).unwrap_or(false);
         }
         start += line.len();
     }
-    let read = move |group: usize, row: usize| {
-        let mut record = Record::default();
-        PlainLines::default().split(&lossy(&bytes[places[row].clone()]), |member| {
-            if layout.groups[group].contains(&member.field.position) {
-                member.set_in(&mut record);
-            }
-        });
-        record
-    };
-    KeyedLines { rows, read: Box::new(read), others, count }
+    is_plain &= !is_converted && !latest.has_offset;
+    let read = move |group: usize, row: usize| pick_fields(&bytes[places[row].clone()], &layout.group_fields[group]);
+    KeyedLines { rows, read: Box::new(read), others, count, is_plain }
 }

@@ -4,7 +4,6 @@
 //! own order. So no answer depends on how many threads there are.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,13 +15,15 @@ use mcpblame_record::{ColumnSink, Group, Record};
 use super::jsonl::{Piece, Pieces};
 use super::keyed_lines::{self, KeyedLines, Layout};
 use super::spans::{Span, Spans, Stamp, stamp};
-use super::{Damage, Logs, PARQUET_MAGIC, Unread, settle};
+use super::{Content, Damage, Form, Logs, Unread, open};
 use crate::keyed::{KeyedRows, ReadGroup};
 use crate::progress::CountingReader;
 use crate::seen::SeenIds;
 use crate::table::{self, KeyedTable};
 
-const PARTS_PER_THREAD: usize = 2;
+/// How many parts may wait for each thread. A decoded row group takes some 20 MB.
+const SMALL_PARTS: usize = 4;
+const ROW_GROUPS: usize = 1;
 /// Opening a table costs as much as reading a small one, so the pool does both.
 const SMALL_TABLE_BYTES: usize = 256 << 10;
 /// No other part is read while one of this size waits.
@@ -36,7 +37,7 @@ enum Part {
     /// These two could be too many records to hold, so they are read as they are handed on.
     Piece(Piece),
     Table(Bytes),
-    End(io::Result<()>),
+    End(io::Result<Form>),
 }
 
 /// The file whose parts are being handed on.
@@ -46,12 +47,13 @@ struct Current {
     /// `None` for one that is not to be remembered.
     stamp: Option<Stamp>,
     span: Span,
+    is_plain: bool,
     error: io::Result<()>,
 }
 
 impl Current {
     fn new(path: Option<&Path>, stamp: Option<Stamp>) -> Self {
-        Self { damage: Damage::new(path), line: 0, stamp, span: Span::EMPTY, error: Ok(()) }
+        Self { damage: Damage::new(path), line: 0, stamp, span: Span::EMPTY, is_plain: true, error: Ok(()) }
     }
 }
 
@@ -66,39 +68,57 @@ struct Scan<'a, S> {
     seen: SeenIds,
     spans: Spans,
     unread: Unread,
+    /// Of the files that have been read, in their order.
+    forms: Vec<Form>,
 }
 
 impl Logs {
     /// Gives each record once. A file is left out if it is known to hold nothing within the sink's reach.
     pub fn scan(&self, sink: &mut impl ColumnSink) -> Unread {
-        let (groups, cache) = (sink.groups().unwrap_or_default(), self.span_cache());
-        let mut scan = Scan {
-            logs: self,
+        let mut scan = Scan::new(self, sink);
+        if self.has_stdin() {
+            scan.add(Part::Start(None, None));
+            let read = scan.cut(io::stdin().lock(), None);
+            scan.add(Part::End(read));
+        }
+        self.in_listings(|paths| scan.read_needed(paths));
+        let mut unread = scan.finish().0;
+        self.account_for_buckets(&mut unread);
+        unread.problems.sort_by(|a, b| a.file.cmp(&b.file));
+        unread
+    }
+
+    /// Reads just these files, and also tells how each turned out.
+    pub(crate) fn scan_files(&self, paths: Vec<PathBuf>, sink: &mut impl ColumnSink) -> (Unread, Vec<Form>) {
+        let mut scan = Scan::new(self, sink);
+        scan.read_needed(paths);
+        scan.finish()
+    }
+}
+
+impl<'a, S: ColumnSink> Scan<'a, S> {
+    fn new(logs: &'a Logs, sink: &'a mut S) -> Self {
+        let groups = sink.groups().unwrap_or_default();
+        Self {
+            logs,
             sink,
             layout: Layout::new(&groups).into(),
             groups: groups.into(),
             waiting: VecDeque::new(),
             current: Current::new(None, None),
             seen: SeenIds::default(),
-            spans: Spans::load(cache.as_deref()),
+            spans: Spans::load(logs.span_cache().as_deref()),
             unread: Unread::default(),
-        };
-        if self.has_stdin() {
-            scan.add(Part::Start(None, None));
-            let read = scan.cut(io::stdin().lock(), false);
-            scan.add(Part::End(read));
+            forms: Vec::new(),
         }
-        self.in_listings(|paths| scan.read_needed(paths));
-        scan.hand_on(0);
-        let Scan { spans, mut unread, .. } = scan;
-        cache.and_then(|it| spans.save(&it));
-        self.account_for_buckets(&mut unread);
-        unread.problems.sort_by(|a, b| a.file.cmp(&b.file));
-        unread
     }
-}
 
-impl<S: ColumnSink> Scan<'_, S> {
+    fn finish(mut self) -> (Unread, Vec<Form>) {
+        self.hand_on(0);
+        self.logs.span_cache().and_then(|it| self.spans.save(&it));
+        (self.unread, self.forms)
+    }
+
     /// The sink's reach grows as it meets sessions that began before its period.
     fn read_needed(&mut self, paths: Vec<PathBuf>) {
         let mut reach = self.sink.reach();
@@ -131,38 +151,30 @@ impl<S: ColumnSink> Scan<'_, S> {
 
     fn read_file(&mut self, path: PathBuf) {
         self.add(Part::Start(Some(path.clone()), stamp(&path)));
-        let read = match File::open(&path) {
-            // It was compacted or pruned since the listing.
-            Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => Ok(()),
-            Ok(_) if path.is_dir() => std::fs::read_dir(&path).map(drop),
-            file => {
-                file.and_then(|it| self.cut(it, path.extension().is_some_and(|it| it == "parquet")))
-            }
-        };
+        let read = open(&path).and_then(|it| it.map_or(Ok(Form::Gone), |it| self.cut(it, Some(&path))));
         self.add(Part::End(read));
     }
 
-    fn cut(&mut self, stream: impl Read, is_table: bool) -> io::Result<()> {
-        let (mut stream, mut start) = (CountingReader(stream, self.logs.progress()), Vec::new());
-        stream.by_ref().take(PARQUET_MAGIC.len() as u64).read_to_end(&mut start)?;
-        if is_table || start == PARQUET_MAGIC {
-            self.logs.progress().advance(stream.0.read_to_end(&mut start)? as u64);
-            return self.cut_table(start.into());
-        }
-        let mut pieces = Pieces::open(start.chain(stream))?;
+    fn cut(&mut self, stream: impl Read, path: Option<&Path>) -> io::Result<Form> {
+        let mut pieces = match Content::sniff(CountingReader(stream, self.logs.progress()), path)? {
+            Content::Table(bytes) => return self.cut_table(bytes).map(|()| Form::Parquet),
+            Content::Text(text) => Pieces::open(text)?,
+        };
+        // Records from a pipe may be shown as they come, so they do not wait for the next piece.
+        let is_live = path.is_none() && self.groups.is_empty();
         while let Some(piece) = pieces.next()? {
             match piece {
-                Piece::Lines(lines) if lines.len() < LARGE_PART_BYTES => {
+                Piece::Lines(lines) if lines.len() < LARGE_PART_BYTES && !is_live => {
                     let layout = self.layout.clone();
-                    self.spawn(move || Part::Lines(keyed_lines::split(lines, layout)));
+                    self.spawn(SMALL_PARTS, move || Part::Lines(keyed_lines::split(lines, layout)));
                 }
-                large => {
-                    self.add(Part::Piece(large));
+                other => {
+                    self.add(Part::Piece(other));
                     self.hand_on(0);
                 }
             }
         }
-        Ok(())
+        Ok(if pieces.is_plain { Form::PlainJsonl } else { Form::Irregular })
     }
 
     fn cut_table(&mut self, bytes: Bytes) -> io::Result<()> {
@@ -173,7 +185,7 @@ impl<S: ColumnSink> Scan<'_, S> {
             Part::Batches(batches, read)
         };
         if is_small {
-            self.spawn(move || match KeyedTable::open(bytes.clone(), groups) {
+            self.spawn(SMALL_PARTS, move || match KeyedTable::open(bytes.clone(), groups) {
                 Ok(Some(table)) => batches(&table, 0..table.row_groups()),
                 Ok(None) => Part::Table(bytes),
                 Err(error) => Part::Batches(Vec::new(), Err(error)),
@@ -181,7 +193,7 @@ impl<S: ColumnSink> Scan<'_, S> {
         } else if let Some(table) = KeyedTable::open(bytes.clone(), groups)? {
             for number in 0..table.row_groups() {
                 let table = table.clone();
-                self.spawn(move || batches(&table, number..number + 1));
+                self.spawn(ROW_GROUPS, move || batches(&table, number..number + 1));
             }
         } else {
             self.add(Part::Table(bytes));
@@ -196,11 +208,11 @@ impl<S: ColumnSink> Scan<'_, S> {
         self.waiting.push_back((false, receiver));
     }
 
-    fn spawn(&mut self, parse: impl FnOnce() -> Part + Send + 'static) {
+    fn spawn(&mut self, per_thread: usize, parse: impl FnOnce() -> Part + Send + 'static) {
         let (sender, receiver) = sync_channel(1);
         rayon::spawn(move || _ = sender.send(parse()));
         self.waiting.push_back((true, receiver));
-        self.hand_on(PARTS_PER_THREAD * rayon::current_num_threads());
+        self.hand_on(per_thread * rayon::current_num_threads());
     }
 
     /// Until only this many of the pool's parts wait.
@@ -218,24 +230,26 @@ impl<S: ColumnSink> Scan<'_, S> {
         let mut add = |record: Record| {
             current.span.add(&record);
             if logs.admits(record.is_injected()) && seen.is_new(&record) {
-                sink.add(&record);
+                sink.add(record);
             }
         };
         match part {
             Part::Start(path, stamp) => self.current = Current::new(path.as_deref(), stamp),
-            Part::Lines(KeyedLines { rows, read, others, count }) => {
+            Part::Lines(KeyedLines { rows, read, others, count, is_plain }) => {
                 for mut line in others {
                     line.number += current.line;
                     current.damage.sift(line, unread, &mut add);
                 }
                 current.line += count;
+                current.is_plain &= is_plain;
                 self.take_rows(&rows, &read);
             }
             Part::Piece(piece) => {
-                let _ = piece.read(&mut current.line, &mut |line| {
+                let is_plain = piece.read(&mut current.line, &mut |line| {
                     current.damage.sift(line, unread, &mut add);
                     Ok(())
                 });
+                current.is_plain &= is_plain.unwrap_or(false);
             }
             Part::Batches(batches, read) => {
                 batches.iter().for_each(|(rows, read)| self.take_rows(rows, read));
@@ -245,19 +259,23 @@ impl<S: ColumnSink> Scan<'_, S> {
                 let read = table::read(bytes, &mut add);
                 self.fail_on(read);
             }
-            Part::End(read) => {
-                self.fail_on(read);
-                let Current { damage, stamp, span, error, .. } =
-                    std::mem::replace(&mut self.current, Current::new(None, None));
-                // A damaged file is read each time, and so named each time.
-                if let (Some(path), Some(stamp), 0, Ok(())) =
-                    (&damage.path, stamp, damage.lines, &error)
-                {
-                    self.spans.learn(path, stamp, span);
-                }
-                settle(error.map(|()| super::Form::Irregular), &damage.file(), &mut self.unread);
-            }
+            Part::End(form) => self.end_file(form),
         }
+    }
+
+    fn end_file(&mut self, form: io::Result<Form>) {
+        let Current { damage, stamp, span, is_plain, error, .. } =
+            std::mem::replace(&mut self.current, Current::new(None, None));
+        let form = error.and(form);
+        // A damaged file is read each time, and so named each time.
+        if let (Some(path), Some(stamp), 0, Ok(_)) = (&damage.path, stamp, damage.lines, &form) {
+            self.spans.learn(path, stamp, span);
+        }
+        self.forms.push(match form {
+            Ok(form) if is_plain && !damage.has_converted => form,
+            _ => Form::Irregular,
+        });
+        self.unread.add_failure(&damage.file(), form.map(drop));
     }
 
     fn fail_on(&mut self, read: io::Result<()>) {

@@ -34,10 +34,25 @@ pub(crate) fn has_only_our_columns(file: File, event: Event) -> io::Result<bool>
     guarded(|| Ok(open(file)?.schema().fields().iter().all(|column| is_ours(column.name()))))
 }
 
-/// The same for tables with the same columns and types.
-pub(crate) fn schema_of(path: &Path) -> Option<String> {
-    let schema = guarded(|| Ok(open(File::open(path)?)?.schema().clone())).ok()?;
-    Some(derived_name(&format!("{:?}", schema.fields())))
+/// What tables must share for DuckDB to read them as one.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Kind {
+    /// A hash of the columns and their types.
+    columns: String,
+    /// If the footer shows that all rows have the same.
+    pub(crate) event: Option<Event>,
+}
+
+pub(crate) fn kind_of(path: &Path) -> Option<Kind> {
+    let table = guarded(|| open(File::open(path)?)).ok()?;
+    let place = table.parquet_schema().columns().iter().position(|it| it.name() == "event");
+    let mut events = table.metadata().row_groups().iter().map(|group| {
+        let known = group.column(place?).statistics().filter(|it| it.null_count_opt() == Some(0))?;
+        let word = known.min_bytes_opt().filter(|it| known.max_bytes_opt() == Some(it))?;
+        Event::parse(str::from_utf8(word).ok()?)
+    });
+    let event = events.next().flatten().filter(|first| events.all(|it| it == Some(*first)));
+    Some(Kind { columns: derived_name(&format!("{:?}", table.schema().fields())), event })
 }
 
 /// The decoder trusts some lengths that a damaged file gets wrong. Such a panic is no bug of ours,

@@ -11,7 +11,8 @@ use serde_json::Value;
 
 use super::{ContractChange, Finding, FindingRule, Place, by_place, errors_of, total};
 use crate::diagnose::Context;
-use crate::diagnose::history::{Batch, History};
+use crate::diagnose::batches::Batch;
+use crate::diagnose::history::History;
 use crate::diagnose::sessions::array_without_items;
 use crate::diagnose::text::words::{listed, most_common, part_of, quoted, ranked};
 use crate::wording;

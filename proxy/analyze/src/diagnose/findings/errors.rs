@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashSet;
 use mcpblame_record::display::pluralize;
 use mcpblame_record::{ErrorClass, Flag, Outcome};
 
 use super::{Finding, FindingRule, Place, Troubled, by_place, errors_of, total};
-use crate::dataset::{Role, Row};
+use crate::dataset::Role;
 use crate::diagnose::Context;
-use crate::diagnose::history::{Batch, History};
+use crate::diagnose::batches::Batch;
+use crate::diagnose::history::History;
 use crate::diagnose::text::words::{listed, part_of, quoted, ranked};
 use crate::wording;
 
@@ -25,7 +25,7 @@ fn is_servers(calls: &Batch<'_>) -> bool {
         && matches!(calls.ending.outcome, Some(Outcome::ToolError | Outcome::ProtocolError))
 }
 
-pub(super) fn findings(context: &Context<'_>, troubled: &Troubled) -> Vec<Finding> {
+pub(super) fn findings(context: &Context<'_>, troubled: &Troubled<'_>) -> Vec<Finding> {
     let history = context.history;
     // No wording would have helped an agent past an outage.
     let outages: Vec<_> = context
@@ -34,10 +34,10 @@ pub(super) fn findings(context: &Context<'_>, troubled: &Troubled) -> Vec<Findin
         .filter(|it| !it.cause.is_standing)
         .filter_map(|it| it.error)
         .collect();
-    let is_everyday =
-        |row: &&Row| outages.iter().all(|it| history.signs.signature_of(row) != Some(it.0));
-    let last_words =
-        by_place(history.batched(last_attempts(history, troubled).filter(is_everyday)).into_iter());
+    let is_everyday = |calls: &Batch<'_>| {
+        is_servers(calls) && outages.iter().all(|it| history.signs.signature_of(&calls.row) != Some(it.0))
+    };
+    let last_words = by_place(history.batched(last_attempts(history, troubled)).into_iter().filter(is_everyday));
     let mut findings = Vec::new();
     for (place, calls) in by_place(
         history.batches().filter(|it| matches!(it.row.role, Role::Work | Role::Housekeeping)),
@@ -124,21 +124,18 @@ fn instructions(place: Place<'_>, errors: &[Batch<'_>]) -> Option<Finding> {
 }
 
 /// Failures after which their session never called that tool again.
-fn last_attempts<'a>(
-    history: &'a History,
-    troubled: &'a Troubled,
-) -> impl Iterator<Item = &'a Row> {
-    troubled.sessions().flat_map(move |rows| {
+fn last_attempts(history: &History, troubled: &Troubled<'_>) -> impl Iterator<Item = u32> {
+    let (mut failures, mut last_called) = (Vec::new(), vec![usize::MAX; history.tools.names.len()]);
+    for (number, places) in troubled.sessions().enumerate() {
         // An open session may yet try again, unless it has gone on to something else.
-        let has_ended = history.data.sessions[rows[0].session as usize].has_ended();
-        let mut called_later = HashSet::default();
-        rows.iter().rev().filter(|row| row.role == Role::Work).filter(move |row| {
-            let is_settled = has_ended || !called_later.is_empty();
-            called_later.insert(history.data.requests[row.request].name())
-                && is_settled
-                && is_servers(&history.single(row))
-        })
-    })
+        let mut is_settled = history.data.sessions[history.row(places[0]).session as usize].has_ended();
+        for &place in places.iter().rev().filter(|&&it| history.row(it).role == Role::Work) {
+            let is_last = std::mem::replace(&mut last_called[history.tool(place) as usize], number) != number;
+            failures.extend((is_last && is_settled && history.row(place).failed).then_some(place));
+            is_settled = true;
+        }
+    }
+    failures.into_iter()
 }
 
 fn dead_ends(place: Place<'_>, last: &[Batch<'_>], errors: u64) -> Option<Finding> {

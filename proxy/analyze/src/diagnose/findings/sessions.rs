@@ -8,7 +8,8 @@ use mcpblame_record::{EndReason, ErrorClass, NoticeKind, Text};
 use super::{Finding, FindingRule, Troubled, errors_of, notices, total};
 use crate::dataset::{Lifecycle, Role, Row, Session, Span};
 use crate::diagnose::Context;
-use crate::diagnose::history::{Batch, History};
+use crate::diagnose::batches::Batch;
+use crate::diagnose::history::History;
 use crate::diagnose::stats::Table;
 use crate::diagnose::text::words::{listed, part_of, quoted, ranked};
 use crate::wording::telling_line;
@@ -16,7 +17,7 @@ use crate::wording::telling_line;
 const MISSING_CLIENT_CAPABILITY: i64 = -32021;
 const OFFERS: [&str; 3] = ["tools", "prompts", "resources"];
 
-pub(super) fn findings(context: &Context<'_>, troubled: &Troubled) -> Vec<Finding> {
+pub(super) fn findings(context: &Context<'_>, troubled: &Troubled<'_>) -> Vec<Finding> {
     let history = context.history;
     let mut findings = crashes(history);
     findings.extend(capabilities(history));
@@ -235,7 +236,7 @@ fn changed_clients(history: &History) -> Vec<Finding> {
     clients.into_iter().filter_map(compare).collect()
 }
 
-fn stale_list(history: &History, troubled: &Troubled) -> Option<Finding> {
+fn stale_list(history: &History, troubled: &Troubled<'_>) -> Option<Finding> {
     let mut changes = BTreeMap::<u32, Vec<_>>::new();
     for notice in
         notices(history, NoticeKind::ListChanged).filter(|it| it.message.contains("/tools/"))
@@ -245,10 +246,10 @@ fn stale_list(history: &History, troubled: &Troubled) -> Option<Finding> {
         }
     }
     let (mut stale, mut sessions) = (Vec::new(), 0);
-    for rows in troubled.sessions() {
-        let Some(changes) = changes.get(&rows[0].session) else { continue };
+    for places in troubled.sessions() {
+        let Some(changes) = changes.get(&history.row(places[0]).session) else { continue };
         let (mut listed_at, known) = (None, stale.len());
-        for call in rows.iter().map(|row| history.single(row)) {
+        for call in places.iter().map(|&it| history.single(it)) {
             let is_refused = call.ending.failed_as(ErrorClass::InvalidArguments)
                 || call.ending.failed_as(ErrorClass::UnknownTool);
             let is_stale =

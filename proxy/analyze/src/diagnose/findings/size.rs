@@ -61,11 +61,10 @@ fn shown_tokens(history: &History, row: &Row) -> u64 {
 }
 
 fn large_replies(history: &History) -> Vec<Finding> {
-    let is_large = |row: &&Row| {
-        tokens(row.response_bytes as u64) > CAP_TOKENS
-            && history.data.requests[row.request].is("tools/call")
-            && shown_tokens(history, row) > CAP_TOKENS
+    let is_large = |row: &Row| {
+        tokens(row.response_bytes as u64) > CAP_TOKENS && shown_tokens(history, row) > CAP_TOKENS
     };
+    let calls = history.period_places(|row| history.data.requests[row.request].is("tools/call"));
     let finding = |(place, calls): (super::Place<'_>, Vec<_>)| {
         let replies = if total(&calls) == 1 {
             "1 reply".into()
@@ -75,7 +74,7 @@ fn large_replies(history: &History) -> Vec<Finding> {
         let message = format!("{replies} of {place} had more than about {CAP_TOKENS} tokens.");
         place.mark(FindingRule::ReplyOverCap.finding(total(&calls), message, []))
     };
-    by_place(history.batched(history.period_rows().filter(is_large)).into_iter())
+    by_place(history.batched(calls.filter(|&it| is_large(history.row(it)))).into_iter())
         .into_iter()
         .map(finding)
         .collect()

@@ -6,7 +6,8 @@ use mcpblame_record::{ErrorClass, Flag, NoticeKind, Outcome};
 
 use super::{Finding, FindingRule, Troubled, by_place, errors_of, notices, quotes, total};
 use crate::dataset::{CompactTime, Role, Row, Span};
-use crate::diagnose::history::{Batch, History};
+use crate::diagnose::batches::Batch;
+use crate::diagnose::history::History;
 use crate::diagnose::text::words::{part_of, ranked};
 
 const LOOP_REFUSALS: usize = 3;
@@ -15,7 +16,7 @@ const LOOP_MICROS: i64 = 600_000_000;
 const AUDIENCE_WORDS: [&str; 5] =
     ["audience", "\"aud\"", "aud claim", "invalid_target", "different resource"];
 
-pub(super) fn findings(history: &History, troubled: &Troubled) -> Vec<Finding> {
+pub(super) fn findings(history: &History, troubled: &Troubled<'_>) -> Vec<Finding> {
     let single = [
         audience(history),
         auth_loop(history),
@@ -67,12 +68,12 @@ fn auth_loop(history: &History) -> Option<Finding> {
         return None;
     }
     let caller_of = |row: &Row| &history.data.sources[row.source].instance;
-    let mut callers = HashMap::<_, Vec<&Row>>::default();
-    for row in history.period_rows().filter(|row| row.role != Role::Session && is_refusal(row)) {
-        callers.entry(caller_of(row)).or_default().push(row);
+    let mut callers = HashMap::<_, Vec<_>>::default();
+    for place in history.period_places(|row| row.role != Role::Session && is_refusal(row)) {
+        callers.entry(caller_of(history.row(place))).or_default().push((place, history.row(place)));
     }
     let mut successes = HashMap::<u32, Vec<CompactTime>>::default();
-    successes.extend(callers.values().flatten().map(|row| (row.tenant, Vec::new())));
+    successes.extend(callers.values().flatten().map(|(_, row)| (row.tenant, Vec::new())));
     for row in history
         .data
         .rows
@@ -81,12 +82,10 @@ fn auth_loop(history: &History) -> Option<Finding> {
     {
         successes.get_mut(&row.tenant).into_iter().for_each(|times| times.push(row.time));
     }
-    successes.values_mut().for_each(|times| times.sort_unstable());
 
     let (mut looping, mut longest) = (Vec::new(), 0);
-    for mut rows in callers.into_values() {
-        rows.sort_unstable_by_key(|row| row.time);
-        let goes_on = |last: &&Row, next: &&Row| {
+    for rows in callers.into_values() {
+        let goes_on = |(_, last): &(u32, &Row), (_, next): &(u32, &Row)| {
             let passed = &successes[&last.tenant];
             let has_passed = passed
                 .get(passed.partition_point(|&it| it <= last.time))
@@ -100,10 +99,10 @@ fn auth_loop(history: &History) -> Option<Finding> {
         };
         for run in rows
             .chunk_by(goes_on)
-            .filter(|run| run.iter().filter(|row| row.failed).count() + 1 >= LOOP_REFUSALS)
+            .filter(|run| run.iter().filter(|(_, row)| row.failed).count() + 1 >= LOOP_REFUSALS)
         {
             longest = longest.max(run.len());
-            looping.extend(run.iter().copied());
+            looping.extend(run.iter().map(|it| it.0));
         }
     }
     let looping = history.batched(looping.into_iter());
@@ -115,7 +114,7 @@ fn auth_loop(history: &History) -> Option<Finding> {
         .then(|| FindingRule::AuthLoop.finding(total(&looping), message, errors_of(&looping)))
 }
 
-fn lost_sessions(history: &History, troubled: &Troubled) -> Option<Finding> {
+fn lost_sessions(history: &History, troubled: &Troubled<'_>) -> Option<Finding> {
     let is_lost = |row: &&Row| history.data.endings[row.ending].failed_as(ErrorClass::SessionLost);
     let lost: Vec<_> = history.batches().filter(|it| is_lost(&&it.row)).collect();
     if lost.is_empty() {
@@ -137,7 +136,7 @@ fn lost_sessions(history: &History, troubled: &Troubled) -> Option<Finding> {
             .and_modify(|it| *it = row.time.max(*it))
             .or_insert(row.time);
     }
-    let firsts: Vec<_> = troubled.sessions().filter_map(|rows| rows.iter().find(is_lost)).collect();
+    let firsts: Vec<_> = troubled.sessions().filter_map(|places| places.iter().map(|&it| history.row(it)).find(is_lost)).collect();
     let renewed = firsts
         .iter()
         .filter(|row| last_starts.get(&caller_of(row)).is_some_and(|&it| it > row.time))

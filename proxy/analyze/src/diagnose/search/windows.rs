@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::{Candidate, Contest};
 use crate::dataset::CompactTime;
-use crate::diagnose::cycle::{Cycle, DAY_MINUTES, MINUTE_MICROS, PERIODS, minute_of};
+use crate::diagnose::cycle::{Cycle, DAY_MINUTES, MINUTE_MICROS, PERIODS};
 use crate::diagnose::eras;
 use crate::diagnose::sample::{Observation, Sample, Weight};
 use crate::diagnose::terms::{Filter, Term};
@@ -32,7 +32,7 @@ pub(super) fn in_time(sample: &Sample<'_>, share: f64, release_share: f64) -> Ve
     let total = timed.iter().map(Weight::from).sum();
 
     let mut of_eras = Contest::new(total);
-    if eras::hides_versions(sample.history, sample.hits().map(|it| it.place)) {
+    if eras::hides_versions(sample.history, sample.hits().map(|it| (it.place, 1))) {
         let eras = eras::of(sample.history);
         for era in &eras {
             let inside = sample.weight(&Filter::new(sample.history, std::slice::from_ref(era)));
@@ -128,7 +128,7 @@ fn best_cycle(
     let micros = |it: &Observation| sample.history.row(it.place).time.micros().unwrap_or_default();
     let (first, last) = sample.history.span()?;
     let mut minutes = vec![Weight::default(); DAY_MINUTES as usize];
-    timed.iter().for_each(|it| minutes[minute_of(micros(it)) as usize] += it.into());
+    timed.iter().for_each(|it| minutes[usize::from(it.minute)] += it.into());
 
     let mut contest = Contest::new(total);
     let comes_round =
@@ -136,9 +136,10 @@ fn best_cycle(
     for (period, part) in PERIODS.into_iter().filter(|it| comes_round(it.0)) {
         let grain = Cycle::grain(period);
         let mut folded = vec![Weight::default(); (period / grain) as usize];
-        (0..)
-            .zip(&minutes)
-            .for_each(|(minute, it)| folded[(minute % period / grain) as usize] += *it);
+        for turn in minutes.chunks(period as usize) {
+            let grains = turn.chunks(grain as usize).zip(&mut folded);
+            grains.for_each(|(minutes, sum)| minutes.iter().for_each(|it| *sum += *it));
+        }
         let sums = running_sums(folded.iter().chain(&folded).copied());
         let firsts: Vec<_> = (0..folded.len()).filter(|&it| folded[it].hits > 0.0).collect();
         for count in 1..=folded.len() * 3 / 4 {
@@ -153,7 +154,7 @@ fn best_cycle(
     contest.best.filter(|best| {
         let Term::Cycle(cycle) = best.term else { return false };
         let mut turns = HashMap::<i64, f64>::default();
-        for it in timed.iter().filter(|it| cycle.has(micros(it))) {
+        for it in timed.iter().filter(|it| it.is_hit && cycle.has(micros(it))) {
             *turns.entry(cycle.turn(micros(it))).or_default() += Weight::from(it).hits;
         }
         turns.values().all(|&hits| hits < MAX_IN_ONE_TURN * best.table.failed)

@@ -62,7 +62,7 @@ pub(super) fn of(history: &History, story: &Story<'_>) -> Course {
     };
     if let Some(running) = running.filter(has_left).map(|it| &history.data.sources[it]) {
         let is_of_it =
-            |place: u32| is_same_release(history.single(history.row(place)).source, running);
+            |place: u32| is_same_release(history.single(place).source, running);
         let is_known_good =
             history.places().filter(has_worked).any(is_of_it) || later().any(|it| has_worked(&it));
         return if is_known_good { Course::Ended } else { Course::Untried };

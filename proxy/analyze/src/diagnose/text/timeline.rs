@@ -6,7 +6,7 @@ use crate::diagnose::Context;
 use crate::diagnose::axes::CONTRACT;
 use crate::diagnose::diagnosis::{Milestone, SymptomKind};
 use crate::diagnose::findings::ContractChange;
-use crate::diagnose::history::Batch;
+use crate::diagnose::batches::Batch;
 
 pub(in crate::diagnose) fn timeline(
     context: &Context<'_>,
