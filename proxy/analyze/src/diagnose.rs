@@ -69,9 +69,9 @@ use rayon::prelude::*;
 
 use crate::dataset::{Dataset, Role};
 use assessment::Assessment;
+use batches::Batch;
 use contracts::Contracts;
 use explain::Outcome;
-use batches::Batch;
 use history::History;
 use story::Story;
 use text::{account, advice, summary, timeline};
@@ -122,7 +122,8 @@ fn diagnose_server(data: Dataset, options: &Options) -> Diagnosis {
             || ruling::of(history, outcome, !context.form_changes.is_empty()),
         )
     };
-    let counts = || rayon::join(|| splits::of(context), || (causes::of(context), charts::of(context)));
+    let counts =
+        || rayon::join(|| splits::of(context), || (causes::of(context), charts::of(context)));
     let ((findings, rulings), ((splits, comparison), ((causes, suspects), charts))) =
         rayon::join(findings_and_rulings, counts);
     let assessment = Assessment::new(context, &findings, &rulings, options);

@@ -15,7 +15,8 @@ pub struct Member<'a> {
 /// Only these fields of a line that [`PlainLines`] has taken. It reads no further than the last of them.
 pub fn pick_fields(line: &[u8], wanted: &[&'static Field]) -> Record {
     let members = Json::whole(line).members().filter(|it| !it.1.is_null());
-    let members = members.filter_map(|(name, value)| Some((wanted.iter().find(|it| it.name == name)?, value)));
+    let members = members
+        .filter_map(|(name, value)| Some((wanted.iter().find(|it| it.name == name)?, value)));
     let mut record = Record::default();
     for (field, value) in members.take(wanted.len()) {
         convert(value, field.field_type).into_iter().for_each(|it| (field.set)(&mut record, it));
@@ -209,7 +210,10 @@ mod tests {
         let mut lines = PlainLines::default();
         lines.split(LINE, drop)?;
         let has = lines.split(line, drop)?;
-        Some(pick_fields(line.as_bytes(), &Vec::from_iter(FIELDS.iter().filter(|it| has[it.position]))))
+        Some(pick_fields(
+            line.as_bytes(),
+            &Vec::from_iter(FIELDS.iter().filter(|it| has[it.position])),
+        ))
     }
 
     #[test]

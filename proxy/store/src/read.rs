@@ -57,7 +57,11 @@ impl Unread {
     fn add_failure(&mut self, file: &str, read: io::Result<()>) {
         if let Err(error) = read {
             self.files += 1;
-            self.problems.push(Problem { file: file.to_owned(), line: None, cause: error.to_string() });
+            self.problems.push(Problem {
+                file: file.to_owned(),
+                line: None,
+                cause: error.to_string(),
+            });
         }
     }
 }
@@ -92,7 +96,9 @@ impl<R: Read> Content<R> {
     fn sniff(mut stream: R, path: Option<&Path>) -> io::Result<Self> {
         let mut start = Vec::new();
         stream.by_ref().take(PARQUET_MAGIC.len() as u64).read_to_end(&mut start)?;
-        if start == PARQUET_MAGIC || path.and_then(Path::extension).is_some_and(|it| it == "parquet") {
+        if start == PARQUET_MAGIC
+            || path.and_then(Path::extension).is_some_and(|it| it == "parquet")
+        {
             stream.read_to_end(&mut start)?;
             return Ok(Self::Table(start.into()));
         }
@@ -138,9 +144,8 @@ impl Logs {
         }
     }
 
-    fn expect(&self, paths: &[PathBuf]) {
-        self.progress()
-            .expect(paths.iter().filter_map(|path| Some(path.metadata().ok()?.len())).sum());
+    fn expect<'a>(&self, paths: impl Iterator<Item = &'a Path>) {
+        self.progress().expect(paths.filter_map(|path| Some(path.metadata().ok()?.len())).sum());
     }
 
     fn folders(&self) -> BTreeSet<PathBuf> {
@@ -164,7 +169,9 @@ impl Logs {
 pub(crate) fn read_file(path: Option<&Path>, unread: &mut Unread, each: &mut dyn FnMut(Record)) {
     let read = match path.map(open) {
         None => read_stream(io::stdin().lock(), None, unread, each),
-        Some(file) => file.and_then(|it| it.map_or(Ok(()), |it| read_stream(it, path, unread, each))),
+        Some(file) => {
+            file.and_then(|it| it.map_or(Ok(()), |it| read_stream(it, path, unread, each)))
+        }
     };
     unread.add_failure(&Damage::new(path).file(), read);
 }

@@ -7,7 +7,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use mcpblame_record::{ColumnSink, Columns, Event, FIELDS, Field, FieldType, Group, Record, Selection, Timestamp};
+use mcpblame_record::{
+    ColumnSink, Columns, Event, FIELDS, Field, FieldType, Group, Record, Selection, Timestamp,
+};
 use rayon::prelude::*;
 
 use crate::read::{self, Form, LogFile};
@@ -19,7 +21,9 @@ const VIEWS: &str = include_str!("views.sql");
 const SMALL_FILE_BYTES: u64 = 512 << 10;
 const MANY_FILES: usize = 16;
 /// The views need these of every line.
-const JOINED_ON: [&str; 6] = ["event", "id", "session_id", "server", "server_version", "transport"];
+const USED_BY_VIEWS: [&str; 12] = [
+    "event", "id", "ts", "session_id", "server", "server_version", "transport", "flags", "method", "outcome", "failed", "counted",
+];
 const FIELDS_PER_PART: usize = 8;
 
 /// Has every field decoded, so that damage in any shows, and notes whether there is a record at all.
@@ -33,7 +37,8 @@ impl ColumnSink for Survey {
     }
 
     fn groups(&self) -> Option<Vec<Group>> {
-        let keyed = FIELDS.iter().filter(|it| !matches!(it.field_type, FieldType::Float | FieldType::Time));
+        let keyed =
+            FIELDS.iter().filter(|it| !matches!(it.field_type, FieldType::Float | FieldType::Time));
         Some(vec![keyed.map(|it| it.name).collect()])
     }
 
@@ -45,9 +50,11 @@ impl ColumnSink for Survey {
 
 /// The SQL, what could not be read, and whether there are any records.
 pub fn views(logs: &Logs, selection: &Selection) -> (String, Unread, bool) {
-    let (regular, pipes): (Vec<_>, Vec<_>) = logs.files().into_iter().partition(|it| it.path.is_file());
+    let (regular, pipes): (Vec<_>, Vec<_>) =
+        logs.files().into_iter().partition(|it| it.path.is_file());
     let mut survey = Survey { has_records: false };
-    let (mut unread, forms) = logs.scan_files(regular.iter().map(|it| it.path.clone()).collect(), &mut survey);
+    let (mut unread, forms) =
+        logs.scan_files(regular.iter().map(|it| it.path.clone()).collect(), &mut survey);
     let with_form = |(file, form): (LogFile, Form)| match form {
         Form::PlainJsonl if !extension_matches_content(&file.path) => (file, Form::Irregular),
         form => (file, form),
@@ -64,7 +71,9 @@ pub fn views(logs: &Logs, selection: &Selection) -> (String, Unread, bool) {
     for (file, _) in files.iter().filter(|it| it.1 == Form::Irregular) {
         read::read_file(Some(&file.path), &mut Unread::default(), &mut keep);
     }
-    for path in logs.has_stdin().then_some(None).into_iter().chain(pipes.iter().map(|it| Some(&*it.path))) {
+    for path in
+        logs.has_stdin().then_some(None).into_iter().chain(pipes.iter().map(|it| Some(&*it.path)))
+    {
         read::read_file(path, &mut unread, &mut keep);
     }
     files.extend(pipes.into_iter().map(|it| (it, Form::Irregular)));
@@ -151,12 +160,13 @@ fn has_many_small_files(files: &[(LogFile, Form)]) -> bool {
 
 /// Each line is parsed again for each part, but DuckDB leaves out the parts that a query does not use.
 fn from_objects(files_and_options: &str) -> String {
-    let others: Vec<_> = FIELDS.iter().filter(|it| !JOINED_ON.contains(&it.name)).collect();
-    let alone = join(JOINED_ON.map(|name| format!("json ->> '{name}' AS \"{name}\"")));
+    let (first, others): (Vec<_>, Vec<_>) = FIELDS.iter().partition(|it| USED_BY_VIEWS.contains(&it.name));
+    // No filter is pushed through a list's `unnest`. One that was would parse each line once more.
+    let first = format!("unnest([from_json(json, {})], max_depth := 2)", structure(first));
     let parts = others
         .chunks(FIELDS_PER_PART)
         .map(|part| format!("\n    unnest(from_json(json, {}))", structure(part.iter().copied())));
-    format!("SELECT {alone}, {}\nFROM read_ndjson_objects({files_and_options})", join(parts))
+    format!("SELECT {first}, {}\nFROM read_ndjson_objects({files_and_options})", join(parts))
 }
 
 fn sources(files: &[(LogFile, Form)], inline: &[String]) -> String {
@@ -213,12 +223,17 @@ fn tables(files: &[(LogFile, Form)]) -> Option<String> {
     if all().count() <= MANY_FILES {
         return Some(read(patterns(files, |it| it.1 == Form::Parquet)?, "union_by_name = true, "));
     }
-    let kinds: HashMap<_, _> = Vec::from_iter(all()).into_par_iter().map(|path| (path, table::kind_of(path))).collect();
+    let kinds: HashMap<_, _> =
+        Vec::from_iter(all()).into_par_iter().map(|path| (path, table::kind_of(path))).collect();
     let reads = BTreeSet::from_iter(kinds.values()).into_iter().filter_map(|kind| {
         let from = read(patterns(files, |it| kinds.get(&it.0.path) == Some(kind))?, "");
         // With the event as a constant, a query opens no file of another.
         let event = kind.as_ref().and_then(|it| it.event);
-        Some(event.map_or(String::new(), |it| format!("SELECT * REPLACE ('{}' AS event) ", it.word())) + &from)
+        Some(
+            event.map_or(String::new(), |it| {
+                format!("SELECT * REPLACE ('{}' AS event) ", it.word())
+            }) + &from,
+        )
     });
     reads.reduce(|a, b| format!("{a}\n    UNION ALL BY NAME {b}"))
 }

@@ -1,7 +1,7 @@
 //! The quick ways to read give the answers of the slow ones.
 
 use mcpblame_analyze::dataset::DatasetBuilder;
-use mcpblame_record::{Selection, Timestamp};
+use mcpblame_record::{ColumnSink, Columns, Group, Reach, Record, Selection, Timestamp};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -134,4 +134,47 @@ fn a_file_is_left_out_only_when_it_is_known_to_change_nothing() {
 
     logs.run("compact", &[]);
     assert_eq!(report(), [2, 0]);
+}
+
+/// Counts the rows that it is given, and wants only those from one time on.
+struct Since(Option<Timestamp>, usize);
+
+impl ColumnSink for Since {
+    fn add(&mut self, _: Record) {}
+
+    fn groups(&self) -> Option<Vec<Group>> {
+        Some(vec![vec!["event"]])
+    }
+
+    fn add_columns(&mut self, columns: &Columns<'_>) {
+        self.1 += columns.rows.len();
+    }
+
+    fn reach(&self) -> Reach {
+        Reach { first: self.0, ..Reach::default() }
+    }
+}
+
+#[test]
+fn a_row_group_outside_the_period_is_left_out_unless_a_session_reaches_into_it() {
+    let call = |second: usize| {
+        let is_long = second.is_multiple_of(69_000);
+        let session = if is_long { "long".into() } else { second.to_string() };
+        let row = json!({
+            "event": "mcp_call", "id": format!("{second:x}"), "ts": at(3, second), "server": "crm",
+            "session_id": session, "failed": second == 0,
+        });
+        format!("{row}\n")
+    };
+    let logs = Logs::with("a.jsonl", (0..70_000).map(call).collect::<String>());
+    let since = at(3, 68_000);
+    let report = || logs.run("report", &["--since", &since, "--format", "json"]).json();
+    let of_lines = report();
+    logs.run("compact", &[]);
+    assert!(report() == of_lines);
+    assert_eq!(of_lines["servers"][0]["calls"], 2000);
+
+    let mut sink = Since(Timestamp::parse(&since), 0);
+    mcpblame_store::Logs::new(std::slice::from_ref(&logs.path)).unwrap().scan(&mut sink);
+    assert_eq!(sink.1, 70_000 - (64 << 10));
 }

@@ -39,11 +39,15 @@ impl Assessment {
     ) -> Self {
         let (history, outcome) = (context.history, context.outcome);
         let (mut good, mut bad, mut starts) = (0, 0, [0; 2]);
-        for Batch { row, place, count, .. } in history.all_batches().filter(|it| !it.row.is_baseline) {
+        for Batch { row, place, count, .. } in
+            history.all_batches().filter(|it| !it.row.is_baseline)
+        {
             match history.sign(place) {
                 Sign::NoStart => starts[1] += count,
                 Sign::Good if row.is_counted() => good += count,
-                Sign::Error(number) if history.signs.signatures[number].is_expected => good += count,
+                Sign::Error(number) if history.signs.signatures[number].is_expected => {
+                    good += count
+                }
                 Sign::Error(_) | Sign::Hang => bad += count,
                 Sign::Good | Sign::Neutral => {}
             }

@@ -27,12 +27,16 @@ pub(super) fn of(context: &Context<'_>, assessment: &Assessment) -> Vec<Backgrou
         let is_usual = signature.is_expected || !(assessment.is_mostly_bad && blamed.is_empty());
         let is_new = context.stories.iter().any(|it| it.error == Some((signature, true)));
         let row = history.row(place);
-        let may_be_blamed = blamed.iter().any(|it| it.0.is_hit(history, place) && it.1.may_have(row));
-        (row.is_in_totals() && is_usual && !is_new).then_some(((history.tool(place), number), may_be_blamed))
+        let may_be_blamed =
+            blamed.iter().any(|it| it.0.is_hit(history, place) && it.1.may_have(row));
+        (row.is_in_totals() && is_usual && !is_new)
+            .then_some(((history.tool(place), number), may_be_blamed))
     };
     let mut errors = HashMap::<_, u64>::default();
     for (place, (error, may_be_blamed)) in history.judged(error_of) {
-        if !(may_be_blamed && blamed.iter().any(|it| it.0.is_hit(history, place) && it.1.has(history, place))) {
+        if !(may_be_blamed
+            && blamed.iter().any(|it| it.0.is_hit(history, place) && it.1.has(history, place)))
+        {
             *errors.entry(error).or_default() += 1;
         }
     }

@@ -7,9 +7,9 @@ use mcpblame_contract::diff::{Change, Severity, diff};
 use mcpblame_record::{ErrorClass, Text};
 
 use super::axes::{CONTRACT, VERSION};
+use super::batches::Batch;
 use super::explanation::Explanation;
 use super::findings::ContractChange;
-use super::batches::Batch;
 use super::history::History;
 use super::terms::{Filter, Term};
 use super::text::words::most_common;

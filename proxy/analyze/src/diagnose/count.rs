@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
+use super::batches::Batch;
 use super::diagnosis::{Rate, Unit};
 use super::explanation::Explanation;
-use super::batches::Batch;
 use super::history::History;
 use super::stats::wilson;
 use super::terms::{Filter, by_facet, facets_of};

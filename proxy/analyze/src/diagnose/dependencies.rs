@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mcpblame_record::Text;
 
+use super::batches::Batch;
 use super::diagnosis::DependencyChange;
 use super::explanation::Explanation;
-use super::batches::Batch;
 use super::history::History;
 use super::terms::Filter;
 use super::text::words::most_common;

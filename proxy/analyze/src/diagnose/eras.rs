@@ -12,7 +12,8 @@ const UNSEEN_TURNS: f64 = 3.0;
 /// with the number of rows that it stands for.
 pub(super) fn hides_versions(history: &History, places: impl Iterator<Item = (u32, u64)>) -> bool {
     let sources = history.data.sources.iter();
-    let is_hidden: Vec<_> = sources.map(|(_, it)| it.version.is_none() && it.build.is_none()).collect();
+    let is_hidden: Vec<_> =
+        sources.map(|(_, it)| it.version.is_none() && it.build.is_none()).collect();
     let excess = |(place, count): (u32, u64)| {
         if is_hidden[history.row(place).source as usize] { count as i64 } else { -(count as i64) }
     };

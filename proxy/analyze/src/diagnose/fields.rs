@@ -133,12 +133,16 @@ pub(super) fn suspects(history: &History) -> Vec<Suspect> {
     let (data, mut tools) = (&history.data, BTreeMap::<u32, BTreeMap<&Text, Uses>>::new());
     let shape_of = |place| {
         let ending = &data.endings[history.row(place).ending];
-        let is_whole = history.sign(place) == Sign::Good && !ending.has(Flag::PartialOutline) && !ending.is_empty();
+        let is_whole = history.sign(place) == Sign::Good
+            && !ending.has(Flag::PartialOutline)
+            && !ending.is_empty();
         ending.shape.as_ref().filter(|it| is_whole && data.shapes.contains_key(*it))
     };
     let mut calls = HashMap::<_, u64>::default();
     for (place, ()) in history.judged(|it| shape_of(it).map(drop)) {
-        *calls.entry((history.batch(place), place as usize * TIME_BINS / data.rows.len())).or_default() += 1;
+        *calls
+            .entry((history.batch(place), place as usize * TIME_BINS / data.rows.len()))
+            .or_default() += 1;
     }
     for ((batch, bin), count) in calls {
         let Summary { place, row, .. } = history.batches.all[batch];

@@ -130,9 +130,11 @@ impl<'a> Troubled<'a> {
     fn new(history: &'a History) -> Self {
         let sessions = &history.data.sessions;
         let is_troubled: Vec<_> = sessions.iter().map(|it| it.has_counted_failure).collect();
-        let is_wanted = |row: &Row| is_troubled[row.session as usize] && row.time.micros().is_some();
+        let is_wanted =
+            |row: &Row| is_troubled[row.session as usize] && row.time.micros().is_some();
         let places = history.period_places(|_| true).filter(|&it| is_wanted(history.row(it)));
-        let mut keys: Vec<_> = places.map(|it| u64::from(history.row(it).session) << 32 | u64::from(it)).collect();
+        let mut keys: Vec<_> =
+            places.map(|it| u64::from(history.row(it).session) << 32 | u64::from(it)).collect();
         keys.sort_unstable();
         let mut places: Vec<_> = keys.into_iter().map(|it| it as u32).collect();
         for own in places.chunk_by_mut(|&a, &b| history.row(a).session == history.row(b).session) {

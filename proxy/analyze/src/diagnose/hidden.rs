@@ -44,12 +44,16 @@ pub(super) fn build_behind(
         |it: &Term| it.family(history) == Family::Build && !matches!(it, Term::Era { .. });
     let on_its_face = Filter::new(history, terms);
     let hits = || {
-        let hits = on_its_face.clone().judged(history, |it| symptom.is_hit(history, it).then_some(()));
+        let hits =
+            on_its_face.clone().judged(history, |it| symptom.is_hit(history, it).then_some(()));
         hits.map(|it| it.0).filter(|&it| remainder.has(it))
     };
     let can_hide = history.axes[VERSION].values.len() > 1
         && history.batches().any(|it| it.has_failed() && it.source.version.is_none());
-    if !can_hide || terms.iter().any(is_read_off) || !eras::hides_versions(history, hits().map(|it| (it, 1))) {
+    if !can_hide
+        || terms.iter().any(is_read_off)
+        || !eras::hides_versions(history, hits().map(|it| (it, 1)))
+    {
         return None;
     }
     let of_families = |wanted: &[Family]| -> Vec<_> {

@@ -71,7 +71,8 @@ impl History {
             let of_call = typical[tools.of(row) as usize].traits(row);
             of_call << 2 | signs::traits_of_session(&data, &starts.failed, row)
         };
-        let (batches, units) = rayon::join(|| Batches::new(&data.rows, traits), || Units::new(&data));
+        let (batches, units) =
+            rayon::join(|| Batches::new(&data.rows, traits), || Units::new(&data));
         let signs = Signs::new(&data, &batches, &tools, &typical, &starts.failed, options);
         let mut sightings = vec![Span::default(); data.sources.len()];
         for batch in &batches.all {
@@ -127,6 +128,11 @@ impl History {
 
     pub(super) fn places(&self) -> Range<u32> {
         0..self.data.rows.len() as u32
+    }
+
+    pub(super) fn timed_places(&self) -> Range<u32> {
+        self.data.rows.partition_point(|it| it.time == CompactTime::UNKNOWN) as u32
+            ..self.places().end
     }
 
     /// From one row to another, with all that have the same times as those two.
@@ -201,8 +207,7 @@ impl History {
 
     /// In microseconds, without the first and last hundredth where those lie far out.
     pub(super) fn span(&self) -> Option<(i64, i64)> {
-        let rows = &self.data.rows;
-        let rows = &rows[rows.partition_point(|it| it.time == CompactTime::UNKNOWN)..];
+        let rows = &self.data.rows[self.timed_places().start as usize..];
         let last = rows.len().checked_sub(1)?;
         let trim = (last / 100 + 1).min(last / 2);
         let [first, early, late, last] =

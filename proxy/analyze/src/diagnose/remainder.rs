@@ -12,8 +12,8 @@ use super::stats::Table;
 use super::symptom::Symptom;
 use super::terms::{Comparison, Filter, Term};
 
-/// What one thread counts at a time.
-const STRETCH_ROWS: usize = 1 << 18;
+/// What one thread goes through at a time.
+pub(super) const STRETCH_ROWS: usize = 1 << 17;
 
 /// For each batch, how many of its rows are outside a slice, and how many inside.
 type Sides = Arc<[[u32; 2]]>;

@@ -7,11 +7,12 @@ use std::ops::{Add, AddAssign, Sub};
 
 use foldhash::HashMap;
 use mcpblame_record::Flag;
+use rayon::prelude::*;
 
 use super::axes::Facet;
 use super::cycle::minute_of;
 use super::history::History;
-use super::remainder::Remainder;
+use super::remainder::{Remainder, STRETCH_ROWS};
 use super::stats::Table;
 use super::symptom::Symptom;
 use super::terms::{Comparison, FACETS, Filter, Term, by_facet, facets_of};
@@ -76,23 +77,41 @@ pub(super) fn observe(
     };
     let (limits, answers): (Vec<_>, Vec<_>) =
         history.batches.all.iter().map(|it| judge(it.place).unwrap_or_default()).unzip();
-    let most = controls.min(MAX_OBSERVATIONS) + hits.min(MAX_OBSERVATIONS);
-    let (mut observations, mut units) = (Vec::with_capacity(most), Numbering::default());
     let is_whole = !filter.splits_batches(history);
-    for ((&batch, &unit), place) in history.batches.of_rows.iter().zip(&history.units.of_rows).zip(0..) {
-        let is_drawn = u64::from(unit.wrapping_mul(0x9E37_79B9)) < limits[batch as usize];
-        if is_drawn && remainder.has(place) && (is_whole || filter.has(history, place)) {
-            let (row, (is_hit, is_retry)) = (history.row(place), answers[batch as usize]);
-            observations.push(Observation {
-                place,
-                is_hit,
-                minute: minute_of(row.time.micros().unwrap_or_default()) as u16,
-                is_retry,
-                facets: facets_of(row).map(|it| it as u32),
-                unit: units.of(unit.into()),
-                weight: 1.0,
-            });
+    let draw = |(stretch, (batches, units)): (usize, (&[u32], &[u32]))| {
+        let mut drawn = Vec::new();
+        for ((&batch, &unit), place) in
+            batches.iter().zip(units).zip((stretch * STRETCH_ROWS) as u32..)
+        {
+            let is_drawn = u64::from(unit.wrapping_mul(0x9E37_79B9)) < limits[batch as usize];
+            if is_drawn && remainder.has(place) && (is_whole || filter.has(history, place)) {
+                drawn.push(place);
+            }
         }
+        drawn
+    };
+    let stretches =
+        [&history.batches.of_rows, &history.units.of_rows].map(|it| it.par_chunks(STRETCH_ROWS));
+    let [batches, units] = stretches;
+    let places = batches.zip(units).enumerate().map(draw).collect::<Vec<_>>().concat();
+    let observation = |&place: &u32| {
+        let (row, (is_hit, is_retry)) = (history.row(place), answers[history.batch(place)]);
+        Observation {
+            place,
+            is_hit,
+            minute: minute_of(row.time.micros().unwrap_or_default()) as u16,
+            is_retry,
+            facets: facets_of(row).map(|it| it as u32),
+            unit: history.unit(place),
+            weight: 1.0,
+        }
+    };
+    let mut observations: Vec<_> =
+        places.par_iter().with_min_len(STRETCH_ROWS / 8).map(observation).collect();
+    let (mut units, mut last) = (Numbering::default(), None);
+    for it in &mut observations {
+        let known = last.filter(|(unit, _)| *unit == it.unit);
+        it.unit = last.insert(known.unwrap_or_else(|| (it.unit, units.of(it.unit.into())))).1;
     }
     observations
 }
@@ -226,7 +245,11 @@ impl<'a> Sample<'a> {
         let is_timed = filter.is_timed(self.history);
         let has = |it: &&Observation| match is_timed {
             true => filter.has(self.history, it.place),
-            false => filter.allowed.iter().zip(it.facets).all(|(allowed, number)| allowed[number as usize]),
+            false => filter
+                .allowed
+                .iter()
+                .zip(it.facets)
+                .all(|(allowed, number)| allowed[number as usize]),
         };
         self.observations.iter().filter(has).map(Weight::from).sum()
     }
@@ -246,7 +269,8 @@ fn weigh_units(observations: &mut [Observation]) {
         (*calls, *hits) = (*calls + 1.0, *hits + f32::from(it.is_hit));
     }
     // Any long session has some hit. It counts in full at twice the mean rate.
-    let rates = || counts.iter().filter(|it| it.0 > 0.0).map(|(calls, hits)| f64::from(hits / calls));
+    let rates =
+        || counts.iter().filter(|it| it.0 > 0.0).map(|(calls, hits)| f64::from(hits / calls));
     let full_rate =
         (2.0 * rates().sum::<f64>() / rates().count() as f64).min(rates().fold(0.0, f64::max));
     for it in observations {
@@ -279,7 +303,9 @@ fn groups(history: &History, observations: &[Observation], matching: Matching) -
         return tools.collect();
     }
     let no_tenant = history.data.tenants.find(&None);
-    let tenant = |it: &Observation| Some(it.facets[Facet::Tenant as usize]).filter(|it| Some(*it) != no_tenant);
+    let tenant = |it: &Observation| {
+        Some(it.facets[Facet::Tenant as usize]).filter(|it| Some(*it) != no_tenant)
+    };
     let client = |it: &Observation| history.clients[it.facets[Facet::Source as usize] as usize];
     let (mut hits, mut missing) = (0, [0; 2]);
     for it in observations {
@@ -290,7 +316,8 @@ fn groups(history: &History, observations: &[Observation], matching: Matching) -
     let is_used = missing.map(|it| f64::from(it) <= MAX_MISSING * f64::from(hits));
     let (mut callers, mut sizes) = (Numbering::default(), Vec::new());
     let caller_of = |it: &Observation| {
-        let [tenant, client] = [tenant(it).filter(|_| is_used[0]), client(it).filter(|_| is_used[1])];
+        let [tenant, client] =
+            [tenant(it).filter(|_| is_used[0]), client(it).filter(|_| is_used[1])];
         let caller = callers.of_pair(tenant.unwrap_or(u32::MAX), client.unwrap_or(u32::MAX));
         sizes.extend((caller as usize == sizes.len()).then_some(0.0));
         sizes[caller as usize] += it.weight;

@@ -125,7 +125,10 @@ fn status(data: Dataset) -> Status {
         state,
         build: upgrades.latest(Changed::Build).cloned(),
         server_version: upgrades.latest(Changed::Version).cloned(),
-        is_imported: history.places().next_back().is_some_and(|it| history.single(it).source.is_imported),
+        is_imported: history
+            .places()
+            .next_back()
+            .is_some_and(|it| history.single(it).source.is_imported),
         last_changed: upgrades.last_change(),
         last_started: upgrades.last_started(),
         last_call: calls().next_back().and_then(|row| row.time.get()),

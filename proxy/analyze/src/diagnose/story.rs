@@ -7,13 +7,13 @@ use mcpblame_record::{ErrorClass, Text};
 
 use super::Context;
 use super::axes::{Family, Kind, Value};
+use super::batches::Batch;
 use super::contracts::{Contracts, Pair};
 use super::count::unit_of;
 use super::dependencies::{self, Moved};
 use super::diagnosis::{SymptomKind, Unit, Verdict};
 use super::explanation::Explanation;
 use super::findings::ContractChange;
-use super::batches::Batch;
 use super::history::History;
 use super::remainder::Remainder;
 use super::rollout::Rollout;
@@ -169,7 +169,10 @@ fn grown_error<'a>(history: &'a History, cause: &Explanation) -> Option<(&'a Sig
         calls = [calls[0] + outside, calls[1] + inside];
         if let Sign::Error(number) = history.sign(place) {
             let own = errors.entry(number).or_default();
-            *own = [own[0] + outside, own[1] + inside * f64::from(cause.symptom.is_hit(history, place))];
+            *own = [
+                own[0] + outside,
+                own[1] + inside * f64::from(cause.symptom.is_hit(history, place)),
+            ];
         }
     }
     let excess = |counts: &[f64; 2]| counts[1] - counts[0] * calls[1] / calls[0].max(1.0);

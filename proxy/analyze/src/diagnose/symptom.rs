@@ -10,10 +10,10 @@ use mcpblame_contract::shape;
 use mcpblame_record::{ErrorClass, Flag};
 
 use super::axes::Kind;
+use super::batches::Batch;
 use super::contracts::{Contracts, Pair, accounts_for};
 use super::diagnosis::SymptomKind;
 use super::fields;
-use super::batches::Batch;
 use super::history::History;
 use super::signs::{Sign, Signature};
 use crate::dataset::{Request, Role};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::axes::{Axis, Facet, Family, Kind, VERSION};
 use super::cycle::Cycle;
 use super::history::History;
-use crate::dataset::{CompactTime, Row};
+use crate::dataset::Row;
 
 pub(super) const FACETS: usize = 3;
 
@@ -121,12 +121,11 @@ impl Filter {
     }
 
     fn telling(self, history: &History, terms: &[Term]) -> Self {
-        let untimed = history.data.rows.partition_point(|it| it.time == CompactTime::UNKNOWN);
         terms.iter().fold(self, |filter, term| match term {
             Term::Values { axis, .. } => {
                 filter.without(history.axes[*axis].facet, &history.axes[*axis].unknown)
             }
-            _ => filter.during(&(untimed as u32..history.places().end)),
+            _ => filter.during(&history.timed_places()),
         })
     }
 
@@ -189,7 +188,8 @@ impl Filter {
         judge: F,
     ) -> impl DoubleEndedIterator<Item = (u32, T)> + Clone + use<'a, T, F> {
         let is_whole = !self.splits_batches(history);
-        let may_have: Vec<_> = history.batches.all.iter().map(|it| self.may_have(&it.row)).collect();
+        let may_have: Vec<_> =
+            history.batches.all.iter().map(|it| self.may_have(&it.row)).collect();
         let rows = history.judged(move |it| may_have[history.batch(it)].then(|| judge(it))?);
         rows.filter(move |it| is_whole || self.has(history, it.0))
     }

@@ -60,12 +60,13 @@ impl<'a> Calls<'a> {
         // Between a cycle's turns there is nothing to see.
         let is_cycle = found.terms.iter().any(|it| matches!(it, Term::Cycle(_)));
         let all = remainder.compared(symptom, comparison);
-        let all = all.filter(|it| history.row(it.0).time.get().is_some() && (it.1 || !is_cycle));
+        let timed = history.timed_places();
+        let all = all.filter(|it| timed.contains(&it.0) && (it.1 || !is_cycle));
         let all = all.map(|(place, is_inside, is_hit)| Call { place, is_inside, is_hit }).collect();
         Self { history, evidence: found.evidence, all }
     }
 
-    fn count(&self, range: Range<usize>, mark: Mark) -> f64 {
+    fn count(&self, range: Range<usize>, mark: impl Fn(&Call) -> bool) -> f64 {
         let mut seen = vec![false; self.history.units.count as usize];
         let is_new = |it: &&Call| {
             self.evidence == Evidence::Calls
@@ -115,30 +116,28 @@ impl Timing {
         if terms.iter().any(|it| it.is_change(history)) {
             comparison = comparison.only_tools(history, &found.tools);
         }
-        let calls = Calls::new(remainder, found, &found.symptom, &comparison);
         let is_timed = terms.iter().any(|it| it.axis_number().is_none());
+        // A build or a replica began when it first answered, whatever it was asked.
+        let all_calls = || {
+            let is_of_sessions = found.symptom.is_of_sessions();
+            let any = if is_of_sessions { Symptom::start() } else { Symptom::any_error(history) };
+            Calls::new(
+                &Remainder::new(history),
+                found,
+                &any,
+                &Comparison::new(history, &terms[..1]),
+            )
+        };
+        let (calls, all) = rayon::join(
+            || Calls::new(remainder, found, &found.symptom, &comparison),
+            || (!is_timed && terms[0].is_change(history)).then(all_calls),
+        );
         let mut timing = Self {
             last_hit: calls.all.iter().rposition(OWN_HIT).and_then(|it| calls.time(it)),
             is_ongoing: !calls.has_ended(is_timed),
             ..Self::default()
         };
-        if is_timed || !terms[0].is_change(history) {
-            let start = calls.start(OWN_HIT);
-            timing.onset = start.and_then(|it| calls.time(it));
-            timing.came_first = start.is_none() && terms.iter().any(Term::is_window);
-        } else {
-            // A build or a replica began when it first answered, whatever it was asked.
-            let any = if found.symptom.is_of_sessions() {
-                Symptom::start()
-            } else {
-                Symptom::any_error(history)
-            };
-            let all = Calls::new(
-                &Remainder::new(history),
-                found,
-                &any,
-                &Comparison::new(history, &terms[..1]),
-            );
+        if let Some(all) = all {
             let values = terms[0].axis(history).map_or(&[][..], |it| &it.values);
             let first_seen =
                 terms[0].values().iter().filter_map(|&it| values[it as usize].seen.first()).min();
@@ -146,6 +145,10 @@ impl Timing {
             timing.came_first = timing.onset.is_none() && all.start(|it| !it.is_inside).is_some();
             // One person runs one release at a time.
             timing.is_ongoing &= !history.is_of_one_machine() || all.all.last().is_none_or(INSIDE);
+        } else {
+            let start = calls.start(OWN_HIT);
+            timing.onset = start.and_then(|it| calls.time(it));
+            timing.came_first = start.is_none() && terms.iter().any(Term::is_window);
         }
         let before = (0..calls.all.len()).rev().filter(|&it| !calls.all[it].is_hit);
         timing.last_good =

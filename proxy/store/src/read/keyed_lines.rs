@@ -67,7 +67,10 @@ impl Layout {
                 .iter()
                 .map(|group| group.iter().map(|it| position(it)).collect())
                 .collect(),
-            group_fields: groups.iter().map(|group| FIELDS.iter().filter(|it| group.contains(&it.name)).collect()).collect(),
+            group_fields: groups
+                .iter()
+                .map(|group| FIELDS.iter().filter(|it| group.contains(&it.name)).collect())
+                .collect(),
             of_roles: ROLES.map(|it| position(it.1)),
             fields: FIELDS.iter().map(of_field).collect(),
         }
@@ -174,7 +177,8 @@ pub(super) fn split(bytes: Vec<u8>, layout: Arc<Layout>) -> KeyedLines {
         (PlainLines::default(), Latest { hashes: vec![0; FIELDS.len()], ..Latest::default() });
     let mut rows = KeyedRows::with_capacity(layout.groups.len(), bytes.len() / USUAL_LINE_BYTES);
     let (mut places, mut others, mut count, mut start) = (Vec::new(), Vec::new(), 0, 0);
-    let (whole, mut is_plain, mut is_converted) = (simdutf8::basic::from_utf8(&bytes).ok(), true, false);
+    let (whole, mut is_plain, mut is_converted) =
+        (simdutf8::basic::from_utf8(&bytes).ok(), true, false);
     for line in lines_of(&bytes) {
         let place = start..start + line.trim_ascii_end().len();
         let text = match whole {
@@ -190,7 +194,9 @@ pub(super) fn split(bytes: Vec<u8>, layout: Arc<Layout>) -> KeyedLines {
             let mut keep = |Line { number, parsed, is_terminated, .. }: Line<'_>| {
                 // Short lines that are no records would take far more room than their text.
                 match parsed {
-                    Ok(parsed) if parsed.record.event().is_none() => is_converted |= !parsed.is_in_our_form(),
+                    Ok(parsed) if parsed.record.event().is_none() => {
+                        is_converted |= !parsed.is_in_our_form()
+                    }
                     parsed => others.push(Line { number, text: &[], parsed, is_terminated }),
                 }
                 Ok(())
@@ -200,6 +206,8 @@ pub(super) fn split(bytes: Vec<u8>, layout: Arc<Layout>) -> KeyedLines {
         start += line.len();
     }
     is_plain &= !is_converted && !latest.has_offset;
-    let read = move |group: usize, row: usize| pick_fields(&bytes[places[row].clone()], &layout.group_fields[group]);
+    let read = move |group: usize, row: usize| {
+        pick_fields(&bytes[places[row].clone()], &layout.group_fields[group])
+    };
     KeyedLines { rows, read: Box::new(read), others, count, is_plain }
 }

@@ -3,7 +3,7 @@
 //! This thread cuts the files into parts, the pool parses them, and this thread hands them on in their
 //! own order. So no answer depends on how many threads there are.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use mcpblame_record::{ColumnSink, Group, Record};
 
 use super::jsonl::{Piece, Pieces};
 use super::keyed_lines::{self, KeyedLines, Layout};
-use super::spans::{Span, Spans, Stamp, stamp};
+use super::spans::{Portion, Span, Spans, Stamp, stamp};
 use super::{Content, Damage, Form, Logs, Unread, open};
 use crate::keyed::{KeyedRows, ReadGroup};
 use crate::progress::CountingReader;
@@ -22,7 +22,7 @@ use crate::seen::SeenIds;
 use crate::table::{self, KeyedTable};
 
 /// How many parts may wait for each thread. A decoded row group takes some 20 MB.
-const SMALL_PARTS: usize = 4;
+const SMALL_PARTS: usize = 2;
 const ROW_GROUPS: usize = 1;
 /// Opening a table costs as much as reading a small one, so the pool does both.
 const SMALL_TABLE_BYTES: usize = 256 << 10;
@@ -53,7 +53,14 @@ struct Current {
 
 impl Current {
     fn new(path: Option<&Path>, stamp: Option<Stamp>) -> Self {
-        Self { damage: Damage::new(path), line: 0, stamp, span: Span::EMPTY, is_plain: true, error: Ok(()) }
+        Self {
+            damage: Damage::new(path),
+            line: 0,
+            stamp,
+            span: Span::EMPTY,
+            is_plain: true,
+            error: Ok(()),
+        }
     }
 }
 
@@ -68,17 +75,18 @@ struct Scan<'a, S> {
     seen: SeenIds,
     spans: Spans,
     unread: Unread,
+    failed: HashSet<String>,
     /// Of the files that have been read, in their order.
     forms: Vec<Form>,
 }
 
 impl Logs {
-    /// Gives each record once. A file is left out if it is known to hold nothing within the sink's reach.
+    /// Gives each record once. A file or a row group is left out if it is known to hold nothing within the sink's reach.
     pub fn scan(&self, sink: &mut impl ColumnSink) -> Unread {
         let mut scan = Scan::new(self, sink);
         if self.has_stdin() {
             scan.add(Part::Start(None, None));
-            let read = scan.cut(io::stdin().lock(), None);
+            let read = scan.cut(io::stdin().lock(), None, None);
             scan.add(Part::End(read));
         }
         self.in_listings(|paths| scan.read_needed(paths));
@@ -89,7 +97,11 @@ impl Logs {
     }
 
     /// Reads just these files, and also tells how each turned out.
-    pub(crate) fn scan_files(&self, paths: Vec<PathBuf>, sink: &mut impl ColumnSink) -> (Unread, Vec<Form>) {
+    pub(crate) fn scan_files(
+        &self,
+        paths: Vec<PathBuf>,
+        sink: &mut impl ColumnSink,
+    ) -> (Unread, Vec<Form>) {
         let mut scan = Scan::new(self, sink);
         scan.read_needed(paths);
         scan.finish()
@@ -109,6 +121,7 @@ impl<'a, S: ColumnSink> Scan<'a, S> {
             seen: SeenIds::default(),
             spans: Spans::load(logs.span_cache().as_deref()),
             unread: Unread::default(),
+            failed: HashSet::new(),
             forms: Vec::new(),
         }
     }
@@ -123,25 +136,32 @@ impl<'a, S: ColumnSink> Scan<'a, S> {
     fn read_needed(&mut self, paths: Vec<PathBuf>) {
         let mut reach = self.sink.reach();
         let is_limited = reach.first.or(reach.last).is_some();
-        let mut rest: Vec<_> = paths
-            .into_iter()
-            .map(|it| (is_limited.then(|| self.spans.of(&it)).flatten(), it))
-            .collect();
+        let mut rest = Vec::new();
+        for path in paths {
+            rest.extend(if is_limited {
+                self.spans.portions(path)
+            } else {
+                vec![Portion::whole(path, None)]
+            });
+        }
         let mut guessed = 1;
         while !rest.is_empty() {
             let mut now: Vec<_> =
-                rest.extract_if(.., |it| it.0.is_none_or(|it| it.is_within(&reach))).collect();
+                rest.extract_if(.., |it| it.span.is_none_or(|it| it.is_within(&reach))).collect();
             if now.is_empty() && reach.lacks_earlier {
                 let is_earlier = |span: Span| reach.first.is_some_and(|it| span.last < it.micros());
-                rest.sort_by_key(|it| it.0.map(|it| (is_earlier(it), it.last)));
+                rest.sort_by_key(|it| it.span.map(|it| (is_earlier(it), it.last)));
                 now = rest.split_off(rest.len().saturating_sub(guessed));
                 guessed *= 2;
             } else if now.is_empty() {
                 break;
             }
-            let now: Vec<_> = now.into_iter().map(|it| it.1).collect();
-            self.logs.expect(&now);
-            now.into_iter().for_each(|path| self.read_file(path));
+            let files = || now.chunk_by(|a, b| a.path == b.path);
+            self.logs.expect(files().map(|it| &*it[0].path));
+            for portions in files() {
+                let row_groups: Option<Vec<_>> = portions.iter().map(|it| it.row_group).collect();
+                self.read_file(&portions[0].path, row_groups.as_deref());
+            }
             if !rest.is_empty() {
                 self.hand_on(0);
                 reach = self.sink.reach();
@@ -149,15 +169,24 @@ impl<'a, S: ColumnSink> Scan<'a, S> {
         }
     }
 
-    fn read_file(&mut self, path: PathBuf) {
-        self.add(Part::Start(Some(path.clone()), stamp(&path)));
-        let read = open(&path).and_then(|it| it.map_or(Ok(Form::Gone), |it| self.cut(it, Some(&path))));
+    /// `row_groups` is `None` for the whole file.
+    fn read_file(&mut self, path: &Path, row_groups: Option<&[usize]>) {
+        self.add(Part::Start(Some(path.into()), stamp(path).filter(|_| row_groups.is_none())));
+        let cut = |file| self.cut(file, Some(path), row_groups);
+        let read = open(path).and_then(|it| it.map_or(Ok(Form::Gone), cut));
         self.add(Part::End(read));
     }
 
-    fn cut(&mut self, stream: impl Read, path: Option<&Path>) -> io::Result<Form> {
+    fn cut(
+        &mut self,
+        stream: impl Read,
+        path: Option<&Path>,
+        row_groups: Option<&[usize]>,
+    ) -> io::Result<Form> {
         let mut pieces = match Content::sniff(CountingReader(stream, self.logs.progress()), path)? {
-            Content::Table(bytes) => return self.cut_table(bytes).map(|()| Form::Parquet),
+            Content::Table(bytes) => {
+                return self.cut_table(bytes, row_groups).map(|()| Form::Parquet);
+            }
             Content::Text(text) => Pieces::open(text)?,
         };
         // Records from a pipe may be shown as they come, so they do not wait for the next piece.
@@ -177,8 +206,9 @@ impl<'a, S: ColumnSink> Scan<'a, S> {
         Ok(if pieces.is_plain { Form::PlainJsonl } else { Form::Irregular })
     }
 
-    fn cut_table(&mut self, bytes: Bytes) -> io::Result<()> {
-        let (groups, is_small) = (self.groups.clone(), bytes.len() <= SMALL_TABLE_BYTES);
+    fn cut_table(&mut self, bytes: Bytes, wanted: Option<&[usize]>) -> io::Result<()> {
+        let (groups, is_small) =
+            (self.groups.clone(), bytes.len() <= SMALL_TABLE_BYTES && wanted.is_none());
         let batches = |table: &KeyedTable, mut row_groups: std::ops::Range<usize>| {
             let mut batches = Vec::new();
             let read = row_groups.try_for_each(|it| table.read(it, &mut batches));
@@ -191,7 +221,9 @@ impl<'a, S: ColumnSink> Scan<'a, S> {
                 Err(error) => Part::Batches(Vec::new(), Err(error)),
             });
         } else if let Some(table) = KeyedTable::open(bytes.clone(), groups)? {
-            for number in 0..table.row_groups() {
+            for number in
+                (0..table.row_groups()).filter(|it| wanted.is_none_or(|all| all.contains(it)))
+            {
                 let table = table.clone();
                 self.spawn(ROW_GROUPS, move || batches(&table, number..number + 1));
             }
@@ -275,7 +307,10 @@ impl<'a, S: ColumnSink> Scan<'a, S> {
             Ok(form) if is_plain && !damage.has_converted => form,
             _ => Form::Irregular,
         });
-        self.unread.add_failure(&damage.file(), form.map(drop));
+        // A table's row groups may be read in several turns.
+        if form.is_err() && self.failed.insert(damage.file()) {
+            self.unread.add_failure(&damage.file(), form.map(drop));
+        }
     }
 
     fn fail_on(&mut self, read: io::Result<()>) {

@@ -16,6 +16,8 @@ use crate::{Folder, table};
 const VERSION: u32 = 1;
 /// Less is read in a moment, and leaves nothing in the cache.
 const MIN_BYTES: u64 = 16 << 20;
+/// A smaller table has one row group, or is read in a moment.
+const LARGE_TABLE_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct Span {
@@ -44,6 +46,21 @@ impl Span {
         (reach.first.is_none_or(|it| self.last >= it.micros())
             && reach.last.is_none_or(|it| self.first <= it.micros()))
             || (self.has_definitions && reach.lacks_definitions)
+    }
+}
+
+/// What is read or left out as one.
+pub(super) struct Portion {
+    pub(super) path: PathBuf,
+    /// `None` for the whole file.
+    pub(super) row_group: Option<usize>,
+    /// `None` if it is not known.
+    pub(super) span: Option<Span>,
+}
+
+impl Portion {
+    pub(super) fn whole(path: PathBuf, span: Option<Span>) -> Self {
+        Self { path, row_group: None, span }
     }
 }
 
@@ -87,14 +104,29 @@ impl Spans {
             .unwrap_or(Self { version: VERSION, ..Self::default() })
     }
 
-    pub(super) fn of(&self, path: &Path) -> Option<Span> {
+    /// A large table comes as its row groups, and any other file whole.
+    pub(super) fn portions(&self, path: PathBuf) -> Vec<Portion> {
+        let stamp = stamp(&path);
         let known =
-            path.to_str().and_then(|it| self.files.get(it)).filter(|it| Some(it.0) == stamp(path));
-        known.map(|it| it.1).or_else(|| {
-            let file = File::open(Some(path).filter(|it| it.is_file() && is_parquet(it))?).ok()?;
-            let [first, last] = table::sealed_times(&file)?.map(Timestamp::micros);
-            Some(Span { first, last, has_definitions: false })
-        })
+            path.to_str().and_then(|it| self.files.get(it)).filter(|it| Some(it.0) == stamp);
+        let is_footer_wanted = stamp.is_some_and(|it| known.is_none() || it[0] > LARGE_TABLE_BYTES);
+        let sealed = (is_footer_wanted && is_parquet(&path))
+            .then(|| table::sealed_times(&File::open(&path).ok()?));
+        let span = |[first, last]: [Timestamp; 2]| {
+            Some(Span { first: first.micros(), last: last.micros(), has_definitions: false })
+        };
+        match sealed.flatten().as_deref() {
+            None | Some([]) => vec![Portion::whole(path, known.map(|it| it.1))],
+            Some(&[only]) => vec![Portion::whole(path, span(only))],
+            Some(several) => {
+                let portion = |(number, &times)| Portion {
+                    path: path.clone(),
+                    row_group: Some(number),
+                    span: span(times),
+                };
+                several.iter().enumerate().map(portion).collect()
+            }
+        }
     }
 
     /// `stamp` is from before the file was read.

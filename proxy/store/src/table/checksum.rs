@@ -68,8 +68,8 @@ fn value_of<'a>(metadata: &'a ParquetMetaData, key: &str) -> Option<&'a str> {
     metadata.file_metadata().key_value_metadata()?.iter().find(|it| it.key == key)?.value.as_deref()
 }
 
-/// The first and last `ts` of a table of calls or sessions, if a whole footer of ours vouches for them.
-pub(crate) fn sealed_times(file: &File) -> Option<[Timestamp; 2]> {
+/// The first and last `ts` in each row group of calls or sessions, if a whole footer of ours vouches for them.
+pub(crate) fn sealed_times(file: &File) -> Option<Vec<[Timestamp; 2]>> {
     let metadata = guarded(|| Ok(ParquetMetaDataReader::new().parse_and_finish(file)?)).ok()?;
     let footer =
         Footer::read(file, value_of(&metadata, DATA_KEY)?.split(' ').next()?.parse().ok()?).ok()?;
@@ -81,12 +81,11 @@ pub(crate) fn sealed_times(file: &File) -> Option<[Timestamp; 2]> {
     let ts = place_of("transport").and(place_of("ts"))?;
     let times = metadata.row_groups().iter().map(|group| match group.column(ts).statistics()? {
         Statistics::Int64(it) if it.null_count_opt() == Some(0) => {
-            Some([*it.min_opt()?, *it.max_opt()?])
+            Some([*it.min_opt()?, *it.max_opt()?].map(Timestamp::from_micros))
         }
         _ => None,
     });
-    let times = times.collect::<Option<Vec<_>>>()?.concat();
-    Some([*times.iter().min()?, *times.iter().max()?].map(Timestamp::from_micros))
+    times.collect()
 }
 
 pub(super) fn verify(source: &impl ChunkReader, metadata: &ParquetMetaData) -> io::Result<()> {

@@ -61,9 +61,13 @@ impl KeyedTable {
             for batch in open_row_group(&self.bytes, &self.table, row_group, &self.groups)? {
                 let (batch, groups) = (batch.map_err(io::Error::other)?, self.groups.clone());
                 let rows = keyed(&batch, &groups);
-                let is_in_group = |(_, it): &(usize, &FieldRef)| groups.iter().flatten().any(|name| name == it.name());
+                let is_in_group = |(_, it): &(usize, &FieldRef)| {
+                    groups.iter().flatten().any(|name| name == it.name())
+                };
                 let kept = batch.schema_ref().fields().iter().enumerate().filter(is_in_group);
-                let batch = batch.project(&Vec::from_iter(kept.map(|it| it.0))).map_err(io::Error::other)?;
+                let batch = batch
+                    .project(&Vec::from_iter(kept.map(|it| it.0)))
+                    .map_err(io::Error::other)?;
                 batches.push((
                     rows,
                     Box::new(move |group, row| read_group(&batch, &groups[group], row)),

@@ -47,7 +47,8 @@ pub(crate) fn kind_of(path: &Path) -> Option<Kind> {
     let table = guarded(|| open(File::open(path)?)).ok()?;
     let place = table.parquet_schema().columns().iter().position(|it| it.name() == "event");
     let mut events = table.metadata().row_groups().iter().map(|group| {
-        let known = group.column(place?).statistics().filter(|it| it.null_count_opt() == Some(0))?;
+        let known =
+            group.column(place?).statistics().filter(|it| it.null_count_opt() == Some(0))?;
         let word = known.min_bytes_opt().filter(|it| known.max_bytes_opt() == Some(it))?;
         Event::parse(str::from_utf8(word).ok()?)
     });

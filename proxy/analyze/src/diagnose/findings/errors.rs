@@ -35,9 +35,11 @@ pub(super) fn findings(context: &Context<'_>, troubled: &Troubled<'_>) -> Vec<Fi
         .filter_map(|it| it.error)
         .collect();
     let is_everyday = |calls: &Batch<'_>| {
-        is_servers(calls) && outages.iter().all(|it| history.signs.signature_of(&calls.row) != Some(it.0))
+        is_servers(calls)
+            && outages.iter().all(|it| history.signs.signature_of(&calls.row) != Some(it.0))
     };
-    let last_words = by_place(history.batched(last_attempts(history, troubled)).into_iter().filter(is_everyday));
+    let last_words =
+        by_place(history.batched(last_attempts(history, troubled)).into_iter().filter(is_everyday));
     let mut findings = Vec::new();
     for (place, calls) in by_place(
         history.batches().filter(|it| matches!(it.row.role, Role::Work | Role::Housekeeping)),
@@ -128,9 +130,11 @@ fn last_attempts(history: &History, troubled: &Troubled<'_>) -> impl Iterator<It
     let (mut failures, mut last_called) = (Vec::new(), vec![usize::MAX; history.tools.names.len()]);
     for (number, places) in troubled.sessions().enumerate() {
         // An open session may yet try again, unless it has gone on to something else.
-        let mut is_settled = history.data.sessions[history.row(places[0]).session as usize].has_ended();
+        let mut is_settled =
+            history.data.sessions[history.row(places[0]).session as usize].has_ended();
         for &place in places.iter().rev().filter(|&&it| history.row(it).role == Role::Work) {
-            let is_last = std::mem::replace(&mut last_called[history.tool(place) as usize], number) != number;
+            let is_last =
+                std::mem::replace(&mut last_called[history.tool(place) as usize], number) != number;
             failures.extend((is_last && is_settled && history.row(place).failed).then_some(place));
             is_settled = true;
         }

@@ -136,7 +136,10 @@ fn lost_sessions(history: &History, troubled: &Troubled<'_>) -> Option<Finding> 
             .and_modify(|it| *it = row.time.max(*it))
             .or_insert(row.time);
     }
-    let firsts: Vec<_> = troubled.sessions().filter_map(|places| places.iter().map(|&it| history.row(it)).find(is_lost)).collect();
+    let firsts: Vec<_> = troubled
+        .sessions()
+        .filter_map(|places| places.iter().map(|&it| history.row(it)).find(is_lost))
+        .collect();
     let renewed = firsts
         .iter()
         .filter(|row| last_starts.get(&caller_of(row)).is_some_and(|&it| it > row.time))

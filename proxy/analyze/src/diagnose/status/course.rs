@@ -61,8 +61,7 @@ pub(super) fn of(history: &History, story: &Story<'_>) -> Course {
             && !Filter::new(history, &cause.terms[..1]).has_source(*source)
     };
     if let Some(running) = running.filter(has_left).map(|it| &history.data.sources[it]) {
-        let is_of_it =
-            |place: u32| is_same_release(history.single(place).source, running);
+        let is_of_it = |place: u32| is_same_release(history.single(place).source, running);
         let is_known_good =
             history.places().filter(has_worked).any(is_of_it) || later().any(|it| has_worked(&it));
         return if is_known_good { Course::Ended } else { Course::Untried };

@@ -4,9 +4,9 @@ use super::naming::{name, phrase};
 use crate::dataset::Span;
 use crate::diagnose::Context;
 use crate::diagnose::axes::CONTRACT;
+use crate::diagnose::batches::Batch;
 use crate::diagnose::diagnosis::{Milestone, SymptomKind};
 use crate::diagnose::findings::ContractChange;
-use crate::diagnose::batches::Batch;
 
 pub(in crate::diagnose) fn timeline(
     context: &Context<'_>,
