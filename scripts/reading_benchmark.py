@@ -26,6 +26,7 @@ from sample_logs import DAYS, write_logs
 MILLION, MANY, FEW, ROUNDS = 1_000_000, 5000, 10, 3
 COLUMNS = "{event: 'VARCHAR', server: 'VARCHAR', server_version: 'VARCHAR', failed: 'BOOLEAN'}"
 BY_VERSION = "SELECT server, server_version, count(*), count_if(failed) FROM calls GROUP BY ALL;"
+SPLITS = ["fleet", "data", "tenant", "time"]
 check = Checks()
 
 
@@ -102,7 +103,7 @@ def seal_apart(folder: Path, files: int) -> None:
 def beside_duckdb(root: Path, millions: int) -> dict[str, Run]:
     jsonl = made(root / f"jsonl-{millions}", partial(write_logs, calls=millions * MILLION))
     parquet = made(root / f"parquet-{millions}", partial(compact, jsonl))
-    splits = "".join(it.read_text() for it in (REPO / "examples/duckdb").glob("*.sql"))
+    splits = "".join((REPO / f"examples/duckdb/{it}.sql").read_text() for it in SPLITS)
     runs = {}
     for name, logs in [("JSONL", jsonl), ("Parquet", parquet)]:
         peer, title = duckdb(logs, BY_VERSION), f"{name}, {millions} million"

@@ -1,8 +1,5 @@
 -- Do failures follow a tool, or the arguments that it was sent?
---   (mcpblame sql DIR; cat examples/duckdb/data.sql) | duckdb
-
--- DuckDB would otherwise leave out the middle of a long table.
-.maxrows -1
+--   (mcpblame sql DIR; cat examples/duckdb/data.sql) | duckdb -box
 
 SELECT
     server,

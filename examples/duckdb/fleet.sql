@@ -1,8 +1,5 @@
 -- Do failures follow a version or a build? While "unknown" holds failures, the other rates are lower bounds.
---   (mcpblame sql DIR; cat examples/duckdb/fleet.sql) | duckdb
-
--- DuckDB would otherwise leave out the middle of a long table.
-.maxrows -1
+--   (mcpblame sql DIR; cat examples/duckdb/fleet.sql) | duckdb -box
 
 SELECT
     server,

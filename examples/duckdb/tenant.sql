@@ -1,8 +1,5 @@
 -- Do failures follow the identity of the caller?
---   (mcpblame sql DIR; cat examples/duckdb/tenant.sql) | duckdb
-
--- DuckDB would otherwise leave out the middle of a long table.
-.maxrows -1
+--   (mcpblame sql DIR; cat examples/duckdb/tenant.sql) | duckdb -box
 
 SELECT
     server,

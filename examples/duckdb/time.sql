@@ -1,8 +1,5 @@
 -- Do failures follow the clock? Each row is the ten minutes that start at "utc".
---   (mcpblame sql DIR; cat examples/duckdb/time.sql) | duckdb
-
--- DuckDB would otherwise leave out the middle of a long table.
-.maxrows -1
+--   (mcpblame sql DIR; cat examples/duckdb/time.sql) | duckdb -box
 
 SELECT
     server,

@@ -33,7 +33,7 @@ impl Statuses {
         Ok(Self(statuses))
     }
 
-    pub(crate) fn of(&self, server: &str) -> Option<&Status> {
+    pub(crate) fn get(&self, server: &str) -> Option<&Status> {
         self.0.iter().find(|it| it.server.as_deref() == Some(server))
     }
 }
@@ -42,7 +42,7 @@ impl Recorded for Statuses {
     type History = History;
 
     fn history(&self, server: &str, package: Option<&str>) -> Option<(History, Option<&str>)> {
-        let status = self.of(server)?;
+        let status = self.get(server)?;
         let own = package.map(|name| status.upgrades.for_package(|it| is_same_package(it, name)));
         let own = own.as_ref().unwrap_or(&status.upgrades);
         let history = History {

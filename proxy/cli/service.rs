@@ -11,6 +11,8 @@ use mcpblame_store::Shipper;
 use mcpblame_telemetry::Metrics;
 use mcpblame_transport::http::{Admin, Allowed};
 use mcpblame_transport::runtime;
+#[cfg(windows)]
+use tokio::signal::windows;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
@@ -137,17 +139,32 @@ impl Hangups {
     }
 }
 
-#[cfg(not(unix))]
-pub(crate) struct Signals;
+#[cfg(windows)]
+pub(crate) struct Signals(
+    windows::CtrlC,
+    windows::CtrlBreak,
+    windows::CtrlClose,
+    windows::CtrlShutdown,
+);
 
-#[cfg(not(unix))]
+#[cfg(windows)]
 impl Signals {
     pub(crate) fn new() -> std::io::Result<Self> {
-        Ok(Self)
+        Ok(Self(
+            windows::ctrl_c()?,
+            windows::ctrl_break()?,
+            windows::ctrl_close()?,
+            windows::ctrl_shutdown()?,
+        ))
     }
 
     pub(crate) async fn next(&mut self) {
-        let _ = tokio::signal::ctrl_c().await;
+        tokio::select! {
+            _ = self.0.recv() => {}
+            _ = self.1.recv() => {}
+            _ = self.2.recv() => {}
+            _ = self.3.recv() => {}
+        }
     }
 }
 

@@ -36,7 +36,6 @@ fn every_call_past_the_pending_limit_still_has_one_record() {
 }
 
 #[test]
-#[cfg(unix)]
 fn every_session_past_the_session_limit_still_has_its_row() {
     let (mut proxy, upstream) = Proxy::with_upstream(&["--max-sessions", "2"]);
     for session in 0..5 {

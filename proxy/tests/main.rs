@@ -1,13 +1,11 @@
 //! Drives the real executable. Servers are `sh` scripts, or sockets that a test plays by hand.
-//! A test that needs `sh`, signals, file modes or `SSL_CERT_FILE` is for Unix only.
+//! A test that needs signals, file modes, or a script that the stand-in lacks, is for Unix only.
 #![cfg_attr(not(target_os = "linux"), allow(unused))]
 
 mod contracts {
     mod checking;
     mod diffing;
-    #[cfg(unix)]
     mod passive;
-    #[cfg(unix)]
     mod probing;
     mod servers;
     mod snapshots;
@@ -24,15 +22,18 @@ mod diagnose {
     mod symptoms;
     mod verdicts;
 }
-#[cfg(unix)]
 mod drill {
+    #[cfg(unix)]
     mod agents;
+    #[cfg(unix)]
     mod approving;
     mod bench;
     mod planning;
     mod recording;
+    #[cfg(unix)]
     mod servers;
     mod shrinking;
+    #[cfg(unix)]
     mod web;
 }
 mod fleet {
@@ -42,7 +43,6 @@ mod fleet {
     #[cfg(unix)]
     mod draining;
     mod gate;
-    #[cfg(unix)]
     mod shipping;
     mod spans;
     mod watch;

@@ -142,7 +142,6 @@ fn none_from_a_commands_environment_its_earlier_calls_or_the_clients_answers_is_
 }
 
 #[test]
-#[cfg(unix)]
 fn none_from_a_requests_or_a_responses_headers_is_in_a_file_a_metric_or_a_span() {
     use base64::Engine;
     for seed in SEEDS {

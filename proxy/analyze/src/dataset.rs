@@ -7,12 +7,14 @@
 mod builder;
 mod captured;
 mod events;
+mod groups;
 mod interner;
 mod pending;
 mod reach;
 mod row;
 mod session;
 mod time;
+mod traffic;
 mod values;
 
 use std::collections::BTreeMap;
@@ -23,6 +25,7 @@ use mcpblame_record::{Ecosystem, NoticeKind, Text, VersionSource};
 
 use crate::Key;
 pub use builder::{Contents, DatasetBuilder};
+pub(crate) use groups::GROUPS;
 pub(crate) use interner::Interner;
 pub(crate) use row::{Detail, Role, Row};
 pub(crate) use session::{Session, SessionState};

@@ -2,7 +2,7 @@
 //!
 //! 1. `history` sorts a server's rows, and works out once which are alike (`batches`), how each went
 //!    (`signs`), which stand or fall together (`units`), and along which `axes` they can be split.
-//! 2. Each `symptom` sorts the rows into hits and controls, and a `sample` weighs those.
+//! 2. Each `symptom` sorts the rows into hits and controls. `observation` picks them, and a `sample` weighs them.
 //! 3. `search` finds the slice, made of `terms`, in which the hits stand out.
 //! 4. `regression` asks it what got worse, and `vetting` checks the answer, with `tools`, `narrow` and
 //!    `timing`. `standing` asks it what has been wrong all along. `explain` takes the causes in turn.
@@ -34,6 +34,7 @@ mod history;
 mod incidents;
 mod leads;
 mod narrow;
+mod observation;
 mod options;
 mod regression;
 mod remainder;
@@ -118,12 +119,16 @@ fn diagnose_server(data: Dataset, options: &Options) -> Diagnosis {
     let contract_changes = story::contract_changes(context);
     let findings_and_rulings = || {
         rayon::join(
-            || findings::of(context, &contract_changes),
-            || ruling::of(history, outcome, !context.form_changes.is_empty()),
+            || findings::find(context, &contract_changes),
+            || ruling::rule_out(history, outcome, !context.form_changes.is_empty()),
         )
     };
-    let counts =
-        || rayon::join(|| splits::of(context), || (causes::of(context), charts::of(context)));
+    let counts = || {
+        rayon::join(
+            || splits::tables(context),
+            || (causes::count_causes(context), charts::series(context)),
+        )
+    };
     let ((findings, rulings), ((splits, comparison), ((causes, suspects), charts))) =
         rayon::join(findings_and_rulings, counts);
     let assessment = Assessment::new(context, &findings, &rulings, options);
@@ -150,7 +155,7 @@ fn diagnose_server(data: Dataset, options: &Options) -> Diagnosis {
         unrecorded: history.data.unrecorded.0,
         unrecorded_other: history.data.unrecorded.1,
         unit,
-        background: background::of(context, &assessment),
+        background: background::usual_errors(context, &assessment),
         account: account::sentences(context, &assessment),
         timeline: timeline::timeline(context, &contract_changes),
         next_steps: advice::next_step(context, &assessment).into_iter().collect(),

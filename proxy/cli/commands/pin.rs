@@ -55,7 +55,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let mut releases = Vec::new();
     if !arguments.undo {
         let statuses = Statuses::read(&Sources::new(arguments.logs.clone()), Vec::new())?;
-        let status_of = |names: &[String; 2]| names.iter().find_map(|it| statuses.of(it));
+        let status_of = |names: &[String; 2]| names.iter().find_map(|it| statuses.get(it));
         entries.retain(|it| {
             arguments.server.is_some()
                 || status_of(&it.1).is_some_and(|it| it.state <= State::Failing)

@@ -118,7 +118,7 @@ fn unrecorded(
             // Imported or old records do not make an entry recorded from now on.
             if routed.is_none() && entry.wrapped_at().is_none() {
                 unwrapped.insert(entry.key.clone());
-            } else if names.iter().all(|it| statuses.of(it).is_none()) {
+            } else if names.iter().all(|it| statuses.get(it).is_none()) {
                 unstarted.insert(entry.key.clone());
             }
         }

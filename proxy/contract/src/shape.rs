@@ -64,7 +64,7 @@ impl Kind {
         }
     }
 
-    fn of(value: Json<'_>) -> Self {
+    fn from_json(value: Json<'_>) -> Self {
         match value.kind() {
             json::Kind::Null => Self::Null,
             json::Kind::Boolean => Self::Boolean,
@@ -115,7 +115,7 @@ pub fn push_step(path: &mut String, name: &str) {
 pub fn walk<V: Visitor>(value: Json<'_>, path: &mut String, visitor: &mut V) {
     let inner = json_in(value);
     let value = inner.as_ref().map_or(value, |it| Json::whole(it.as_bytes()));
-    let (kind, length) = (Kind::of(value), path.len());
+    let (kind, length) = (Kind::from_json(value), path.len());
     if !visitor.see(path, kind, value) {
         return;
     }

@@ -1,14 +1,15 @@
 """Everything in examples/ runs as its comments say, and gives the right figures."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
 
 from harness.clients import call, connection, run_client, text_of
-from harness.processes import INTEROP, environment
+from harness.processes import INTEROP, environment, run
 from harness.proxy import binary
-from harness.queries import EXAMPLES, compact, duckdb_example, jq_example, tuples
+from harness.queries import EXAMPLES, compact, duckdb_example, jq_example, query_views, tuples
 from harness.records import Records, assert_fields
 from harness.rows import call_row, call_rows, write_jsonl
 from harness.servers import stdio_target
@@ -73,16 +74,38 @@ def traffic(logs):
     return logs
 
 
-@pytest.mark.parametrize("engine", ["jq", "duckdb"])
-def test_every_example_query_has_expected_figures(engine):
-    assert {file.stem for file in (EXAMPLES / engine).iterdir()} == set(EXPECTED)
+def from_python(logs, recipe, *words):
+    folder, path = EXAMPLES / "duckdb", f"{Path(binary()).parent}:{environment()['PATH']}"
+    command = (sys.executable, folder / "query.py", logs, folder / f"{recipe}.sql", *words)
+    return [json.loads(it) for it in run(*command, env={"PATH": path}).stdout.splitlines()]
+
+
+def test_every_example_query_is_tested():
+    assert {it.stem for it in EXAMPLES.glob("jq/*.jq")} == set(EXPECTED)
+    assert {it.stem for it in EXAMPLES.glob("duckdb/*.sql")} == {*EXPECTED, "run"}
+
+
+@pytest.mark.parametrize("field", ["run_id", "trace_id"])
+def test_a_run_or_a_trace_is_found_across_servers_and_in_order(logs, field):
+    own = {field: "it's-7"}
+    rows = [
+        call_row(server="search", ts="2026-03-02T12:00:02.000000Z", **own),
+        call_row(server="crm", ts="2026-03-02T12:00:01.000000Z", **own),
+        call_row(**{field: "another"}),
+        call_row(),
+    ]
+    write_jsonl(logs, rows)
+    found = from_python(logs, "run", "it's-7")
+    assert [(it["utc"][-6:], it["server"]) for it in found] == [("01.000", "crm"), ("02.000", "search")]
+    recipe = (EXAMPLES / "duckdb/run.sql").read_text()
+    assert query_views(logs, f"SET VARIABLE id = 'it''s-7';\n{recipe}") == found
 
 
 @pytest.mark.parametrize("split", EXPECTED)
 def test_jq_and_duckdb_give_the_right_figures(traffic, split):
     from_jq = jq_example(split, traffic)
     assert tuples(from_jq) == EXPECTED[split]
-    assert duckdb_example(split, traffic) == from_jq
+    assert duckdb_example(split, traffic) == from_python(traffic, split) == from_jq
 
     compact(traffic)
     assert duckdb_example(split, traffic) == from_jq

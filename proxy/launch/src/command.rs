@@ -90,13 +90,18 @@ impl<'a> Launch<'a> {
         launched(words, None)
     }
 
-    /// The package that its launcher fetches from a registry, as it is written.
+    /// Whether it names a package that its launcher fetches, and not one that is installed.
+    pub fn fetches(&self, words: &[&str]) -> bool {
+        let Target::Package(spec) = self.target else { return false };
+        let mut before = words.iter().flat_map(|it| it.split(' ')).take_while(|it| *it != spec);
+        FETCHERS.contains(&&*self.launcher)
+            || before.any(|word| ["dlx", "exec", "tool", "x"].contains(&word))
+    }
+
+    /// That package as it is written, if it comes from a registry.
     pub fn fetched(&self, words: &[&str]) -> Option<&'a str> {
         let Target::Package(spec) = self.target else { return None };
-        let before = words.iter().flat_map(|it| it.split(' ')).take_while(|it| *it != spec);
-        let is_fetcher = FETCHERS.contains(&&*self.launcher)
-            || before.into_iter().any(|word| ["dlx", "exec", "tool", "x"].contains(&word));
-        (is_fetcher
+        (self.fetches(words)
             && self.source.is_none()
             && !spec.contains([':', '\\'])
             && !spec.starts_with(['.', '/', '~']))

@@ -22,7 +22,18 @@ const SMALL_FILE_BYTES: u64 = 512 << 10;
 const MANY_FILES: usize = 16;
 /// The views need these of every line.
 const USED_BY_VIEWS: [&str; 12] = [
-    "event", "id", "ts", "session_id", "server", "server_version", "transport", "flags", "method", "outcome", "failed", "counted",
+    "event",
+    "id",
+    "ts",
+    "session_id",
+    "server",
+    "server_version",
+    "transport",
+    "flags",
+    "method",
+    "outcome",
+    "failed",
+    "counted",
 ];
 const FIELDS_PER_PART: usize = 8;
 
@@ -160,7 +171,8 @@ fn has_many_small_files(files: &[(LogFile, Form)]) -> bool {
 
 /// Each line is parsed again for each part, but DuckDB leaves out the parts that a query does not use.
 fn from_objects(files_and_options: &str) -> String {
-    let (first, others): (Vec<_>, Vec<_>) = FIELDS.iter().partition(|it| USED_BY_VIEWS.contains(&it.name));
+    let (first, others): (Vec<_>, Vec<_>) =
+        FIELDS.iter().partition(|it| USED_BY_VIEWS.contains(&it.name));
     // No filter is pushed through a list's `unnest`. One that was would parse each line once more.
     let first = format!("unnest([from_json(json, {})], max_depth := 2)", structure(first));
     let parts = others

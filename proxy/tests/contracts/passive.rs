@@ -18,9 +18,8 @@ fn session(logs: &Logs, flags: &[&str], turns: &[(String, String)]) {
         turns.iter().map(|turn| turn.1.trim_end().to_owned() + "\n").collect::<String>(),
     )
     .unwrap();
-    let script = r#"while read -r line; do IFS= read -r reply <&3; printf '%s\n' "$reply"; done 3< "$0/replies""#;
     let mut wrapper =
-        Running::start(&mut wrapped(logs, &[&["--server", "crm"], flags].concat(), script));
+        Running::start(&mut wrapped(logs, &[&["--server", "crm"], flags].concat(), RECITING));
     for (request, _) in turns {
         wrapper.send(request.trim_end());
         wrapper.line();

@@ -52,7 +52,13 @@ impl Probe {
     fn with(&self, words: &[&str]) -> Ran {
         let mut command = mcpblame();
         command.current_dir(&self.0.path).arg("probe").args(words);
-        run(command.args(["--protocol", "legacy", "--", "sh", "-c", SERVER, "."]), "")
+        run(
+            command
+                .args(["--protocol", "legacy", "--"])
+                .args(server_command(SERVER, "probed"))
+                .arg("."),
+            "",
+        )
     }
 
     fn run(&self, flags: &[&str]) -> Ran {

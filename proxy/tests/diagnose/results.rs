@@ -12,10 +12,7 @@ fn session(logs: &Logs, build: &str, result: &dyn Fn(usize) -> Value) {
     let replies: String = (0..6).map(|n| result_with(n, &text(n), false) + "\n").collect();
     std::fs::write(logs.beside("replies"), replies).unwrap();
     let flags = ["--server", "crm", "--build", build];
-    assert_eq!(
-        run(&mut wrapped(logs, &flags, r#"cat > /dev/null; cat "$0/replies""#), requests).code(),
-        0
-    );
+    assert_eq!(run(&mut wrapped(logs, &flags, CONVERSING), requests).code(), 0);
 }
 
 fn upgrade(old: impl Fn(usize) -> Value, new: impl Fn(usize) -> Value) -> Logs {
@@ -37,7 +34,6 @@ fn usual(n: usize) -> Value {
 }
 
 #[test]
-#[cfg(unix)]
 fn a_search_that_now_finds_nothing_is_a_cause_however_it_says_so() {
     for nothing in [
         json!({"total": 0, "deals": []}),
@@ -53,7 +49,6 @@ fn a_search_that_now_finds_nothing_is_a_cause_however_it_says_so() {
 }
 
 #[test]
-#[cfg(unix)]
 fn a_field_that_is_gone_null_empty_or_of_another_type_is_named_in_both_formats() {
     for (changes, symptom, field, words) in [
         (json!({"owner": "gone"}), "shape", "deals/*/owner", "is gone"),
@@ -77,7 +72,6 @@ fn a_field_that_is_gone_null_empty_or_of_another_type_is_named_in_both_formats()
 }
 
 #[test]
-#[cfg(unix)]
 fn added_and_optional_fields_other_spacing_and_an_empty_search_now_and_then_are_no_regression() {
     let optional =
         |n: usize| deals(n, if n < 2 { json!({"note": "call back"}) } else { json!({}) });
@@ -100,7 +94,6 @@ fn added_and_optional_fields_other_spacing_and_an_empty_search_now_and_then_are_
 }
 
 #[test]
-#[cfg(unix)]
 fn text_that_changes_its_form_is_told_and_not_called_worse() {
     let logs = upgrade(
         |_| json!("| id | name |\n|---:|:---|\n| 1 | ann |"),

@@ -58,7 +58,9 @@ impl Bench {
     }
 
     pub(super) fn command(&self, words: &[&str]) -> Command {
-        self.bare(&[words, &["--protocol", "legacy", "--", "sh", "-c", SERVER]].concat())
+        let mut command = self.bare(words);
+        command.args(["--protocol", "legacy", "--"]).args(server_command(SERVER, "drilled"));
+        command
     }
 
     pub(super) fn hash(&self, file: &str) -> String {

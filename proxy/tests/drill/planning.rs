@@ -85,6 +85,7 @@ fn each_mistake_names_its_line_before_any_call() {
 }
 
 #[test]
+#[cfg(unix)]
 fn an_mcp_json_gives_the_command_its_variables_and_its_folder_and_no_value_is_shown() {
     let bench = Bench::new(&format!("{TOOLS}{CALLS}arguments.password = 'call-key'\n{BLIP}"));
     bench.0.write("inner/server.sh", format!("echo \"$REGION $API_KEY\" > seen\n{SERVER}"));

@@ -37,6 +37,7 @@ fn a_storm_is_cut_down_to_the_one_fault_that_matters() {
 }
 
 #[test]
+#[cfg(unix)]
 fn no_file_is_replaced_and_one_that_cannot_be_saved_does_not_cost_the_report() {
     let bench = Bench::with_agent("call read", BLIP);
     bench.0.write("drill.blip.min.toml", "edited");

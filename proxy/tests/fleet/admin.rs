@@ -4,14 +4,9 @@ use crate::support::*;
 
 pub(crate) const ADMIN: [&str; 2] = ["--admin", "0"];
 
-pub(super) fn address(process: &Running) -> String {
-    wait_until("the admin port listens", || process.stderr().contains("admin=http://"));
-    process.stderr().split_once("admin=http://").unwrap().1.split('/').next().unwrap().into()
-}
-
 pub(crate) fn get(process: &Running, path: &str, headers: &[&str]) -> String {
     let request = request(&format!("GET {path}"), headers, "");
-    text(&Wire::connect(&address(process)).send(request).message())
+    text(&Wire::connect(&admin_address(process)).send(request).message())
 }
 
 /// The sum of the samples whose line has all of these parts.

@@ -1,6 +1,6 @@
 use nix::sys::signal::Signal::SIGTERM;
 
-use super::admin::{address, get};
+use super::admin::get;
 use crate::support::*;
 
 const CLOSE: &[&str] = &["Connection: close"];
@@ -43,7 +43,7 @@ fn during_the_stop_delay_we_are_alive_and_not_ready_and_take_new_calls() {
 fn a_hook_starts_the_drain_and_the_kubelets_signal_after_it_cuts_nothing() {
     let (mut proxy, upstream) = Proxy::with_upstream(&["--admin", "0", "--grace", "1h"]);
     let (mut client, mut server) = proxy.forward(&upstream, post(&[], call(1)));
-    let admin = address(&proxy.process);
+    let admin = admin_address(&proxy.process);
     let from_a_page = request("POST /drain", &["Origin: https://evil.example"], "");
     assert_has(&Wire::connect(&admin).send(from_a_page).head(), &["403 "]);
     assert_has(&get(&proxy.process, "/drain", &[]), &["404 "]);

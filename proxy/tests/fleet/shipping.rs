@@ -1,5 +1,5 @@
 #[cfg(unix)]
-use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
+use nix::sys::signal::Signal::SIGTERM;
 use serde_json::json;
 
 use super::admin::{ADMIN, metric};
@@ -30,7 +30,12 @@ fn at_sigterm_everything_is_sealed_and_shipped_under_plain_keys() {
     assert_eq!(bucket.accounted(), (3, 0));
     assert_eq!([".parquet", ".jsonl"].map(|it| proxy.logs.files(it).len()), [0, 0]);
     for file in bucket.state.objects.files(".parquet") {
-        let key = file.strip_prefix(&bucket.state.objects.path).unwrap().to_str().unwrap();
+        let key = file
+            .strip_prefix(&bucket.state.objects.path)
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .replace('\\', "/");
         assert!(
             key.starts_with("logs/eu/mcp_") && key.contains("/date=20") && !key.contains("crm"),
             "{key}"
@@ -75,7 +80,6 @@ fn a_silent_bucket_holds_up_neither_calls_nor_the_exit() {
 }
 
 #[test]
-#[cfg(unix)]
 fn after_lost_answers_and_a_sigkill_the_bucket_has_each_file_once() {
     let bucket = Bucket::new(Mood::Cutting);
     let (mut proxy, upstream) = sidecar(&bucket, Logs::new(), &["--max-file-bytes", "2KiB"]);
@@ -84,8 +88,7 @@ fn after_lost_answers_and_a_sigkill_the_bucket_has_each_file_once() {
         proxy.logs.run("report", &[]).code() != 2 && proxy.logs.failed_of_calls() == (0, 30)
     });
     wait_until("some have arrived", || !bucket.state.objects.files(".parquet").is_empty());
-    proxy.process.signal(SIGKILL);
-    proxy.process.wait();
+    proxy.process.kill();
 
     bucket.set(Mood::Well);
     let (mut next, _upstream) = sidecar(&bucket, proxy.logs, &[]);
@@ -128,7 +131,7 @@ fn wrong_settings_for_the_bucket_are_one_warning_and_traffic_goes_on() {
         ("s3://logs/eu?token=the-secret", ("X", ""), "into the environment"),
         ("s3://id:a/the-secret@logs/eu", ("X", ""), "into the environment"),
         (URL, ("AWS_ENDPOINT_URL", "minio:9000"), "AWS_ENDPOINT_URL is not a URL"),
-        (URL, ("AWS_ENDPOINT_URL", "http://127.0.0.1:1"), "Connection refused"),
+        (URL, ("AWS_ENDPOINT_URL", "http://127.0.0.1:1"), "refused"),
         (URL, ("AWS_REGION", "eu west"), "AWS_REGION holds a space"),
         (URL, ("AWS_SECRET_ACCESS_KEY", ""), "Missing SecretAccessKey"),
     ];
@@ -230,6 +233,12 @@ fn google_and_azure_get_the_same_keys() {
 fn a_copy_of_the_executable_runs_and_can_be_made_again() {
     let logs = Logs::new();
     (0..2).for_each(|_| assert_eq!(logs.run("copy", &[]).code(), 0));
-    let version = run(clean(logs.path.join("mcpblame").to_str().unwrap()).arg("--version"), "");
+    let version = run(
+        clean(
+            logs.path.join(format!("mcpblame{}", std::env::consts::EXE_SUFFIX)).to_str().unwrap(),
+        )
+        .arg("--version"),
+        "",
+    );
     assert!(version.text().starts_with("mcpblame ") && logs.files("").len() == 1);
 }

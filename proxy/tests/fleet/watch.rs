@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use super::admin::{address, get, metric};
+use super::admin::{get, metric};
 use super::bucket::{Bucket, Mood};
 use super::canary::{Fleet, NEW_ERROR, broken};
 use crate::support::*;
@@ -118,7 +118,7 @@ fn the_port_checks_its_token_and_its_host_and_changes_nothing() {
         assert_has(&get(&watch, path, headers), &[wanted]);
     }
     let drain = request("POST /drain", &[bearer], "");
-    assert_has(&text(&Wire::connect(&address(&watch)).send(drain).message()), &["405 "]);
+    assert_has(&text(&Wire::connect(&admin_address(&watch)).send(drain).message()), &["405 "]);
 }
 
 #[test]

@@ -6,7 +6,6 @@ use serde_json::json;
 use crate::support::*;
 
 #[test]
-#[cfg(unix)]
 fn a_client_that_drops_a_silent_stream_closes_it_upstream_and_can_resume() {
     let (mut proxy, upstream) = Proxy::with_upstream(&[]);
     let (client, mut server) =
@@ -20,7 +19,6 @@ fn a_client_that_drops_a_silent_stream_closes_it_upstream_and_can_resume() {
 }
 
 #[test]
-#[cfg(unix)]
 fn a_client_that_leaves_before_any_response_closes_the_request_upstream() {
     let (mut proxy, upstream) = Proxy::with_upstream(&[]);
     let (client, mut server) = proxy.forward(&upstream, post(&[], call(1)));

@@ -29,7 +29,6 @@ fn sigterm_lets_calls_finish_and_then_ends_open_streams() {
 }
 
 #[test]
-#[cfg(unix)]
 fn a_call_that_outlasts_the_grace_period_is_recorded_as_ours_to_blame() {
     let (mut proxy, upstream) = Proxy::with_upstream(&["--grace", "100ms"]);
     let _both_ends = proxy.forward(&upstream, post(&[], call(1)));
@@ -67,7 +66,6 @@ fn with_the_upstream_down_we_start_answer_502_and_recover() {
 }
 
 #[test]
-#[cfg(unix)]
 fn an_upstream_that_never_completes_its_handshake_gives_a_504() {
     let silent = Listener::new();
     let logs = Logs::new();

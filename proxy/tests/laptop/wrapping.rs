@@ -219,12 +219,11 @@ fn links_and_permissions_stay_and_a_backup_is_private() {
 }
 
 #[test]
-#[cfg(unix)]
 fn nothing_is_written_without_consent() {
     let (laptop, path) = Laptop::with(".cursor/mcp.json", json!({"files": {"command": "x"}}));
     let ran = laptop.run("wrap", &[]);
     assert!(
-        ran.code() == 2 && ran.stderr.contains("--yes") && ran.text().contains("    - x\n    + /")
+        ran.code() == 2 && ran.stderr.contains("--yes") && ran.text().contains("    - x\n    + ")
     );
     assert_eq!(laptop.run("wrap", &["--dry-run"]).code(), 0);
     assert_has(

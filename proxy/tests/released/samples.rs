@@ -1,5 +1,7 @@
 //! A scratch copy of the files that version 1 wrote, to run commands in.
 
+use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use crate::support::*;
@@ -10,7 +12,7 @@ impl Samples {
     pub(super) fn new() -> Self {
         let (copy, source) =
             (Logs::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/proxy/tests/samples/v1"));
-        assert_eq!(run(clean("cp").args(["-R", source]).arg(&copy.path), "").code(), 0);
+        copy_folder(Path::new(source), &copy.path);
         Self(copy)
     }
 
@@ -29,6 +31,16 @@ impl Samples {
     }
 
     pub(super) fn read(&self, name: &str) -> String {
-        std::fs::read_to_string(self.0.path.join(name)).unwrap()
+        fs::read_to_string(self.0.path.join(name)).unwrap()
+    }
+}
+
+fn copy_folder(source: &Path, target: &Path) {
+    fs::create_dir_all(target).unwrap();
+    for entry in fs::read_dir(source).unwrap().map(Result::unwrap) {
+        match entry.path().is_dir() {
+            true => copy_folder(&entry.path(), &target.join(entry.file_name())),
+            false => _ = fs::copy(entry.path(), target.join(entry.file_name())).unwrap(),
+        }
     }
 }

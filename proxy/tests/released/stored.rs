@@ -48,7 +48,6 @@ fn a_drift_in_the_check_history_is_not_posted_again() {
 }
 
 #[test]
-#[cfg(unix)]
 fn a_spool_is_shipped_whole_with_the_journal_of_its_killed_writer() {
     let (samples, bucket) = (Samples::new(), Bucket::new(Mood::Well));
     let sealed = samples.0.files("556414823e5eed5a6de9-2.parquet").remove(0);
@@ -85,12 +84,11 @@ fn a_credential_has_the_same_tenant_hash_under_a_given_key_and_under_the_folders
 }
 
 #[test]
-#[cfg(unix)]
 fn the_log_folder_and_the_cache_follow_their_variables() {
     let samples = Samples::new();
     let report = run(samples.command("report").env("MCPBLAME_LOG_DIR", "jsonl"), "");
     assert_has(&report.text(), &["crm: 1 of 2 calls failed"]);
     let mut fetch = samples.command("report s3://logs");
     fetch.env("MCPBLAME_CACHE_DIR", "server.sh/cache").envs(Bucket::new(Mood::Well).variables());
-    assert_has(&run(&mut fetch, "").stderr, &["cannot keep copies in", "server.sh/cache"]);
+    assert_has(&run(&mut fetch, "").stderr, &["cannot keep copies in", "server.sh"]);
 }

@@ -16,7 +16,10 @@ use super::{ANSWERING, Logs, TIMEOUT, wait_until};
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_mcpblame");
 /// The variable that names the home folder.
 pub(crate) const HOME: &str = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
-const CONVERSING: &str = r#"cat > "$0/requests"; cat "$0/replies""#;
+/// It reads to the end, and then writes the file `replies`.
+pub(crate) const CONVERSING: &str = r#"cat > "$0/requests"; cat "$0/replies""#;
+/// It answers each line with the next one of that file.
+pub(crate) const RECITING: &str = r#"while read -r line; do IFS= read -r reply <&3; printf '%s\n' "$reply"; done 3< "$0/replies""#;
 
 /// Without the developer's settings, home folder or HTTP proxy.
 pub(crate) fn mcpblame() -> Command {
@@ -43,14 +46,18 @@ pub(crate) fn limited(options: &str, command: &Command) -> Command {
 pub(crate) fn wrapped(logs: &Logs, flags: &[&str], script: &str) -> Command {
     let mut command = mcpblame();
     command.arg("stdio").arg("--log-dir").arg(&logs.path).args(flags);
-    match script {
-        _ if cfg!(unix) => command.args(["--", "sh", "-c", script]),
-        ANSWERING => command.arg("--").arg(stand_in()).arg("answer"),
-        CONVERSING => command.arg("--").arg(stand_in()).arg("converse"),
-        _ => panic!("this test needs sh"),
-    };
-    command.arg(logs.beside(""));
+    let modes = [(ANSWERING, "answer"), (CONVERSING, "converse"), (RECITING, "recite")];
+    let mode = modes.iter().find(|it| it.0 == script).map_or("this test needs sh", |it| it.1);
+    command.arg("--").args(server_command(script, mode)).arg(logs.beside(""));
     command
+}
+
+/// `sh -c SCRIPT`, or where there is no `sh` the stand-in in a mode that does the same.
+pub(crate) fn server_command(script: &str, mode: &str) -> Vec<String> {
+    match cfg!(unix) {
+        true => vec!["sh".into(), "-c".into(), script.into()],
+        false => vec![stand_in().display().to_string(), mode.into()],
+    }
 }
 
 pub(crate) fn stand_in() -> PathBuf {

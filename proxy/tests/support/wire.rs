@@ -172,6 +172,8 @@ impl Proxy {
             .args(["http", "--listen", "0", "--upstream", upstream, "--log-dir"])
             .arg(&logs.path)
             .args(flags);
+        // Windows has no SIGTERM, so there `stop` uses the admin port.
+        command.envs(cfg!(windows).then_some(("MCPBLAME_ADMIN", "0")));
         command
     }
 
@@ -243,16 +245,11 @@ impl Proxy {
         (client, server)
     }
 
-    /// There is no signal to send, so it is given time to write, and then ended.
-    #[cfg(not(unix))]
     pub(crate) fn stop(&mut self) -> Ran {
-        std::thread::sleep(std::time::Duration::from_secs(1));
-        self.process.kill()
-    }
-
-    #[cfg(unix)]
-    pub(crate) fn stop(&mut self) -> Ran {
+        #[cfg(unix)]
         self.process.signal(Signal::SIGTERM);
+        #[cfg(windows)]
+        super::run(mcpblame().args(["drain", &admin_address(&self.process)]), "");
         let ran = self.process.wait();
         assert_eq!(ran.code(), 0, "{}", ran.stderr);
         ran
@@ -269,4 +266,9 @@ pub(crate) fn listening(process: &Running, count: usize) -> Vec<String> {
     };
     wait_until("the proxy listens", || addresses().len() >= count);
     addresses()
+}
+
+pub(crate) fn admin_address(process: &Running) -> String {
+    wait_until("the admin port listens", || process.stderr().contains("admin=http://"));
+    process.stderr().split_once("admin=http://").unwrap().1.split('/').next().unwrap().into()
 }

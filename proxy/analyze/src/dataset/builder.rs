@@ -5,81 +5,16 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use mcpblame_record::{
-    ColumnSink, Columns, ErrorClass, Event, Group, Reach, Record, Selection, Side, Text, Timestamp,
-    text_key,
+    ColumnSink, Columns, Event, Group, Reach, Record, Selection, Side, Text, Timestamp, text_key,
 };
 
-use super::{
-    CompactTime, Dataset, Detail, Ending, Interner, Lifecycle, Request, Role, Row, Session,
-    SessionState, Source, Span,
-};
-use crate::{Dimension, signature};
+use super::groups::{DETAIL, Fields, GROUPS, PLACE, REQUEST};
+use super::traffic::{Head, When};
+use super::{CompactTime, Dataset, Detail, Request, Row, Span};
+use crate::Dimension;
 
-const PLACE: usize = 0;
-const SOURCE: usize = 1;
-const TENANT: usize = 2;
-const REQUEST: usize = 3;
-const ENDING: usize = 4;
-const LIFE: usize = 5;
-const SESSION: usize = 6;
-/// The fields that a report splits by.
-const DETAIL: usize = 7;
 /// With a filter by id, each id has a place of its own.
 const MAX_PLACES: usize = 1 << 16;
-
-/// Past this many distinct endings for a server, an error's text is kept without its ids and
-/// numbers. Past twice as many it is left out.
-const MAX_ENDINGS: usize = 100_000;
-
-/// A record, or a row of columns.
-trait Fields {
-    fn key(&self, group: usize) -> Option<u64>;
-    fn read<T>(&self, group: usize, make: impl FnOnce(&Record) -> T) -> T;
-
-    fn id_in<T>(&self, all: &mut Interner<T>, group: usize, make: impl FnOnce(&Record) -> T) -> u32
-    where
-        T: std::hash::Hash + Eq,
-    {
-        all.id_by(self.key(group), || self.read(group, make))
-    }
-}
-
-impl Fields for Record {
-    fn key(&self, _: usize) -> Option<u64> {
-        None
-    }
-
-    fn read<T>(&self, _: usize, make: impl FnOnce(&Record) -> T) -> T {
-        make(self)
-    }
-}
-
-impl Fields for (&Columns<'_>, usize) {
-    fn key(&self, group: usize) -> Option<u64> {
-        Some(self.0.keys[group][self.1])
-    }
-
-    fn read<T>(&self, group: usize, make: impl FnOnce(&Record) -> T) -> T {
-        make(&(self.0.read)(group, self.1))
-    }
-}
-
-/// The fields that differ from row to row. The ids are keys, and zero for none.
-struct Head {
-    time: Option<Timestamp>,
-    session: u64,
-    run: u64,
-    duration_ms: f64,
-    response_bytes: f32,
-    detail: Option<Detail>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum When {
-    Period,
-    Baseline,
-    Outside,
-}
 
 /// What the logs hold, whatever was selected.
 #[derive(Default)]
@@ -102,7 +37,7 @@ pub struct DatasetBuilder {
 
 impl ColumnSink for DatasetBuilder {
     fn groups(&self) -> Option<Vec<Group>> {
-        let mut groups: Vec<_> = Self::GROUPS.iter().map(|it| it.to_vec()).collect();
+        let mut groups: Vec<_> = GROUPS.iter().map(|it| it.to_vec()).collect();
         groups[PLACE].extend(self.selection.id_filters().map(|it| it.0));
         let by = self.by.iter().flatten();
         groups.push(by.map(Dimension::fields).collect::<Option<Vec<_>>>()?.concat());
@@ -111,7 +46,7 @@ impl ColumnSink for DatasetBuilder {
 
     fn reach(&self) -> Reach {
         let first = self.baseline.as_ref().map(|it| it.start).or(self.selection.since);
-        super::reach::of(&self.servers, first, self.selection.until)
+        super::reach::needed(&self.servers, first, self.selection.until)
     }
 
     fn add(&mut self, record: Record) {
@@ -170,27 +105,6 @@ impl ColumnSink for DatasetBuilder {
 }
 
 impl DatasetBuilder {
-    #[rustfmt::skip]
-    pub(crate) const GROUPS: &[&[&str]] = &[
-        &["event", "server", "side"],
-        &[
-            "server_name", "server_version", "version_source", "build", "contract_hash", "instance",
-            "labels", "client_name", "client_version", "protocol_version", "transport", "dependencies_hash",
-            "imported_from",
-        ],
-        &["tenant"],
-        &["method", "tool", "tools", "requester", "args_present", "arg_types", "arg_values"],
-        &[
-            "method", "outcome", "failed", "counted", "error_code", "error_class", "error_message",
-            "http_status", "flags", "violations", "result_shape", "result_items",
-        ],
-        &[
-            "session_kind", "end_reason", "exit_code", "stderr_tail", "client_capabilities",
-            "server_capabilities",
-        ],
-        &["session_id"],
-    ];
-
     pub fn new(selection: Selection) -> Self {
         let (servers, numbers, places, span) = Default::default();
         Self {
@@ -283,122 +197,6 @@ impl DatasetBuilder {
                     .add_pending(Row { is_baseline: when == When::Baseline, ..row }, head.detail);
             }
             _ => self.servers[server].add_session(event, head, fields, when),
-        }
-    }
-}
-
-impl Dataset {
-    fn session_number(&mut self, key: u64, fields: &impl Fields) -> u32 {
-        *self.session_numbers.entry(key).or_insert_with(|| {
-            let id = fields.read(SESSION, |record| record.session_id.clone());
-            // Calls that name no session share one grouping.
-            self.sessions.push(Session { id, is_grouping: key == 0, ..Session::default() });
-            self.sessions.len() as u32 - 1
-        })
-    }
-
-    fn row(&mut self, head: &Head, session: u32, request: u32, fields: &impl Fields) -> Row {
-        let known = self.endings.len();
-        let ending = fields.id_in(&mut self.endings, ENDING, |record| {
-            let ending = Ending::from_record(record);
-            let message = match known / MAX_ENDINGS {
-                0 => ending.message,
-                1 => ending.message.map(|text| signature::normalize(&text, None).into()),
-                _ => None,
-            };
-            Ending { message, ..ending }
-        });
-        Row {
-            time: CompactTime::new(head.time),
-            session,
-            source: fields.id_in(&mut self.sources, SOURCE, Source::from_record),
-            tenant: fields.id_in(&mut self.tenants, TENANT, |record| record.tenant.clone()),
-            request,
-            ending,
-            duration_ms: head.duration_ms as f32,
-            response_bytes: head.response_bytes,
-            is_baseline: false,
-            role: Role::Session,
-            failed: self.endings[ending].failed,
-        }
-    }
-
-    fn add_call(&mut self, head: &Head, fields: &impl Fields, when: When) {
-        let number = self.session_number(head.session, fields);
-        let request = fields.id_in(&mut self.requests, REQUEST, Request::from_record);
-        let mut row = self.row(head, number, request, fields);
-        let (request, ending) = (&self.requests[request], &self.endings[row.ending]);
-        row.role = match (ending.counted, request.is_work) {
-            (false, _) => Role::Uncounted,
-            (true, true) => Role::Work,
-            (true, false) => Role::Housekeeping,
-        };
-        // A failed handshake holds the revision that was offered, and other calls the one agreed.
-        if row.failed && request.is("initialize") && !ending.failed_as(ErrorClass::ProtocolVersion)
-        {
-            let source = Source { protocol_version: None, ..self.sources[row.source].clone() };
-            row.source = self.sources.id(source);
-        }
-        let (session, source) = (&mut self.sessions[number as usize], &self.sources[row.source]);
-        if session.state == SessionState::OnlyCalls
-            && session.row.is_none_or(|first| row.time < first.time)
-        {
-            (session.row, session.keys) = (Some(row), head.detail.unwrap_or_default().keys);
-            session.run = if head.session == 0 { 0 } else { head.run };
-        }
-        session.calls.add(ending.is_probe, row.failed, source.version.is_some());
-        session.version.add(row.source, &self.sources);
-        if source.is_stdio && head.session != 0 {
-            session.process.add(row.source, &self.sources);
-        }
-        match when {
-            When::Period => {
-                session.is_in_period = true;
-                session.has_counted_call |= ending.counted;
-                session.has_counted_failure |= ending.counted && row.failed;
-            }
-            When::Baseline => {
-                session.is_in_baseline = true;
-                session.has_baseline_call |= ending.counted;
-            }
-            When::Outside => return,
-        }
-        self.rows.push(Row { is_baseline: when == When::Baseline, ..row });
-        self.details.extend(head.detail);
-    }
-
-    fn add_session(&mut self, event: Event, head: &Head, fields: &impl Fields, when: When) {
-        let life = fields.id_in(&mut self.lives, LIFE, Lifecycle::from_record);
-        let state = SessionState::from_row(event, self.lives[life].end_reason);
-        let known = (head.session != 0).then(|| self.session_number(head.session, fields));
-        // Someone else's log may have no session ids, or use one twice. The calls stay with the first.
-        let is_free = |number: &u32| {
-            state < SessionState::Ended
-                || self.sessions[*number as usize].state < SessionState::Ended
-        };
-        let number = known.filter(is_free).unwrap_or_else(|| {
-            self.sessions.push(Session::default());
-            self.sessions.len() as u32 - 1
-        });
-        let session = &mut self.sessions[number as usize];
-        session.is_in_period |= when == When::Period;
-        session.is_in_baseline |= when == When::Baseline;
-        if state <= session.state {
-            return;
-        }
-        // The union of a session's arguments is costly, and says less than its calls do.
-        let request = match session.row.filter(|_| session.has_counted_call) {
-            Some(call) => call.request,
-            None => fields.id_in(&mut self.requests, REQUEST, Request::from_record),
-        };
-        let row = self.row(head, number, request, fields);
-        let session = &mut self.sessions[number as usize];
-        (session.row, session.keys) = (Some(row), head.detail.unwrap_or_default().keys);
-        (session.life, session.state, session.run) = (Some(life), state, head.run);
-        session.is_grouping = self.lives[life].is_derived && head.run == 0;
-        session.version.add(row.source, &self.sources);
-        if self.endings[row.ending].is_probe {
-            session.calls.add(true, false, false);
         }
     }
 }

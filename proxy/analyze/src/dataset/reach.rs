@@ -7,7 +7,11 @@ use super::{Dataset, SessionState};
 /// A row's duration has seven digits, and a session's last record is written after its end.
 const SLACK: (f64, i64) = (1.001, 1_000_000);
 
-pub(super) fn of(datasets: &[Dataset], first: Option<Timestamp>, last: Option<Timestamp>) -> Reach {
+pub(super) fn needed(
+    datasets: &[Dataset],
+    first: Option<Timestamp>,
+    last: Option<Timestamp>,
+) -> Reach {
     let mut reach = Reach { first, last, ..Reach::default() };
     // With nothing in the period, the user is told what the logs do hold.
     reach.lacks_earlier = datasets.iter().all(Dataset::is_empty);

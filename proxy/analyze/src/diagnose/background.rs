@@ -12,7 +12,7 @@ use super::signs::Sign;
 /// The commonest. Without a bound, errors that are all different would each get an entry.
 const MAX_ENTRIES: usize = 100;
 
-pub(super) fn of(context: &Context<'_>, assessment: &Assessment) -> Vec<Background> {
+pub(super) fn usual_errors(context: &Context<'_>, assessment: &Assessment) -> Vec<Background> {
     let history = context.history;
     let blamed: Vec<_> =
         context.stories.iter().map(|it| (&it.cause.symptom, it.cause.rows(history))).collect();

@@ -13,7 +13,7 @@ use super::text::words::most_common;
 const MAX_VALUES: usize = 30;
 
 /// The causes, and the suspects.
-pub(super) fn of(context: &Context<'_>) -> (Vec<Cause>, Vec<Cause>) {
+pub(super) fn count_causes(context: &Context<'_>) -> (Vec<Cause>, Vec<Cause>) {
     let (of_causes, of_suspects) = context.stories.split_at(context.outcome.causes.len());
     let stronger: Vec<_> = of_causes.iter().map(|it| it.cause.rows(context.history)).collect();
     let suspects = of_suspects.iter().flat_map(|it| spelt_out(context, it, &stronger)).collect();

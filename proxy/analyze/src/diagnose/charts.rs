@@ -19,7 +19,7 @@ const STEPS: [i64; 22] = [
     600_000, 1_800_000, 3_600_000, 10_800_000, 21_600_000, 86_400_000,
 ];
 
-pub(super) fn of(context: &Context<'_>) -> Option<Charts> {
+pub(super) fn series(context: &Context<'_>) -> Option<Charts> {
     let history = context.history;
     let (first, last) = history.span()?;
     let mut lengths =

@@ -115,7 +115,7 @@ impl<'a> Contracts<'a> {
         let rank = |it: &Batch<'_>| {
             let came_before = history.sightings[it.row.source as usize].first() <= since;
             (
-                it.has_passed() && cause.tools.contains(&history.tools.of(&it.row)),
+                it.has_passed() && cause.tools.contains(&history.tools.of_row(&it.row)),
                 came_before,
                 it.seen.last(),
             )

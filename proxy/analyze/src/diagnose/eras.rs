@@ -23,7 +23,7 @@ pub(super) fn hides_versions(history: &History, places: impl Iterator<Item = (u3
 }
 
 /// One for each of the latest versions, if there are several.
-pub(super) fn of(history: &History) -> Vec<Term> {
+pub(super) fn latest(history: &History) -> Vec<Term> {
     let (rows, versions) = (&history.data.rows, &history.axes[VERSION].values);
     let mut latest: Vec<_> =
         (0..).zip(versions).filter_map(|(at, it)| Some((it.seen.0?, at))).collect();

@@ -74,7 +74,7 @@ struct Place<'a> {
 }
 
 impl<'a> Place<'a> {
-    fn of(calls: &Batch<'a>) -> Self {
+    fn new(calls: &Batch<'a>) -> Self {
         Self {
             tool: calls.request.name(),
             version: calls.source.version.as_ref(),
@@ -96,7 +96,7 @@ impl std::fmt::Display for Place<'_> {
 
 fn by_place<'a>(calls: impl Iterator<Item = Batch<'a>>) -> BTreeMap<Place<'a>, Vec<Batch<'a>>> {
     let mut places = BTreeMap::<_, Vec<_>>::new();
-    calls.for_each(|calls| places.entry(Place::of(&calls)).or_default().push(calls));
+    calls.for_each(|calls| places.entry(Place::new(&calls)).or_default().push(calls));
     places
 }
 
@@ -150,7 +150,7 @@ impl<'a> Troubled<'a> {
 }
 
 /// In the order of the rules, and the largest of each first.
-pub(super) fn of(context: &Context<'_>, changes: &[ContractChange]) -> Vec<Finding> {
+pub(super) fn find(context: &Context<'_>, changes: &[ContractChange]) -> Vec<Finding> {
     let troubled = Troubled::new(context.history);
     let mut findings = sessions::findings(context, &troubled);
     findings.extend(wire::findings(context.history, &troubled));

@@ -61,7 +61,7 @@ pub(super) fn build_behind(
     };
     // Callers may be pinned to a build, so the requests to compare with are the same callers'.
     let callers = of_families(&[Family::Client, Family::Tenant]);
-    let eras = eras::of(history);
+    let eras = eras::latest(history);
     let kinds: usize =
         history.axes.iter().filter(|it| it.family == Family::Data).map(|it| it.values.len()).sum();
 

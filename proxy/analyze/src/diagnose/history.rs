@@ -32,7 +32,7 @@ impl Tools {
     }
 
     #[inline]
-    pub(super) fn of(&self, row: &Row) -> u32 {
+    pub(super) fn of_row(&self, row: &Row) -> u32 {
         self.of_request[row.request as usize]
     }
 }
@@ -68,7 +68,7 @@ impl History {
         let tools = Tools::new(&data);
         let typical = typical::of_tools(&data, &tools.of_request, tools.names.len(), |_| true);
         let traits = |row: &Row| {
-            let of_call = typical[tools.of(row) as usize].traits(row);
+            let of_call = typical[tools.of_row(row) as usize].traits(row);
             of_call << 2 | signs::traits_of_session(&data, &starts.failed, row)
         };
         let (batches, units) =
@@ -123,7 +123,7 @@ impl History {
 
     #[inline]
     pub(super) fn tool(&self, place: u32) -> u32 {
-        self.tools.of(self.row(place))
+        self.tools.of_row(self.row(place))
     }
 
     pub(super) fn places(&self) -> Range<u32> {

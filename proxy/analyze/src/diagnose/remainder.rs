@@ -7,7 +7,8 @@ use rayon::prelude::*;
 
 use super::explanation::Explanation;
 use super::history::History;
-use super::sample::{Evidence, Matching, Observation, Sample, observe};
+use super::observation::{Observation, observe};
+use super::sample::{Evidence, Matching, Sample};
 use super::stats::Table;
 use super::symptom::Symptom;
 use super::terms::{Comparison, Filter, Term};

@@ -25,7 +25,7 @@ pub(super) struct Rollout<'a> {
 
 impl<'a> Rollout<'a> {
     /// `None` unless the term names a release of the server or of a client.
-    pub(super) fn of(history: &'a History, term: &Term, onset: Option<Timestamp>) -> Option<Self> {
+    pub(super) fn new(history: &'a History, term: &Term, onset: Option<Timestamp>) -> Option<Self> {
         let axis = term
             .axis(history)
             .filter(|it| matches!(it.kind, Kind::Release | Kind::ClientRelease))?;

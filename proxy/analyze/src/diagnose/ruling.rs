@@ -52,7 +52,7 @@ fn contrast(weights: &[Weight]) -> Option<f64> {
 }
 
 /// They are about the first cause's symptom, or else about all errors.
-pub(super) fn of(history: &History, outcome: &Outcome, has_new_forms: bool) -> Rulings {
+pub(super) fn rule_out(history: &History, outcome: &Outcome, has_new_forms: bool) -> Rulings {
     let subject = outcome.causes.first().or(outcome.suspects.first());
     let symptom = subject.map_or_else(|| Symptom::any_error(history), |it| it.symptom.clone());
     let mut observations = Remainder::new(history).observe(&symptom, Matching::None);

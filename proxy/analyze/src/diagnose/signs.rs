@@ -98,7 +98,7 @@ impl Signs {
         let has_bad = vec![false; typical.len()];
         let mut signs = Self { of_batches, signatures, occurrences, has_bad, known };
         for batch @ Summary { row, .. } in &batches.all {
-            let (ending, tool) = (&data.endings[row.ending], tools.of(row) as usize);
+            let (ending, tool) = (&data.endings[row.ending], tools.of_row(row) as usize);
             let sign = match row.role {
                 _ if ending.has(Flag::ProxyFault) => Sign::Neutral,
                 Role::Session | Role::Start if failed_starts[row.session as usize] => Sign::NoStart,

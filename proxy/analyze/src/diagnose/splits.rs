@@ -32,7 +32,7 @@ struct Tables<'a> {
 }
 
 /// The splits, and the comparison.
-pub(super) fn of(context: &Context<'_>) -> (Vec<Split>, Vec<Share>) {
+pub(super) fn tables(context: &Context<'_>) -> (Vec<Split>, Vec<Share>) {
     let history = context.history;
     let failures = Counter { history, unit: context.unit, cause: None };
     let mut counts = by_facet(history, (0, 0));

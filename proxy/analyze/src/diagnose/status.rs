@@ -95,7 +95,7 @@ fn status(data: Dataset) -> Status {
     let contracts = &Contracts::new(history);
     let outcome = &explain::explain(history, contracts);
     let context = &Context::new(history, contracts, outcome);
-    let all: Vec<_> = context.stories.iter().map(|it| (it, course::of(history, it))).collect();
+    let all: Vec<_> = context.stories.iter().map(|it| (it, course::follow(history, it))).collect();
     let (stories, suspects) = all.split_at(outcome.causes.len());
     let has_suspect = stories.iter().any(|it| matches!(it.1, Course::Unclear | Course::Untried))
         || suspects.iter().any(|it| !it.0.cause.is_standing && it.1 == Course::Ongoing);
@@ -163,8 +163,8 @@ fn lately(history: &History) -> Lately {
 }
 
 fn is_grave(context: &Context<'_>, options: &Options) -> bool {
-    let findings = findings::of(context, &story::contract_changes(context));
-    let rulings = ruling::of(context.history, context.outcome, false);
+    let findings = findings::find(context, &story::contract_changes(context));
+    let rulings = ruling::rule_out(context.history, context.outcome, false);
     Assessment::new(context, &findings, &rulings, options).is_grave
 }
 

@@ -54,7 +54,7 @@ impl<'a> Story<'a> {
         let pair = matches!(family, Family::Build | Family::Client)
             .then(|| contracts.behind(cause, &hits))
             .flatten();
-        let rollout = Rollout::of(
+        let rollout = Rollout::new(
             history,
             &cause.terms[0],
             cause.timing.onset.filter(|_| !cause.terms.iter().any(Term::is_window)),

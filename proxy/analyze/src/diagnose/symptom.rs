@@ -101,7 +101,7 @@ impl Symptom {
         let is_good = sign == Sign::Good;
         let measured = |value: f32, is_wanted: bool| {
             (is_good && is_wanted && !value.is_nan())
-                .then(|| history.typical[history.tools.of(row) as usize])
+                .then(|| history.typical[history.tools.of_row(row) as usize])
         };
         let is_hit = match (&self.test, sign) {
             (Test::Errors(meant), Sign::Error(number)) => meant[number as usize],
@@ -119,7 +119,7 @@ impl Symptom {
                 return is_good.then(|| history.data.endings[row.ending].has_items)?.map(|it| !it);
             }
             (Test::Fields(suspect), _) => {
-                let ending = (is_good && history.tools.of(row) == suspect.tool)
+                let ending = (is_good && history.tools.of_row(row) == suspect.tool)
                     .then(|| &history.data.endings[row.ending])?;
                 let is_whole = !ending.has(Flag::PartialOutline) && !ending.is_empty();
                 return suspect.shapes.get(ending.shape.as_ref().filter(|_| is_whole)?).copied();
@@ -137,8 +137,8 @@ impl Symptom {
             }
         };
         // Handshakes that never fail would only water the rates down.
-        let is_control =
-            is_good && (row.is_counted() || history.signs.has_bad[history.tools.of(row) as usize]);
+        let is_control = is_good
+            && (row.is_counted() || history.signs.has_bad[history.tools.of_row(row) as usize]);
         (is_hit || is_control).then_some(is_hit)
     }
 

@@ -119,12 +119,17 @@ impl Tally {
             true => ("calls", counts.failed_calls, counts.calls),
         };
         let failure_rate = (total > 0).then(|| failed as f64 / total as f64);
-        Counts { unit, failure_rate, latency_ms: Latency::of(&mut self.durations), ..counts }
+        Counts {
+            unit,
+            failure_rate,
+            latency_ms: Latency::from_durations(&mut self.durations),
+            ..counts
+        }
     }
 }
 
 impl Latency {
-    fn of(durations: &mut [f64]) -> Option<Self> {
+    fn from_durations(durations: &mut [f64]) -> Option<Self> {
         // Each rank is looked for only above the one before it.
         let (count, mut done) = (Some(durations.len()).filter(|it| *it > 0)?, 0);
         let [p50, p95, p99, max] = [50, 95, 99, 100].map(|percent| {

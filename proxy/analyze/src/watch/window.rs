@@ -12,9 +12,9 @@ use mcpblame_record::{
     ColumnSink, Columns, Event, Field, Record, Selection, Text, Timestamp, parse_json, text_key,
 };
 
-use crate::dataset::{Dataset, DatasetBuilder};
+use crate::dataset::{self, Dataset, DatasetBuilder};
 
-const GROUPS: usize = DatasetBuilder::GROUPS.len();
+const GROUPS: usize = dataset::GROUPS.len();
 /// Calls and sessions. Past either limit the oldest go, however recent they are.
 const MAX_ROWS: usize = 400_000;
 const MAX_GROUP_BYTES: usize = 16 << 20;
@@ -32,6 +32,7 @@ struct Row {
     is_call: bool,
 }
 
+#[derive(Default)]
 pub struct Window {
     length_micros: i64,
     rows: Vec<Row>,
@@ -56,31 +57,9 @@ fn key_of(value: impl std::hash::Hash) -> u64 {
 
 impl Window {
     pub fn new(length: Duration) -> Self {
-        let (
-            rows,
-            groups,
-            group_bytes,
-            events,
-            event_bytes,
-            definitions,
-            pinned,
-            start,
-            last_calls,
-            taken,
-        ) = Default::default();
-        let length_micros = i64::try_from(length.as_micros()).unwrap_or(i64::MAX);
         Self {
-            length_micros,
-            rows,
-            groups,
-            group_bytes,
-            events,
-            event_bytes,
-            definitions,
-            pinned,
-            start,
-            last_calls,
-            taken,
+            length_micros: i64::try_from(length.as_micros()).unwrap_or(i64::MAX),
+            ..Self::default()
         }
     }
 
@@ -105,7 +84,7 @@ impl Window {
         let keys = std::array::from_fn(|group| {
             json.clear();
             record.write_fields(
-                DatasetBuilder::GROUPS[group].iter().filter_map(|it| Field::named(it)),
+                dataset::GROUPS[group].iter().filter_map(|it| Field::named(it)),
                 &mut json,
             );
             let key = key_of(&json);

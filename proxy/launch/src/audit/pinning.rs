@@ -132,8 +132,6 @@ impl Pinning {
             return pinning;
         }
         let file_pinning = |path: &Path| file_pinning(&launch, path);
-        let is_fetcher = FETCHERS.contains(&&*launch.launcher)
-            || words.iter().any(|word| ["dlx", "exec", "tool", "x"].contains(word));
         match launch.target {
             Target::Image(image) if words.contains(&"run") && !words.contains(&"compose") => {
                 image_pinning(image, words, build)
@@ -143,7 +141,7 @@ impl Pinning {
                 "When its container is made again.",
                 "Give its image a digest.",
             ),
-            Target::Package(spec) if is_fetcher || spec.contains(['@', ':']) => {
+            Target::Package(spec) if launch.fetches(words) || spec.contains(['@', ':']) => {
                 package_pinning(&launch, spec, words, &folder, build)
             }
             Target::Script(path) if launch.launcher != "uv" => file_pinning(&within(folder, path)),

@@ -192,6 +192,14 @@ pub fn shown_alone(words: &[String]) -> String {
     shown(&words.iter().map(String::as_str).collect::<Vec<_>>(), Vec::new())
 }
 
+/// As `Authorization:${TOKEN}` does, which would else be masked as a header with its value.
+fn only_names_a_variable(word: &str) -> bool {
+    let is_name =
+        |text: &str| text.chars().all(|it| it.is_ascii_alphanumeric() || "-_".contains(it));
+    let parts = word.strip_suffix('}').and_then(|it| it.split_once(":${"));
+    parts.is_some_and(|(header, variable)| is_name(header) && is_name(variable))
+}
+
 /// A command or a URL, without what is secret in it.
 fn shown(words: &[&str], variables: Vec<(String, String)>) -> String {
     let owned: Vec<_> = words.iter().flat_map(|it| it.split(' ')).map(String::from).collect();
@@ -212,10 +220,7 @@ fn shown(words: &[&str], variables: Vec<(String, String)>) -> String {
         }
     };
     let shown = words.iter().map(|word| {
-        if word
-            .split_once(":${HEADER_")
-            .is_some_and(|it| it.1.trim_start_matches(char::is_numeric) == "_SECRET}")
-        {
+        if only_names_a_variable(word) {
             return word.to_string();
         }
         let word = secrets_only(word, &secrets).split(' ').map(piece).collect::<Vec<_>>().join(" ");

@@ -89,7 +89,7 @@ impl Transcripts {
     }
 
     /// It is empty if there is none.
-    pub(super) fn of(&mut self, conversation: &str) -> &Transcript {
+    pub(super) fn load(&mut self, conversation: &str) -> &Transcript {
         self.last.take_if(|it| it.0 != conversation);
         let read = || {
             let mut transcript = Transcript::default();

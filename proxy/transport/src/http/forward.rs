@@ -72,7 +72,7 @@ pub(super) fn forward(
             Ok(answered) => answered,
             Err(failure) => return persist(fail(&exchange, failure)?, Persistence::Closes),
         };
-        let persistence = Persistence::of(&response);
+        let persistence = Persistence::from_response(&response);
         let (mut head, body) = response.into_parts();
         let is_stream = headers::is_event_stream(&head.headers);
         exchange.respond(head.status, &head.headers, Some(connection.number));

@@ -63,7 +63,7 @@ pub(super) enum Persistence {
 }
 
 impl Persistence {
-    pub(super) fn of(response: &Response<Incoming>) -> Self {
+    pub(super) fn from_response(response: &Response<Incoming>) -> Self {
         let headers = response.headers();
         let says = |option: &[u8]| {
             let options = headers.get_all(header::CONNECTION).into_iter();

@@ -234,7 +234,8 @@ fn hangs(history: &History) -> Vec<Finding> {
 fn still_waiting(history: &History) -> Vec<Finding> {
     let is_overdue = |it: &Batch<'_>| {
         it.ending.is_pending()
-            && history.typical[history.tools.of(&it.row) as usize].is_overdue(it.row.duration_ms)
+            && history.typical[history.tools.of_row(&it.row) as usize]
+                .is_overdue(it.row.duration_ms)
     };
     let finding = |(place, calls): (super::Place<'_>, Vec<Batch<'_>>)| {
         let message =

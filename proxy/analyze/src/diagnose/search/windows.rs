@@ -9,7 +9,8 @@ use super::{Candidate, Contest};
 use crate::dataset::CompactTime;
 use crate::diagnose::cycle::{Cycle, DAY_MINUTES, MINUTE_MICROS, PERIODS};
 use crate::diagnose::eras;
-use crate::diagnose::sample::{Observation, Sample, Weight};
+use crate::diagnose::observation::Observation;
+use crate::diagnose::sample::{Sample, Weight};
 use crate::diagnose::terms::{Filter, Term};
 
 /// Time is cut into bins of as many observations each, so that neither a quiet week nor a clock
@@ -33,7 +34,7 @@ pub(super) fn in_time(sample: &Sample<'_>, share: f64, release_share: f64) -> Ve
 
     let mut of_eras = Contest::new(total);
     if eras::hides_versions(sample.history, sample.hits().map(|it| (it.place, 1))) {
-        let eras = eras::of(sample.history);
+        let eras = eras::latest(sample.history);
         for era in &eras {
             let inside = sample.weight(&Filter::new(sample.history, std::slice::from_ref(era)));
             of_eras.offer(inside, (release_share / eras.len() as f64).ln(), || era.clone());
