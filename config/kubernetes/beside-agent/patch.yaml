@@ -50,7 +50,7 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: 8809}
             timeoutSeconds: 5
-          resources: # docs/kubernetes.md says where these come from
+          resources: # docs/reference/manifests.md says where these come from
             requests: {cpu: 50m, memory: 64Mi}
             limits: {memory: 512Mi}
           securityContext:

@@ -52,7 +52,7 @@ class Bucket:
 
 
 @contextmanager
-def seaweedfs(folder: Path) -> Iterator[Bucket]:
+def seaweedfs(folder: Path, name: str = "logs") -> Iterator[Bucket]:
     # It names sockets in /tmp after its ports, so two of them must differ in those too.
     address, first = loopback_address(), 10_000 + os.getpid() % 2_500 * 4
     ports = {part: first + at for at, part in enumerate(["master", "volume", "filer", "s3"])}
@@ -77,6 +77,6 @@ def seaweedfs(folder: Path) -> Iterator[Bucket]:
             "weed",
             "shell",
             f"-master={address}:{ports['master']}",
-            stdin="s3.bucket.create -name logs\n",
+            stdin=f"s3.bucket.create -name {name}\n",
         )
         yield found

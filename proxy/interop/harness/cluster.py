@@ -17,11 +17,17 @@ def free_port() -> int:
 
 class Cluster:
     def __init__(self, folder: Path, port: int, token: str):
-        self._command = (
-            *("kubectl", f"--server=https://127.0.0.1:{port}", f"--token={token}"),
-            *("--kubeconfig=/dev/null", f"--cache-dir={folder}/cache"),
-            f"--certificate-authority={folder}/apiserver.crt",
-        )
+        authority = str(folder / "apiserver.crt")
+        server = {"server": f"https://127.0.0.1:{port}", "certificate-authority": authority}
+        config = {
+            "clusters": [{"name": "test", "cluster": server}],
+            "users": [{"name": "test", "user": {"token": token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "current-context": "test",
+        }
+        self.config = folder / "kubeconfig"
+        self.config.write_text(json.dumps(config))
+        self._command = ("kubectl", f"--kubeconfig={self.config}", f"--cache-dir={folder}/cache")
 
     def kubectl(self, *words, document=None, status=(0,)):
         return run(*self._command, *words, stdin=json.dumps(document), status=status)

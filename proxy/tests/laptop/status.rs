@@ -61,7 +61,8 @@ fn an_upgrade_is_named_until_another_release_works() {
     );
     assert_eq!(laptop.run("status", &["--hook"]).text(), "");
     let page =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/laptop.md")).unwrap();
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/status.md"))
+            .unwrap();
     crm.as_object()
         .unwrap()
         .keys()
