@@ -127,11 +127,17 @@ async fn incident(scenario: Scenario, folder: &Path, log_format: &str) -> anyhow
 
     let (client, urls) = (http::client(), proxies.urls());
     for number in 0..SESSIONS {
-        agent::session(&client, &urls[0], scenario.account(number), scenario.calls(number)).await?;
+        agent::session(
+            &client,
+            &urls[0],
+            (number, scenario.account(number)),
+            scenario.calls(number),
+        )
+        .await?;
     }
     for number in 0..SEARCH_SESSIONS {
         let calls = vec![("web_search", json!({"query": "news"}))];
-        agent::session(&client, &urls[1], scenario.account(number), calls).await?;
+        agent::session(&client, &urls[1], (number, scenario.account(number)), calls).await?;
     }
     proxies.stop().await;
     Ok(proxies)

@@ -1,5 +1,6 @@
 //! Drives the real executable. Servers are `sh` scripts, or sockets that a test plays by hand.
 //! A test that needs signals, file modes, or a script that the stand-in lacks, is for Unix only.
+//! So is one that needs `SSL_CERT_FILE`, because Wine refuses the call that adds a private CA.
 #![cfg_attr(not(target_os = "linux"), allow(unused))]
 
 mod contracts {

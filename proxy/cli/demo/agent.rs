@@ -11,7 +11,7 @@ use super::http::{self, Client, SESSION_HEADER};
 pub(super) async fn session(
     client: &Client,
     url: &str,
-    account: &str,
+    (run, account): (usize, &str),
     calls: Vec<(&str, Value)>,
 ) -> anyhow::Result<()> {
     let hello = json!({
@@ -35,6 +35,7 @@ pub(super) async fn session(
             .uri(url)
             .header(ACCEPT, "application/json, text/event-stream")
             .header(CONTENT_TYPE, "application/json")
+            .header("x-run-id", format!("run-{run}"))
             .header(AUTHORIZATION, format!("Bearer demo-{account}"));
         if let Some(id) = &session {
             request =

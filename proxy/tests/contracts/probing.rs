@@ -114,7 +114,7 @@ fn a_server_that_dies_fails_the_probe_and_is_never_approved() {
     probe.run(&["--approve"]);
     let approved = probe.read("base.json");
     probe.0.write("bad", "");
-    assert_has(&probe.run(&[]).text(), &["is now unanswered", "exit status: 3"]);
+    assert_has(&probe.run(&[]).text(), &["is now unanswered", ": 3) before it answered"]);
     assert!(probe.run(&["--approve"]).code() == 2 && probe.read("base.json") == approved);
 }
 

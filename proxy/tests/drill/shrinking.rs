@@ -27,7 +27,7 @@ fn a_storm_is_cut_down_to_the_one_fault_that_matters() {
         &ran.text(),
         &[
             "4 faults in 0 runs, which is all",
-            "kept/drill.negative-control.min.toml, which failed again",
+            "drill.negative-control.min.toml, which failed again",
         ],
     );
     assert_eq!(

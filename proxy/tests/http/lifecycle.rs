@@ -66,6 +66,7 @@ fn with_the_upstream_down_we_start_answer_502_and_recover() {
 }
 
 #[test]
+#[cfg(unix)]
 fn an_upstream_that_never_completes_its_handshake_gives_a_504() {
     let silent = Listener::new();
     let logs = Logs::new();

@@ -147,6 +147,7 @@ async fn send(proxy: &Proxy, is_http2: bool, id: usize) -> Response<Incoming> {
 }
 
 #[tokio::test]
+#[cfg(unix)]
 async fn every_pair_of_http_versions_streams_with_and_without_tls() {
     let scratch = Logs::new();
     let authority = Authority::new(&scratch);
@@ -207,6 +208,7 @@ async fn more_streams_than_one_http2_connection_allows_do_not_queue() {
 }
 
 #[tokio::test]
+#[cfg(unix)]
 async fn a_certificate_that_cannot_be_trusted_is_named_as_the_cause() {
     let scratch = Logs::new();
     let [ours, another] = [(); 2].map(|()| Authority::new(&scratch));

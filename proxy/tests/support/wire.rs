@@ -172,12 +172,12 @@ impl Proxy {
             .args(["http", "--listen", "0", "--upstream", upstream, "--log-dir"])
             .arg(&logs.path)
             .args(flags);
-        // Windows has no SIGTERM, so there `stop` uses the admin port.
-        command.envs(cfg!(windows).then_some(("MCPBLAME_ADMIN", "0")));
         command
     }
 
     pub(crate) fn spawn(logs: Logs, command: &mut Command) -> Self {
+        // Windows has no SIGTERM, so there `stop` uses the admin port.
+        command.envs(cfg!(windows).then_some(("MCPBLAME_ADMIN", "0")));
         let process = Running::start(command);
         let address = listening(&process, 1).remove(0);
         Self { process, logs, address }
