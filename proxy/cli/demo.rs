@@ -114,6 +114,8 @@ async fn incident(scenario: Scenario, folder: &Path, log_format: &str) -> anyhow
             name,
             "--upstream",
             &url,
+            "--run-id-header",
+            "x-run-id",
             "--log-format",
             log_format,
             "--log-dir",

@@ -1,4 +1,4 @@
-"""Run by scripts/manual. It plays each `console` block of a page, after the stage that comes before it."""
+"""Run by scripts/manual. It plays each `console` block, after the stage that is named before it."""
 
 import json
 import os
@@ -20,7 +20,7 @@ PART = re.compile(r"<!-- stage: (\w+) -->|(?<=```console\n)(.*?)(?=```)", re.DOT
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
 SERVER = "mcp-text-editor"
 # uvx resolves as it would have on these days.
-BEFORE, AFTER = "2024-12-24", "2025-01-20"
+BEFORE, AFTER = "2024-12-16", "2025-01-20"
 
 
 class World:
@@ -39,6 +39,7 @@ class World:
     def shell(self, line: str) -> str:
         command = (*self.env(), "bash", "-c", f"exec 2>&1; {line}")
         ran = run(*command, cwd=self.home / "mcpblame", status=(0, 1))
+        assert not re.search(r"^(mcpblame: )?error", ran.stdout, re.MULTILINE | re.IGNORECASE), ran.stdout
         return ran.stdout.replace(str(self.home), "~")
 
     def play(self, day: str) -> None:
@@ -77,7 +78,7 @@ class World:
 
 
 def gist(transcript: str) -> list[str]:
-    """Without the times, ids and counts that differ between runs, or the layout that follows them."""
+    """Without the times, ids and counts that differ between runs, or the widths of tables."""
     return re.sub(r"\S*\d\S*|[─━-]+", "", transcript).split()
 
 
@@ -92,7 +93,6 @@ def test_the_page_shows_what_its_commands_print(tmp_path, page):
     with ExitStack() as stack:
         world, shown = World(tmp_path, stack), (REPO / page).read_text()
         real = PART.sub(played, shown)
-    assert "error: " not in "".join(it[1] for it in PART.findall(real)).replace("new error: ", "")
     if "WRITE_MANUAL" in os.environ:
         (REPO / page).write_text(real)
     else:

@@ -96,7 +96,10 @@ def test_a_run_or_a_trace_is_found_across_servers_and_in_order(logs, field):
     ]
     write_jsonl(logs, rows)
     found = from_python(logs, "run", "it's-7")
-    assert [(it["utc"][-6:], it["server"]) for it in found] == [("01.000", "crm"), ("02.000", "search")]
+    assert [(it["utc"][-6:], it["server"]) for it in found] == [
+        ("01.000", "crm"),
+        ("02.000", "search"),
+    ]
     recipe = (EXAMPLES / "duckdb/run.sql").read_text()
     assert query_views(logs, f"SET VARIABLE id = 'it''s-7';\n{recipe}") == found
 

@@ -23,7 +23,7 @@ pub(crate) use checksum::sealed_times;
 pub(crate) use keys::KeyedTable;
 pub(crate) use rows::{has_only_our_columns, kind_of, read};
 
-const CREATOR: &str = concat!("mcpblame version ", env!("CARGO_PKG_VERSION"));
+const CREATOR_MARK: &str = "mcpblame version ";
 const BATCH_ROWS: usize = 256;
 const GROUP_ROWS: usize = 64 << 10;
 const GROUP_BYTES: usize = 16 << 20;
@@ -102,7 +102,7 @@ impl TableWriter {
     pub(crate) fn create(folder: &Folder, event: Event, path: PathBuf) -> io::Result<Self> {
         let file = NewFile::create(folder, path)?;
         let properties = WriterProperties::builder()
-            .set_created_by(CREATOR.to_owned())
+            .set_created_by([CREATOR_MARK, env!("CARGO_PKG_VERSION")].concat())
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
             .set_max_row_group_row_count(Some(GROUP_ROWS))
             .set_data_page_size_limit(PAGE_BYTES)

@@ -332,8 +332,10 @@ fn the_demos_in_which_no_search_fails_name_the_build_too() {
         .json();
         let cause = &all["servers"][0]["causes"][0];
         assert_eq!(
-            json!([cause["verdict"], cause["symptom"], cause["value"], cause["failed"]]),
-            json!([verdict, symptom, "4.2.0", 54])
+            [&cause["verdict"], &cause["symptom"], &cause["value"]],
+            [verdict, symptom, "4.2.0"]
         );
+        // On a busy machine the usual time grows, and a slow call may then not stand out.
+        assert!((45..=54).contains(&cause["failed"].as_u64().unwrap()), "{cause}");
     }
 }

@@ -49,6 +49,13 @@ fn a_flipped_bit_anywhere_in_a_parquet_file_is_reported() {
         fs::write(&path, damaged).unwrap();
         assert!(!reader.read(&mut |_| {}).is_empty(), "byte {place} of {}", good.len());
     }
+
+    // A footer that ends before the writer's name still parses, and must not pass for another tool's.
+    let find = |text: &str| good.windows(text.len()).rposition(|it| it == text.as_bytes()).unwrap();
+    let mut damaged = good.clone();
+    (damaged[find("mcpblame version") - 2], damaged[find("mcpblame.crc32")]) = (0, b'x');
+    fs::write(&path, damaged).unwrap();
+    assert!(!reader.read(&mut |_| {}).is_empty());
 }
 
 #[test]

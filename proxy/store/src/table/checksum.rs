@@ -21,6 +21,8 @@ const FOOTER_KEY: &str = "mcpblame.footer";
 /// Eight hexadecimal digits follow, which count as zeros in the sum.
 const FOOTER_MARK: &str = "footer-crc32:";
 const BLANK_SUM: &[u8; 8] = b"00000000";
+/// The writer's name is this near the end. Only three bytes for each column follow it.
+const WRITER_NAME_BYTES: u64 = 1024;
 
 pub(super) fn entries(data: &Crc) -> [KeyValue; 2] {
     [
@@ -89,14 +91,16 @@ pub(crate) fn sealed_times(file: &File) -> Option<Vec<[Timestamp; 2]>> {
 }
 
 pub(super) fn verify(source: &impl ChunkReader, metadata: &ParquetMetaData) -> io::Result<()> {
-    let (about, value) = (metadata.file_metadata(), |key| value_of(metadata, key));
+    let value = |key| value_of(metadata, key);
     let stated = value(DATA_KEY).and_then(|it| it.split_once(' '));
     let data_bytes = stated.and_then(|it| it.0.parse().ok()).unwrap_or(0);
     let mut data = CrcReader::new(source.get_read(0)?.take(data_bytes));
     io::copy(&mut data, &mut io::sink())?;
     if stated.is_none_or(|it| it.1 != data.crc().sum().to_string()) {
-        // Another tool that rewrites the file may carry our keys over.
-        let is_ours = about.created_by().is_some_and(|it| it.starts_with("mcpblame"));
+        // Another tool that rewrites the file may carry our keys over, but not our name as its writer.
+        // That is looked for in the bytes, because a damaged footer can parse without it.
+        let end = Footer::read(source, source.len().saturating_sub(WRITER_NAME_BYTES))?;
+        let is_ours = memchr::memmem::find(&end.0, super::CREATOR_MARK.as_bytes()).is_some();
         return if is_ours { Err(damaged("the checksum is wrong")) } else { Ok(()) };
     }
     let footer = Footer::read(source, data_bytes)?;
