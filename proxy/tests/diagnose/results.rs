@@ -242,3 +242,16 @@ fn the_cost_in_context_is_reported_by_build_and_its_growth_is_a_finding() {
         ],
     );
 }
+
+#[test]
+fn going_back_to_the_first_shape_is_no_second_regression() {
+    let logs = upgrade(usual, |n| deals(n, json!({"id": "7"})));
+    session(&logs, "crm@1.0.0", &usual);
+    let causes = first_server(&logs)["causes"].take();
+    let told = |it: &Value| json!([it["value"], it["ongoing"]]);
+    assert_eq!(
+        Vec::from_iter(causes.as_array().unwrap().iter().map(told)),
+        [json!(["crm@1.1.0", false])]
+    );
+    assert_eq!(logs.run("status", &[]).code(), 0);
+}

@@ -9,11 +9,13 @@ use serde::Serialize;
 
 use super::assessment::{Assessment, MIN_CALLS};
 use super::contracts::Contracts;
+use super::count::{Counter, Selector};
 use super::dependencies::USUAL_SUSPECTS;
 use super::diagnosis::{Cause, DependencyChange, State, SymptomKind, Unit, Verdict};
 use super::history::History;
 use super::signs::Sign;
 use super::story::Story;
+use super::terms::Comparison;
 use super::{Context, Options, causes, explain, findings, ruling, story};
 use crate::context::{definitions, tokens};
 use crate::dataset::{Dataset, Role};
@@ -183,16 +185,25 @@ fn trouble(history: &History, story: &Story<'_>, causes: &[Cause]) -> Option<Tro
         });
         Some([old?, new?])
     };
+    // The sentence names its tools, so only their calls are counted.
+    let mut comparison = Comparison::new(history, &story.cause.terms);
+    if first.unit == Unit::Calls && !first.tools.is_empty() {
+        comparison = comparison.only_tools(history, &story.cause.tools);
+    }
+    let Comparison { inside, both } = comparison;
+    let counter = Counter { history, unit: first.unit, cause: Some(story.cause) };
+    let rates = counter.rates(&[inside.clone().in_period().into(), Selector(both, vec![inside])]);
+    let [own, rest] = rates[..] else { return None };
     Some(Trouble {
         symptom: first.symptom,
         tools: first.tools.clone(),
         onset: first.onset.filter(|_| !first.is_standing),
         last_seen: first.last_hit,
         unit: first.unit,
-        failed: causes.iter().map(|it| it.rate.failed).sum(),
-        total: causes.iter().map(|it| it.rate.total).sum(),
-        rest_failed: first.rest_failed,
-        rest_total: first.rest_total,
+        failed: own.failed,
+        total: own.total,
+        rest_failed: rest.failed,
+        rest_total: rest.total,
         upgrade: upgrade(),
         is_known_dependency: dependency
             .as_ref()

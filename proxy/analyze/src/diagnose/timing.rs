@@ -11,7 +11,7 @@ use super::explanation::Explanation;
 use super::history::History;
 use super::remainder::Remainder;
 use super::sample::Evidence;
-use super::symptom::Symptom;
+use super::symptom::{Symptom, Test};
 use super::terms::{Comparison, Term};
 
 const BEGAN_P: f64 = 0.01;
@@ -141,7 +141,10 @@ impl Timing {
             let values = terms[0].axis(history).map_or(&[][..], |it| &it.values);
             let first_seen =
                 terms[0].values().iter().filter_map(|&it| values[it as usize].seen.first()).min();
-            timing.onset = all.start(INSIDE).and(first_seen).or_else(|| all.time(all.comeback()?));
+            // Each of two shapes lacks something of the other, so a return to the first is a fix.
+            let can_return = !matches!(found.symptom.test, Test::Fields(_));
+            let comeback = || all.time(all.comeback().filter(|_| can_return)?);
+            timing.onset = all.start(INSIDE).and(first_seen).or_else(comeback);
             timing.came_first = timing.onset.is_none() && all.start(|it| !it.is_inside).is_some();
             // One person runs one release at a time.
             timing.is_ongoing &= !history.is_of_one_machine() || all.all.last().is_none_or(INSIDE);
