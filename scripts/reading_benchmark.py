@@ -48,24 +48,32 @@ def once(*command: str | Path, stdin: str = "") -> Run:
         return Run(seconds, usage.ru_maxrss / 1024, printed.read())
 
 
-def measure(*command: str | Path, stdin: str = "") -> Run:
-    runs = [once(*command, stdin=stdin) for _ in range(ROUNDS)]
-    seconds = statistics.median(it.seconds for it in runs)
-    return Run(seconds, max(it.mib for it in runs), runs[0].printed)
+Job = Callable[[], Run]
 
 
-def ours(command: str, logs: Path, *flags: str) -> Run:
-    return measure(binary(), command, logs, "--format", "json", *flags)
+def in_turns(*jobs: Job) -> list[Run]:
+    """What is compared takes turns, since a machine's speed drifts. One round fills the cache."""
+    rounds = [[job() for job in jobs] for _ in range(1 + ROUNDS)][1:]
+    return [
+        Run(
+            statistics.median(it.seconds for it in runs),
+            max(it.mib for it in runs),
+            runs[0].printed,
+        )
+        for runs in zip(*rounds, strict=True)
+    ]
 
 
-def duckdb(logs: Path, query: str) -> Run:
+def ours(command: str, logs: Path, *flags: str) -> Job:
+    return partial(once, binary(), command, logs, "--format", "json", *flags)
+
+
+def duckdb(logs: Path, query: str) -> Job:
     """The fastest that it can be: unlike our views, this looks for no repeated rows."""
     files = f"'{logs}/mcp_call/*/*.parquet'"
     if not (logs / "mcp_call").exists():
         files = f"read_ndjson('{logs}/*.jsonl', columns = {COLUMNS}) WHERE event = 'mcp_call'"
-    run = measure("duckdb", stdin=f"CREATE VIEW calls AS FROM {files};\n{query}")
-    assert "4.2.0" in run.printed
-    return run
+    return partial(once, "duckdb", stdin=f"CREATE VIEW calls AS FROM {files};\n{query}")
 
 
 def ratio(what: str, run: Run, peer: Run, most: float) -> None:
@@ -106,16 +114,17 @@ def beside_duckdb(root: Path, millions: int) -> dict[str, Run]:
     splits = "".join((REPO / f"examples/duckdb/{it}.sql").read_text() for it in SPLITS)
     runs = {}
     for name, logs in [("JSONL", jsonl), ("Parquet", parquet)]:
-        peer, title = duckdb(logs, BY_VERSION), f"{name}, {millions} million"
-        report = runs[f"report, {name}"] = ours("report", logs)
-        ratio(f"report, {title}", report, peer, 1.0)
-        diagnose = runs[f"diagnose, {name}"] = ours("diagnose", logs)
-        peer, most = (peer, 1.5) if logs == jsonl else (duckdb(logs, splits), 1.0)
-        ratio(f"diagnose, {title}", diagnose, peer, most)
+        title, last_day = f"{name}, {millions} million", ("--since", f"2026-03-{DAYS}")
+        jobs = [ours("report", logs), ours("diagnose", logs), ours("report", logs, *last_day)]
+        queries = [BY_VERSION] if logs == jsonl else [BY_VERSION, splits]
+        report, diagnose, day, *peers = in_turns(*jobs, *(duckdb(logs, it) for it in queries))
+        assert all("4.2.0" in it.printed for it in peers)
+        runs |= {f"report, {name}": report, f"diagnose, {name}": diagnose}
+        ratio(f"report, {title}", report, peers[0], 1.0)
+        ratio(f"diagnose, {title}", diagnose, peers[-1], 1.5 if logs == jsonl else 1.0)
         (server,) = json.loads(diagnose.printed)["servers"]
         found = [(it["value"], it["tools"]) for it in server["causes"]]
         assert (server["calls"], found) == (millions * 800_000, [("4.2.0", ["crm_search"])])
-        day = ours("report", logs, "--since", f"2026-03-{DAYS}")
         ratio(f"report --since, {title}", day, report, 0.15)
     return runs
 
@@ -128,10 +137,10 @@ def in_many_files(root: Path) -> None:
     for name, make in makers.items():
         sets = [made(root / f"{name}-in-{it}", partial(make, files=it)) for it in (MANY, FEW)]
         for command in ("report", "diagnose"):
-            many, few = (ours(command, it) for it in sets)
+            many, few = in_turns(*(ours(command, it) for it in sets))
             ratio(f"{command}, {name}, {MANY} files against {FEW}", many, few, 2)
         views = (once(binary(), "sql", it).printed for it in sets)
-        many, few = (measure("duckdb", stdin=it + BY_VERSION) for it in views)
+        many, few = in_turns(*(partial(once, "duckdb", stdin=it + BY_VERSION) for it in views))
         assert sorted(many.printed.splitlines()) == sorted(few.printed.splitlines()) != []
         ratio(f"the SQL views, {name}, {MANY} files against {FEW}", many, few, 2)
 
@@ -143,7 +152,7 @@ def ten_servers(folder: Path) -> None:
 
 def compare(root: Path) -> None:
     os.environ["MCPBLAME_CACHE_DIR"] = str(root / "cache")
-    status = ours("status", made(root / "ten-servers", ten_servers))
+    (status,) = in_turns(ours("status", made(root / "ten-servers", ten_servers)))
     check(status.seconds <= 1 / 3, f"status, 100,000 calls of ten servers: {status.seconds:.2f} s")
     small = beside_duckdb(root, 1)
     in_many_files(root)

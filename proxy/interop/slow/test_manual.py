@@ -39,7 +39,9 @@ class World:
     def shell(self, line: str) -> str:
         command = (*self.env(), "bash", "-c", f"exec 2>&1; {line}")
         ran = run(*command, cwd=self.home / "mcpblame", status=(0, 1))
-        assert not re.search(r"^(mcpblame: )?error", ran.stdout, re.MULTILINE | re.IGNORECASE), ran.stdout
+        assert not re.search(r"^(mcpblame: )?error", ran.stdout, re.MULTILINE | re.IGNORECASE), (
+            ran.stdout
+        )
         return ran.stdout.replace(str(self.home), "~")
 
     def play(self, day: str) -> None:
