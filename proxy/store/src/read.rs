@@ -96,9 +96,9 @@ impl<R: Read> Content<R> {
     fn sniff(mut stream: R, path: Option<&Path>) -> io::Result<Self> {
         let mut start = Vec::new();
         stream.by_ref().take(PARQUET_MAGIC.len() as u64).read_to_end(&mut start)?;
-        if start == PARQUET_MAGIC
-            || path.and_then(Path::extension).is_some_and(|it| it == "parquet")
-        {
+        let is_named =
+            |path: &Path| path.extension().is_some_and(|it| it == "parquet") && path.is_file();
+        if start == PARQUET_MAGIC || path.is_some_and(is_named) {
             stream.read_to_end(&mut start)?;
             return Ok(Self::Table(start.into()));
         }

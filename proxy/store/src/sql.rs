@@ -48,8 +48,7 @@ impl ColumnSink for Survey {
     }
 
     fn groups(&self) -> Option<Vec<Group>> {
-        let keyed =
-            FIELDS.iter().filter(|it| !matches!(it.field_type, FieldType::Float | FieldType::Time));
+        let keyed = FIELDS.iter().filter(|it| it.field_type != FieldType::Float);
         Some(vec![keyed.map(|it| it.name).collect()])
     }
 

@@ -68,7 +68,10 @@ impl History {
         let tools = Tools::new(&data);
         let typical = typical::of_tools(&data, &tools.of_request, tools.names.len(), |_| true);
         let traits = |row: &Row| {
-            let of_call = typical[tools.of_row(row) as usize].traits(row);
+            // No symptom reads the time or the size of a session, or of a call that failed.
+            let is_measured = !(row.is_session() || (row.failed && row.is_counted()));
+            let of_call =
+                if is_measured { typical[tools.of_row(row) as usize].traits(row) } else { 0 };
             of_call << 2 | signs::traits_of_session(&data, &starts.failed, row)
         };
         let (batches, units) =

@@ -12,6 +12,7 @@ use parquet::file::metadata::{KeyValue, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::ChunkReader;
 use parquet::file::statistics::Statistics;
 
+use super::CREATOR_MARK;
 use super::rows::guarded;
 
 /// The length of the data, and its sum.
@@ -98,9 +99,12 @@ pub(super) fn verify(source: &impl ChunkReader, metadata: &ParquetMetaData) -> i
     io::copy(&mut data, &mut io::sink())?;
     if stated.is_none_or(|it| it.1 != data.crc().sum().to_string()) {
         // Another tool that rewrites the file may carry our keys over, but not our name as its writer.
-        // That is looked for in the bytes, because a damaged footer can parse without it.
+        // That is also looked for in the bytes, because a damaged footer can parse without it.
         let end = Footer::read(source, source.len().saturating_sub(WRITER_NAME_BYTES))?;
-        let is_ours = memchr::memmem::find(&end.0, super::CREATOR_MARK.as_bytes()).is_some();
+        let has = |text: &str| memchr::memmem::find(&end.0, text.as_bytes()).is_some();
+        let is_named =
+            metadata.file_metadata().created_by().is_some_and(|it| it.starts_with(CREATOR_MARK));
+        let is_ours = is_named || (has(CREATOR_MARK) && has(FOOTER_MARK));
         return if is_ours { Err(damaged("the checksum is wrong")) } else { Ok(()) };
     }
     let footer = Footer::read(source, data_bytes)?;

@@ -182,6 +182,9 @@ fn keys_of(array: &dyn Array) -> Vec<u64> {
             let entries = keys_of(maps.keys()).into_iter().zip(keys_of(maps.values()));
             of_ranges(maps.value_offsets(), entries.map(|(k, v)| mix(mix(1, k), v)).collect())
         }
+        DataType::Timestamp(..) => (0..array.len())
+            .map(|row| time(array, row).map_or(0, |it| mix(1, it.micros() as u64)))
+            .collect(),
         DataType::Boolean => {
             array.as_boolean().values().iter().map(|it| 1 + u64::from(it)).collect()
         }
