@@ -112,7 +112,7 @@ def beside_duckdb(root: Path, millions: int) -> dict[str, Run]:
     jsonl = made(root / f"jsonl-{millions}", partial(write_logs, calls=millions * MILLION))
     parquet = made(root / f"parquet-{millions}", partial(compact, jsonl))
     splits = "".join((REPO / f"examples/duckdb/{it}.sql").read_text() for it in SPLITS)
-    runs = {}
+    runs: dict[str, Run] = {}
     for name, logs in [("JSONL", jsonl), ("Parquet", parquet)]:
         title, last_day = f"{name}, {millions} million", ("--since", f"2026-03-{DAYS}")
         jobs = [ours("report", logs), ours("diagnose", logs), ours("report", logs, *last_day)]
