@@ -23,6 +23,7 @@ const ASIDES: &[&str] = &[
     "SIGTERM",
     "Testing basic HTTP",
     "Using loopback",
+    "remembered as a legacy peer",
     "version negotiation probe",
 ];
 
