@@ -77,13 +77,21 @@ pub(crate) enum Form {
     Gone,
 }
 
+/// A damaged table may have lost its first bytes, so the name of a file counts too.
+fn is_table(start: &[u8], path: Option<&Path>) -> bool {
+    let is_named = |path: &Path| {
+        path.extension().is_some_and(|it| it.eq_ignore_ascii_case("parquet")) && path.is_file()
+    };
+    start == PARQUET_MAGIC || path.is_some_and(is_named)
+}
+
 pub(crate) fn is_parquet(path: &Path) -> bool {
+    let mut start = [0; PARQUET_MAGIC.len()];
     // A pipe, as in `<(zcat …)`, can be read only once.
-    let mut magic = [0; 4];
-    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("parquet"))
-        || (path.is_file()
-            && File::open(path).and_then(|mut it| it.read_exact(&mut magic)).is_ok()
-            && magic == *PARQUET_MAGIC)
+    if path.is_file() {
+        let _ = File::open(path).and_then(|mut it| it.read_exact(&mut start));
+    }
+    is_table(&start, Some(path))
 }
 
 /// A file's or a pipe's bytes, by what they begin with.
@@ -96,9 +104,7 @@ impl<R: Read> Content<R> {
     fn sniff(mut stream: R, path: Option<&Path>) -> io::Result<Self> {
         let mut start = Vec::new();
         stream.by_ref().take(PARQUET_MAGIC.len() as u64).read_to_end(&mut start)?;
-        let is_named =
-            |path: &Path| path.extension().is_some_and(|it| it == "parquet") && path.is_file();
-        if start == PARQUET_MAGIC || path.is_some_and(is_named) {
+        if is_table(&start, path) {
             stream.read_to_end(&mut start)?;
             return Ok(Self::Table(start.into()));
         }
@@ -196,13 +202,11 @@ fn read_stream(
 struct Damage {
     path: Option<PathBuf>,
     lines: u64,
-    /// A value was in a form that another reader may take differently.
-    has_converted: bool,
 }
 
 impl Damage {
     fn new(path: Option<&Path>) -> Self {
-        Self { path: path.map(Into::into), lines: 0, has_converted: false }
+        Self { path: path.map(Into::into), lines: 0 }
     }
 
     fn file(&self) -> String {
@@ -212,7 +216,6 @@ impl Damage {
     fn sift(&mut self, line: Line<'_>, unread: &mut Unread, each: &mut dyn FnMut(Record)) {
         let cause = match line.parsed {
             Ok(parsed) => {
-                self.has_converted |= !parsed.is_in_our_form();
                 let mistyped = parsed.mistyped.filter(|_| parsed.record.event().is_some());
                 each(parsed.record);
                 let Some(field) = mistyped else { return };

@@ -56,7 +56,8 @@ fn a_large_folder_is_gone_through_once_a_minute_and_not_by_every_short_session()
     assert!(old(0).exists());
 
     let long_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(61);
-    std::fs::File::open(logs.path.join("writers/tended")).unwrap().set_modified(long_ago).unwrap();
+    let stamp = std::fs::File::options().write(true).open(logs.path.join("writers/tended"));
+    stamp.unwrap().set_modified(long_ago).unwrap();
     session("100KiB");
     assert!(!old(0).exists());
 }

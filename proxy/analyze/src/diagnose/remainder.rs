@@ -111,8 +111,13 @@ impl<'a> Remainder<'a> {
 
     /// The first place of each batch, with how many of its rows are outside the slice and inside it.
     pub(super) fn sides(&self, comparison: Comparison) -> impl Iterator<Item = (u32, [u32; 2])> {
-        let known = self.last_counted.lock().clone().filter(|it| it.0 == comparison);
-        let sides = known.map_or_else(|| self.count(&comparison), |it| it.1);
+        let known = self
+            .last_counted
+            .lock()
+            .as_ref()
+            .filter(|it| it.0 == comparison)
+            .map(|it| it.1.clone());
+        let sides = known.unwrap_or_else(|| self.count(&comparison));
         *self.last_counted.lock() = Some((comparison, sides.clone()));
         let batches = self.history.batches.all.iter().enumerate();
         batches.map(move |(number, it)| (it.place, sides[number])).filter(|it| it.1 != [0; 2])

@@ -131,7 +131,7 @@ pub(super) fn lines_of(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 impl Piece {
-    /// `number` is that of the line before, and then of its last. Returns whether it was one object a line.
+    /// `number` is that of the line before, and then of its last. Returns whether every line was plain.
     pub(super) fn read(&self, number: &mut u64, each: Each<'_>) -> io::Result<bool> {
         match self {
             Self::Lines(text) => lines_of(text).try_fold(true, |is_plain, line| {
@@ -166,7 +166,7 @@ pub(crate) fn read(stream: impl Read, each: Each<'_>) -> io::Result<()> {
     Ok(())
 }
 
-/// Returns whether another reader would take it as we do.
+/// Returns whether it is plain: another reader would take it as we do.
 pub(super) fn read_line(line: &[u8], number: u64, each: Each<'_>) -> io::Result<bool> {
     let (text, is_terminated) = (trim(line), line.ends_with(b"\n"));
     let is_plain = text.len() == line.trim_ascii().len();
@@ -175,6 +175,7 @@ pub(super) fn read_line(line: &[u8], number: u64, each: Each<'_>) -> io::Result<
     }
     let error = match parse_json(text) {
         Ok(parsed) => {
+            let is_plain = is_plain && parsed.is_in_our_form();
             return each(Line { number, text, parsed: Ok(parsed), is_terminated })
                 .map(|()| is_plain);
         }

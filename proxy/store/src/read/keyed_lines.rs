@@ -46,8 +46,7 @@ const ROLES: [(Role, &str); 10] = [
 
 /// Fields are known by their positions.
 pub(super) struct Layout {
-    groups: Vec<Vec<usize>>,
-    group_fields: Vec<Vec<&'static Field>>,
+    groups: Vec<Vec<&'static Field>>,
     of_roles: [usize; ROLES.len()],
     /// For each field, its role and whether it is in any group.
     fields: Vec<(Option<Role>, bool)>,
@@ -64,10 +63,6 @@ impl Layout {
         };
         Self {
             groups: groups
-                .iter()
-                .map(|group| group.iter().map(|it| position(it)).collect())
-                .collect(),
-            group_fields: groups
                 .iter()
                 .map(|group| FIELDS.iter().filter(|it| group.contains(&it.name)).collect())
                 .collect(),
@@ -153,7 +148,7 @@ impl Latest {
             keys.push(
                 group
                     .iter()
-                    .map(|&it| self.hashes[it] * u64::from(fields[it]))
+                    .map(|it| self.hashes[it.position] * u64::from(fields[it.position]))
                     .fold(0, u64::wrapping_add),
             );
         }
@@ -177,8 +172,7 @@ pub(super) fn split(bytes: Vec<u8>, layout: Arc<Layout>) -> KeyedLines {
         (PlainLines::default(), Latest { hashes: vec![0; FIELDS.len()], ..Latest::default() });
     let mut rows = KeyedRows::with_capacity(layout.groups.len(), bytes.len() / USUAL_LINE_BYTES);
     let (mut places, mut others, mut count, mut start) = (Vec::new(), Vec::new(), 0, 0);
-    let (whole, mut is_plain, mut is_converted) =
-        (simdutf8::basic::from_utf8(&bytes).ok(), true, false);
+    let (whole, mut is_plain) = (simdutf8::basic::from_utf8(&bytes).ok(), true);
     for line in lines_of(&bytes) {
         let place = start..start + line.trim_ascii_end().len();
         let text = match whole {
@@ -193,11 +187,8 @@ pub(super) fn split(bytes: Vec<u8>, layout: Arc<Layout>) -> KeyedLines {
         } else {
             let mut keep = |Line { number, parsed, is_terminated, .. }: Line<'_>| {
                 // Short lines that are no records would take far more room than their text.
-                match parsed {
-                    Ok(parsed) if parsed.record.event().is_none() => {
-                        is_converted |= !parsed.is_in_our_form()
-                    }
-                    parsed => others.push(Line { number, text: &[], parsed, is_terminated }),
+                if !parsed.as_ref().is_ok_and(|it| it.record.event().is_none()) {
+                    others.push(Line { number, text: &[], parsed, is_terminated });
                 }
                 Ok(())
             };
@@ -205,9 +196,9 @@ pub(super) fn split(bytes: Vec<u8>, layout: Arc<Layout>) -> KeyedLines {
         }
         start += line.len();
     }
-    is_plain &= !is_converted && !latest.has_offset;
+    is_plain &= !latest.has_offset;
     let read = move |group: usize, row: usize| {
-        pick_fields(&bytes[places[row].clone()], &layout.group_fields[group])
+        pick_fields(&bytes[places[row].clone()], &layout.groups[group])
     };
     KeyedLines { rows, read: Box::new(read), others, count, is_plain }
 }

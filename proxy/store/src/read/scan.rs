@@ -304,7 +304,7 @@ impl<'a, S: ColumnSink> Scan<'a, S> {
             self.spans.learn(path, stamp, span);
         }
         self.forms.push(match form {
-            Ok(form) if is_plain && !damage.has_converted => form,
+            Ok(form) if is_plain => form,
             _ => Form::Irregular,
         });
         // A table's row groups may be read in several turns.
