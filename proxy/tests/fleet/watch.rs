@@ -88,6 +88,20 @@ fn a_regression_and_its_end_are_posted_once_across_an_outage_and_restarts() {
 }
 
 #[test]
+fn an_alert_that_is_a_week_old_is_closed_with_a_message() {
+    let (fleet, (receiver, webhook)) = (Fleet::since(10), Receiver::start());
+    let then = mcpblame_store::now().plus_micros(-8 * 86_400_000_000).micros();
+    let alert = json!({"opened": then, "told": then, "summary": "Worse.", "ended": null});
+    let state = json!({"alerts": {"crm": alert}, "outbox": []});
+    std::fs::write(fleet.logs.beside("state"), state.to_string()).unwrap();
+    let watch = watch(fleet.add(0..50, None), &[&webhook]);
+    wait_until("it is posted", || receiver.events() == ["expired"]);
+    let text = receiver.posts.lock().unwrap()[0]["text"].to_string();
+    assert_has(&text, &["crm was not seen to recover in seven days", "Worse."]);
+    wait_until("it is closed", || metric(&watch, &["open_alert"]) == 0.0);
+}
+
+#[test]
 fn logs_that_have_stopped_are_unknown_and_never_a_pass() {
     for (stale_after, wanted, state) in [("1h", "no_worse", "steady"), ("5m", "unknown", "unknown")]
     {

@@ -38,6 +38,8 @@ pub struct News {
     pub worse: Vec<usize>,
     /// Each server, and the summary that was told of it.
     pub ended: Vec<(String, String)>,
+    /// The same for alerts that are closed because of their age, while the trouble may go on.
+    pub expired: Vec<(String, String)>,
 }
 
 fn is_live(cause: &&Cause) -> bool {
@@ -93,7 +95,10 @@ impl Alerts {
                     );
                     news.worse.push(place);
                 }
-                (None, Some(open)) if now - open.opened > MAX_OPEN_MICROS => open.ended = Some(now),
+                (None, Some(open)) if now - open.opened > MAX_OPEN_MICROS => {
+                    open.ended = Some(now);
+                    news.expired.push((name.into(), open.summary.clone()));
+                }
                 (None, Some(open)) => {
                     let goes_on = |it: &Diagnosis| {
                         it.causes.iter().chain(&it.suspects).any(|it| is_live(&it))

@@ -102,9 +102,12 @@ fn messages(servers: &[diagnose::Diagnosis], news: &News) -> Vec<Message> {
         text: text::for_chat(&worse),
         details: json!({"event": "regressed", "ts": now(), "servers": worse}),
     });
-    let ended = (!news.ended.is_empty()).then(|| Message {
-        text: text::ended(&news.ended),
-        details: json!({"event": "ended", "ts": now(), "servers": Vec::from_iter(news.ended.iter().map(|it| json!({"server": it.0, "summary": it.1})))}),
-    });
-    began.into_iter().chain(ended).collect()
+    let closed = |event: &str, alerts: &[(String, String)], text: String| {
+        let servers = alerts.iter().map(|it| json!({"server": it.0, "summary": it.1}));
+        let details = json!({"event": event, "ts": now(), "servers": Vec::from_iter(servers)});
+        (!alerts.is_empty()).then_some(Message { text, details })
+    };
+    let ended = closed("ended", &news.ended, text::ended(&news.ended));
+    let expired = closed("expired", &news.expired, text::expired(&news.expired));
+    [began, ended, expired].into_iter().flatten().collect()
 }

@@ -169,11 +169,17 @@ pub(crate) fn for_chat(servers: &[&Diagnosis]) -> String {
 }
 
 /// Each server, with the summary that was told of it.
-pub(crate) fn ended(servers: &[(String, String)]) -> String {
-    let line = |(server, summary): &(String, String)| {
-        printable(&format!("{server} is as usual again. This has ended: {summary}"))
-    };
+fn closed(servers: &[(String, String)], how: &str) -> String {
+    let line = |(server, summary): &(_, _)| printable(&format!("{server} {how}: {summary}"));
     servers.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+pub(crate) fn ended(servers: &[(String, String)]) -> String {
+    closed(servers, "is as usual again. This has ended")
+}
+
+pub(crate) fn expired(servers: &[(String, String)]) -> String {
+    closed(servers, "was not seen to recover in seven days, so this now counts as its usual state")
 }
 
 pub(crate) fn render(diagnoses: &Diagnoses, shows_all: bool) -> String {
