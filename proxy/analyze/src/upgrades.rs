@@ -18,8 +18,8 @@ pub enum Changed {
 }
 
 impl Changed {
-    /// Each explains those after it.
-    const ALL: [Self; 4] = [Self::Build, Self::Version, Self::Dependencies, Self::Tools];
+    /// Each explains those after it. Many servers report their SDK's version as their own.
+    const ALL: [Self; 4] = [Self::Build, Self::Dependencies, Self::Version, Self::Tools];
 
     fn value(self, source: &Source) -> Option<&Text> {
         [&source.build, &source.version, &source.dependencies, &source.contract][self as usize]
