@@ -74,6 +74,12 @@ const SIGN_IN_PATTERNS: &[(&str, &str)] = &[(
     r"(?i)\b(401|unauthori[sz]ed|unauthenticated|invalid_token|invalid_grant|bad credentials|(token|credentials?) (has |have |is )?(expired|revoked)|invalid (api key|token))\b",
 )];
 
+/// As Node, Python, Go and curl put it.
+const OFFLINE_PATTERNS: &[(&str, &str)] = &[(
+    "offline",
+    r"(?i)\b(ENOTFOUND|EAI_AGAIN|E(NET|HOST)UNREACH|fetch failed|getaddrinfo|name resolution|name or service not known|nodename nor servname|network is unreachable|no route to host|no such host|could not resolve host)\b",
+)];
+
 /// The sign, and the text from a little before it.
 fn first_sign<'a>(signs: &Signs, text: &'a str) -> Option<(&'static str, &'a str)> {
     let (sign, start) =
@@ -121,6 +127,12 @@ pub(crate) fn asks_for_sign_in(text: &str) -> bool {
     first_sign(&SIGNS, text).is_some()
 }
 
+/// Whether an error is one that a machine with no network gives.
+pub(crate) fn sounds_offline(text: &str) -> bool {
+    static SIGNS: LazyLock<Signs> = LazyLock::new(|| compile(OFFLINE_PATTERNS));
+    first_sign(&SIGNS, text).is_some()
+}
+
 pub fn has_word(text: &str, word: &str) -> bool {
     let is_letter =
         |character: Option<char>| character.is_some_and(|it| it.is_alphanumeric() || it == '_');
@@ -143,6 +155,7 @@ mod tests {
             ADVICE_PATTERNS,
             TROUBLE_PATTERNS,
             SIGN_IN_PATTERNS,
+            OFFLINE_PATTERNS,
         ] {
             assert_eq!(compile(patterns).len(), patterns.len());
         }

@@ -102,18 +102,22 @@ fn effect(trouble: &Trouble, reader: Reader) -> String {
         SymptomKind::Hang => (trouble.unit.noun(), "got no answer"),
         SymptomKind::Slow => (trouble.unit.noun(), "took far longer than usual"),
         SymptomKind::Empty => (trouble.unit.noun(), "found nothing"),
-        SymptomKind::Shape => {
-            (trouble.unit.noun(), "got results that lack something, or hold an error")
+        SymptomKind::Shape if trouble.is_of_fields => {
+            (trouble.unit.noun(), "got a result of a new shape")
         }
+        SymptomKind::Shape => (trouble.unit.noun(), "got a faulty result"),
         SymptomKind::Size => (trouble.unit.noun(), "got replies of an unusual size"),
         SymptomKind::Contract => {
             (trouble.unit.noun(), "lost a tool or an argument that was in use")
         }
     };
-    let otherwise = match (trouble.rest_failed, trouble.rest_total) {
-        (_, 0) => String::new(),
-        (0, total) => format!("; otherwise, none of {total}"),
-        (failed, total) => format!("; otherwise, {failed} of {total}"),
+    let (some, total) = (trouble.rest_failed, trouble.rest_total);
+    let some = if some == 0 { "none".to_owned() } else { some.to_string() };
+    let old = trouble.upgrade.as_ref().filter(|[old, new]| old != new);
+    let otherwise = match old.and_then(|[old, _]| reader.release(old)) {
+        _ if total == 0 => String::new(),
+        Some(old) => format!("; on {old}, {some} of {total} did"),
+        None => format!("; of the other {total}, {some} did"),
     };
     let (all, tools) = (pluralize(trouble.total, noun), reader.tools(&trouble.tools));
     format!("{} of {all}{tools} {what}{otherwise}.", trouble.failed)

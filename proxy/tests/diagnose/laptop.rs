@@ -118,6 +118,17 @@ fn a_token_that_expires_needs_no_upgrade_and_few_calls() {
 }
 
 #[test]
+fn one_session_that_reached_no_host_is_no_reason_to_go_back_and_two_are() {
+    for error in ["fetch failed", "[Errno -3] Temporary failure in name resolution"] {
+        let offline = |day| {
+            session(day, NEW, |n| if n.is_multiple_of(3) { failure(error) } else { json!({}) })
+        };
+        assert_has(&told(&after_three_good_days(offline(3))), &["Next: Check the network"]);
+        assert_has(&told(&after_three_good_days(offline(3) + &offline(4))), &["Next: Go back"]);
+    }
+}
+
+#[test]
 fn a_crash_at_the_start_quotes_the_line_that_names_the_missing_package() {
     let stderr = "    throw new ERR_MODULE_NOT_FOUND(name);\nError [ERR_MODULE_NOT_FOUND]: Cannot find package 'zod'\n    \
                   at resolve (node:internal/modules/esm/resolve:854:9) {\n  code: 'ERR_MODULE_NOT_FOUND'\n}\n\nNode.js v22.1.0";

@@ -64,7 +64,7 @@ fn a_field_that_is_gone_null_empty_or_of_another_type_is_named_in_both_formats()
         );
         assert_has(
             &told(&logs),
-            &[&format!("`{field}` {words}, in 6 of 6 calls; on 1.0.0, none of 18")],
+            &[&format!("differently in 6 of 6 calls; on 1.0.0, none of 18. `{field}` {words}.")],
         );
         assert_eq!(logs.run("compact", &[]).code(), 0);
         assert_eq!(first_server(&logs), server);

@@ -39,7 +39,7 @@ fn an_upgrade_is_named_until_another_release_works() {
         &[
             "crm     1.1.0    regressed",
             "when it went from 1.0.0 to 1.1.0.",
-            "5 of 5 calls of edit failed; otherwise, none of 15.",
+            "5 of 5 calls of edit failed; on 1.0.0, none of 15 did.",
             "`mcpblame pin crm` goes back to 1.0.0",
             "`mcpblame show 012345-3`",
             "Wrapped, and not started since: idle.",
@@ -67,6 +67,18 @@ fn an_upgrade_is_named_until_another_release_works() {
         .unwrap()
         .keys()
         .for_each(|key| assert!(page.contains(&format!("`{key}`")), "{key}"));
+}
+
+#[test]
+fn a_version_that_moves_with_the_dependencies_is_not_taken_for_the_packages() {
+    let installed = |hours, sdk: &str| {
+        let more = format!(r#""server_version":"{sdk}","dependencies_hash":"with-{sdk}""#);
+        session(hours, "1.0.0", json!({})).replace(r#""server_version":"1.0.0""#, &more)
+    };
+    let laptop = Laptop::new();
+    laptop.0.write(LOG, installed(4, "1.27.0") + &installed(3, "2.3.0"));
+    let printed = laptop.run("status", &[]).text();
+    assert!(printed.contains(", its dependencies") && !printed.contains("2.3.0"), "{printed}");
 }
 
 #[test]
@@ -129,7 +141,13 @@ fn a_trouble_lasts_until_the_client_that_it_hit_has_seen_better() {
         start(3, "1.1.0", json!({"failed": true, "exit_code": 1, "end_reason": "server_exited"}));
     let unanswered = json!({"event": "mcp_call", "method": "initialize", "outcome": "unanswered", "counted": false, "duration_ms": 3000});
     let left = start(3, "1.1.0", unanswered) + &start(3, "1.1.0", json!({"duration_ms": 3001}));
+    let offline = |hours| {
+        let error = "getaddrinfo ENOTFOUND api.example";
+        session(hours, "1.1.0", json!({"failed": true, "error_message": error}))
+    };
     for (state, rows) in [
+        ("unclear", good.clone() + &offline(3)),
+        ("regressed", good.clone() + &offline(3) + &offline(2)),
         ("regressed", by("a", broken_upgrade()) + &by("b", session(2, "1.0.0", json!({})))),
         ("steady", broken_upgrade() + &start(2, "1.0.0", json!({}))),
         ("unclear", broken_upgrade() + &start(2, "1.2.0", json!({}))),

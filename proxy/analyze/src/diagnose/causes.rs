@@ -17,13 +17,9 @@ pub(super) fn count_causes(context: &Context<'_>) -> (Vec<Cause>, Vec<Cause>) {
     let (of_causes, of_suspects) = context.stories.split_at(context.outcome.causes.len());
     let stronger: Vec<_> = of_causes.iter().map(|it| it.cause.rows(context.history)).collect();
     let suspects = of_suspects.iter().flat_map(|it| spelt_out(context, it, &stronger)).collect();
-    (of_stories(context, of_causes).concat(), suspects)
-}
-
-/// Each is counted without the rows of those before it.
-pub(super) fn of_stories(context: &Context<'_>, stories: &[Story<'_>]) -> Vec<Vec<Cause>> {
-    let rows: Vec<_> = stories.iter().map(|it| it.cause.rows(context.history)).collect();
-    stories.iter().enumerate().map(|(at, story)| spelt_out(context, story, &rows[..at])).collect()
+    // Each is counted without the rows of those before it.
+    let causes = of_causes.iter().enumerate();
+    (causes.flat_map(|(at, story)| spelt_out(context, story, &stronger[..at])).collect(), suspects)
 }
 
 /// One cause for each value that the explanation blames.
@@ -42,14 +38,7 @@ fn spelt_out(context: &Context<'_>, story: &Story<'_>, stronger: &[Filter]) -> V
     let counter = Counter { history, unit: story.unit, cause: Some(found) };
     let rates = counter.rates(&[rest].into_iter().chain(own).collect::<Vec<_>>());
 
-    let is_tool = |name: &&_| {
-        story.hits.iter().any(|it| it.request.is_work && it.request.name() == Some(*name))
-    };
-    let names = found.tools.iter().filter_map(|&it| history.tools.names[it].as_ref());
-    let tools: Vec<_> = match &found.symptom.test {
-        Test::Gone { tools, .. } => tools.iter().map(Into::into).collect(),
-        _ => names.filter(is_tool).cloned().collect(),
-    };
+    let tools = story.tool_names(history);
     let equals = found.equals.iter().filter(|it| it.family(history) == found.family(history));
     let same_calls: Vec<_> =
         equals.map(|term| naming::conditions(history, term, false).remove(0)).collect();

@@ -9,14 +9,13 @@ use serde::Serialize;
 
 use super::assessment::{Assessment, MIN_CALLS};
 use super::contracts::Contracts;
-use super::count::{Counter, Selector};
 use super::dependencies::USUAL_SUSPECTS;
-use super::diagnosis::{Cause, DependencyChange, State, SymptomKind, Unit, Verdict};
+use super::diagnosis::{DependencyChange, State, SymptomKind, Unit, Verdict};
 use super::history::History;
 use super::signs::Sign;
 use super::story::Story;
-use super::terms::Comparison;
-use super::{Context, Options, causes, explain, findings, ruling, story};
+use super::symptom::Test;
+use super::{Context, Options, explain, findings, ruling, story};
 use crate::context::{definitions, tokens};
 use crate::dataset::{Dataset, Role};
 use crate::upgrades::{Change, Changed, Upgrades};
@@ -79,6 +78,9 @@ pub struct Trouble {
     /// The package beside it that is to blame.
     pub dependency: Option<DependencyChange>,
     pub session_id: Option<Text>,
+    /// Whether the results have lost or changed a field, and not come with an error in them.
+    #[serde(skip)]
+    pub is_of_fields: bool,
     /// Whether that package is one that we know by name. Any other name is a stranger's text.
     #[serde(skip)]
     pub is_known_dependency: bool,
@@ -105,7 +107,7 @@ fn status(data: Dataset) -> Status {
     let calls = || history.data.rows.iter().filter(|row| row.role == Role::Work);
     let ongoing = stories.iter().filter(|it| it.1 == Course::Ongoing);
     let lately = lately(history);
-    let state = match ongoing.map(|it| it.0.cause.is_standing).min() {
+    let state = match ongoing.clone().map(|it| it.0.cause.is_standing).min() {
         Some(false) => State::Regressed,
         Some(true) => State::Failing,
         None if has_suspect && !stories.is_empty() => State::Unknown,
@@ -117,8 +119,6 @@ fn status(data: Dataset) -> Status {
         }
         None => State::Steady,
     };
-    let counted = causes::of_stories(context, &context.stories[..stories.len()]);
-    let troubles = stories.iter().zip(counted).filter(|it| it.0.1 == Course::Ongoing);
     let upgrades = Upgrades::new(&history.data);
     let listed = upgrades.latest(Changed::Tools).and_then(|it| history.data.contracts.get(it));
     Status {
@@ -135,9 +135,7 @@ fn status(data: Dataset) -> Status {
         last_started: upgrades.last_started(),
         last_call: calls().next_back().and_then(|row| row.time.get()),
         context_tokens: listed.and_then(definitions).map(|it| tokens(it.values().sum())),
-        troubles: troubles
-            .filter_map(|(story, causes)| trouble(history, story.0, &causes))
-            .collect(),
+        troubles: ongoing.map(|it| trouble(history, it.0)).collect(),
         has_suspect,
         last_good: release::last_good(history, &all, state <= State::Failing),
         lately,
@@ -170,14 +168,13 @@ fn is_grave(context: &Context<'_>, options: &Options) -> bool {
     Assessment::new(context, &findings, &rulings, options).is_grave
 }
 
-fn trouble(history: &History, story: &Story<'_>, causes: &[Cause]) -> Option<Trouble> {
-    let (first, moved) = (causes.first()?, story.moved.as_ref().filter(|it| it.is_same_release));
+fn trouble(history: &History, story: &Story<'_>) -> Trouble {
+    let (cause, moved) = (story.cause, story.moved.as_ref().filter(|it| it.is_same_release));
     let dependency = moved.map(|it| it.changes[0].clone());
     let upgrade = || {
-        let is_upgrade =
-            story.verdict != Verdict::Client && moved.is_none() && !story.cause.is_standing;
+        let is_upgrade = story.verdict != Verdict::Client && moved.is_none() && !cause.is_standing;
         let old = story.rollout.as_ref().filter(|_| is_upgrade)?.before?;
-        let term = &story.cause.terms[0];
+        let term = &cause.terms[0];
         let new = &term.axis(history)?.values[*term.values().first()? as usize];
         let [old, new] = [old, new].map(|it| {
             let source = &history.data.sources[it.members[0]];
@@ -186,29 +183,25 @@ fn trouble(history: &History, story: &Story<'_>, causes: &[Cause]) -> Option<Tro
         Some([old?, new?])
     };
     // The sentence names its tools, so only their calls are counted.
-    let mut comparison = Comparison::new(history, &story.cause.terms);
-    if first.unit == Unit::Calls && !first.tools.is_empty() {
-        comparison = comparison.only_tools(history, &story.cause.tools);
-    }
-    let Comparison { inside, both } = comparison;
-    let counter = Counter { history, unit: first.unit, cause: Some(story.cause) };
-    let rates = counter.rates(&[inside.clone().in_period().into(), Selector(both, vec![inside])]);
-    let [own, rest] = rates[..] else { return None };
-    Some(Trouble {
-        symptom: first.symptom,
-        tools: first.tools.clone(),
-        onset: first.onset.filter(|_| !first.is_standing),
-        last_seen: first.last_hit,
-        unit: first.unit,
+    let tools = story.tool_names(history);
+    let is_of_tools = story.unit == Unit::Calls && !tools.is_empty();
+    let [own, rest] = story.rates(history, [is_of_tools.then_some(&cause.tools[..])])[0];
+    Trouble {
+        symptom: story.kind(),
+        tools,
+        onset: cause.timing.onset.filter(|_| !cause.is_standing),
+        last_seen: cause.timing.last_hit,
+        unit: story.unit,
         failed: own.failed,
         total: own.total,
         rest_failed: rest.failed,
         rest_total: rest.total,
         upgrade: upgrade(),
+        is_of_fields: matches!(cause.symptom.test, Test::Fields(_)),
         is_known_dependency: dependency
             .as_ref()
             .is_some_and(|it| USUAL_SUSPECTS.contains(&&*it.name)),
         dependency,
-        session_id: first.session_id.clone(),
-    })
+        session_id: story.last_session.cloned(),
+    }
 }

@@ -9,9 +9,9 @@ use super::Context;
 use super::axes::{Family, Kind, Value};
 use super::batches::Batch;
 use super::contracts::{Contracts, Pair};
-use super::count::unit_of;
+use super::count::{Counter, Selector, unit_of};
 use super::dependencies::{self, Moved};
-use super::diagnosis::{SymptomKind, Unit, Verdict};
+use super::diagnosis::{Rate, SymptomKind, Unit, Verdict};
 use super::explanation::Explanation;
 use super::findings::ContractChange;
 use super::history::History;
@@ -21,6 +21,7 @@ use super::signs::{Sign, Signature};
 use super::symptom::Test;
 use super::terms::{Comparison, Term};
 use super::text::words::most_common;
+use crate::wording::sounds_offline;
 
 /// Old replicas may go on answering for this long after the first new one.
 const MAX_ROLLOUT_MICROS: i64 = 600_000_000;
@@ -90,6 +91,34 @@ impl<'a> Story<'a> {
         self.cause.symptom.kind
     }
 
+    /// The tools that it hit. Methods such as `initialize` are left out.
+    pub(super) fn tool_names(&self, history: &History) -> Vec<Text> {
+        if let Test::Gone { tools, .. } = &self.cause.symptom.test {
+            return tools.iter().map(Into::into).collect();
+        }
+        let is_tool = |name: &&Text| {
+            self.hits.iter().any(|it| it.request.is_work && it.request.name() == Some(*name))
+        };
+        let names = self.cause.tools.iter().filter_map(|&it| history.tools.names[it].as_ref());
+        names.filter(is_tool).cloned().collect()
+    }
+
+    /// For each set of tools, the symptom's rate in the slice and outside it. `None` is all of them.
+    pub(super) fn rates<'t>(
+        &self,
+        history: &History,
+        tool_sets: impl IntoIterator<Item = Option<&'t [u32]>>,
+    ) -> Vec<[Rate; 2]> {
+        let selectors = tool_sets.into_iter().flat_map(|tools| {
+            let all = Comparison::new(history, &self.cause.terms);
+            let Comparison { inside, both } =
+                tools.into_iter().fold(all, |all, tools| all.only_tools(history, tools));
+            [inside.clone().in_period().into(), Selector(both, vec![inside])]
+        });
+        let counter = Counter { history, unit: self.unit, cause: Some(self.cause) };
+        counter.rates(&Vec::from_iter(selectors)).as_chunks().0.to_vec()
+    }
+
     /// An old release that cannot start beside today's packages needs its own back too.
     pub(super) fn blamed_dependencies(&self) -> Option<&Moved<'a>> {
         self.moved.as_ref().filter(|it| {
@@ -134,6 +163,15 @@ impl<'a> Story<'a> {
 
     pub(super) fn is_mostly(&self, class: ErrorClass) -> bool {
         2 * self.count(|it| it.ending.class == Some(class)) > self.count(|_| true)
+    }
+
+    /// A laptop is offline now and then, so one session that reached no host says little of a server.
+    pub(super) fn may_have_been_offline(&self, history: &History) -> bool {
+        let offline = self.count(|it| it.ending.message.as_deref().is_some_and(sounds_offline));
+        let mut sessions = self.cause.hits(history).map(|it| history.row(it).session);
+        history.is_of_one_machine()
+            && 2 * offline > self.count(|_| true)
+            && sessions.next().is_some_and(|first| sessions.all(|it| it == first))
     }
 
     /// The changes of contract that account for its hits, the one for most first.

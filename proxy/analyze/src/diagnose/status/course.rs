@@ -15,7 +15,7 @@ const MIN_TIMEOUT_MS: f32 = 4500.0;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Course {
     Ongoing,
-    /// It may be over, or may never have been more than impatience.
+    /// It may be over, or may never have been more than impatience or a lost network.
     Unclear,
     /// Another release runs, on which what it hit has not been tried.
     Untried,
@@ -69,7 +69,9 @@ pub(super) fn follow(history: &History, story: &Story<'_>) -> Course {
     match later().rfind(has_worked).map(|it| history.row(it).session) {
         Some(_) if by_rates == Course::Ended => Course::Ended,
         Some(session) if session != history.row(last_hit).session => Course::Unclear,
-        _ if is_impatience(history, story) => Course::Unclear,
+        _ if is_impatience(history, story) || story.may_have_been_offline(history) => {
+            Course::Unclear
+        }
         _ => Course::Ongoing,
     }
 }

@@ -134,6 +134,9 @@ fn for_cause(context: &Context<'_>, story: &Story<'_>) -> String {
         cause.terms.iter().find(|it| it.axis(history).is_some_and(|it| it.is_argument()));
     let is_cycle = cause.terms.iter().any(|it| matches!(it, Term::Cycle(_)));
     match story.verdict {
+        _ if cause.timing.is_ongoing && story.may_have_been_offline(history) => {
+            "Check the network, and try again: the error says that a host could not be reached, and only one session has had it.".into()
+        }
         Verdict::Fleet | Verdict::Cutover => for_build(history, story, &who),
         _ if story.is_mostly(ErrorClass::RateLimited) => "Call less often, or raise the quota that the error names.".into(),
         _ if story.is_mostly(ErrorClass::SessionLost) => FindingRule::SessionLost.fix().into(),

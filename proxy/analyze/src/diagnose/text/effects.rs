@@ -4,15 +4,13 @@ use mcpblame_contract::shape::Kind;
 use mcpblame_record::display::pluralize;
 
 use super::naming::name;
-use super::words::listed;
-use crate::diagnose::count::{Counter, Selector};
+use super::words::{capitalised, listed};
 use crate::diagnose::diagnosis::{Rate, SymptomKind, Unit, Verdict};
 use crate::diagnose::fields::Change;
 use crate::diagnose::history::History;
 use crate::diagnose::remainder::Remainder;
 use crate::diagnose::story::Story;
 use crate::diagnose::symptom::Test;
-use crate::diagnose::terms::Comparison;
 use crate::diagnose::vetting::medians;
 
 /// Where the usual was measured.
@@ -46,7 +44,12 @@ fn size(bytes: f32) -> String {
 fn changed_fields(test: &Test) -> String {
     let Test::Fields(suspect) = test else { return String::new() };
     let tell = |(field, change): &(String, Change)| {
-        let field = if field.is_empty() { "the whole".to_owned() } else { format!("`{field}`") };
+        let field = match field.strip_suffix("/*") {
+            Some(parent) => format!("each entry of `{parent}`"),
+            None if field == "*" => "each entry of the result".to_owned(),
+            None if field.is_empty() => "the result".to_owned(),
+            None => format!("`{field}`"),
+        };
         match change {
             Change::Gone => format!("{field} is gone"),
             Change::To(Kind::EmptyList) => format!("{field} is empty"),
@@ -72,14 +75,8 @@ pub(in crate::diagnose) fn sentences(
         true => (&cause.tools[..1], &[][..]),
         false => cause.tools.split_at(cause.tools.len().min(count)),
     };
-    let selectors = told.iter().flat_map(|&tool| {
-        let all = Comparison::new(history, &cause.terms);
-        let Comparison { inside, both } =
-            if is_whole { all } else { all.only_tools(history, &[tool]) };
-        [inside.clone().in_period().into(), Selector(both, vec![inside])]
-    });
-    let rates = Counter { history, unit: story.unit, cause: Some(cause) }
-        .rates(&selectors.collect::<Vec<_>>());
+    let rates =
+        story.rates(history, told.iter().map(|it| (!is_whole).then_some(std::slice::from_ref(it))));
     let medians = if cause.symptom.is_measure() {
         medians(&Remainder::new(history), cause)
     } else {
@@ -90,7 +87,7 @@ pub(in crate::diagnose) fn sentences(
         history.tools.names[tool].as_deref().filter(|_| !is_whole).unwrap_or("The server")
     };
 
-    let sentence = |(&tool, rates): (&u32, &[Rate])| {
+    let sentence = |(&tool, rates): (&u32, [Rate; 2])| {
         let share =
             format!("{} of {}", rates[0].failed, pluralize(rates[0].total, story.unit.noun()));
         let usual = match (rates[1].failed, rates[1].total) {
@@ -109,7 +106,9 @@ pub(in crate::diagnose) fn sentences(
             SymptomKind::Error => format!("fails {share}{usual}"),
             SymptomKind::Start => format!("never becomes usable in {share}{usual}"),
             SymptomKind::Hang => format!("gives no reply to {share}{usual}"),
-            _ if !fields.is_empty() => format!("has a result in which {fields}, in {share}{usual}"),
+            _ if !fields.is_empty() => {
+                format!("answers differently in {share}{usual}. {}", capitalised(&fields))
+            }
             SymptomKind::Empty => format!("finds nothing in {share}{usual}"),
             SymptomKind::Shape => format!("has a faulty result in {share}{usual}"),
             SymptomKind::Contract => format!("now ignores an argument in {share}"),
@@ -120,5 +119,5 @@ pub(in crate::diagnose) fn sentences(
     };
     let more = (!untold.is_empty())
         .then(|| format!("It also hits {}.", listed(untold.iter().map(|&it| name(it)), "and")));
-    told.iter().zip(rates.chunks(2)).map(sentence).chain(more).collect()
+    told.iter().zip(rates).map(sentence).chain(more).collect()
 }
