@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use mcpblame_record::{Record, Text, parse_json};
 use serde::{Deserialize, Serialize};
 
-use crate::folder::{self, CONTRACTS, Folder};
+use crate::folder::{self, Folder};
 use crate::table::NewFile;
 
 const KEPT_CONTRACTS: usize = 20;
@@ -99,12 +99,7 @@ fn file_of(place: &Path, hash: &str) -> PathBuf {
 
 fn note_in(folder: &Folder, contract: &Record, hash: &Text, at: i64) -> io::Result<Option<Drift>> {
     let server = contract.server.as_deref().unwrap_or_default();
-    // Two names may have one slug.
-    let relative = Path::new(CONTRACTS).join(format!(
-        "{}-{}",
-        folder::slug(server),
-        &folder::derived_name(server)[..6]
-    ));
+    let relative = folder::contracts_of(server);
     let place = folder.make(&relative)?;
     let lock = folder.options().open(place.join("lock"))?;
     lock.lock()?;

@@ -68,8 +68,7 @@ impl Folder {
             date_of_log(name)
                 .is_some_and(|date| name.starts_with(&format!("{}-{date}", slug(server))))
         };
-        entries(&self.path).iter().any(is_its_log)
-            || self.path.join(CONTRACTS).join(slug(server)).is_dir()
+        entries(&self.path).iter().any(is_its_log) || self.path.join(contracts_of(server)).is_dir()
     }
 
     /// Adds a JSONL log of one server, whole or not at all.
@@ -128,7 +127,12 @@ fn mode_of(_path: &Path) -> Option<u32> {
     None
 }
 
-/// One of the records in `DIR/contracts/SERVER/`.
+/// Where a server's contracts are, relative to the log folder. Two names may have one slug.
+pub(crate) fn contracts_of(server: &str) -> PathBuf {
+    Path::new(CONTRACTS).join(format!("{}-{}", slug(server), &derived_name(server)[..6]))
+}
+
+/// One of the records in `DIR/contracts/SERVER-HASH/`.
 pub(crate) fn is_kept_contract(path: &Path) -> bool {
     let name = file_name(path);
     name.starts_with("c1_")

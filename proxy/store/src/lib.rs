@@ -3,11 +3,13 @@
 //! ```text
 //! DIR/SERVER-DATE-N.jsonl                 the JSONL log
 //! DIR/EVENT/date=DATE/*.parquet           one table for each event
-//! DIR/contracts/SERVER/                   each server's last contracts
+//! DIR/contracts/SERVER-HASH/              each server's last contracts
 //! DIR/journal/                            JSONL on its way to Parquet
 //! DIR/leftover/                           what `compact` could not put into a table
 //! DIR/writers/NONCE.lock                  held for as long as that writer lives
 //! DIR/spool                               marks a folder that is shipped
+//! DIR/hash.key                            the key of tenants' hashes
+//! DIR/pruned-until                        how far retention has removed records
 //! ```
 //!
 //! Three rules keep that safe. A file has one writer, which holds an OS lock. Only a free file is

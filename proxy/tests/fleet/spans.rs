@@ -58,6 +58,19 @@ fn a_batch_is_sent_again_unchanged_only_while_that_can_help() {
 }
 
 #[test]
+fn a_collector_on_this_machine_is_not_reached_through_the_companys_proxy() {
+    let (collector, company) = (Listener::new(), Listener::new());
+    // Servers print this as their address. Windows cannot dial it.
+    let host = if cfg!(windows) { "127.0.0.1" } else { "0.0.0.0" };
+    let endpoint = format!("http://{}/", collector.address()).replace("127.0.0.1", host);
+    let through = format!("http://{}", company.address());
+    let variables = [("OTEL_EXPORTER_OTLP_ENDPOINT", &*endpoint), ("HTTP_PROXY", &*through)];
+    let (proxy, upstream) = exporting(&collector, &variables);
+    make_call(&proxy, &upstream, 1, &[]);
+    assert_has(&receive(&collector, response("200 OK", &[], "{}")).0, &["POST /v1/traces "]);
+}
+
+#[test]
 fn a_silent_collector_costs_spans_and_no_call_or_record() {
     let collector = Listener::new();
     let (mut proxy, upstream) = exporting(&collector, &[("OTEL_BSP_MAX_QUEUE_SIZE", "2")]);

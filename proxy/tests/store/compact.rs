@@ -32,6 +32,17 @@ fn every_record_is_the_same_in_parquet() {
 }
 
 #[test]
+fn a_server_can_be_named_in_place_of_a_path_when_its_logs_are_parquet() {
+    let list = json!({"jsonrpc": "2.0", "id": 2, "method": "tools/list"});
+    let tools = json!({"jsonrpc": "2.0", "id": 2, "result": {"tools": [{"name": "search"}]}});
+    let asked = format!("{list}\n{}\n", call(1));
+    let logs = converse(&["--server", "crm"], asked, format!("{tools}\n{}\n", ok(1)));
+    assert_eq!(logs.run("compact", &[]).code(), 0);
+    let ran = run(mcpblame().args(["report", "crm", "--log-dir"]).arg(&logs.path), "");
+    assert_has(&ran.text(), &["crm: 0 of 1"]);
+}
+
+#[test]
 fn a_live_file_is_left_alone_and_its_session_is_closed_only_once_its_writer_is_dead() {
     for format in ["jsonl", "parquet"] {
         let logs = Logs::new();

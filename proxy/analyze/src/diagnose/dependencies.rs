@@ -107,7 +107,8 @@ pub(super) fn moved<'a>(
     (!changes.is_empty()).then_some(Moved {
         old,
         installed: installed?,
-        is_same_release: old.build == new.build,
+        is_same_release: old.build == new.build
+            && (old.build.is_some() || old.version == new.version),
         changes,
     })
 }

@@ -235,10 +235,15 @@ impl<'a> Session<'a> {
             if cursor.is_null() || (cursor == "" && !self.is_modern) {
                 return Ok(items);
             }
-            if !cursors.insert(cursor.to_string()) || cursors.len() > MAX_PAGES {
+            if !cursors.insert(cursor.to_string()) {
                 return Err(RequestError::Fatal(format!(
                     "the pages of {method} never end: the cursor came round again after {} of them",
                     cursors.len()
+                )));
+            }
+            if cursors.len() > MAX_PAGES {
+                return Err(RequestError::Fatal(format!(
+                    "the pages of {method} never end: there are over {MAX_PAGES}"
                 )));
             }
             params = json!({"cursor": cursor});

@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use flate2::write::GzEncoder;
 use mcpblame_store::remote::{self, variable};
+use mcpblame_transport::http::Upstream;
 use opentelemetry_proto::tonic::collector::trace::v1::{
     ExportTraceServiceRequest, ExportTraceServiceResponse,
 };
@@ -172,7 +173,7 @@ fn client(settings: &Settings, url: &Url, headers: HeaderMap) -> Result<Client, 
         .redirect(reqwest::redirect::Policy::none())
         // Between batches nothing runs that would notice a connection closing.
         .pool_max_idle_per_host(0);
-    if ["localhost", "127.0.0.1", "[::1]"].contains(&url.host_str().unwrap_or_default()) {
+    if url.origin().ascii_serialization().parse().is_ok_and(|it: Upstream| it.is_loopback()) {
         builder = builder.no_proxy();
     }
     if let Some(pem) = file("CERTIFICATE")? {
