@@ -22,7 +22,7 @@ use crate::analysis::{Diagnoses, Report};
 use crate::output::{self, Format, Status};
 use crate::proxies::Running;
 use crate::settings::{proxy, values};
-use crate::{diagnostics, render};
+use crate::{logging, render};
 use replica::Build;
 use scenario::{SESSIONS, Scenario};
 
@@ -47,7 +47,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
-    diagnostics::start(LevelFilter::WARN, Format::Text);
+    logging::start(LevelFilter::WARN, Format::Text);
     let folder = match &arguments.log_dir {
         Some(folder) => folder.clone(),
         None => tempfile::Builder::new()

@@ -3,21 +3,21 @@
 mod analysis;
 mod commands;
 mod demo;
-mod diagnostics;
 mod editing;
 mod flags;
 mod help;
+mod logging;
 mod memory;
 mod output;
 mod progress;
 mod proxies;
-mod recorded;
 mod recorder;
 #[cfg(test)]
 mod released;
 mod render;
 mod service;
 mod settings;
+mod statuses;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -148,7 +148,7 @@ fn main() -> ExitCode {
         Cli::Completions(arguments) => manual::completions(&arguments, command()),
         Cli::Man => manual::man(command()),
     };
-    diagnostics::flush();
+    logging::flush();
     let status = status.unwrap_or_else(|error| {
         output::complain(&format!("{error:#}"));
         Status::CouldNotRun

@@ -45,7 +45,7 @@ impl Outputs {
             return Ok(None);
         };
         let shipper = Shipper::start(folder, url, role, None).context(NO_THREAD)?;
-        metrics.iter().for_each(|metrics| metrics.watch(&shipper.status));
+        metrics.iter().for_each(|metrics| metrics.add_shipper(&shipper.status));
         Ok(Some(shipper))
     }
 }

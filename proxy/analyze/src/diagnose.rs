@@ -6,7 +6,8 @@
 //! 3. `search` finds the slice, made of `terms`, in which the hits stand out.
 //! 4. `regression` asks it what got worse, and `vetting` checks the answer, with `tools`, `narrow` and
 //!    `timing`. `standing` asks it what has been wrong all along. `explain` takes the causes in turn.
-//! 5. `assessment` gives the state and the verdict, and `text` has every sentence.
+//! 5. `assessment` gives the state and the verdict, and `text` puts them into words. `findings` adds
+//!    what fixed rules recognise.
 //!
 //! `gate` takes the first two steps too, and then tests one build that is named to it. `status` takes
 //! them all, and keeps what holds now.
@@ -22,7 +23,6 @@ mod count;
 mod cycle;
 mod dependencies;
 mod diagnosis;
-mod eras;
 mod explain;
 mod explanation;
 mod fields;
@@ -50,6 +50,7 @@ mod stats;
 mod status;
 mod story;
 mod symptom;
+mod tenures;
 mod terms;
 mod text;
 mod timing;
@@ -72,7 +73,7 @@ use crate::dataset::{Dataset, Role};
 use assessment::Assessment;
 use batches::Batch;
 use contracts::Contracts;
-use explain::Outcome;
+use explain::Explanations;
 use history::History;
 use story::Story;
 use text::{account, advice, summary, timeline};
@@ -81,7 +82,7 @@ use text::{account, advice, summary, timeline};
 struct Context<'a> {
     history: &'a History,
     contracts: &'a Contracts<'a>,
-    outcome: &'a Outcome,
+    outcome: &'a Explanations,
     /// One for each cause, and then for each suspect.
     stories: Vec<Story<'a>>,
     form_changes: Vec<FormChange>,
@@ -89,7 +90,7 @@ struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    fn new(history: &'a History, contracts: &'a Contracts<'a>, outcome: &'a Outcome) -> Self {
+    fn new(history: &'a History, contracts: &'a Contracts<'a>, outcome: &'a Explanations) -> Self {
         let stories = outcome.causes.iter().chain(&outcome.suspects);
         Self {
             history,

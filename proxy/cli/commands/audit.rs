@@ -10,9 +10,9 @@ use serde_json::json;
 use crate::flags::clients::{ClientFlags, read_routes, wrap_folder};
 use crate::flags::logs::Sources;
 use crate::output::{self, Format, Status};
-use crate::recorded::Statuses;
 use crate::render;
 use crate::settings::values;
+use crate::statuses::Statuses;
 
 #[derive(Args)]
 pub(crate) struct Arguments {

@@ -9,7 +9,7 @@ use anyhow::{Context, bail, ensure};
 use clap::{Args, ValueEnum};
 use mcpblame_harness::BaselineFile;
 use mcpblame_harness::drill::{
-    self, Baseline, Campaign, Drill, Report, ScenarioResult, ScenarioStatus, Target,
+    self, Baseline, Campaign, Drill, DrillTarget, Report, ScenarioResult, ScenarioStatus,
 };
 use mcpblame_transport::runtime;
 use tokio_util::sync::CancellationToken;
@@ -70,15 +70,18 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    fn target(&self) -> anyhow::Result<Target> {
+    fn target(&self) -> anyhow::Result<DrillTarget> {
         let Self { live, server, .. } = self;
         match &self.mcp_config {
-            Some(path) => {
-                Target::from_settings(path, server.as_deref(), &live.header, live.options(None))
-                    .with_context(|| path.display().to_string())
-            }
+            Some(path) => DrillTarget::from_settings(
+                path,
+                server.as_deref(),
+                &live.header,
+                live.options(None),
+            )
+            .with_context(|| path.display().to_string()),
             None if live.is_given() => {
-                Ok(Target::from_flags(live.resolve(None)?, server.clone(), &live.words()))
+                Ok(DrillTarget::from_flags(live.resolve(None)?, server.clone(), &live.words()))
             }
             None => bail!("name the server: --url URL, --mcp-config FILE, or -- CMD..."),
         }
@@ -146,7 +149,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
 async fn perform(
     arguments: &Arguments,
     campaign: &Campaign,
-    target: Target,
+    target: DrillTarget,
     approved: Option<&Baseline>,
 ) -> anyhow::Result<Report> {
     let (mut signals, interrupted) = (Signals::new()?, CancellationToken::new());

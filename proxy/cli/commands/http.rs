@@ -11,7 +11,7 @@ use mcpblame_transport::runtime;
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
-use crate::diagnostics;
+use crate::logging;
 use crate::output::{Format, Status};
 use crate::proxies::Running;
 use crate::service::{self, Hangups, Signals};
@@ -79,7 +79,7 @@ async fn reload(running: &mut Running, invocation: &Invocation) -> anyhow::Resul
 pub(crate) fn run(arguments: Arguments, invocation: &Invocation) -> anyhow::Result<Status> {
     let all = for_each_server(arguments, invocation)?;
     let recording = &all[0].recording;
-    diagnostics::start(recording.log_level.unwrap_or(LevelFilter::INFO), recording.stderr_format);
+    logging::start(recording.log_level.unwrap_or(LevelFilter::INFO), recording.stderr_format);
     let settings = Settings::resolve(all)?;
     let (fixed, Settings { servers, first, memory_limit }) = (settings.fixed(), settings);
     MEMORY.set_limit(memory_limit);

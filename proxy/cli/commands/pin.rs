@@ -13,8 +13,8 @@ use crate::editing::Editing;
 use crate::flags::clients::{ClientFlags, wrap_folder};
 use crate::flags::logs::Sources;
 use crate::output::{self, Format, Status};
-use crate::recorded::{Statuses, good_release};
 use crate::settings::values;
+use crate::statuses::{Statuses, good_release};
 
 #[derive(Args)]
 pub(crate) struct Arguments {

@@ -15,7 +15,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
-use crate::diagnostics;
+use crate::logging;
 use crate::output::{self, Format, Status};
 use crate::service::{self, Signals};
 use crate::settings::{LOG_DIR_VARIABLE, values};
@@ -65,14 +65,14 @@ pub(crate) fn run(arguments: Arguments) -> anyhow::Result<Status> {
     let url = url.unwrap_or_default();
     let folder = Folder { path: folder, file_mode: Folder::OWNER_ONLY };
     let Some(every) = every else { return once(folder, url, format) };
-    diagnostics::start(LevelFilter::INFO, format);
+    logging::start(LevelFilter::INFO, format);
     runtime()?.block_on(async {
         let mut signals = Signals::new().context("cannot set up signals")?;
         let (metrics, leaving) = (Metrics::new(max_label_values), CancellationToken::new());
         tracing::info!(logs = %folder.path.display(), url = %shown_url(&url), "shipping");
         let counting = admin.map(|_| metrics.clone() as Arc<dyn Monitor>);
         let shipper = Shipper::start(folder, url, Role::Alone(every), counting)?;
-        metrics.watch(&shipper.status);
+        metrics.add_shipper(&shipper.status);
         if let Some(address) = admin {
             service::start_admin(address, Vec::new(), metrics, leaving.clone())?;
         }

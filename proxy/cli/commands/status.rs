@@ -13,8 +13,8 @@ use serde_json::json;
 use crate::flags::clients::{read_routes, wrap_folder};
 use crate::flags::logs::Sources;
 use crate::output::{self, Format, Status};
-use crate::recorded::{Statuses, good_release};
 use crate::render::status::{self as render, Overview, Server};
+use crate::statuses::{Statuses, good_release};
 
 /// The hook says nothing of a trouble that was last seen longer ago than this.
 const FORGOTTEN_MICROS: i64 = 7 * 24 * 3_600_000_000;

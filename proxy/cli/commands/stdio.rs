@@ -11,7 +11,7 @@ use mcpblame_store::Role;
 use mcpblame_transport::stdio::{self, Signals};
 use tracing::level_filters::LevelFilter;
 
-use crate::diagnostics;
+use crate::logging;
 use crate::output::{self, Status};
 use crate::recorder::{Observed, Recorder};
 use crate::settings::{ConfigFile, Invocation, Recording, values};
@@ -40,7 +40,7 @@ pub(crate) fn run(arguments: Arguments, invocation: &Invocation) -> anyhow::Resu
     }
     let (program, rest) = command.split_first().context("the server's command is missing")?;
     let signals = Signals::hold().context("cannot set up signals")?;
-    diagnostics::start(recording.log_level.unwrap_or(LevelFilter::WARN), recording.stderr_format);
+    logging::start(recording.log_level.unwrap_or(LevelFilter::WARN), recording.stderr_format);
 
     MEMORY.set_limit(recording.memory_limit());
     let words: Vec<_> = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
@@ -59,7 +59,7 @@ pub(crate) fn run(arguments: Arguments, invocation: &Invocation) -> anyhow::Resu
     recorder.close(finished.flush_by);
     shipper.iter().for_each(|shipper| shipper.close(finished.flush_by));
     tracing::info!(exit = ?finished.exit, "the server has ended");
-    diagnostics::flush();
+    logging::flush();
     stdio::exit_like(finished.exit)
 }
 

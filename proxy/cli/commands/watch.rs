@@ -23,10 +23,10 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
-use crate::diagnostics;
 use crate::flags::judging::Judging;
 use crate::flags::logs::Sources;
 use crate::flags::webhook::WebhookFlags;
+use crate::logging;
 use crate::output::{Format, Status};
 use crate::service::{self, Signals};
 use crate::settings::{log_dir, values};
@@ -99,7 +99,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
         judging: arguments.judging.clone(),
         stale_after: arguments.stale_after,
     });
-    diagnostics::start(LevelFilter::INFO, arguments.format);
+    logging::start(LevelFilter::INFO, arguments.format);
 
     let (runtime, (sender, mut looks)) = (runtime()?, mpsc::channel(1));
     let reader = Reader {

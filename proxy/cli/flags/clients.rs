@@ -11,7 +11,7 @@ use mcpblame_record::display::did_you_mean;
 use mcpblame_store::Problem;
 
 use crate::output;
-use crate::settings::{ConfigFile, first_log_dir, plain_log_dir, values};
+use crate::settings::{ConfigFile, original_log_dir, plain_log_dir, values};
 
 #[derive(Args)]
 pub(crate) struct ClientFlags {
@@ -49,7 +49,7 @@ impl ClientFlags {
 }
 
 pub(crate) fn wrap_folder() -> anyhow::Result<WrapFolder> {
-    let (logs, plain) = first_log_dir()
+    let (logs, plain) = original_log_dir()
         .zip(plain_log_dir())
         .context("there is no home folder, to keep a backup in")?;
     Ok(WrapFolder::beside(&logs, &plain))

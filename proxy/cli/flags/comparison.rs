@@ -77,7 +77,7 @@ impl ComparisonFlags {
     }
 
     pub(crate) fn fails(&self, comparison: &Comparison) -> bool {
-        comparison.reaches(self.fail_on.severity())
+        comparison.fails_at(self.fail_on.severity())
     }
 }
 

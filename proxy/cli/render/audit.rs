@@ -4,7 +4,7 @@ use mcpblame_launch::audit::AuditedServer;
 use mcpblame_record::Timestamp;
 use mcpblame_record::display::printable;
 
-use crate::recorded::History;
+use crate::statuses::History;
 
 pub(crate) fn text(servers: &[AuditedServer<History>]) -> String {
     servers.iter().enumerate().map(entry).collect::<Vec<_>>().join("\n")

@@ -1,7 +1,7 @@
 //! The plan that `--dry-run` prints.
 
 use anyhow::bail;
-use mcpblame_harness::drill::{Campaign, Scenario, Subject, Target};
+use mcpblame_harness::drill::{Campaign, DrillTarget, Scenario, Subject};
 use mcpblame_launch::clients::shown_alone;
 use mcpblame_observe::mask;
 use mcpblame_record::display::printable;
@@ -11,7 +11,7 @@ use crate::output::RunFormat;
 
 pub(crate) fn render(
     campaign: &Campaign,
-    target: &Target,
+    target: &DrillTarget,
     hash: &str,
     shrinks: bool,
     format: RunFormat,
@@ -31,7 +31,7 @@ fn faults(scenario: &Scenario) -> Vec<String> {
     scenario.faults.iter().map(|it| it.describe()).collect()
 }
 
-fn as_json(campaign: &Campaign, target: &Target, hash: &str) -> Value {
+fn as_json(campaign: &Campaign, target: &DrillTarget, hash: &str) -> Value {
     let (agent, calls) = match &campaign.subject {
         Subject::Agent(words) => (Some(shown_alone(words)), &[][..]),
         Subject::Client(client) => (None, &client.calls[..]),
@@ -57,7 +57,7 @@ fn as_json(campaign: &Campaign, target: &Target, hash: &str) -> Value {
     })
 }
 
-fn text(campaign: &Campaign, target: &Target, hash: &str, shrinks: bool) -> String {
+fn text(campaign: &Campaign, target: &DrillTarget, hash: &str, shrinks: bool) -> String {
     let rules = &campaign.rules;
     let tool = |tool: &String| {
         tool.clone() + if rules.safe_to_repeat.contains(tool) { " (safe to repeat)" } else { "" }

@@ -17,7 +17,7 @@ pub(crate) fn clients_log_dir() -> Option<PathBuf> {
 }
 
 /// On Windows the first release had it here, where an app from the Microsoft Store writes to a hidden copy.
-pub(crate) fn first_log_dir() -> Option<PathBuf> {
+pub(crate) fn original_log_dir() -> Option<PathBuf> {
     let local = || {
         absolute(var_os("LOCALAPPDATA"))
             .or_else(|| Some(absolute(var_os("USERPROFILE"))?.join("AppData/Local")))
@@ -27,7 +27,7 @@ pub(crate) fn first_log_dir() -> Option<PathBuf> {
 
 /// The same as the default, but on macOS, where that has a space in it.
 pub(crate) fn plain_log_dir() -> Option<PathBuf> {
-    if OS == "macos" { log_folder("linux", |name| var_os(name)) } else { first_log_dir() }
+    if OS == "macos" { log_folder("linux", |name| var_os(name)) } else { original_log_dir() }
 }
 
 fn path_in(variable: &str) -> Option<PathBuf> {
@@ -41,7 +41,7 @@ pub(crate) fn log_dir() -> Option<PathBuf> {
 
 /// That, and any other place that has logs because nobody named one.
 pub(crate) fn log_dirs() -> Vec<PathBuf> {
-    let others = [clients_log_dir(), first_log_dir()].into_iter().flatten();
+    let others = [clients_log_dir(), original_log_dir()].into_iter().flatten();
     let others = others.filter(|it| it.is_dir() && path_in(LOG_DIR_VARIABLE).is_none());
     let mut all = Vec::from_iter(log_dir());
     others.for_each(|it| all.extend((!all.contains(&it)).then_some(it)));

@@ -12,7 +12,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::default_log_dir;
 use super::values::{self, Labels};
-use crate::diagnostics::LEVELS;
+use crate::logging::LEVELS;
 use crate::memory::cgroup_limit;
 use crate::output::Format;
 use crate::recorder::Outputs;

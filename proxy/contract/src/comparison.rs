@@ -52,7 +52,7 @@ impl Comparison {
         })
     }
 
-    pub fn reaches(&self, threshold: Option<Severity>) -> bool {
-        self.changes.iter().any(|change| change.reaches(threshold))
+    pub fn fails_at(&self, threshold: Option<Severity>) -> bool {
+        self.changes.iter().any(|change| change.fails_at(threshold))
     }
 }

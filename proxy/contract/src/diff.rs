@@ -18,7 +18,7 @@ use sha2::{Digest, Sha256};
 
 use crate::Snapshot;
 use impact::Reach;
-pub use impact::{Impact, Signature, Traffic, signature};
+pub use impact::{ArgumentTypes, Impact, Traffic, argument_types};
 pub use rules::{Rule, Severity};
 
 #[derive(Clone, Debug, Serialize)]
@@ -94,12 +94,12 @@ impl Change {
     }
 
     /// Whether a call of its tool with these arguments is hit. `None` if names and types cannot tell.
-    pub fn hits(&self, arguments: &Signature) -> Option<bool> {
+    pub fn hits(&self, arguments: &ArgumentTypes) -> Option<bool> {
         self.reach.covers(arguments)
     }
 
-    /// Whether it is at least this grave, and not accepted. Nothing reaches `None`.
-    pub fn reaches(&self, threshold: Option<Severity>) -> bool {
+    /// Whether it is at least this grave, and not accepted. Nothing fails at `None`.
+    pub fn fails_at(&self, threshold: Option<Severity>) -> bool {
         !self.accepted && threshold.is_some_and(|threshold| self.severity >= threshold)
     }
 

@@ -1,4 +1,4 @@
-//! Lines are those of a plain split, and outlines do not depend on where chunks end.
+//! Lines are those of a plain split, and skeletons do not depend on where chunks end.
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
@@ -25,10 +25,10 @@ fuzz_target!(|data: &[u8]| {
         assert_eq!(*size, line.len());
         assert!(line.len() > limit || frame == line);
         if serde_json::from_slice::<serde_json::Value>(line).is_ok_and(|json| json.is_object()) {
-            let outline = mcpblame_record::json::Json::whole(frame);
-            let mut members = outline.members();
+            let skeleton = mcpblame_record::json::Json::whole(frame);
+            let mut members = skeleton.members();
             members.by_ref().for_each(drop);
-            assert_eq!(members.after(), Some(&[][..]), "the outline of an object must close");
+            assert_eq!(members.after(), Some(&[][..]), "the skeleton of an object must close");
         }
     }
 });

@@ -138,14 +138,14 @@ impl Child {
     /// Sends SIGTERM, waits, and sends SIGKILL. Returns the end of its stderr.
     pub(crate) async fn end_now(mut self) -> String {
         let deadline = Instant::now() + GRACE;
-        let mut is_any_left = signal_group(&self.process, Some(false));
+        let mut is_any_left = signal_group(&self.process, Signal::Terminate);
         while is_any_left && Instant::now() < deadline {
             tokio::time::sleep(POLL).await;
             let _ = self.process.try_wait();
-            is_any_left = signal_group(&self.process, None);
+            is_any_left = signal_group(&self.process, Signal::Check);
         }
         if is_any_left {
-            signal_group(&self.process, Some(true));
+            signal_group(&self.process, Signal::Kill);
         }
         let _ = self.process.kill().and_then(|()| self.process.wait());
         // The thread that reads stderr drops its handle at the end of the pipe.
@@ -160,7 +160,7 @@ impl Child {
 impl Drop for Child {
     fn drop(&mut self) {
         if matches!(self.process.try_wait(), Ok(None)) {
-            signal_group(&self.process, Some(true));
+            signal_group(&self.process, Signal::Kill);
             let _ = self.process.kill().and_then(|()| self.process.wait());
         }
     }
@@ -210,15 +210,23 @@ fn isolate(command: &mut Command) {
     }
 }
 
-/// SIGKILL, SIGTERM, or with `None` no signal. Returns whether the group has any process left.
+enum Signal {
+    /// Sends nothing.
+    Check,
+    Terminate,
+    Kill,
+}
+
+/// Returns whether the group has any process left.
 #[cfg(unix)]
-fn signal_group(leader: &process::Child, kills: Option<bool>) -> bool {
+fn signal_group(leader: &process::Child, signal: Signal) -> bool {
     use nix::sys::signal::{SIGKILL, SIGTERM, killpg};
-    killpg(
-        nix::unistd::Pid::from_raw(leader.id() as i32),
-        kills.map(|it| if it { SIGKILL } else { SIGTERM }),
-    )
-    .is_ok()
+    let signal = match signal {
+        Signal::Check => None,
+        Signal::Terminate => Some(SIGTERM),
+        Signal::Kill => Some(SIGKILL),
+    };
+    killpg(nix::unistd::Pid::from_raw(leader.id() as i32), signal).is_ok()
 }
 
 #[cfg(not(unix))]
@@ -226,7 +234,7 @@ fn isolate(_: &mut Command) {}
 
 /// There is no gentle way, and `taskkill` is the one that takes the whole tree.
 #[cfg(not(unix))]
-fn signal_group(leader: &process::Child, _: Option<bool>) -> bool {
+fn signal_group(leader: &process::Child, _: Signal) -> bool {
     let _ = Command::new("taskkill").args(["/T", "/F", "/PID", &leader.id().to_string()]).output();
     false
 }

@@ -28,13 +28,13 @@ pub use relay::bridge;
 pub use result::{Report, ScenarioResult, ScenarioStatus, Shrunk};
 pub use runner::DrillRecording;
 use runner::Runner;
-pub use target::Target;
+pub use target::DrillTarget;
 
 const INTERRUPTED: &str =
     "it was interrupted. Calls may have run halfway, and nothing of it is kept or resumed";
 
 /// What the user confirms before anything runs.
-pub fn plan_hash(campaign: &Campaign, target: &Target) -> String {
+pub fn plan_hash(campaign: &Campaign, target: &DrillTarget) -> String {
     derived_name(&format!("{} {}", campaign.digest(), target.identity))
 }
 
@@ -52,7 +52,7 @@ impl Drill<'_> {
     /// `show` gets each scenario's result as it ends.
     pub async fn run(
         self,
-        target: Target,
+        target: DrillTarget,
         mut show: impl FnMut(&ScenarioResult) -> anyhow::Result<()>,
     ) -> anyhow::Result<Report> {
         let Self { campaign, approved, should_shrink, save_to, recording, interrupted } = self;

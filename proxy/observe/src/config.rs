@@ -77,7 +77,7 @@ pub enum Capture {
 /// Past any of these, traffic still passes and a record says what was not seen.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limits {
-    /// Of a longer message only the outline is read.
+    /// Of a longer message only the skeleton is read.
     pub message_bytes: usize,
     /// All unfinished messages and pending requests together.
     pub buffered_bytes: usize,

@@ -12,7 +12,9 @@ use crate::outcome::ErrorText;
 use crate::trace::Trace;
 use crate::{Config, Identity};
 
-pub(crate) const MESSAGE_BYTES: usize = 1024;
+const ERROR_TEXT_BYTES: usize = 1024;
+/// For the `message` of a notice or a drift.
+pub(crate) const NOTICE_BYTES: usize = 4096;
 
 /// Takes the observer's records. It must not block: traffic does not wait for the observer.
 pub trait Sink: Send {
@@ -101,7 +103,7 @@ impl Masked {
             id: self.id.as_ref().map(|id| format!("{id}-drift").into()),
             previous_hash: Some(previous_hash),
             severity: Some(Text::new_static(severity)),
-            message: Some(text::cut(message, 4 * MESSAGE_BYTES).into()),
+            message: Some(text::cut(message, NOTICE_BYTES).into()),
             contract: None,
             client_capabilities: None,
             ..self.0.clone()
@@ -149,12 +151,12 @@ impl Draft<'_> {
     ) -> Masked {
         let message = match (&self.error, self.request) {
             _ if !config.keep_text => None,
-            (ErrorText::Ours(text), _) => Some(text::cut(text, MESSAGE_BYTES)),
+            (ErrorText::Ours(text), _) => Some(text::cut(text, ERROR_TEXT_BYTES)),
             (ErrorText::Peers(text), Some(request)) => {
                 let KnownSecrets { requests: answers, earlier, .. } = sent_before();
                 let requests = [&[request][..], &answers].concat();
                 let known = KnownSecrets { requests, earlier, secrets: self.secrets(config) };
-                known.is_searchable().then(|| mask::head(text, MESSAGE_BYTES, &known))
+                known.is_searchable().then(|| mask::head(text, ERROR_TEXT_BYTES, &known))
             }
             // Without the request, its values could not be found in the text.
             (ErrorText::Peers(_), None) | (ErrorText::None, _) => None,

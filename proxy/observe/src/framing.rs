@@ -2,14 +2,14 @@
 
 mod decode;
 mod lines;
-mod outline;
+mod skeleton;
 mod sse;
 
 use std::cell::RefCell;
 
 use memchr::memmem;
 
-use outline::Outline;
+use skeleton::Skeleton;
 
 pub(crate) use decode::Decoder;
 pub use lines::LineFramer;
@@ -21,7 +21,7 @@ pub struct Frame<'a> {
     pub bytes: &'a [u8],
     /// As it was sent, which for an oversize frame is more than `bytes` holds.
     pub size: usize,
-    /// `bytes` is only an outline: the outer keys and their short values.
+    /// `bytes` is only a skeleton: the outer keys and their short values.
     pub oversize: bool,
 }
 
@@ -40,12 +40,12 @@ pub(crate) fn free_spare() {
     SPARE.take();
 }
 
-/// Gathers one frame. Past its limit it keeps an outline, so memory stays bounded.
+/// Gathers one frame. Past its limit it keeps a skeleton, so memory stays bounded.
 #[derive(Default)]
 pub(crate) struct Collector {
     bytes: Vec<u8>,
     size: usize,
-    outline: Option<Box<Outline>>,
+    skeleton: Option<Box<Skeleton>>,
 }
 
 impl Collector {
@@ -55,19 +55,19 @@ impl Collector {
 
     pub(crate) fn push(&mut self, bytes: &[u8], limit: usize) {
         self.size += bytes.len();
-        if self.outline.is_none() && self.size <= limit {
+        if self.skeleton.is_none() && self.size <= limit {
             if self.size > self.bytes.capacity().max(Self::LARGE) {
                 self.take_spare();
             }
             return self.bytes.extend_from_slice(bytes);
         }
         let gathered = std::mem::take(&mut self.bytes);
-        let outline = self.outline.get_or_insert_default();
-        outline.push(&gathered);
-        outline.push(bytes);
+        let skeleton = self.skeleton.get_or_insert_default();
+        skeleton.push(&gathered);
+        skeleton.push(bytes);
     }
 
-    /// Keeps only the outline of a large frame.
+    /// Keeps only the skeleton of a large frame.
     pub(crate) fn shed(&mut self) {
         if self.bytes.len() > Self::LARGE {
             self.push(&[], 0);
@@ -94,8 +94,8 @@ impl Collector {
     }
 
     pub(crate) fn frame(&self) -> Frame<'_> {
-        let bytes = self.outline.as_ref().map_or(&self.bytes[..], |outline| outline.bytes());
-        Frame { bytes, size: self.size, oversize: self.outline.is_some() }
+        let bytes = self.skeleton.as_ref().map_or(&self.bytes[..], |skeleton| skeleton.bytes());
+        Frame { bytes, size: self.size, oversize: self.skeleton.is_some() }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -112,7 +112,7 @@ impl Collector {
         }
         self.bytes.clear();
         self.size = 0;
-        self.outline = None;
+        self.skeleton = None;
     }
 }
 

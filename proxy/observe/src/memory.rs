@@ -13,7 +13,7 @@ pub static MEMORY: MemoryBudget = MemoryBudget::new();
 /// allocations, the allocator's slack, and connections that are still to come.
 #[derive(Clone, Copy)]
 pub enum Purpose {
-    /// Refused, a message is read as an outline.
+    /// Refused, a message is read as a skeleton.
     Messages = 35,
     /// Refused, a compressed body is not read. From here on, unfinished messages are also let go.
     Decoding = 45,

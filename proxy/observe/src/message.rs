@@ -81,8 +81,8 @@ pub(crate) struct Message<'a> {
 pub(crate) fn read<'a>(frame: Frame<'a>, mut each: impl FnMut(Message<'a>)) -> bool {
     let mut flags = Flags::default();
     let without_bom = frame.bytes.strip_prefix(b"\xEF\xBB\xBF");
-    flags.set(Flag::Bom, without_bom.is_some());
-    flags.set(Flag::Oversize, frame.oversize);
+    flags.add_if(Flag::Bom, without_bom.is_some());
+    flags.add_if(Flag::Oversize, frame.oversize);
     let mut rest = without_bom.unwrap_or(frame.bytes).trim_ascii();
     let mut all_messages = true;
     let mut deliver = |json: Json<'a>, flags: Flags| {
@@ -140,9 +140,9 @@ fn read_object<'a>(json: Json<'a>, mut flags: Flags) -> (Option<Message<'a>>, &'
     let after = members.after();
     let raw = &json.raw()[..json.raw().len() - after.map_or(0, <[u8]>::len)];
     let after = after.unwrap_or_default();
-    flags.set(Flag::Truncated, members.after().is_none());
-    flags.set(Flag::Malformed, version.is_none_or(|version| version.raw() != br#""2.0""#));
-    flags.set(
+    flags.add_if(Flag::Truncated, members.after().is_none());
+    flags.add_if(Flag::Malformed, version.is_none_or(|version| version.raw() != br#""2.0""#));
+    flags.add_if(
         Flag::InvalidUtf8,
         !flags.has(Flag::Oversize) && simdutf8::basic::from_utf8(raw).is_err(),
     );

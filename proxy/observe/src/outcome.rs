@@ -88,7 +88,7 @@ impl<'a> CallOutcome<'a> {
                 let class =
                     if *status == Some(504) { ErrorClass::Timeout } else { ErrorClass::Transport };
                 let mut call_outcome = Self::failure(Outcome::TransportError, class, *cause);
-                call_outcome.flags.set(Flag::ProxyError, status.is_some());
+                call_outcome.flags.add_if(Flag::ProxyError, status.is_some());
                 call_outcome
             }
             Ending::ProxyFault { cause, .. } => Self {

@@ -109,7 +109,7 @@ impl<'a> Reply<'a> {
             self.outcome = Outcome::Continued;
         } else {
             let first = content.and_then(start_of_first_text);
-            self.flags.set(Flag::SuspectedError, classify::looks_failed(first, structured));
+            self.flags.add_if(Flag::SuspectedError, classify::looks_failed(first, structured));
         }
     }
 

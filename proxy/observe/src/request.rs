@@ -104,14 +104,14 @@ impl Work {
                 Ok(at) => types[at] = member,
                 Err(at) => types.insert(at, member),
             }
-            flags.set(Flag::TooManyArguments, types.len() > limits.argument_names);
+            flags.add_if(Flag::TooManyArguments, types.len() > limits.argument_names);
             types.truncate(limits.argument_names);
-            flags.set(
+            flags.add_if(
                 Flag::TooDeep,
                 value.raw().len() > limits.depth && value.depth() > limits.depth,
             );
         }
-        flags.set(Flag::Malformed, arguments.is_some_and(|it| it.kind() != Kind::Object));
+        flags.add_if(Flag::Malformed, arguments.is_some_and(|it| it.kind() != Kind::Object));
         let typed = |(name, kind): &(Text, &str)| {
             let mut text = SmolStrBuilder::new();
             [name, ":", kind].into_iter().for_each(|part| text.push_str(part));
@@ -169,8 +169,8 @@ impl Request {
         let is_handshake = method == "initialize";
 
         let mut flags = message.flags;
-        flags.set(Flag::UnknownMethod, !is_known_method(method));
-        flags.set(Flag::Oversize, message.raw.len() > bytes_available);
+        flags.add_if(Flag::UnknownMethod, !is_known_method(method));
+        flags.add_if(Flag::Oversize, message.raw.len() > bytes_available);
         let mut work = Work::default();
         if matches!(method, "tools/call" | "prompts/get") {
             work.tool = read_name(name);

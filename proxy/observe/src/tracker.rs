@@ -154,12 +154,12 @@ impl CallTracker {
 
     pub(crate) fn open(&mut self, mut call: Call) -> CallId {
         self.unrecorded += 1;
-        let mut ids_are_shared = false;
+        let mut has_one_sender = false;
         if let Some(session) = self.sessions.get_mut(call.session) {
             session.add_request(&mut call, self.now);
-            ids_are_shared = session.kind != SessionKind::Derived;
+            has_one_sender = session.kind != SessionKind::Derived;
         }
-        let id = self.pending.insert(call, ids_are_shared);
+        let id = self.pending.insert(call, has_one_sender);
         if self.pending.len() > self.config.limits.pending_calls
             && let Some(oldest) = self.pending.oldest()
         {
@@ -210,13 +210,13 @@ impl CallTracker {
     ) {
         let live = session.and_then(|session| Some((session, self.sessions.get(session)?)));
         if let (Some((session, state)), Some(id)) = (live, id) {
-            let ids_are_shared = state.kind != SessionKind::Derived;
+            let has_one_sender = state.kind != SessionKind::Derived;
             if let Some(call) =
-                self.pending.find(session, from.other(), id, carrier, ids_are_shared)
+                self.pending.find(session, from.other(), id, carrier, has_one_sender)
             {
                 if let Some(pending) = self.pending.get_mut(call) {
-                    reply.flags.set(Flag::IdMismatch, pending.request.id.exact != id.exact);
-                    reply.flags.set(Flag::Resumed, carrier.resumed_from.is_some());
+                    reply.flags.add_if(Flag::IdMismatch, pending.request.id.exact != id.exact);
+                    reply.flags.add_if(Flag::Resumed, carrier.resumed_from.is_some());
                     pending.build = carrier.build.clone().or(pending.build.take());
                 }
                 return self.end_call(call, &Ending::Reply(reply));
@@ -261,11 +261,11 @@ impl CallTracker {
     }
 
     fn cancelled_call(&self, session: SessionId, from: Peer, id: &Id) -> Option<CallId> {
-        let ids_are_shared = self.sessions.get(session)?.kind != SessionKind::Derived;
-        let own = self.pending.named(session, from, id, ids_are_shared);
+        let has_one_sender = self.sessions.get(session)?.kind != SessionKind::Derived;
+        let own = self.pending.named(session, from, id, has_one_sender);
         // A server may end a subscription by cancelling the client's request.
         own.or_else(|| {
-            let theirs = self.pending.named(session, from.other(), id, ids_are_shared)?;
+            let theirs = self.pending.named(session, from.other(), id, has_one_sender)?;
             self.pending.get(theirs)?.request.is_subscription().then_some(theirs)
         })
     }

@@ -1,4 +1,4 @@
-//! The one record type, and the values that every other crate shares. No I/O and no clock.
+//! The one record type, and the values that every other crate shares. No clock, and no I/O but for reading the machine's time zone.
 //!
 //! `fields` declares each field once, and every format is derived from that.
 
@@ -58,7 +58,7 @@ impl Record {
         self.is_injected().then(|| Flag::Injected.field().into_iter().collect())
     }
 
-    /// Whether a call only asked which era of the protocol the server speaks.
+    /// Whether a call was an era probe or met a routine refusal, such as the 401 before a sign-in.
     pub fn is_probe(&self) -> bool {
         self.has_flag(Flag::Negotiation) || self.method.as_deref() == Some("server/discover")
     }

@@ -184,11 +184,10 @@ pub struct Flags(u64);
 
 impl Flags {
     pub fn add(&mut self, flag: Flag) {
-        self.set(flag, true);
+        self.add_if(flag, true);
     }
 
-    /// Adds the flag if `seen`. It never takes one away.
-    pub fn set(&mut self, flag: Flag, seen: bool) {
+    pub fn add_if(&mut self, flag: Flag, seen: bool) {
         self.0 |= u64::from(seen) << flag as u32;
     }
 

@@ -19,7 +19,7 @@ use parquet::file::properties::WriterProperties;
 use crate::folder::{self, Folder, JOURNAL};
 use crate::lock;
 
-pub(crate) use checksum::sealed_times;
+pub(crate) use checksum::verified_times;
 pub(crate) use keys::KeyedTable;
 pub(crate) use rows::{has_only_our_columns, kind_of, read};
 
@@ -145,7 +145,7 @@ impl TableWriter {
             self.writer.append_key_value_metadata(entry);
         }
         self.writer.close()?;
-        checksum::seal(self.file.file(), data_bytes)?;
+        checksum::write_footer_sum(self.file.file(), data_bytes)?;
         Ok(self.file)
     }
 }

@@ -54,7 +54,7 @@ impl Metrics {
         self.meters.lock().entry(labels).or_insert_with_key(new).clone()
     }
 
-    pub fn watch(&self, shipper: &ShipperStatus) {
+    pub fn add_shipper(&self, shipper: &ShipperStatus) {
         self.shippers.lock().push(shipper.clone());
     }
 

@@ -1,6 +1,6 @@
 //! The groups of fields that many rows share.
 
-use mcpblame_contract::diff::{Signature, signature};
+use mcpblame_contract::diff::{ArgumentTypes, argument_types};
 use mcpblame_record::{
     EndReason, ErrorClass, Flag, Labels, Outcome, Record, SessionKind, Text, Transport,
 };
@@ -60,7 +60,7 @@ pub(crate) struct Request {
     pub(crate) tool: Option<Text>,
     pub(crate) is_work: bool,
     pub(crate) is_from_server: bool,
-    pub(crate) arguments: Signature,
+    pub(crate) arguments: ArgumentTypes,
     /// `None` where no values were recorded.
     pub(crate) values: Option<Labels>,
 }
@@ -74,7 +74,7 @@ impl Request {
             tool: record.tool.as_ref().or(only_tool).cloned(),
             is_work: record.is_work() || record.tool.is_some(),
             is_from_server: record.requester.as_deref() == Some("server"),
-            arguments: signature(record),
+            arguments: argument_types(record),
             values: record.arg_values.clone(),
         }
     }

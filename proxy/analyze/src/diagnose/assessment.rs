@@ -8,7 +8,7 @@ use super::explanation::Strength;
 use super::findings::Finding;
 use super::ruling::{Ruling, Rulings};
 use super::signs::Sign;
-use super::{Context, Options, eras};
+use super::{Context, Options, tenures};
 
 /// With fewer calls than this, one in seven could fail and none be seen.
 pub(super) const MIN_CALLS: u64 = 20;
@@ -59,7 +59,7 @@ impl Assessment {
             it.row.failed && !it.row.is_baseline && history.sign(it.place) != Sign::NoStart
         });
         let hides_versions = !history.is_stdio()
-            && eras::hides_versions(history, failures.map(|it| (it.place, it.count)));
+            && tenures::hides_versions(history, failures.map(|it| (it.place, it.count)));
 
         let is_grave = is_mostly_bad || findings.iter().any(|it| it.is_grave);
         let is_tied = outcome.suspects.iter().any(|it| it.strength == Strength::Cause);

@@ -98,7 +98,7 @@ impl<'a> Contracts<'a> {
     pub(super) fn behind(&self, cause: &Explanation, hits: &[Batch<'_>]) -> Option<Pair> {
         let history = self.history;
         let own = match &cause.terms[0] {
-            Term::Era { version, .. } => Term::one(VERSION, *version),
+            Term::Tenure { version, .. } => Term::one(VERSION, *version),
             term => term.clone(),
         };
         let own = Filter::new(history, &[own]);

@@ -19,7 +19,7 @@ use super::{hidden, leads, regression, standing, vetting};
 const MAX_CAUSES: usize = 5;
 
 #[derive(Default)]
-pub(super) struct Outcome {
+pub(super) struct Explanations {
     /// The one that gives the verdict comes first.
     pub(super) causes: Vec<Explanation>,
     /// One lead, or several causes that cannot be told apart.
@@ -28,8 +28,8 @@ pub(super) struct Outcome {
     pub(super) doubts: Vec<Explanation>,
 }
 
-pub(super) fn explain(history: &History, contracts: &Contracts<'_>) -> Outcome {
-    let (mut outcome, mut remainder) = (Outcome::default(), Remainder::new(history));
+pub(super) fn explain(history: &History, contracts: &Contracts<'_>) -> Explanations {
+    let (mut outcome, mut remainder) = (Explanations::default(), Remainder::new(history));
     let symptoms = symptom::all(history, contracts);
     outcome.add_regressions(&mut remainder, symptoms.clone());
     for symptom in symptoms.iter().filter(|it| it.kind == SymptomKind::Error && !it.is_of_upgrade) {
@@ -69,7 +69,7 @@ pub(super) fn explain(history: &History, contracts: &Contracts<'_>) -> Outcome {
     outcome
 }
 
-impl Outcome {
+impl Explanations {
     fn add_regressions(&mut self, remainder: &mut Remainder<'_>, mut symptoms: Vec<Symptom>) {
         while self.causes.len() < MAX_CAUSES {
             let found: Vec<_> =

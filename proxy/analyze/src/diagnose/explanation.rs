@@ -53,7 +53,7 @@ impl Explanation {
         ln_p: Option<f64>,
     ) -> Self {
         Self {
-            basis: if matches!(term, Term::Era { .. }) { Basis::Timing } else { Basis::Rates },
+            basis: if matches!(term, Term::Tenure { .. }) { Basis::Timing } else { Basis::Rates },
             symptom: symptom.clone(),
             terms: vec![term],
             strength,

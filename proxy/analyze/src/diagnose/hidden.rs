@@ -12,7 +12,7 @@ use super::remainder::Remainder;
 use super::stats::Table;
 use super::symptom::Symptom;
 use super::terms::{Filter, Term};
-use super::{eras, standing};
+use super::{standing, tenures};
 use crate::dataset::Row;
 
 /// On top of the allowance that the other searches share.
@@ -41,7 +41,7 @@ pub(super) fn build_behind(
 ) -> Option<Explanation> {
     let history = remainder.history;
     let is_read_off =
-        |it: &Term| it.family(history) == Family::Build && !matches!(it, Term::Era { .. });
+        |it: &Term| it.family(history) == Family::Build && !matches!(it, Term::Tenure { .. });
     let on_its_face = Filter::new(history, terms);
     let hits = || {
         let hits =
@@ -52,7 +52,7 @@ pub(super) fn build_behind(
         && history.batches().any(|it| it.has_failed() && it.source.version.is_none());
     if !can_hide
         || terms.iter().any(is_read_off)
-        || !eras::hides_versions(history, hits().map(|it| (it, 1)))
+        || !tenures::hides_versions(history, hits().map(|it| (it, 1)))
     {
         return None;
     }
@@ -61,23 +61,23 @@ pub(super) fn build_behind(
     };
     // Callers may be pinned to a build, so the requests to compare with are the same callers'.
     let callers = of_families(&[Family::Client, Family::Tenant]);
-    let eras = eras::latest(history);
+    let tenures = tenures::latest(history);
     let kinds: usize =
         history.axes.iter().filter(|it| it.family == Family::Data).map(|it| it.values.len()).sum();
 
-    let test = |era: &Term| {
-        let context = [std::slice::from_ref(era), &callers[..]].concat();
+    let test = |tenure: &Term| {
+        let context = [std::slice::from_ref(tenure), &callers[..]].concat();
         let suspect = Suspect {
             remainder,
             symptom,
-            version: era.values()[0],
+            version: tenure.values()[0],
             scope: Filter::new(history, &context),
         };
         let searched = suspect.most_avoided().map(|kind| (vec![kind], kinds as f64));
         let tries = [(of_families(&[Family::Data]), 1.0)].into_iter().chain(searched);
         let tested = tries.filter_map(|(kind, choices)| {
             let ln_p = suspect.ln_p(&Filter::new(history, &kind))?
-                + (2.0 * choices * eras.len() as f64).ln();
+                + (2.0 * choices * tenures.len() as f64).ln();
             Some((ln_p, [context.clone(), kind].concat()))
         });
         tested.collect::<Vec<_>>()
@@ -87,8 +87,10 @@ pub(super) fn build_behind(
         terms.is_empty()
             || 2 * hits().filter(|&it| filter.has(history, it)).count() >= hits().count()
     };
-    let found =
-        eras.iter().flat_map(test).filter(|it| it.0 <= FALSE_ALARMS.ln() && takes_its_place(&it.1));
+    let found = tenures
+        .iter()
+        .flat_map(test)
+        .filter(|it| it.0 <= FALSE_ALARMS.ln() && takes_its_place(&it.1));
     let (ln_p, terms) = found.min_by(|a, b| a.0.total_cmp(&b.0))?;
     let found = Explanation::new(symptom, terms[0].clone(), Strength::Cause, Some(ln_p));
     Some(standing::dated(remainder, Explanation { terms, basis: Basis::Absence, ..found }))

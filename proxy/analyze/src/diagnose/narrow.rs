@@ -43,7 +43,7 @@ pub(super) fn narrow(
         let has_time = found.terms.iter().any(|term| term.axis_number().is_none());
         let mut clear = search(&inside, is_free, !has_time && !found.is_standing);
         clear.retain(|it| {
-            !matches!(it.term, Term::Era { .. })
+            !matches!(it.term, Term::Tenure { .. })
                 && it.ln_p() <= FALSE_ALARMS.ln()
                 && it.table.odds_ratio() >= MIN_ODDS
         });

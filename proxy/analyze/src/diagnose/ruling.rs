@@ -3,14 +3,14 @@
 use std::slice::from_ref;
 
 use super::axes::{Family, Kind, TOOL};
-use super::eras;
-use super::explain::Outcome;
+use super::explain::Explanations;
 use super::explanation::FALSE_ALARMS;
 use super::history::History;
 use super::remainder::Remainder;
 use super::sample::{Evidence, Matching, Sample, Weight};
 use super::search::{Candidate, search, weights};
 use super::symptom::Symptom;
+use super::tenures;
 
 const FAMILIES: [Family; 5] =
     [Family::Build, Family::Data, Family::Tenant, Family::Client, Family::Time];
@@ -52,7 +52,7 @@ fn contrast(weights: &[Weight]) -> Option<f64> {
 }
 
 /// They are about the first cause's symptom, or else about all errors.
-pub(super) fn rule_out(history: &History, outcome: &Outcome, has_new_forms: bool) -> Rulings {
+pub(super) fn rule_out(history: &History, outcome: &Explanations, has_new_forms: bool) -> Rulings {
     let subject = outcome.causes.first().or(outcome.suspects.first());
     let symptom = subject.map_or_else(|| Symptom::any_error(history), |it| it.symptom.clone());
     let mut observations = Remainder::new(history).observe(&symptom, Matching::None);
@@ -83,7 +83,7 @@ pub(super) fn rule_out(history: &History, outcome: &Outcome, has_new_forms: bool
         let own = candidates.iter().filter(|it| it.term.family(history) == family);
         let best = own.max_by(|a, b| a.score().total_cmp(&b.score()));
         let lacks_it = match family {
-            Family::Build => eras::hides_versions(history, hits().map(|it| (it, 1))),
+            Family::Build => tenures::hides_versions(history, hits().map(|it| (it, 1))),
             Family::Data => 2 * outside_tools > hits().count(),
             _ => false,
         };

@@ -166,7 +166,7 @@ impl Tables<'_> {
 
     fn row(&self, terms: &[Term], blamed: bool) -> Wanted {
         let filter = Filter::blamed(self.history, terms);
-        let is_inferred = terms.iter().any(|it| matches!(it, Term::Era { .. }));
+        let is_inferred = terms.iter().any(|it| matches!(it, Term::Tenure { .. }));
         let named = terms
             .iter()
             .enumerate()

@@ -31,7 +31,7 @@ pub(super) enum Term {
     Window(Range<u32>),
     Cycle(Cycle),
     /// The stretch in which a version may have been answering, for rows that name none.
-    Era {
+    Tenure {
         version: u32,
         places: Range<u32>,
     },
@@ -45,7 +45,7 @@ impl Term {
     pub(super) fn axis_number(&self) -> Option<usize> {
         match self {
             Self::Values { axis, .. } => Some(*axis),
-            Self::Era { .. } => Some(VERSION),
+            Self::Tenure { .. } => Some(VERSION),
             Self::Window(_) | Self::Cycle(_) => None,
         }
     }
@@ -57,7 +57,7 @@ impl Term {
     pub(super) fn values(&self) -> &[u32] {
         match self {
             Self::Values { values, .. } => values,
-            Self::Era { version, .. } => std::slice::from_ref(version),
+            Self::Tenure { version, .. } => std::slice::from_ref(version),
             Self::Window(_) | Self::Cycle(_) => &[],
         }
     }
@@ -99,7 +99,7 @@ impl Filter {
                 let members = values.iter().flat_map(|&it| &axis.values[it as usize].members);
                 filter.only(axis.facet, members.copied())
             }
-            Term::Window(places) | Term::Era { places, .. } => filter.during(places),
+            Term::Window(places) | Term::Tenure { places, .. } => filter.during(places),
             Term::Cycle(cycle) => Self { cycle: Some(*cycle), ..filter },
         })
     }
@@ -109,7 +109,7 @@ impl Filter {
         let others =
             |own: u32| (0..).zip(&history.axes[VERSION].values).filter(move |it| it.0 != own);
         terms.iter().fold(Self::new(history, terms), |filter, term| match term {
-            Term::Era { version, .. } => others(*version)
+            Term::Tenure { version, .. } => others(*version)
                 .fold(filter, |filter, it| filter.without(Facet::Source, &it.1.members)),
             _ => filter,
         })

@@ -1,4 +1,4 @@
-//! Every sentence of a diagnosis. Nothing here decides what is true.
+//! The sentences of a diagnosis, apart from its findings. Nothing here decides what is true.
 
 pub(super) mod account;
 pub(super) mod advice;

@@ -42,9 +42,9 @@ struct Calls {
 }
 
 /// Argument names, each with its type if that is on record.
-pub type Signature = Vec<(Text, Option<Text>)>;
+pub type ArgumentTypes = Vec<(Text, Option<Text>)>;
 
-pub fn signature(record: &Record) -> Signature {
+pub fn argument_types(record: &Record) -> ArgumentTypes {
     match &record.arg_types {
         Some(typed) => typed
             .iter()
@@ -58,7 +58,7 @@ pub fn signature(record: &Record) -> Signature {
 /// One server's recorded calls, summed by what they sent.
 #[derive(Default)]
 pub struct Traffic {
-    calls: HashMap<(&'static str, Text), BTreeMap<Signature, Calls>>,
+    calls: HashMap<(&'static str, Text), BTreeMap<ArgumentTypes, Calls>>,
     /// Derived without a run id, and so no sessions to count.
     groupings: HashSet<Text>,
 }
@@ -77,7 +77,7 @@ impl Traffic {
         };
         let kind = if record.method.as_deref() == Some("prompts/get") { "prompt" } else { "tool" };
         let calls =
-            self.calls.entry((kind, name)).or_default().entry(signature(record)).or_default();
+            self.calls.entry((kind, name)).or_default().entry(argument_types(record)).or_default();
         calls.count += 1;
         calls.sessions.extend(record.session_id.clone());
     }
@@ -93,8 +93,10 @@ impl Traffic {
         }
         let all =
             || self.calls.get(&(change.kind, change.name.as_str().into())).into_iter().flatten();
-        let hit = || all().filter(|(signature, _)| change.reach.covers(signature) != Some(false));
-        let sum = |groups: &mut dyn Iterator<Item = (&Signature, &Calls)>| {
+        let hit = || {
+            all().filter(|(argument_types, _)| change.reach.covers(argument_types) != Some(false))
+        };
+        let sum = |groups: &mut dyn Iterator<Item = (&ArgumentTypes, &Calls)>| {
             let groups: Vec<_> = groups.map(|(_, calls)| calls).collect();
             let sessions: HashSet<_> = groups
                 .iter()
@@ -104,16 +106,16 @@ impl Traffic {
             (groups.iter().map(|it| it.count).sum(), sessions.len() as u64)
         };
         let ((calls, sessions), (total_calls, total_sessions)) = (sum(&mut hit()), sum(&mut all()));
-        let exact = hit().all(|(signature, _)| change.reach.covers(signature).is_some());
+        let exact = hit().all(|(argument_types, _)| change.reach.covers(argument_types).is_some());
         change.impact = Some(Impact { calls, sessions, total_calls, total_sessions, exact });
     }
 }
 
 impl Reach {
     /// `None` if names and types cannot tell.
-    pub(super) fn covers(&self, signature: &Signature) -> Option<bool> {
+    pub(super) fn covers(&self, argument_types: &ArgumentTypes) -> Option<bool> {
         let sent =
-            |name: &str| signature.iter().find(|(sent, _)| sent == name).map(|(_, kind)| kind);
+            |name: &str| argument_types.iter().find(|(sent, _)| sent == name).map(|(_, kind)| kind);
         match self {
             Self::NoCall => Some(false),
             Self::AllCalls => Some(true),
@@ -123,7 +125,7 @@ impl Reach {
                 sent(name).map_or(Some(false), |kind| Some(lost.contains(&kind.as_deref()?)))
             }
             Self::WithOthersThan(declared) => {
-                Some(signature.iter().any(|(name, _)| !declared.contains(name.as_str())))
+                Some(argument_types.iter().any(|(name, _)| !declared.contains(name.as_str())))
             }
             Self::SomeWith(name) => sent(name).is_none().then_some(false),
             Self::SomeCalls | Self::Unknown => None,

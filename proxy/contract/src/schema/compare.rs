@@ -41,7 +41,7 @@ pub(crate) enum Kind {
     /// Members that are not declared are now refused.
     Closed,
     Constraint,
-    // The rest are worth messages of, and reject nothing.
+    // The rest are worth a message, and reject nothing.
     Added,
     /// The member was declared, and is now merely let through.
     Dropped,
@@ -106,7 +106,7 @@ pub(crate) fn compare(
 ) -> Vec<Finding> {
     // With a budget of its own, a value that is hard to make costs a proof, and not the finding.
     let for_samples = Budget::new(budget.0.get());
-    let comparison = Comparison {
+    let comparison = Comparer {
         budget,
         sampler: Sampler::new(arena, &for_samples),
         seen: RefCell::default(),
@@ -129,7 +129,7 @@ pub(crate) fn compare(
 
 type Pair = [Vec<NodeId>; 2];
 
-struct Comparison<'a> {
+struct Comparer<'a> {
     budget: &'a Budget,
     sampler: Sampler<'a>,
     /// A pair that is still being compared has no findings, which ends a recursive schema.
@@ -137,7 +137,7 @@ struct Comparison<'a> {
     depth: std::cell::Cell<usize>,
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> Comparer<'a> {
     fn validator<'v>(&self, formats: Formats) -> Validator<'v>
     where
         'a: 'v,

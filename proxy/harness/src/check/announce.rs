@@ -22,6 +22,7 @@ pub struct Announcer {
 impl Announcer {
     /// `server` is any text that stands for it.
     pub fn new(webhook: Webhook, url: &str, server: &str, threshold: Option<Severity>) -> Self {
+        // The `Some` is part of the keys that released versions have stored.
         Self { webhook, audience: derived_name(&format!("{server} {:?}", Some(url))), threshold }
     }
 
@@ -34,7 +35,7 @@ impl Announcer {
     ) -> Result<(), String> {
         let Self { webhook, audience, threshold } = self;
         let due: Vec<_> =
-            comparison.changes.iter().filter(|change| change.reaches(*threshold)).collect();
+            comparison.changes.iter().filter(|change| change.fails_at(*threshold)).collect();
         let key = |change: &Change| format!("{audience} {}", change.id);
         let now = mcpblame_store::now().micros();
         history.postings.retain(|id, posting| {

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::campaign::{Campaign, Scenario, Subject};
 use super::relay::{CallHistory, FaultInjector, Outcome, Reason, Relay, Rules, Taps};
-use super::target::Target;
+use super::target::DrillTarget;
 use crate::Program;
 use crate::child::{Child, ChildEvent};
 use crate::client::{self, Era, Options, is_legacy};
@@ -27,7 +27,7 @@ use crate::server::ensure_tool;
 const STDERR_LINES: usize = 12;
 
 pub(super) struct Runner {
-    pub(super) target: Target,
+    pub(super) target: DrillTarget,
     /// The built-in client's.
     options: Options,
     recording: Arc<dyn DrillRecording>,
@@ -53,7 +53,7 @@ impl Runner {
     /// Asks the server for its tools, and calls none.
     pub(super) async fn prepare(
         campaign: &Campaign,
-        target: Target,
+        target: DrillTarget,
         recording: Arc<dyn DrillRecording>,
         interrupted: CancellationToken,
     ) -> anyhow::Result<Self> {

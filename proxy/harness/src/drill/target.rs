@@ -17,7 +17,7 @@ use crate::server::Server;
 /// A variable's value that is shorter is taken for a setting.
 const MIN_MASKED_BYTES: usize = 8;
 
-pub struct Target {
+pub struct DrillTarget {
     pub server: Server,
     pub name: String,
     /// Its URL or command, without secrets.
@@ -30,7 +30,7 @@ pub struct Target {
     pub identity: String,
 }
 
-impl Target {
+impl DrillTarget {
     /// `words` are its URL, or its command.
     pub fn from_flags(server: Server, name: Option<String>, words: &[String]) -> Self {
         let name = name.unwrap_or_else(|| match &server.target {

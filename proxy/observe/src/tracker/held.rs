@@ -58,7 +58,7 @@ impl CallTracker {
         self.release(|it| it.until <= now, |_| {});
     }
 
-    pub(super) fn release_session(&mut self, session: SessionId) {
+    pub(super) fn release_held_calls(&mut self, session: SessionId) {
         self.release(|it| it.session == session, |_| {});
     }
 

@@ -100,7 +100,7 @@ impl CallTracker {
         for call in self.pending.in_session(id) {
             self.end_call(call, ending);
         }
-        self.release_session(id);
+        self.release_held_calls(id);
         self.announce(id);
         let Some(mut session) = self.sessions.remove(id).filter(|it| !it.is_ghost) else { return };
         // An idle session ended when it fell silent, not when we noticed.

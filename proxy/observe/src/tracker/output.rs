@@ -7,7 +7,7 @@ use std::time::Duration;
 use mcpblame_record::{Event, GapReason, Moment, NoticeKind, Record, SCHEMA_VERSION, Text, text};
 use smol_str::format_smolstr;
 
-use crate::draft::MESSAGE_BYTES;
+use crate::draft::NOTICE_BYTES;
 use crate::{Config, Identity, Masked, Sink};
 
 const NOTICES_PER_WINDOW: u64 = 20;
@@ -80,7 +80,7 @@ impl Output {
             session_id,
             http_status: status.map(i64::from),
             kind: kind.field(),
-            message: Some(text::cut(message, 4 * MESSAGE_BYTES).into()),
+            message: Some(text::cut(message, NOTICE_BYTES).into()),
             ..self.new_record(Event::Notice, now)
         };
         self.write(Masked::new(notice));

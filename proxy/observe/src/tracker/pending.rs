@@ -129,10 +129,10 @@ impl Pending {
         self.calls.get_mut(&id).map(|call| &mut **call)
     }
 
-    /// `ids_are_shared` says that one sender numbers all of the session's requests.
-    pub(super) fn insert(&mut self, mut call: Call, ids_are_shared: bool) -> CallId {
+    /// `has_one_sender` says that one sender numbers all of the session's requests.
+    pub(super) fn insert(&mut self, mut call: Call, has_one_sender: bool) -> CallId {
         let exact = call.request.id.exact;
-        let twin = ids_are_shared
+        let twin = has_one_sender
             .then(|| self.with_id(call.session, call.requester, &call.request.id))
             .and_then(|mut others| others.find(|(_, other)| other.request.id.exact == exact))
             .map(|(id, _)| id);
@@ -186,7 +186,7 @@ impl Pending {
         requester: Peer,
         id: &Id,
         carrier: &Carrier,
-        ids_are_shared: bool,
+        has_one_sender: bool,
     ) -> Option<CallId> {
         let rank = |(number, call): &(CallId, &Call)| {
             let resumes_another = call.parked.map(|it| it.last_event) != carrier.resumed_from;
@@ -195,9 +195,9 @@ impl Pending {
         let first = (session, requester, id.loose, carrier.exchange, 0);
         let own = self.candidates(first, (first.0, first.1, first.2, first.3, CallId::MAX));
         let found = own.min_by_key(rank).or_else(|| {
-            // Where ids are not shared, a call on a live POST is another client's.
+            // With several senders, a call on a live POST is another client's.
             let may_answer =
-                |call: &Call| ids_are_shared || call.is_detached || call.exchange.is_none();
+                |call: &Call| has_one_sender || call.is_detached || call.exchange.is_none();
             self.with_id(session, requester, id)
                 .filter(|(_, call)| may_answer(call))
                 .min_by_key(rank)
@@ -211,12 +211,12 @@ impl Pending {
         session: SessionId,
         requester: Peer,
         id: &Id,
-        ids_are_shared: bool,
+        has_one_sender: bool,
     ) -> Option<CallId> {
         let calls = || self.with_id(session, requester, id);
         let best =
             calls().min_by_key(|(number, call)| (call.request.id.exact != id.exact, *number));
-        best.filter(|_| ids_are_shared || calls().count() == 1).map(|(number, _)| number)
+        best.filter(|_| has_one_sender || calls().count() == 1).map(|(number, _)| number)
     }
 
     fn with_id(

@@ -72,7 +72,7 @@ impl CallTracker {
                 }));
             }
         }
-        flags.set(Flag::EmptyResult, outline.items == 0);
-        flags.set(Flag::PartialOutline, outline.is_partial || record.result_shape.is_none());
+        flags.add_if(Flag::EmptyResult, outline.items == 0);
+        flags.add_if(Flag::PartialOutline, outline.is_partial || record.result_shape.is_none());
     }
 }

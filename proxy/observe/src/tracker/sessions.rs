@@ -88,7 +88,7 @@ impl Session {
         }
         if !self.failures.is_empty() && mcpblame_record::is_work(&request.method) {
             let is_retry = request.work.fingerprint().is_some_and(|it| self.failures.contains(&it));
-            request.flags.set(Flag::IdenticalRetry, is_retry);
+            request.flags.add_if(Flag::IdenticalRetry, is_retry);
         }
     }
 

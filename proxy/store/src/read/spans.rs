@@ -111,7 +111,7 @@ impl Spans {
             path.to_str().and_then(|it| self.files.get(it)).filter(|it| Some(it.0) == stamp);
         let is_footer_wanted = stamp.is_some_and(|it| known.is_none() || it[0] > LARGE_TABLE_BYTES);
         let sealed = (is_footer_wanted && is_parquet(&path))
-            .then(|| table::sealed_times(&File::open(&path).ok()?));
+            .then(|| table::verified_times(&File::open(&path).ok()?));
         let span = |[first, last]: [Timestamp; 2]| {
             Some(Span { first: first.micros(), last: last.micros(), has_definitions: false })
         };

@@ -56,7 +56,7 @@ impl Footer {
 }
 
 /// For a table that has just been closed.
-pub(super) fn seal(mut file: &File, data_bytes: u64) -> io::Result<()> {
+pub(super) fn write_footer_sum(mut file: &File, data_bytes: u64) -> io::Result<()> {
     let footer = Footer::read(file, data_bytes)?;
     let place = footer.place_of_sum().ok_or_else(|| damaged("its footer has no checksum"))?;
     file.seek(SeekFrom::Start(data_bytes + place.start as u64))?;
@@ -72,7 +72,7 @@ fn value_of<'a>(metadata: &'a ParquetMetaData, key: &str) -> Option<&'a str> {
 }
 
 /// The first and last `ts` in each row group of calls or sessions, if a whole footer of ours vouches for them.
-pub(crate) fn sealed_times(file: &File) -> Option<Vec<[Timestamp; 2]>> {
+pub(crate) fn verified_times(file: &File) -> Option<Vec<[Timestamp; 2]>> {
     let metadata = guarded(|| Ok(ParquetMetaDataReader::new().parse_and_finish(file)?)).ok()?;
     let footer =
         Footer::read(file, value_of(&metadata, DATA_KEY)?.split(' ').next()?.parse().ok()?).ok()?;

@@ -53,12 +53,12 @@ impl Route {
     /// The reason for refusing a request with these headers.
     pub(super) fn check<'h>(
         &self,
-        client_origin: &'h [u8],
+        client_host: &'h [u8],
         hosts: impl Iterator<Item = &'h [u8]>,
         origins: impl Iterator<Item = &'h [u8]>,
     ) -> Result<(), String> {
         match self.rewrites_host || !self.options.allowed.is_empty() {
-            true => self.options.allowed.check(hosts.chain([client_origin]), origins),
+            true => self.options.allowed.check(hosts.chain([client_host]), origins),
             false => Ok(()),
         }
     }

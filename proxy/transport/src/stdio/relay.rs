@@ -19,7 +19,7 @@ const QUIET: Duration = Duration::from_millis(100);
 /// The most that a pipe holds. Any more comes from a grandchild.
 const PIPE_BYTES: u64 = 1 << 20;
 /// A grandchild that keeps writing is given this long.
-const QUIET_WINDOW: Duration = Duration::from_millis(500);
+const CHATTER_TIME: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stream {
@@ -101,7 +101,7 @@ impl Relay {
         let is_idle = is_empty && read == written;
         let is_only_chatter = is_idle || written > self.began.1 + PIPE_BYTES + CHUNK_BYTES as u64;
         (is_idle && self.moved.0.elapsed() >= QUIET)
-            || (is_only_chatter && self.began.0.elapsed() >= QUIET_WINDOW)
+            || (is_only_chatter && self.began.0.elapsed() >= CHATTER_TIME)
     }
 }
 

@@ -8,9 +8,9 @@ use foldhash::HashMap;
 use super::{Candidate, Contest};
 use crate::dataset::CompactTime;
 use crate::diagnose::cycle::{Cycle, DAY_MINUTES, MINUTE_MICROS, PERIODS};
-use crate::diagnose::eras;
 use crate::diagnose::observation::Observation;
 use crate::diagnose::sample::{Sample, Weight};
+use crate::diagnose::tenures;
 use crate::diagnose::terms::{Filter, Term};
 
 /// Time is cut into bins of as many observations each, so that neither a quiet week nor a clock
@@ -32,17 +32,18 @@ pub(super) fn in_time(sample: &Sample<'_>, share: f64, release_share: f64) -> Ve
     let timed = &sample.observations[untimed..];
     let total = timed.iter().map(Weight::from).sum();
 
-    let mut of_eras = Contest::new(total);
-    if eras::hides_versions(sample.history, sample.hits().map(|it| (it.place, 1))) {
-        let eras = eras::latest(sample.history);
-        for era in &eras {
-            let inside = sample.weight(&Filter::new(sample.history, std::slice::from_ref(era)));
-            of_eras.offer(inside, (release_share / eras.len() as f64).ln(), || era.clone());
+    let mut of_tenures = Contest::new(total);
+    if tenures::hides_versions(sample.history, sample.hits().map(|it| (it.place, 1))) {
+        let tenures = tenures::latest(sample.history);
+        for tenure in &tenures {
+            let inside = sample.weight(&Filter::new(sample.history, std::slice::from_ref(tenure)));
+            of_tenures
+                .offer(inside, (release_share / tenures.len() as f64).ln(), || tenure.clone());
         }
     }
     let window = best_window(sample, timed, total, share * (1.0 - CYCLES_PART));
     let cycle = best_cycle(sample, timed, total, share * CYCLES_PART);
-    [of_eras.best, window, cycle].into_iter().flatten().collect()
+    [of_tenures.best, window, cycle].into_iter().flatten().collect()
 }
 
 fn ln_share(share: f64, length: usize, bins: usize) -> f64 {

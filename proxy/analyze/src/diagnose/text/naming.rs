@@ -78,7 +78,7 @@ pub(super) fn literal(value: &str) -> String {
 
 pub(in crate::diagnose) fn phrase(history: &History, term: &Term) -> String {
     match term {
-        Term::Era { version, .. } => phrase(history, &Term::one(VERSION, *version)),
+        Term::Tenure { version, .. } => phrase(history, &Term::one(VERSION, *version)),
         Term::Values { axis, values } => {
             let axis = &history.axes[*axis];
             if let Kind::ArgumentValue { tool, name } = &axis.kind {
@@ -133,7 +133,7 @@ pub(in crate::diagnose) fn conditions(
     let (axis, values) = match term {
         Term::Values { axis, values } => (&history.axes[*axis], values),
         Term::Cycle(cycle) => return vec![single("time", cycle.value())],
-        Term::Era { version, .. } => {
+        Term::Tenure { version, .. } => {
             return conditions(history, &Term::one(VERSION, *version), false);
         }
         Term::Window(places) => {

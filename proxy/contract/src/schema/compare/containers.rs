@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use super::{Comparison, Finding, Kind, MAX_PROOFS, TRIES};
+use super::{Comparer, Finding, Kind, MAX_PROOFS, TRIES};
 use crate::schema::shape::Shape;
 use crate::schema::{Formats, NEVER, NodeId, Validity};
 
-impl<'a> Comparison<'a> {
+impl<'a> Comparer<'a> {
     pub(super) fn arrays(&self, shape: &Shape<'a>, rival: &Shape<'a>) -> Vec<Finding> {
         let (sampler, size) = (&self.sampler, shape.size());
         let mut findings = self.sizes(shape, rival, "item", |length| {

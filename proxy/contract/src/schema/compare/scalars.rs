@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Comparison, Finding, Kind, TRIES};
+use super::{Comparer, Finding, Kind, TRIES};
 use crate::schema::shape::Shape;
 use crate::schema::{Bound, Formats, Node, NodeId, Type, Validity, format, is_multiple, sample};
 
@@ -34,7 +34,7 @@ fn bound_in_words(shape: &Shape<'_>, inward: f64) -> String {
     }
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> Comparer<'a> {
     /// A shape with few values is judged value by value, which leaves nothing undecided.
     pub(super) fn values(
         &self,

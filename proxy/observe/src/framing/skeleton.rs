@@ -13,7 +13,7 @@ const MEMBER_BYTES: usize = 32 << 10;
 const TOTAL_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
-pub(super) struct Outline {
+pub(super) struct Skeleton {
     kept: Vec<u8>,
     depth: usize,
     /// 1 in a batch, whose array does not count as a level.
@@ -26,7 +26,7 @@ pub(super) struct Outline {
     member_start: usize,
 }
 
-impl Outline {
+impl Skeleton {
     pub(super) fn bytes(&self) -> &[u8] {
         &self.kept
     }
@@ -133,11 +133,11 @@ impl Outline {
 mod tests {
     use super::*;
 
-    fn outline_of(text: &str) -> serde_json::Value {
-        let mut outline = Outline::default();
-        outline.push(text.as_bytes());
-        assert!(outline.bytes().len() < 2 * MEMBER_BYTES);
-        serde_json::from_slice(outline.bytes()).unwrap()
+    fn skeleton_of(text: &str) -> serde_json::Value {
+        let mut skeleton = Skeleton::default();
+        skeleton.push(text.as_bytes());
+        assert!(skeleton.bytes().len() < 2 * MEMBER_BYTES);
+        serde_json::from_slice(skeleton.bytes()).unwrap()
     }
 
     #[test]
@@ -149,11 +149,11 @@ mod tests {
             r#"ab\""#.repeat(100_000),
             keys.join(","),
         );
-        let outline = outline_of(&text);
-        assert_eq!(outline["id"], 9);
-        assert_eq!(outline["result"]["isError"], true);
-        assert_eq!(outline["result"]["_meta"]["info"]["version"], "2");
-        assert_eq!(outline["result"]["content"], serde_json::json!([]));
-        assert_eq!(outline_of(&format!("[{text}]"))[0]["result"]["_meta"]["info"]["version"], "2");
+        let skeleton = skeleton_of(&text);
+        assert_eq!(skeleton["id"], 9);
+        assert_eq!(skeleton["result"]["isError"], true);
+        assert_eq!(skeleton["result"]["_meta"]["info"]["version"], "2");
+        assert_eq!(skeleton["result"]["content"], serde_json::json!([]));
+        assert_eq!(skeleton_of(&format!("[{text}]"))[0]["result"]["_meta"]["info"]["version"], "2");
     }
 }

@@ -4,7 +4,7 @@ use super::axes::VERSION;
 use super::history::History;
 use super::terms::Term;
 
-const MAX_ERAS: usize = 16;
+const MAX_TENURES: usize = 16;
 /// A version that answers one call in five may have been there for some fifteen before its first.
 const UNSEEN_TURNS: f64 = 3.0;
 
@@ -28,7 +28,7 @@ pub(super) fn latest(history: &History) -> Vec<Term> {
     let mut latest: Vec<_> =
         (0..).zip(versions).filter_map(|(at, it)| Some((it.seen.0?, at))).collect();
     latest.sort_by_key(|it| std::cmp::Reverse(*it));
-    let era = |&((first, last), version): &(_, u32)| {
+    let tenure = |&((first, last), version): &(_, u32)| {
         let own = &versions[version as usize];
         let names_another = |place: &usize| {
             let named = &history.data.sources[rows[*place].source].version;
@@ -45,7 +45,11 @@ pub(super) fn latest(history: &History) -> Vec<Term> {
         let margin =
             (UNSEEN_TURNS * seen.len() as f64 / replies * others / (replies + others)) as usize;
         let places = start.saturating_sub(margin) as u32..(end + margin).min(rows.len()) as u32;
-        Term::Era { version, places }
+        Term::Tenure { version, places }
     };
-    if latest.len() < 2 { Vec::new() } else { latest.iter().take(MAX_ERAS).map(era).collect() }
+    if latest.len() < 2 {
+        Vec::new()
+    } else {
+        latest.iter().take(MAX_TENURES).map(tenure).collect()
+    }
 }
