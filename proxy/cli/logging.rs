@@ -74,7 +74,7 @@ impl Write for Queued {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let queue = QUEUE.get_or_init(|| {
             let (queue, jobs) = mpsc::sync_channel(QUEUED_LINES);
-            let _ = std::thread::Builder::new().name("diagnostics".into()).spawn(move || {
+            let _ = std::thread::Builder::new().name("logging".into()).spawn(move || {
                 for job in jobs {
                     match job {
                         Job::Line(line) => drop(io::stderr().write_all(&line)),

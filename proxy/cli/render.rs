@@ -41,3 +41,8 @@ fn percent(rate: Option<f64>) -> String {
         Some(percent) => format!("{percent:.1}%"),
     }
 }
+
+fn server_title(server: Option<&str>, side: &str) -> String {
+    let name = server.unwrap_or("(no server named)");
+    if side == "client" { name.to_owned() } else { format!("{name} ({side} side)") }
+}

@@ -36,6 +36,7 @@ mod leads;
 mod narrow;
 mod observation;
 mod options;
+mod ranking;
 mod regression;
 mod remainder;
 mod rollout;
@@ -60,7 +61,7 @@ mod units;
 mod vetting;
 
 pub use diagnosis::*;
-pub use findings::{ContractChange, Finding, FindingRule, Gravity};
+pub use findings::{Finding, FindingRule, Gravity};
 pub use gate::{Answer, Gate, Margin, gate};
 pub use incidents::{Incident, incidents};
 pub use options::{Expected, Options};

@@ -133,7 +133,7 @@ pub(crate) fn sounds_offline(text: &str) -> bool {
     first_sign(&SIGNS, text).is_some()
 }
 
-pub fn has_word(text: &str, word: &str) -> bool {
+pub(crate) fn has_word(text: &str, word: &str) -> bool {
     let is_letter =
         |character: Option<char>| character.is_some_and(|it| it.is_alphanumeric() || it == '_');
     let stands_alone = |(at, _): (usize, &str)| {

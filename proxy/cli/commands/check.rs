@@ -77,7 +77,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
         History::open(folder.context("there is no home folder: give --history")?)
     };
     let history = keeps_history.then(open_history).transpose()?;
-    let mut checker = Checker {
+    let mut check_run = CheckRun {
         arguments,
         baseline: read_snapshot(&arguments.baseline)?,
         history,
@@ -87,7 +87,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     // A wrong flag is an error now, and not an unreachable server in every round.
     arguments.live.resolve(None)?;
     runtime()?.block_on(async {
-        let Some(every) = arguments.every else { return checker.round().await };
+        let Some(every) = arguments.every else { return check_run.round().await };
         let (mut signals, mut ticks) = (Signals::new()?, tokio::time::interval(every));
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         let mut status = Status::Clean;
@@ -97,7 +97,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
                 () = signals.next() => return Ok(Status::Clean),
                 _ = ticks.tick() => {}
             }
-            status = checker.round().await.unwrap_or_else(|error| {
+            status = check_run.round().await.unwrap_or_else(|error| {
                 output::warn(&format!("{}: could not check: {error:#}", mcpblame_store::now()));
                 Status::CouldNotRun
             });
@@ -141,7 +141,7 @@ fn warn_if_unsaved(saved: anyhow::Result<()>) {
     saved.unwrap_or_else(|error| output::warn(&format!("the history: {error:#}")));
 }
 
-struct Checker<'a> {
+struct CheckRun<'a> {
     arguments: &'a Arguments,
     baseline: (Snapshot, String),
     history: Option<History>,
@@ -150,7 +150,7 @@ struct Checker<'a> {
     last_shown: Option<Vec<String>>,
 }
 
-impl Checker<'_> {
+impl CheckRun<'_> {
     async fn round(&mut self) -> anyhow::Result<Status> {
         let arguments = self.arguments;
         if self.last_shown.is_some() && arguments.baseline.is_file() {

@@ -77,8 +77,7 @@ pub(crate) fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
         show_local_time();
     }
     let selection = arguments.filters.selection()?;
-    let length = i64::try_from(arguments.baseline.as_micros()).unwrap_or(i64::MAX);
-    let baseline = selection.since.map(|since| since.plus_micros(-length));
+    let baseline = selection.since.map(|since| since.minus(arguments.baseline));
     let logs = arguments.sources.open(&Selection { since: baseline, ..selection.clone() })?;
     let diagnoses = Diagnoses::read(&logs, selection, baseline, arguments.expect.clone());
     warn_of_unread(&diagnoses.unread);

@@ -27,8 +27,7 @@ pub(crate) fn rules() -> String {
 }
 
 fn title(server: &Diagnosis) -> String {
-    let name = server.server.as_deref().unwrap_or("(no server named)");
-    if server.side == "client" { name.to_owned() } else { format!("{name} ({} side)", server.side) }
+    super::server_title(server.server.as_deref(), &server.side)
 }
 
 fn share(failed: u64, total: u64) -> String {

@@ -30,15 +30,10 @@ pub(crate) fn text(report: &Report, by: &[Dimension], context_rows: usize) -> St
 }
 
 fn block(server: &ServerReport, by: &[Dimension]) -> String {
-    let name = printable(server.server.as_deref().unwrap_or("(no server named)"));
-    let side = if server.side == "client" {
-        String::new()
-    } else {
-        format!(" ({} side)", printable(&server.side))
-    };
+    let title = printable(&super::server_title(server.server.as_deref(), &server.side));
     let notes: String =
         notes(server, by).into_iter().flatten().map(|note| format!("  {note}\n")).collect();
-    format!("{name}{side}: {}\n{}{notes}", headline(&server.counts), rows(&server.rows, by))
+    format!("{title}: {}\n{}{notes}", headline(&server.counts), rows(&server.rows, by))
 }
 
 fn headline(counts: &Counts) -> String {

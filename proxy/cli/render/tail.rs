@@ -86,7 +86,6 @@ fn cells(record: &Record) -> [String; 4] {
     let or_dash = |field: Option<&Text>| field.map_or("-", Text::as_str).to_owned();
     let (subject, outcome) = match record.event() {
         Some(Event::Session) => ("(server)".into(), "exited".into()),
-        Some(Event::Notice) => ("(notice)".into(), or_dash(record.kind.as_ref())),
         Some(Event::Drift) => ("(tool list)".into(), or_dash(record.severity.as_ref())),
         Some(Event::Pending) => {
             (or_dash(record.tool.as_ref().or(record.method.as_ref())), "pending".into())

@@ -40,7 +40,7 @@ pub(crate) fn instant(text: &str) -> Parsed<Timestamp> {
     let ago = || {
         let has_unit = text.trim().ends_with(char::is_alphabetic);
         let duration = duration(text.trim().trim_end_matches("ago")).ok().filter(|_| has_unit)?;
-        Some(mcpblame_store::now().plus_micros(-(duration.as_micros() as i64)))
+        Some(mcpblame_store::now().minus(duration))
     };
     let expected = "expected a date or time (2026-03-02, 2026-03-02T12:00Z; UTC unless it has an offset), \
                     a time back from now (90m, 7d), `today` or `yesterday`";

@@ -12,7 +12,7 @@ mod values;
 
 pub use checker::{CallToCheck, Checked, Checker};
 pub use comparison::{Comparison, Sample};
-pub use schema::{example, input_problem, rejects};
-pub use snapshot::{Identity, LISTS, Snapshot};
+pub use schema::{array_without_items, example, input_problem, rejects};
+pub use snapshot::{FIRST_MODERN_REVISION, Identity, Snapshot};
 pub use tool_list::{Contract, canonical_tool, hash_of, plain_numbers, tool_name};
 pub use values::{UNLISTED, declared_value};

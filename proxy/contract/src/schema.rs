@@ -262,6 +262,18 @@ pub fn rejects(schema: &Value, value: &Value) -> bool {
     !Validator::new(&arena, &budget, Formats::Enforced).violations(&[root], value).is_empty()
 }
 
+/// The path to an array that does not say what it holds. VS Code refuses every chat for one.
+pub fn array_without_items(schema: &Value) -> Option<String> {
+    if schema["type"] == "array" && schema.get("items").is_none() {
+        return Some(String::new());
+    }
+    let properties = schema["properties"].as_object().into_iter().flatten();
+    let mut parts = properties.map(|(name, it)| (&**name, it)).chain([("*", &schema["items"])]);
+    parts.find_map(|(name, part)| {
+        Some(format!("/{name}{}", array_without_items(Some(part).filter(|it| it.is_object())?)?))
+    })
+}
+
 pub fn input_problem(tool: &Value) -> Option<String> {
     let schema = &tool["inputSchema"];
     if !schema.is_object() {

@@ -6,8 +6,9 @@ use serde_json::{Map, Value};
 
 use crate::{hash_of, tool_name};
 
+pub const FIRST_MODERN_REVISION: &str = "2026-07-28";
 /// Each list, and the member that names its items.
-pub const LISTS: [(&str, &str); 4] = [
+const LISTS: [(&str, &str); 4] = [
     ("tools", "name"),
     ("prompts", "name"),
     ("resources", "uri"),

@@ -9,10 +9,12 @@ mod protocol;
 use std::time::Duration;
 
 use hyper::HeaderMap;
+use mcpblame_contract::FIRST_MODERN_REVISION;
 use mcpblame_transport::http::Upstream;
 use serde_json::Value;
 
 use crate::Program;
+pub(crate) use http::{CLOSE_TIMEOUT, SESSION};
 pub use protocol::Session;
 
 #[derive(Clone, Debug)]
@@ -32,7 +34,7 @@ pub enum Era {
 }
 
 pub fn is_legacy(protocol_version: Option<&str>) -> bool {
-    protocol_version.is_some_and(|it| it < "2026-07-28")
+    protocol_version.is_some_and(|it| it < FIRST_MODERN_REVISION)
 }
 
 #[derive(Clone, Debug)]

@@ -18,7 +18,7 @@ pub use baseline::Baseline;
 use canary::{Canary, CanaryKind};
 pub use compare::Difference;
 pub use plan::Plan;
-use reply::{Answer, Reply};
+use reply::Reply;
 pub use run::{ProbeResult, Report, run};
 
 /// One `[[call]]` of a plan.

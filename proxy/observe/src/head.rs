@@ -150,7 +150,7 @@ impl<'a> Head<'a> {
             let (name, value) = (String::from_utf8_lossy(name), String::from_utf8_lossy(value));
             let is_hidden = is_sensitive_name(&name) || name.starts_with("mcp-param");
             let value = if is_hidden || !keep_values || !known.is_searchable() {
-                "<secret>".to_owned()
+                mask::SECRET.to_owned()
             } else if name.split(['-', '_']).any(|word| BUILD_WORDS.contains(&word)) {
                 mask::build_name(&value, known)
             } else if name.ends_with("location") {

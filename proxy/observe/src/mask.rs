@@ -18,10 +18,9 @@ use mcpblame_record::json::{Json, Kind};
 use mcpblame_record::{Text, text};
 
 pub use command::secrets_of_command;
-pub(crate) use names::MIN_SECRET_BYTES;
-pub use names::is_sensitive_name;
+pub use names::{MIN_SECRET_BYTES, is_sensitive_name};
 
-const SECRET: &str = "<secret>";
+pub const SECRET: &str = "<secret>";
 /// Text is masked with this much of what surrounds it, so that a cut cannot hide half a secret.
 const MARGIN_BYTES: usize = 2048;
 

@@ -4,11 +4,12 @@
 
 mod attribution;
 mod contracts;
+mod deadlines;
 mod expected_errors;
 mod finish;
 mod held;
 mod history;
-mod maintenance;
+mod lifecycle;
 mod output;
 mod overdue;
 mod pending;
@@ -21,7 +22,7 @@ use std::sync::Arc;
 use lru::LruCache;
 use mcpblame_record::json::Json;
 use mcpblame_record::{
-    ErrorClass, Event, Flag, Moment, NoticeKind, Record, SessionKind, Text, text,
+    ErrorClass, Event, Flag, GapReason, Moment, NoticeKind, Record, SessionKind, Text, text,
 };
 
 use crate::digest::cache;
@@ -338,5 +339,15 @@ impl CallTracker {
                 format!("a line of {} bytes that is not JSON-RPC", line.size)
             }
         });
+    }
+
+    /// Runs `step`. If it panics, whatever it lost is counted, and the observer carries on.
+    pub(crate) fn catch_panic(&mut self, step: impl FnOnce(&mut Self)) {
+        if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| step(self))).is_err() {
+            let waiting = (self.pending.len() + self.held.len()) as u64;
+            let lost = self.unrecorded.saturating_sub(waiting);
+            self.unrecorded -= lost;
+            self.out.lose(GapReason::ObserverPanic, lost, u64::from(lost == 0));
+        }
     }
 }

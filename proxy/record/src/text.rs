@@ -6,7 +6,7 @@ use std::borrow::Cow;
 pub type Text = smol_str::SmolStr;
 
 /// Peers choose names, ids and versions, so each is cut to this many bytes.
-pub const NAME_BYTES: usize = 200;
+const NAME_BYTES: usize = 200;
 
 #[inline]
 pub fn name(text: &str) -> Text {

@@ -26,6 +26,10 @@ impl Timestamp {
         Self::from_micros(self.0.saturating_add(micros))
     }
 
+    pub fn minus(self, length: Duration) -> Self {
+        self.plus_micros(-i64::try_from(length.as_micros()).unwrap_or(i64::MAX))
+    }
+
     /// Reads RFC 3339 or a date. A time without an offset is UTC.
     #[inline]
     pub fn parse(text: &str) -> Option<Self> {

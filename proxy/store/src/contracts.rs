@@ -11,7 +11,7 @@ use mcpblame_record::{Record, Text, parse_json};
 use serde::{Deserialize, Serialize};
 
 use crate::folder::{self, Folder};
-use crate::table::NewFile;
+use crate::new_file::NewFile;
 
 const KEPT_CONTRACTS: usize = 20;
 const MAX_CALLERS: usize = 2048;

@@ -14,8 +14,9 @@ use mcpblame_record::{Event, GapReason, Record};
 use crate::folder::{self, Folder, LEFTOVER};
 use crate::gap::{Lost, gap};
 use crate::lock;
+use crate::new_file::NewFile;
 use crate::read::jsonl::{self, Line};
-use crate::table::{NewFile, TableWriter};
+use crate::table::TableWriter;
 
 /// Each open table holds buffers, and a file may span years.
 const MAX_OPEN_TABLES: usize = 24;

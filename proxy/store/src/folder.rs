@@ -30,10 +30,8 @@ impl Folder {
 
     /// The log folder that `file` is part of. New files there take its permissions.
     pub(crate) fn holding(file: &Path) -> Self {
-        let name =
-            |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let parent = file.parent().unwrap_or(file);
-        let levels = match name(parent).as_str() {
+        let levels = match file_name(parent) {
             JOURNAL | LEFTOVER => 1,
             partition if partition.starts_with("date=") => 2,
             _ => 0,

@@ -28,6 +28,7 @@ mod keyed;
 mod liveness;
 mod lock;
 mod merge;
+mod new_file;
 mod progress;
 mod read;
 pub mod remote;

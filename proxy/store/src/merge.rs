@@ -8,8 +8,9 @@ use std::time::SystemTime;
 use mcpblame_record::Event;
 
 use crate::folder::{self, Folder, JOURNAL, file_name};
+use crate::new_file::NewFile;
 use crate::seen::SeenIds;
-use crate::table::{self, NewFile, TableWriter};
+use crate::table::{self, TableWriter};
 
 /// Names the new file, then its sources. If we are killed, the next merge finishes the job.
 const INTENT: &str = "merge.intent";

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use mcpblame_record::Timestamp;
 
@@ -99,8 +99,7 @@ pub(crate) fn pruned_until(folder: &Path) -> Option<Timestamp> {
 }
 
 fn mark_pruned(folder: &Folder, modified: SystemTime) -> io::Result<()> {
-    let micros = modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
-    let time = Timestamp::from_micros(micros as i64);
+    let time = crate::timestamp(modified);
     let time = pruned_until(&folder.path).map_or(time, |earlier| earlier.max(time));
     let mut file = folder.options().open(folder.path.join(PRUNED))?;
     file.set_len(0)?;

@@ -5,10 +5,9 @@ mod columns;
 mod keys;
 mod rows;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::path::PathBuf;
 
 use flate2::CrcWriter;
 use mcpblame_record::{Event, Record};
@@ -16,8 +15,8 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::WriterProperties;
 
-use crate::folder::{self, Folder, JOURNAL};
-use crate::lock;
+use crate::folder::Folder;
+use crate::new_file::NewFile;
 
 pub(crate) use checksum::verified_times;
 pub(crate) use keys::KeyedTable;
@@ -28,63 +27,6 @@ const BATCH_ROWS: usize = 256;
 const GROUP_ROWS: usize = 64 << 10;
 const GROUP_BYTES: usize = 16 << 20;
 const PAGE_BYTES: usize = 64 << 10;
-
-/// A file in the making. Without its footer it is unreadable, so it appears by rename.
-pub(crate) struct NewFile {
-    file: File,
-    temporary: PathBuf,
-    target: PathBuf,
-}
-
-impl NewFile {
-    pub(crate) fn create(folder: &Folder, target: PathBuf) -> io::Result<Self> {
-        let place = folder.make(JOURNAL)?;
-        loop {
-            let temporary = place.join(format!("{}.tmp", folder::random_hex(8)));
-            // The lock keeps `sweep` away, unless that came first.
-            if let Some(file) = lock::claim(&temporary, &folder.options())? {
-                return Ok(Self { file, temporary, target });
-            }
-        }
-    }
-
-    pub(crate) fn file(&self) -> &File {
-        &self.file
-    }
-
-    /// `modified` is its source's, so that retention knows the age of what it holds.
-    pub(crate) fn publish(self, folder: &Folder, modified: SystemTime) -> io::Result<()> {
-        self.file.set_modified(modified)?;
-        self.file.sync_data()?;
-        let place = folder.make(self.target.parent().unwrap_or(Path::new("")))?;
-        fs::rename(&self.temporary, folder.path.join(&self.target))?;
-        // The source is deleted next, and a power cut must not undo only the rename.
-        let _ = File::open(place).and_then(|place| place.sync_all());
-        Ok(())
-    }
-
-    /// For a file that replaces no source, and so need not outlast a power cut.
-    pub(crate) fn publish_unsynced(self, folder: &Folder) -> io::Result<()> {
-        fs::rename(&self.temporary, folder.path.join(&self.target))
-    }
-
-    /// Removes what killed processes left half made.
-    pub(crate) fn sweep(folder: &Folder) {
-        for path in folder::entries(&folder.path.join(JOURNAL)) {
-            if folder::file_name(&path).ends_with(".tmp")
-                && let Ok(Some(_held)) = lock::claim_existing(&path)
-            {
-                let _ = fs::remove_file(path);
-            }
-        }
-    }
-}
-
-impl Drop for NewFile {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.temporary);
-    }
-}
 
 pub(crate) struct TableWriter {
     event: Event,

@@ -109,6 +109,15 @@ pub(crate) struct Ending {
 }
 
 impl Ending {
+    pub(crate) fn got_no_reply(&self) -> bool {
+        matches!(self.outcome, Some(Outcome::Unanswered | Outcome::Cancelled))
+    }
+
+    /// `None` for a result that is empty, or whose outline is partial.
+    pub(crate) fn whole_shape(&self) -> Option<&Text> {
+        self.shape.as_ref().filter(|_| !self.has(Flag::PartialOutline) && !self.is_empty())
+    }
+
     pub(crate) fn from_record(record: &Record) -> Self {
         Self {
             outcome: record.outcome.as_deref().and_then(Outcome::parse),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mcpblame_record::{Side, Text};
 
-use super::text::words::ranked;
+use super::ranking::ranked;
 use crate::dataset::{Dataset, Source, Span};
 
 /// The places of the first axes.

@@ -3,11 +3,11 @@
 use super::Context;
 use super::count::{Counter, Selector};
 use super::diagnosis::{Cause, Condition, SymptomKind};
+use super::ranking::most_common;
 use super::story::Story;
 use super::symptom::Test;
 use super::terms::{Comparison, Filter, Term};
 use super::text::naming;
-use super::text::words::most_common;
 
 /// Of one explanation that names many values, such as tenants. Its label counts them all.
 const MAX_VALUES: usize = 30;

@@ -8,11 +8,11 @@ use mcpblame_record::{ErrorClass, Text};
 
 use super::axes::{CONTRACT, VERSION};
 use super::batches::Batch;
+use super::diagnosis::ContractChange;
 use super::explanation::Explanation;
-use super::findings::ContractChange;
 use super::history::History;
+use super::ranking::most_common;
 use super::terms::{Filter, Term};
-use super::text::words::most_common;
 use crate::dataset::{Listed, Source, Span};
 
 /// Comparing two lists can take a second.

@@ -8,8 +8,8 @@ use super::batches::Batch;
 use super::diagnosis::DependencyChange;
 use super::explanation::Explanation;
 use super::history::History;
+use super::ranking::most_common;
 use super::terms::Filter;
-use super::text::words::most_common;
 use crate::dataset::{Installed, Source};
 use crate::wording::has_word;
 

@@ -1,10 +1,10 @@
 //! The result, as plain data. Its JSON is part of the product's interface.
 
+use mcpblame_contract::diff::Change;
 use mcpblame_record::{Text, Timestamp};
 use serde::{Serialize, Serializer};
 
 use super::Finding;
-use super::findings::ContractChange;
 
 #[derive(Serialize)]
 pub struct Diagnosis {
@@ -329,4 +329,15 @@ pub struct Series {
     pub blamed: bool,
     /// For each step from the start.
     pub steps: Vec<Counts>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct ContractChange {
+    #[serde(flatten)]
+    pub change: Change,
+    pub previous_hash: Text,
+    pub contract_hash: Text,
+    pub first_seen: Option<String>,
+    /// Those that this change accounts for.
+    pub failed_calls: u64,
 }

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use mcpblame_contract::shape::{Kind, parent_of};
-use mcpblame_record::{Flag, Text};
+use mcpblame_record::Text;
 
 use super::batches::Summary;
 use super::history::History;
@@ -132,11 +132,8 @@ fn hits_if_parted(shown: &[(bool, &Uses)]) -> Option<u64> {
 pub(super) fn suspects(history: &History) -> Vec<Suspect> {
     let (data, mut tools) = (&history.data, BTreeMap::<u32, BTreeMap<&Text, Uses>>::new());
     let shape_of = |place| {
-        let ending = &data.endings[history.row(place).ending];
-        let is_whole = history.sign(place) == Sign::Good
-            && !ending.has(Flag::PartialOutline)
-            && !ending.is_empty();
-        ending.shape.as_ref().filter(|it| is_whole && data.shapes.contains_key(*it))
+        let shape = data.endings[history.row(place).ending].whole_shape();
+        shape.filter(|it| history.sign(place) == Sign::Good && data.shapes.contains_key(*it))
     };
     let mut calls = HashMap::<_, u64>::default();
     for (place, ()) in history.judged(|it| shape_of(it).map(drop)) {

@@ -10,14 +10,15 @@ mod wire;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use mcpblame_contract::diff::Change;
 use mcpblame_record::{NoticeKind, Text};
 use serde::Serialize;
 
 use super::Context;
 use super::batches::Batch;
+use super::diagnosis::ContractChange;
 use super::history::History;
-use super::text::words::{quoted, ranked};
+use super::ranking::ranked;
+use super::text::words::quoted;
 use crate::dataset::{Notice, Row};
 
 pub use rules::{FindingRule, Gravity};
@@ -176,15 +177,4 @@ pub(super) fn find(context: &Context<'_>, changes: &[ContractChange]) -> Vec<Fin
         };
     }
     findings
-}
-
-#[derive(Clone, Serialize)]
-pub struct ContractChange {
-    #[serde(flatten)]
-    pub change: Change,
-    pub previous_hash: Text,
-    pub contract_hash: Text,
-    pub first_seen: Option<String>,
-    /// Those that this change accounts for.
-    pub failed_calls: u64,
 }

@@ -8,8 +8,8 @@ use super::axes::Kind;
 use super::diagnosis::FormChange;
 use super::fields::TEXT;
 use super::history::History;
+use super::ranking::ranked;
 use super::text::naming::name;
-use super::text::words::ranked;
 
 /// A tool that reads files has the forms of those files. One that has a form of its own keeps to it.
 const OWN_FORM_SHARE: f64 = 0.8;

@@ -19,7 +19,7 @@ use super::stats::Table;
 use super::symptom::{self, Symptom, Test};
 use super::terms::Term;
 use super::text::gate as text;
-use super::typical::{self, SIZE_FACTOR, SLOW_FACTOR, median};
+use super::typical::{self, median};
 use super::{Options, vetting};
 use crate::dataset::{Dataset, Row, Span};
 use sequential::{
@@ -307,7 +307,7 @@ impl Trial {
                 rows.filter(|it| history.sign(it.0) == Sign::Good).map(|it| history.row(it.0));
             median(rows.map(|it| if is_slow { it.duration_ms } else { it.response_bytes }))
         });
-        own.max(others) >= own.min(others) * if is_slow { SLOW_FACTOR } else { SIZE_FACTOR }
+        typical::are_far_apart([own, others], is_slow)
     }
 
     /// Calls that failed in another way count among those without the symptom.

@@ -10,13 +10,13 @@ use super::diagnosis::{Basis, SymptomKind};
 use super::explanation::{Explanation, FALSE_ALARMS, Strength, ties};
 use super::history::History;
 use super::observation::Observation;
+use super::ranking::ranked;
 use super::remainder::Remainder;
 use super::sample::{Evidence, Matching, Sample};
 use super::search::{Candidate, search};
 use super::stats::Table;
 use super::symptom::{Symptom, Test};
 use super::terms::{Filter, Term};
-use super::text::words::ranked;
 
 /// One normal day in twenty, at most, gets a lead.
 const LEAD: f64 = 0.05;

@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
-use mcpblame_contract::{input_problem, tool_name};
+use mcpblame_contract::{array_without_items, input_problem, tool_name};
 use mcpblame_record::{EndReason, Flag, Outcome, Text};
-use serde_json::Value;
 
 use super::typical::median;
 use crate::dataset::{Dataset, Request, Role, Row, Source};
@@ -65,7 +64,7 @@ fn progress_of_sessions(data: &Dataset) -> Vec<Progress> {
     for row in &data.rows {
         let (progress, request) = (&mut all[row.session as usize], &data.requests[row.request]);
         let ending = &data.endings[row.ending];
-        let gave_up = matches!(ending.outcome, Some(Outcome::Unanswered | Outcome::Cancelled))
+        let gave_up = ending.got_no_reply()
             && !ending.has(Flag::Negotiation)
             && !ending.has(Flag::Shutdown)
             && row.duration_ms >= min_wait_ms;
@@ -82,18 +81,6 @@ fn progress_of_sessions(data: &Dataset) -> Vec<Progress> {
         }
     }
     all
-}
-
-/// The path to an array that does not say what it holds. VS Code refuses every chat for one.
-pub(super) fn array_without_items(schema: &Value) -> Option<String> {
-    if schema["type"] == "array" && schema.get("items").is_none() {
-        return Some(String::new());
-    }
-    let properties = schema["properties"].as_object().into_iter().flatten();
-    let mut parts = properties.map(|(name, it)| (&**name, it)).chain([("*", &schema["items"])]);
-    parts.find_map(|(name, part)| {
-        Some(format!("/{name}{}", array_without_items(Some(part).filter(|it| it.is_object())?)?))
-    })
 }
 
 fn refusal(data: &Dataset, hash: &Text, is_vs_code: bool) -> Option<String> {

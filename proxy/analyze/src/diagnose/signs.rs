@@ -165,7 +165,7 @@ fn has_bad_shape(ending: &Ending) -> bool {
 /// The client gave up, however soon, on a call that should long have had its reply.
 fn is_hang(data: &Dataset, row: &Row, typical: Typical) -> bool {
     let (ending, request) = (&data.endings[row.ending], &data.requests[row.request]);
-    matches!(ending.outcome, Some(Outcome::Unanswered | Outcome::Cancelled))
+    ending.got_no_reply()
         && request.is_work
         && !request.is_from_server
         && match ending.failed {

@@ -8,6 +8,7 @@ use super::axes::{Family, Kind};
 use super::explanation::{Explanation, FALSE_ALARMS, Strength, ties};
 use super::history::History;
 use super::narrow::narrow;
+use super::ranking::ranked;
 use super::remainder::Remainder;
 use super::sample::{Evidence, Matching, Sample};
 use super::search::{Candidate, search};
@@ -15,7 +16,6 @@ use super::signs::Sign;
 use super::stats::Table;
 use super::symptom::Symptom;
 use super::terms::Term;
-use super::text::words::ranked;
 use super::timing::Timing;
 use super::tools;
 

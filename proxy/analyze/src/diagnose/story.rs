@@ -11,16 +11,15 @@ use super::batches::Batch;
 use super::contracts::{Contracts, Pair};
 use super::count::{Counter, Selector, unit_of};
 use super::dependencies::{self, Moved};
-use super::diagnosis::{Rate, SymptomKind, Unit, Verdict};
+use super::diagnosis::{ContractChange, Rate, SymptomKind, Unit, Verdict};
 use super::explanation::Explanation;
-use super::findings::ContractChange;
 use super::history::History;
+use super::ranking::most_common;
 use super::remainder::Remainder;
 use super::rollout::Rollout;
 use super::signs::{Sign, Signature};
 use super::symptom::Test;
 use super::terms::{Comparison, Term};
-use super::text::words::most_common;
 use crate::wording::sounds_offline;
 
 /// Old replicas may go on answering for this long after the first new one.

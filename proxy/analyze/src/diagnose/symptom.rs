@@ -121,8 +121,7 @@ impl Symptom {
             (Test::Fields(suspect), _) => {
                 let ending = (is_good && history.tools.of_row(row) == suspect.tool)
                     .then(|| &history.data.endings[row.ending])?;
-                let is_whole = !ending.has(Flag::PartialOutline) && !ending.is_empty();
-                return suspect.shapes.get(ending.shape.as_ref().filter(|_| is_whole)?).copied();
+                return suspect.shapes.get(ending.whole_shape()?).copied();
             }
             (Test::Slow, _) => {
                 let typical = measured(row.duration_ms, !row.is_session())?;

@@ -12,7 +12,7 @@ use crate::dataset::{Dataset, Row};
 const FIRST_CALLS: (usize, usize) = (5, 50);
 
 /// Load alone doubles a latency.
-pub(super) const SLOW_FACTOR: f32 = 3.0;
+const SLOW_FACTOR: f32 = 3.0;
 /// Less is not felt in an agent's turn. A start varies by more, with the caches of its launcher.
 const MIN_DELAY_MS: f32 = 100.0;
 const MIN_START_DELAY_MS: f32 = 2000.0;
@@ -20,7 +20,7 @@ const MIN_START_DELAY_MS: f32 = 2000.0;
 const HANG_FACTOR: f32 = 5.0;
 const MIN_HANG_MS: f32 = 1000.0;
 /// A release that adds `structuredContent` says everything twice, and does no harm.
-pub(super) const SIZE_FACTOR: f32 = 4.0;
+const SIZE_FACTOR: f32 = 4.0;
 /// About twice a reply's envelope.
 const MIN_SIZE_CHANGE: f32 = 200.0;
 
@@ -67,6 +67,11 @@ impl Typical {
 
 fn is_far_above(large: f32, small: f32) -> bool {
     large >= SIZE_FACTOR * small && large >= small + MIN_SIZE_CHANGE
+}
+
+/// Whether two medians lie as far apart as a single call must from the usual.
+pub(super) fn are_far_apart([a, b]: [f32; 2], is_duration: bool) -> bool {
+    a.max(b) >= a.min(b) * if is_duration { SLOW_FACTOR } else { SIZE_FACTOR }
 }
 
 pub(super) fn median(values: impl Iterator<Item = f32>) -> f32 {

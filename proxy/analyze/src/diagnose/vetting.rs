@@ -13,7 +13,7 @@ use super::stats::Table;
 use super::symptom::{Symptom, Test};
 use super::terms::{Comparison, Filter, Term};
 use super::timing::Timing;
-use super::typical::{SIZE_FACTOR, SLOW_FACTOR, median};
+use super::typical::{are_far_apart, median};
 use super::{fields, standing, tools};
 
 /// An error with less than this of its usual rate may have been given new words.
@@ -49,10 +49,7 @@ pub(super) fn vet(remainder: &Remainder<'_>, proposal: Proposal) -> Option<Expla
     }
     if found.symptom.is_measure() {
         let medians = medians(remainder, &found);
-        let factor =
-            if found.symptom.kind == SymptomKind::Slow { SLOW_FACTOR } else { SIZE_FACTOR };
-        let has_moved =
-            |[inside, outside]: [f32; 2]| inside.max(outside) >= factor * inside.min(outside);
+        let has_moved = |sides| are_far_apart(sides, found.symptom.kind == SymptomKind::Slow);
         let tables = remainder.tables(&found.symptom, &found.terms);
         found
             .tools

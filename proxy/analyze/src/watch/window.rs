@@ -34,7 +34,7 @@ struct Row {
 
 #[derive(Default)]
 pub struct Window {
-    length_micros: i64,
+    length: Duration,
     rows: Vec<Row>,
     /// As JSON, by key.
     groups: HashMap<u64, Box<[u8]>>,
@@ -57,10 +57,7 @@ fn key_of(value: impl std::hash::Hash) -> u64 {
 
 impl Window {
     pub fn new(length: Duration) -> Self {
-        Self {
-            length_micros: i64::try_from(length.as_micros()).unwrap_or(i64::MAX),
-            ..Self::default()
-        }
+        Self { length, ..Self::default() }
     }
 
     /// A record from a clock that is far ahead of `now` would push all others out, and is left out.
@@ -173,14 +170,14 @@ impl Window {
             MAX_ROWS * 3 / 4
         };
         let stretch = |end: Timestamp, most: usize| {
-            let [first, after] = [end.plus_micros(-self.length_micros), end.plus_micros(1)]
+            let [first, after] = [end.minus(self.length), end.plus_micros(1)]
                 .map(|at| self.rows.partition_point(|it| it.time < at));
             first.max(after.saturating_sub(most))..after
         };
         let pinned = self.pinned.map_or(0..0, |end| stretch(end, most / 2));
         let recent = stretch(newest, most - pinned.len());
         let start = self.rows[recent.start.min(self.rows.len() - 1)].time;
-        let start = if recent.start > 0 { start } else { newest.plus_micros(-self.length_micros) };
+        let start = if recent.start > 0 { start } else { newest.minus(self.length) };
         self.start = self.start.max(Some(start));
 
         // A session is filed under its start, and is needed for as long as a call of it is.

@@ -31,9 +31,7 @@ impl Reader {
         let watcher = &*self.watcher;
         let open_since = watcher.state.lock().alerts.open_since();
         watcher.window.lock().pin(open_since);
-        let length = i64::try_from(self.window.as_micros()).unwrap_or(i64::MAX);
-        let since =
-            open_since.unwrap_or_else(now).plus_micros(-length.saturating_add(SESSION_MICROS));
+        let since = open_since.unwrap_or_else(now).minus(self.window).plus_micros(-SESSION_MICROS);
         let mut take = |record: Record| {
             if self.selection.matches(&record) && !record.is_injected() {
                 watcher.window.lock().add(record, now());

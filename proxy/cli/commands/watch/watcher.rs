@@ -28,8 +28,7 @@ pub(super) struct Watcher {
 impl Watcher {
     /// The sentence that says so, if the last call is too long ago to speak for the present.
     fn staleness(&self, last_call: Option<Timestamp>) -> Option<String> {
-        let limit =
-            now().plus_micros(-i64::try_from(self.stale_after.as_micros()).unwrap_or(i64::MAX));
+        let limit = now().minus(self.stale_after);
         let since = last_call.map(|it| format!(" since {}", diagnose::moment(it, false)));
         (last_call < Some(limit))
             .then(|| format!("No call has arrived{}.", since.unwrap_or_default()))

@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{Change, Reach, Rule, Subject};
-use crate::Snapshot;
+use crate::{FIRST_MODERN_REVISION, Snapshot};
 
 /// These hold capabilities, and are none themselves.
 const GROUPS: [&str; 2] = ["experimental", "extensions"];
-const FIRST_MODERN_REVISION: &str = "2026-07-28";
 
 pub(super) fn changes(old: &Snapshot, new: &Snapshot) -> Vec<Change> {
     let name = new.identity_name().or(old.identity_name()).unwrap_or_default();

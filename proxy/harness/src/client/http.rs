@@ -15,9 +15,9 @@ use super::error::RequestError;
 use super::messages;
 use crate::child::MESSAGE_BYTES;
 
-const SESSION: &str = "mcp-session-id";
+pub(crate) const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+pub(crate) const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 /// Before a stream is resumed, unless its server has named a time.
 const DEFAULT_RETRY: Duration = Duration::from_secs(1);
 

@@ -148,12 +148,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::probe::{Answer, Call};
+    use crate::client::Answer;
+    use crate::probe::Call;
 
     fn rules(call: &Call, old: Value, new: Value) -> Vec<String> {
         let reply = |body: Value| {
             let result = json!({"content": [{"type": "text", "text": body.to_string()}]});
-            Reply::new(call, None, Answer::Result(result), str::to_owned)
+            Reply::new(call, None, Ok(Answer::Result(result)), str::to_owned)
         };
         let found = compare(&reply(old), &reply(new));
         let named = |difference: &Difference| {

@@ -4,6 +4,7 @@ use mcpblame_analyze::diagnose::FindingRule;
 use mcpblame_analyze::wording;
 use mcpblame_contract::shape::is_id;
 use mcpblame_observe::looks_failed;
+use mcpblame_observe::mask::SECRET;
 use mcpblame_record::Outcome;
 use mcpblame_record::json::Json;
 use serde::{Deserialize, Serialize};
@@ -11,22 +12,13 @@ use serde_json::Value;
 
 use super::shape::{self, Shape};
 use super::{Call, Canary};
+use crate::client::Answer;
 
 /// The protocol's own members, which differ between its revisions.
 const ENVELOPE: [&str; 5] = ["_meta", "cacheScope", "isError", "resultType", "ttlMs"];
 /// Invalid request, method not found, invalid params, headers that differ from the body.
 const CALLERS_FAULT: [i64; 4] = [-32600, -32601, -32602, -32020];
 pub(super) const ACCEPTED: &str = "canary-accepted";
-
-pub(super) enum Answer {
-    Result(Value),
-    Error {
-        code: i64,
-        message: String,
-    },
-    /// With the cause.
-    Missing(String),
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Reply {
@@ -41,25 +33,25 @@ pub(super) struct Reply {
 }
 
 impl Reply {
-    /// `mask` takes the secrets out of an error's text.
+    /// `answer` is an error if none came. `mask` takes the secrets out of an error's text.
     pub(super) fn new(
         call: &Call,
         canary: Option<Canary>,
-        answer: Answer,
+        answer: Result<Answer, String>,
         mask: impl Fn(&str) -> String,
     ) -> Self {
         let (outcome, error_code, text, mut result) = match answer {
-            Answer::Missing(cause) => (Outcome::Unanswered, None, Some(cause), Value::Null),
-            Answer::Error { code, message } => {
+            Err(cause) => (Outcome::Unanswered, None, Some(cause), Value::Null),
+            Ok(Answer::Error { code, message }) => {
                 (Outcome::ProtocolError, Some(code), Some(message), Value::Null)
             }
-            Answer::Result(it) if it["isError"] == true => {
+            Ok(Answer::Result(it)) if it["isError"] == true => {
                 (Outcome::ToolError, None, Some(text_of(&it)), Value::Null)
             }
-            Answer::Result(it) if is_unfinished(&it) => {
+            Ok(Answer::Result(it)) if is_unfinished(&it) => {
                 (Outcome::Continued, None, None, Value::Null)
             }
-            Answer::Result(it) => (Outcome::Ok, None, None, it),
+            Ok(Answer::Result(it)) => (Outcome::Ok, None, None, it),
         };
         let mut faults: Vec<_> = match &text {
             Some(text) if outcome != Outcome::Unanswered => {
@@ -116,8 +108,7 @@ impl Reply {
         let text = self.error_text.as_deref().unwrap_or_default();
         let words = text.split(|c: char| c.is_whitespace() || "\"'`,;=()[]{}".contains(c));
         let varies = |word: &&str| {
-            word.len() > 3
-                && (is_id(word.trim_end_matches(['.', ':'])) || word.contains("<secret>"))
+            word.len() > 3 && (is_id(word.trim_end_matches(['.', ':'])) || word.contains(SECRET))
         };
         words.filter(|it| !it.is_empty() && !varies(it)).collect()
     }

@@ -9,9 +9,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::compare::{Difference, compare};
-use super::{Answer, Baseline, Call, Canary, Plan, Reply};
+use super::{Baseline, Call, Canary, Plan, Reply};
 use crate::BaselineFile;
-use crate::client::{self, Session};
+use crate::client::{Answer, Session};
 use crate::server::{Server, ensure_tool};
 
 #[derive(Serialize)]
@@ -148,16 +148,11 @@ async fn answer(
     tool: Option<&Value>,
     arguments: Value,
     server: &Server,
-) -> Answer {
-    let Some(tool) = tool else {
-        return Answer::Missing("the server no longer lists this tool".into());
-    };
-    match session.call(tool, arguments).await {
-        Ok(client::Answer::Result(mut result)) => {
-            server.hide_secrets_in(&mut result);
-            Answer::Result(result)
-        }
-        Ok(client::Answer::Error { code, message }) => Answer::Error { code, message },
-        Err(cause) => Answer::Missing(cause),
+) -> Result<Answer, String> {
+    let tool = tool.ok_or("the server no longer lists this tool")?;
+    let mut answer = session.call(tool, arguments).await?;
+    if let Answer::Result(result) = &mut answer {
+        server.hide_secrets_in(result);
     }
+    Ok(answer)
 }

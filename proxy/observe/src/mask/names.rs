@@ -1,7 +1,7 @@
 //! Which names hold secrets: of headers, flags, variables and JSON keys alike.
 
 /// A shorter value would match ordinary words.
-pub(crate) const MIN_SECRET_BYTES: usize = 4;
+pub const MIN_SECRET_BYTES: usize = 4;
 
 const ENDINGS: &[&str] = &[
     "accesskey",

@@ -116,8 +116,7 @@ impl CallTracker {
         };
         let Some(hash) = &record.contract_hash else { return };
 
-        let is_tool_call = call.request.method == "tools/call" || flags.has(Flag::TaskResult);
-        let Some(tool) = record.tool.as_ref().filter(|_| is_tool_call) else { return };
+        let Some(tool) = record.tool.as_ref().filter(|_| call.is_tool_call(*flags)) else { return };
         let work = &call.request.work;
         let is_whole =
             work.raw.is_some() && !flags.has(Flag::Oversize) && !flags.has(Flag::Truncated);

@@ -125,8 +125,8 @@ impl CallTracker {
         let ending = if is_hang_up && client_left { &Ending::ClientLeft } else { ending };
 
         let waited = ended.since(request.started);
-        let can_time_out = is_clients && !request.is_subscription() && !request.is_probe();
-        let timed_out = (can_time_out && waited >= self.config.timeout_after).then_some(waited);
+        let timed_out =
+            (call.can_time_out() && waited >= self.config.timeout_after).then_some(waited);
         let mut call_outcome = CallOutcome::from_ending(ending, call.http_status, timed_out);
         call_outcome.flags.merge(request.flags);
 

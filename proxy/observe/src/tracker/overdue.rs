@@ -6,7 +6,6 @@ use mcpblame_record::{Event, Record};
 
 use super::{CallId, CallTracker};
 use crate::Masked;
-use crate::message::Peer;
 use crate::outcome::{CallOutcome, Ending};
 
 const PENDING_AFTER: Duration = Duration::from_secs(10);
@@ -20,10 +19,7 @@ impl CallTracker {
 
     pub(super) fn write_pending(&mut self, id: CallId) {
         self.last_overdue = id;
-        let is_owed = |it: &&super::Call| {
-            it.requester == Peer::Client && !it.request.is_subscription() && !it.request.is_probe()
-        };
-        let Some(call) = self.pending.get(id).filter(is_owed) else { return };
+        let Some(call) = self.pending.get(id).filter(|it| it.can_time_out()) else { return };
         let (session, base) =
             (call.session, self.out.new_record(Event::Call, call.request.started));
         let waiting = CallOutcome::from_ending(&Ending::Cancelled, None, None);

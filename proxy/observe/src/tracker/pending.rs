@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcpblame_record::{Flag, Moment, Text};
+use mcpblame_record::{Flag, Flags, Moment, Text};
 
 use super::{Caller, SessionId};
 use crate::head::Head;
@@ -37,6 +37,18 @@ pub(crate) struct Call {
 }
 
 impl Call {
+    /// A client waits for its reply. A subscription has none, and an era probe may get none.
+    pub(super) fn can_time_out(&self) -> bool {
+        self.requester == Peer::Client
+            && !self.request.is_subscription()
+            && !self.request.is_probe()
+    }
+
+    /// `flags` are those of its outcome. A task's result ends the call that began the task.
+    pub(super) fn is_tool_call(&self, flags: Flags) -> bool {
+        self.request.method == "tools/call" || flags.has(Flag::TaskResult)
+    }
+
     pub(crate) fn new(
         session: SessionId,
         requester: Peer,

@@ -36,8 +36,7 @@ impl CallTracker {
         flags: &mut Flags,
         record: &mut Record,
     ) {
-        let is_tools = call.request.method == "tools/call" || flags.has(Flag::TaskResult);
-        if !is_tools
+        if !call.is_tool_call(*flags)
             || reply.outcome != Outcome::Ok
             || reply.content.or(reply.structured_content).is_none()
         {

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use hyper::Uri;
 use hyper::header::HeaderValue;
 use hyper::http::uri::{Authority, PathAndQuery, Scheme};
+use mcpblame_observe::mask::MIN_SECRET_BYTES;
 
 /// None of them repeats the URL, which may hold a key.
 #[derive(Debug, thiserror::Error)]
@@ -91,7 +92,11 @@ impl Upstream {
                 && value.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
         };
         let segments = self.target.path().split('/').filter(is_no_word);
-        values.filter(|value| value.len() >= 4).chain(segments).map(String::from).collect()
+        values
+            .filter(|value| value.len() >= MIN_SECRET_BYTES)
+            .chain(segments)
+            .map(String::from)
+            .collect()
     }
 
     pub fn is_tls(&self) -> bool {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcpblame_contract::diff::{Rule, Severity};
-use mcpblame_contract::{Snapshot, input_problem, tool_name};
+use mcpblame_contract::{Snapshot, array_without_items, input_problem, tool_name};
 use mcpblame_record::display::pluralize;
 use mcpblame_record::{ErrorClass, Flag, Text};
 use serde_json::Value;
@@ -13,8 +13,8 @@ use super::{ContractChange, Finding, FindingRule, Place, by_place, errors_of, to
 use crate::diagnose::Context;
 use crate::diagnose::batches::Batch;
 use crate::diagnose::history::History;
-use crate::diagnose::sessions::array_without_items;
-use crate::diagnose::text::words::{listed, most_common, part_of, quoted, ranked};
+use crate::diagnose::ranking::{most_common, ranked};
+use crate::diagnose::text::words::{listed, part_of, quoted};
 use crate::wording;
 
 /// The latest ones. A server may show each tenant a list of its own.

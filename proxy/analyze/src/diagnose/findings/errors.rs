@@ -10,7 +10,8 @@ use crate::dataset::Role;
 use crate::diagnose::Context;
 use crate::diagnose::batches::Batch;
 use crate::diagnose::history::History;
-use crate::diagnose::text::words::{listed, part_of, quoted, ranked};
+use crate::diagnose::ranking::ranked;
+use crate::diagnose::text::words::{listed, part_of, quoted};
 use crate::wording;
 
 /// Of each tool and version: the most frequent.

@@ -10,8 +10,9 @@ use crate::dataset::{Lifecycle, Role, Row, Session, Span};
 use crate::diagnose::Context;
 use crate::diagnose::batches::Batch;
 use crate::diagnose::history::History;
+use crate::diagnose::ranking::ranked;
 use crate::diagnose::stats::Table;
-use crate::diagnose::text::words::{listed, part_of, quoted, ranked};
+use crate::diagnose::text::words::{listed, part_of, quoted};
 use crate::wording::telling_line;
 
 const MISSING_CLIENT_CAPABILITY: i64 = -32021;

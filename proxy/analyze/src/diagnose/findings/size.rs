@@ -8,7 +8,8 @@ use crate::dataset::Row;
 use crate::diagnose::Context;
 use crate::diagnose::fields::{TEXT, split_path};
 use crate::diagnose::history::History;
-use crate::diagnose::text::words::{listed, ranked};
+use crate::diagnose::ranking::ranked;
+use crate::diagnose::text::words::listed;
 
 /// Claude Code refuses or cuts a result past this.
 const CAP_TOKENS: u64 = 25_000;

@@ -8,7 +8,8 @@ use super::{Finding, FindingRule, Troubled, by_place, errors_of, notices, quotes
 use crate::dataset::{CompactTime, Role, Row, Span};
 use crate::diagnose::batches::Batch;
 use crate::diagnose::history::History;
-use crate::diagnose::text::words::{part_of, ranked};
+use crate::diagnose::ranking::ranked;
+use crate::diagnose::text::words::part_of;
 
 const LOOP_REFUSALS: usize = 3;
 /// A refusal this long after the last is a new attempt, and no loop.
@@ -201,7 +202,7 @@ fn transport(history: &History) -> Option<Finding> {
 /// A client that gives up early makes no failure. It is still telling if most calls end that way.
 fn hangs(history: &History) -> Vec<Finding> {
     let gave_up = |it: &Batch<'_>| {
-        matches!(it.ending.outcome, Some(Outcome::Cancelled | Outcome::Unanswered))
+        it.ending.got_no_reply()
             && (!it.ending.failed || it.ending.class == Some(ErrorClass::Timeout))
             && !it.ending.has(Flag::Shutdown)
             && !it.ending.is_pending()

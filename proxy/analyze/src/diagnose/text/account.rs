@@ -1,22 +1,22 @@
 //! Tells what happened: what each cause does, its error, and how a changed contract meets the calls.
 
 use mcpblame_contract::diff::Severity;
+use mcpblame_record::VersionSource;
 use mcpblame_record::display::pluralize;
-use mcpblame_record::{Outcome, VersionSource};
 
 use super::naming::{label, literal, phrase};
 use super::summary::when;
-use super::words::{capitalised, listed, most_common, part_of, quoted, ranked};
+use super::words::{capitalised, listed, part_of, quoted};
 use super::{effects, packages};
 use crate::diagnose::Context;
 use crate::diagnose::assessment::Assessment;
 use crate::diagnose::axes::{Axis, BUILD, Family, Kind, VERSION};
 use crate::diagnose::batches::Batch;
 use crate::diagnose::contracts::accounts_for;
-use crate::diagnose::diagnosis::{Basis, FormChange, SymptomKind, Verdict};
+use crate::diagnose::diagnosis::{Basis, ContractChange, FormChange, SymptomKind, Verdict};
 use crate::diagnose::explanation::{Explanation, Strength};
-use crate::diagnose::findings::ContractChange;
 use crate::diagnose::history::History;
+use crate::diagnose::ranking::{most_common, ranked};
 use crate::diagnose::remainder::Remainder;
 use crate::diagnose::sample::Evidence;
 use crate::diagnose::signs::NO_TEXT;
@@ -142,7 +142,7 @@ fn failed_start(history: &History, start: &Batch<'_>) -> Option<String> {
         .stalls
         .get(&start.row.session)
         .map_or(start.ending, |&it| &history.data.endings[it]);
-    let gave_up = matches!(ending.outcome, Some(Outcome::Unanswered | Outcome::Cancelled));
+    let gave_up = ending.got_no_reply();
     Some(match (refusal, life.and_then(|it| it.exit_code), stderr) {
         (Some(refusal), ..) => format!("Clients refuse its tool list, in which {refusal}."),
         (None, Some(code), Some(line)) => format!("It exits with code {code}, and says {line}"),

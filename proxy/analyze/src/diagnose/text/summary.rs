@@ -4,7 +4,7 @@ use mcpblame_record::{Text, Timestamp};
 
 use super::naming::{label, name, phrase};
 use super::packages;
-use super::words::{capitalised, listed, moment, most_common, quoted, stretch};
+use super::words::{capitalised, listed, moment, quoted, stretch};
 use crate::dataset::Role;
 use crate::diagnose::Context;
 use crate::diagnose::assessment::Assessment;
@@ -13,6 +13,7 @@ use crate::diagnose::batches::Batch;
 use crate::diagnose::diagnosis::{Cause, State, SymptomKind, Verdict};
 use crate::diagnose::findings::Finding;
 use crate::diagnose::history::History;
+use crate::diagnose::ranking::most_common;
 use crate::diagnose::story::Story;
 use crate::diagnose::terms::Term;
 use crate::diagnose::timing::Timing;

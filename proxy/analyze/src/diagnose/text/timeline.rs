@@ -5,8 +5,7 @@ use crate::dataset::Span;
 use crate::diagnose::Context;
 use crate::diagnose::axes::CONTRACT;
 use crate::diagnose::batches::Batch;
-use crate::diagnose::diagnosis::{Milestone, SymptomKind};
-use crate::diagnose::findings::ContractChange;
+use crate::diagnose::diagnosis::{ContractChange, Milestone, SymptomKind};
 
 pub(in crate::diagnose) fn timeline(
     context: &Context<'_>,

@@ -1,7 +1,5 @@
 //! The small pieces that sentences are made of.
 
-use std::collections::BTreeMap;
-
 use mcpblame_record::Timestamp;
 use mcpblame_record::display::pluralize;
 
@@ -61,21 +59,4 @@ pub fn quoted_within(text: &str, characters: usize) -> String {
 pub(in crate::diagnose) fn capitalised(sentence: &str) -> String {
     let mut characters = sentence.chars();
     characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
-}
-
-/// The most frequent first, and equals in their own order.
-pub(in crate::diagnose) fn ranked<T: Ord>(
-    items: impl IntoIterator<Item = (T, u64)>,
-) -> Vec<(T, u64)> {
-    let mut sums = BTreeMap::new();
-    items.into_iter().for_each(|(item, count)| *sums.entry(item).or_insert(0) += count);
-    let mut sums: Vec<_> = sums.into_iter().collect();
-    sums.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
-    sums
-}
-
-pub(in crate::diagnose) fn most_common<T: Ord>(
-    items: impl IntoIterator<Item = (T, u64)>,
-) -> Option<(T, u64)> {
-    ranked(items).into_iter().next()
 }

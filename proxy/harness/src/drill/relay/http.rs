@@ -5,7 +5,6 @@ mod response;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
@@ -26,12 +25,11 @@ use tokio::net::TcpListener;
 use super::RelayState;
 use super::injector::{Action, Decision, RequestKind, Scope};
 use crate::child::MESSAGE_BYTES;
+use crate::client::{CLOSE_TIMEOUT, SESSION};
 use response::{ChannelBody, ResponseWriter};
 
 /// After the token. Some clients take the transport from the end of the URL.
 pub(super) const PATH: &str = "/mcp";
-const SESSION: &str = "mcp-session-id";
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) struct HttpRelay {
     state: Arc<RelayState>,
