@@ -264,6 +264,22 @@ fn a_dependency_that_moved_under_the_same_release_is_named_with_the_command_that
 }
 
 #[test]
+fn a_new_version_of_an_install_with_no_build_is_not_called_the_same_release() {
+    let day = |day, version: &str, is_broken: bool| {
+        let install =
+            json!({"build": null, "server_version": version, "dependencies_hash": version});
+        let packages =
+            json!({"server": "notes", "ecosystem": "pypi", "packages": [format!("mcp@{version}")]});
+        let call = |n| over(install.clone(), if is_broken { broken_edits(n) } else { json!({}) });
+        event("mcp_dependencies", over(packages, install.clone())) + &session(day, OLD, call)
+    };
+    let good: String = (0..3).map(|it| day(it, "1.0.0", false)).collect();
+    let text = told(&Logs::with("log.jsonl", good + &day(3, "2.0.0", true)));
+    assert_has(&text, &["edit_note fails 6 of 6 calls", "when 2.0.0 replaced 1.0.0"]);
+    assert!(!text.contains("same release"), "{text}");
+}
+
+#[test]
 fn a_bad_release_that_comes_back_after_a_rollback_is_blamed_from_its_return() {
     let days = [(NEW, true), (OLD, false), (OLD, false), (NEW, true)].into_iter().enumerate();
     let rows = days.map(|(day, (build, is_broken))| {
