@@ -38,7 +38,7 @@ mod drill {
     mod web;
 }
 mod fleet {
-    pub(crate) mod admin;
+    mod admin;
     pub(crate) mod bucket;
     mod canary;
     #[cfg(unix)]
@@ -65,6 +65,7 @@ mod laptop {
     mod builds;
     #[cfg(unix)]
     mod dependencies;
+    mod home;
     mod importing;
     mod more_clients;
     mod pinning;
@@ -95,6 +96,7 @@ mod store {
     mod scanning;
     mod sharing;
 }
+mod commands;
 mod docs;
 mod limits;
 mod privacy;

@@ -121,9 +121,8 @@ fn a_period_selects_calls_and_the_sessions_that_own_them() {
 #[test]
 fn probes_and_groupings_are_in_no_denominator() {
     let session = |id, changes: Value| {
-        let mut row = json!({"event": "mcp_session", "server": "crm", "session_id": id, "server_version": "4.1.6", "outcome": "ok"});
-        row.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-        row
+        let row = json!({"event": "mcp_session", "server": "crm", "session_id": id, "server_version": "4.1.6", "outcome": "ok"});
+        over(row, changes)
     };
     let sessions = [
         session("s", json!({"session_kind": "derived"})),

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::fleet::admin::{ADMIN, get};
 use crate::support::*;
 
 const SEEDS: std::ops::Range<u64> = 0..12;

@@ -122,3 +122,27 @@ fn a_wrong_variable_is_named() {
     assert_eq!(ran.code(), 2);
     assert_has(&ran.stderr, &["MCPBLAME_CAPTURE", "none, errors, all"]);
 }
+
+#[test]
+#[cfg(unix)]
+fn the_default_folder_depends_on_the_home_and_never_on_the_working_directory() {
+    let logs = Logs::new();
+    let wrapper = || {
+        let mut command = mcpblame();
+        command.current_dir("/").args(["--", "cat"]);
+        command
+    };
+    let homeless = run(&mut wrapper(), "x\n");
+    assert_eq!(
+        (homeless.code(), homeless.text().as_str(), homeless.stderr.lines().count()),
+        (0, "x\n", 1)
+    );
+    assert_has(&homeless.stderr, &["warning", "--log-dir"]);
+
+    assert_eq!(run(wrapper().env(HOME, &logs.path), "").stderr, "");
+    assert_eq!(logs.sessions("server"), ["cat"]);
+    assert_has(
+        &run(mcpblame().env(HOME, &logs.path).arg("report"), "").text(),
+        &["cat: 0 of 1 session"],
+    );
+}

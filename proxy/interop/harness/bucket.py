@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from harness.pods import get, loopback_address
+from harness.loopback import get, loopback_address
 from harness.processes import Background, run, wait_for
 
 KEYS = {"accessKey": "tester", "secretKey": "not-a-real-secret"}

@@ -5,7 +5,7 @@ import signal
 import socket
 from pathlib import Path
 
-from harness.pods import loopback_address
+from harness.loopback import loopback_address
 from harness.processes import Background, wait_for
 
 SETTINGS = """daemon off; pid {folder}/nginx.pid; {user}

@@ -3,14 +3,13 @@
 import copy
 import functools
 import re
-import secrets
 import shutil
 import tempfile
-import urllib.request
 from pathlib import Path
 
 import yaml
 
+from harness.loopback import get, loopback_address
 from harness.processes import REPO, Background, run, wait_for
 from harness.proxy import binary
 
@@ -39,19 +38,6 @@ def manifest(kind: str, name: str) -> dict:
 
 def template_of(workload: dict) -> dict:
     return workload["spec"].get("jobTemplate", workload)["spec"]["template"]
-
-
-def loopback_address() -> str:
-    """One of sixteen million, so that every pod can have the manifests' own ports."""
-    return "127." + ".".join(str(1 + secrets.randbelow(254)) for _ in range(3))
-
-
-def get(url: str, **headers: str) -> bytes | None:
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    try:
-        return opener.open(urllib.request.Request(url, headers=headers), timeout=30).read()
-    except OSError:
-        return None
 
 
 def expand(text: str, variables: dict[str, str]) -> str:

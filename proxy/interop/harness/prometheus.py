@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from urllib.parse import urlencode
 
-from harness.pods import get, loopback_address
+from harness.loopback import get, loopback_address
 from harness.processes import REPO, Background, wait_for
 
 RULES = REPO / "config/prometheus/alerts.yaml"

@@ -76,3 +76,10 @@ class ServerPool(ExitStack):
             self._origins[command] = self.enter_context(listening(*command))
         path = "/sse" if transport == "sse" else "/mcp"
         return {"transport": transport, "url": self._origins[command] + path}
+
+
+def target_flags(target: dict) -> list:
+    """How a command of mcpblame is told of this server."""
+    if "url" in target:
+        return ["--url", target["url"]]
+    return ["--", target["command"], *target["args"]]

@@ -13,8 +13,9 @@ from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+from harness.loopback import get
 from harness.nginx import Nginx
-from harness.pods import Pod, get, manifest
+from harness.pods import Pod, manifest
 from harness.processes import REPO, run, wait_for
 from harness.prometheus import RULES, Prometheus
 from harness.proxy import binary
@@ -22,8 +23,8 @@ from harness.rollout import call_crm
 from harness.servers import node_server
 
 EVERYDAY_ERRORS = 0.13
-# A pod's name, release, build, and the label that Flagger gives it.
 EVER_FIRED = 'last_over_time(ALERTS{alertstate="firing"}[1h])'
+# A pod's name, release, build, and the label that Flagger gives it.
 PODS = [
     ("stable-0", "crm-4.1.6", "6d4f9c7b8", "crm-primary"),
     ("stable-1", "crm-4.1.6", "6d4f9c7b8", "crm-primary"),

@@ -12,16 +12,11 @@ from harness.proxy import binary, proxied
 from harness.queries import CLEAN, COULD_NOT_RUN, EXAMPLES, FINDINGS, compact, query_views
 from harness.records import Records, assert_fields
 from harness.releases import release
-from harness.servers import COMMANDS, IDENTITY, stdio_target
-
-
-def naming(target: dict) -> list:
-    is_stdio = target["transport"] == "stdio"
-    return ["--", target["command"], *target["args"]] if is_stdio else ["--url", target["url"]]
+from harness.servers import COMMANDS, IDENTITY, stdio_target, target_flags
 
 
 def snapshot(target: dict, file: Path, *flags) -> dict:
-    run(binary(), "snapshot", "-o", file, *flags, *naming(target))
+    run(binary(), "snapshot", "-o", file, *flags, *target_flags(target))
     return json.loads(file.read_text())
 
 
@@ -73,7 +68,7 @@ def test_a_snapshot_has_what_a_client_sees_and_the_proxy_records(
         assert_fields(misspelt, contract_hash=compared["old"]["contract_hash"])
         assert "arguments/message:required" in misspelt["violations"]
         assert misspelt["flags"] == ["undeclared_argument"]
-    run(binary(), "check", tmp_path / "old.json", "--fail-on", "info", *naming(target))
+    run(binary(), "check", tmp_path / "old.json", "--fail-on", "info", *target_flags(target))
 
 
 def test_the_same_tools_on_another_sdk_break_nothing(servers, tmp_path):
@@ -156,7 +151,7 @@ def test_the_ci_recipe_tells_clean_from_broken_from_unreachable(tmp_path):
     env = {"PATH": f"{tmp_path}:{environment()['PATH']}"}
 
     def recipe(target: dict, status: int) -> None:
-        command = (EXAMPLES / "ci/check-contract.sh", "files.json", *naming(target))
+        command = (EXAMPLES / "ci/check-contract.sh", "files.json", *target_flags(target))
         run(*command, status=[status], env=env, cwd=tmp_path)
 
     old, new = (release(f"filesystem {name}", tmp_path) for name in ("2025.8.21", "2025.11.25"))

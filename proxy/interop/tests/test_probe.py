@@ -8,15 +8,12 @@ import pytest
 from harness.processes import run
 from harness.proxy import binary
 from harness.releases import release
-from harness.servers import node_server
+from harness.servers import node_server, target_flags
 
 
 def probe(folder, target: dict, *flags, status=0) -> str:
-    server = (
-        ["--url", target["url"]] if "url" in target else ["--", target["command"], *target["args"]]
-    )
     files = (folder / "plan.toml", "--baseline", folder / "base.json")
-    return run(binary(), "probe", *files, *flags, *server, status=[status]).stdout
+    return run(binary(), "probe", *files, *flags, *target_flags(target), status=[status]).stdout
 
 
 def plan(folder, tool: str, **arguments) -> None:
@@ -61,10 +58,7 @@ def test_twenty_runs_with_fresh_ids_and_times_raise_no_alarm(tmp_path, era):
 @pytest.mark.parametrize(("server", "transport"), [("py", "http"), ("py", "sse"), ("ts2", "stdio")])
 def test_a_plan_from_the_tool_list_can_be_run(tmp_path, servers, server, transport):
     target = servers.target(server, transport)
-    where = (
-        ["--url", target["url"]] if "url" in target else ["--", target["command"], *target["args"]]
-    )
-    run(binary(), "probe", tmp_path / "all.toml", "--init", *where)
+    run(binary(), "probe", tmp_path / "all.toml", "--init", *target_flags(target))
     (echo,) = (it for it in (tmp_path / "all.toml").read_text().split("\n\n") if '"echo"' in it)
     (tmp_path / "plan.toml").write_text(echo.replace("\n#", "\n"))
     assert "pass  echo: ok" in probe(tmp_path, target, "--approve")

@@ -14,7 +14,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from harness.clients import call, connection, run_client
-from harness.pods import get
+from harness.loopback import get
 from harness.processes import REPO, run, wait_for
 from harness.proxy import HttpProxy, binary
 from harness.records import Records

@@ -13,11 +13,6 @@ pub(super) fn at(seconds: usize) -> String {
         .to_string()
 }
 
-pub(super) fn over(mut base: Value, changes: Value) -> Value {
-    base.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-    base
-}
-
 /// Sessions of one call each, ten seconds apart.
 pub(super) fn sessions(count: usize, describe: impl Fn(usize) -> Value) -> String {
     let row =

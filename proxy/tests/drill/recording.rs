@@ -40,17 +40,9 @@ fn a_drills_records_are_flagged_and_no_reader_counts_them_unasked() {
 }
 
 #[test]
-fn the_bridge_is_offered_nowhere() {
-    for words in [&["--help"][..], &["man"], &["completions", "bash"]] {
-        let text = run(mcpblame().args(words), "").text().replace('\\', "");
-        assert!(text.contains("drill") && !text.contains("drill-stdio"), "{words:?}");
-    }
-}
-
-#[test]
 fn the_proxies_have_no_flag_that_injects() {
     for command in ["stdio", "http"] {
-        let help = run(mcpblame().args([command, "--help"]), "").text().to_lowercase();
+        let help = run(mcpblame().args([command, "--help-all"]), "").text().to_lowercase();
         assert!(help.contains("--log-dir") && !help.contains("inject") && !help.contains(" fault"));
     }
 }

@@ -2,21 +2,6 @@ use serde_json::json;
 
 use crate::support::*;
 
-pub(crate) const ADMIN: [&str; 2] = ["--admin", "0"];
-
-pub(crate) fn get(process: &Running, path: &str, headers: &[&str]) -> String {
-    let request = request(&format!("GET {path}"), headers, "");
-    text(&Wire::connect(&admin_address(process)).send(request).message())
-}
-
-/// The sum of the samples whose line has all of these parts.
-pub(super) fn metric(process: &Running, parts: &[&str]) -> f64 {
-    let page = get(process, "/metrics", &[]);
-    let lines = page.lines().filter(|line| line.starts_with("mcpblame_"));
-    let wanted = lines.filter(|line| parts.iter().all(|part| line.contains(part)));
-    wanted.map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap()).sum()
-}
-
 fn exchange(proxy: &Proxy, upstream: &Listener, tool: &str, version: &str, error: Option<&str>) {
     let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool}});
     let result = json!({

@@ -36,7 +36,7 @@ impl Fleet {
             });
             let mistake = json!({"failed": true, "error_message": format!("Record {n} not found")});
             for fields in [Some(&mistake).filter(|_| n % 9 == 4), canary].into_iter().flatten() {
-                row.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+                row = over(row, fields.clone());
             }
             call_row(row)
         };

@@ -1,6 +1,5 @@
 use nix::sys::signal::Signal::SIGTERM;
 
-use super::admin::get;
 use crate::support::*;
 
 const CLOSE: &[&str] = &["Connection: close"];

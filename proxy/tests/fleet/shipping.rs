@@ -2,7 +2,6 @@
 use nix::sys::signal::Signal::SIGTERM;
 use serde_json::json;
 
-use super::admin::{ADMIN, metric};
 use super::bucket::{Bucket, Mood};
 use crate::support::*;
 
@@ -17,7 +16,7 @@ fn sidecar(bucket: &Bucket, logs: Logs, flags: &[&str]) -> (Proxy, Listener) {
 
 fn make_calls(proxy: &Proxy, upstream: &Listener, count: usize) {
     for id in 0..count {
-        proxy.pass_unchanged(upstream, &post(&[], call(id)), &response("200 OK", &[], ok(id)));
+        proxy.pass_call(upstream, &[], id);
     }
 }
 
@@ -177,7 +176,13 @@ fn a_wrapper_ships_as_it_exits() {
     };
     assert_eq!(session().stderr, "");
     // On a slow machine, it is the next one that ships the first one's.
-    wait_until("a call is shipped", || bucket.accounted().0 > 0 || session().code() != 0);
+    wait_until("a call is shipped", || {
+        let is_shipped = bucket.accounted().0 > 0;
+        if !is_shipped {
+            assert_eq!(session().code(), 0);
+        }
+        is_shipped
+    });
 }
 
 #[test]
@@ -227,18 +232,4 @@ fn google_and_azure_get_the_same_keys() {
         &bucket.state.heads.lock().unwrap().concat(),
         &["authorization: SharedKey account:"],
     );
-}
-
-#[test]
-fn a_copy_of_the_executable_runs_and_can_be_made_again() {
-    let logs = Logs::new();
-    (0..2).for_each(|_| assert_eq!(logs.run("copy", &[]).code(), 0));
-    let version = run(
-        clean(
-            logs.path.join(format!("mcpblame{}", std::env::consts::EXE_SUFFIX)).to_str().unwrap(),
-        )
-        .arg("--version"),
-        "",
-    );
-    assert!(version.text().starts_with("mcpblame ") && logs.files("").len() == 1);
 }

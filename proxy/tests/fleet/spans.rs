@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::admin::{ADMIN, metric};
 use crate::support::*;
 
 const TRACE: &str = "4bf92f3577b34da6a3ce929d0e0e4736";
@@ -20,10 +19,6 @@ fn exporting(collector: &Listener, more: &[(&str, &str)]) -> (Proxy, Listener) {
     )
 }
 
-fn make_call(proxy: &Proxy, upstream: &Listener, id: usize, headers: &[&str]) {
-    proxy.pass_unchanged(upstream, &post(headers, call(id)), &response("200 OK", &[], ok(id)));
-}
-
 /// The request's head, and its spans.
 fn receive(collector: &Listener, answer: Vec<u8>) -> (String, Value) {
     let mut wire = collector.accept();
@@ -39,13 +34,13 @@ fn a_batch_is_sent_again_unchanged_only_while_that_can_help() {
     let collector = Listener::new();
     let headers = [("OTEL_EXPORTER_OTLP_HEADERS", "authorization=Bearer%20k3y")];
     let (mut proxy, upstream) = exporting(&collector, &headers);
-    make_call(&proxy, &upstream, 1, &[]);
+    proxy.pass_call(&upstream, &[], 1);
     let (head, first) = receive(&collector, response("503 Busy", &[], ""));
     assert_has(&head, &["POST /v1/traces ", "authorization: Bearer k3y"]);
     assert_eq!(receive(&collector, response("200 OK", &[], "{}")).1, first);
     let partly = json!({"partialSuccess": {"rejectedSpans": "1"}}).to_string();
     for (id, answer) in [(2, response("401 No", &[], "")), (3, response("200 OK", &[], partly))] {
-        make_call(&proxy, &upstream, id, &[]);
+        proxy.pass_call(&upstream, &[], id);
         assert_ne!(receive(&collector, answer).1, first);
     }
     let spans = |result| metric(&proxy.process, &["spans_total", result]);
@@ -66,7 +61,7 @@ fn a_collector_on_this_machine_is_not_reached_through_the_companys_proxy() {
     let through = format!("http://{}", company.address());
     let variables = [("OTEL_EXPORTER_OTLP_ENDPOINT", &*endpoint), ("HTTP_PROXY", &*through)];
     let (proxy, upstream) = exporting(&collector, &variables);
-    make_call(&proxy, &upstream, 1, &[]);
+    proxy.pass_call(&upstream, &[], 1);
     assert_has(&receive(&collector, response("200 OK", &[], "{}")).0, &["POST /v1/traces "]);
 }
 
@@ -74,7 +69,7 @@ fn a_collector_on_this_machine_is_not_reached_through_the_companys_proxy() {
 fn a_silent_collector_costs_spans_and_no_call_or_record() {
     let collector = Listener::new();
     let (mut proxy, upstream) = exporting(&collector, &[("OTEL_BSP_MAX_QUEUE_SIZE", "2")]);
-    (0..20).for_each(|id| make_call(&proxy, &upstream, id, &[]));
+    (0..20).for_each(|id| proxy.pass_call(&upstream, &[], id));
     wait_until("the rest is dropped", || {
         metric(&proxy.process, &["spans_total", "dropped"]) >= 16.0
     });
@@ -86,8 +81,8 @@ fn a_silent_collector_costs_spans_and_no_call_or_record() {
 fn a_trace_that_the_caller_did_not_sample_gets_no_span() {
     let collector = Listener::new();
     let (proxy, upstream) = exporting(&collector, &[]);
-    make_call(&proxy, &upstream, 1, &[&format!("traceparent: 00-{TRACE}-000000000000000a-00")]);
-    make_call(&proxy, &upstream, 2, &[&format!("traceparent: 00-{TRACE}-000000000000000b-01")]);
+    proxy.pass_call(&upstream, &[&format!("traceparent: 00-{TRACE}-000000000000000a-00")], 1);
+    proxy.pass_call(&upstream, &[&format!("traceparent: 00-{TRACE}-000000000000000b-01")], 2);
     let spans = receive(&collector, response("200 OK", &[], "{}")).1;
     assert_eq!([&spans[0]["traceId"], &spans[0]["parentSpanId"]], [TRACE, "000000000000000b"]);
     assert!(spans[1].is_null());
@@ -107,7 +102,7 @@ fn wrong_variables_are_warned_of_and_the_off_switches_are_silent() {
     ];
     for (variable, expected) in cases {
         let (mut proxy, upstream) = exporting(&collector, &[variable]);
-        make_call(&proxy, &upstream, 1, &[]);
+        proxy.pass_call(&upstream, &[], 1);
         let stderr = proxy.stop().stderr;
         assert_has(&stderr, &[expected]);
         assert_eq!(

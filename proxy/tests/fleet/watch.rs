@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use super::admin::{get, metric};
 use super::bucket::{Bucket, Mood};
 use super::canary::{Fleet, NEW_ERROR, broken};
 use crate::support::*;
@@ -98,7 +97,8 @@ fn an_alert_that_is_a_week_old_is_closed_with_a_message() {
     wait_until("it is posted", || receiver.events() == ["expired"]);
     let text = receiver.posts.lock().unwrap()[0]["text"].to_string();
     assert_has(&text, &["crm was not seen to recover in seven days", "Worse."]);
-    wait_until("it is closed", || metric(&watch, &["open_alert"]) == 0.0);
+    let closed = "mcpblame_watch_alert{server=\"crm\"} 0\n";
+    wait_until("it is closed", || get(&watch, "/metrics", &[]).contains(closed));
 }
 
 #[test]

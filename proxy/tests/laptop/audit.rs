@@ -1,12 +1,7 @@
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::wrapping::{Laptop, YES};
+use super::home::{Laptop, YES, entry};
 use crate::support::*;
-
-pub(super) fn entry(line: &str) -> Value {
-    let mut words = line.split(' ');
-    json!({"command": words.next(), "args": words.collect::<Vec<_>>()})
-}
 
 fn holds(laptop: &Laptop) -> Vec<String> {
     let audit = laptop.run("audit", &["--format", "json"]).json();
@@ -15,7 +10,6 @@ fn holds(laptop: &Laptop) -> Vec<String> {
         .map(|server| format!("{} {}", server["server"], server["hold"]).replace('"', ""))
         .collect()
 }
-
 #[test]
 fn hosted_comes_before_a_tag_which_comes_before_latest_and_lockfiles_come_last() {
     let servers = json!({

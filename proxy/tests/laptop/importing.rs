@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::audit::entry;
-use super::wrapping::{Laptop, savings};
+use super::home::{Laptop, entry, savings};
 use crate::support::*;
 
 const LOG: &str = match cfg!(windows) {

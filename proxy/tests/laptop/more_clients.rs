@@ -4,8 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::audit::entry;
-use super::wrapping::{Laptop, YES, savings, servers_in};
+use super::home::{Laptop, YES, entry, savings, servers_in};
 use crate::support::*;
 
 const OPENCODE: &str = r#"{

@@ -2,9 +2,8 @@ use std::fs;
 
 use serde_json::json;
 
-use super::audit::entry;
+use super::home::{Laptop, YES, entry, servers_in};
 use super::status::{LOG, broken_upgrade, session};
-use super::wrapping::{Laptop, YES, servers_in};
 use crate::support::*;
 
 #[test]

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::wrapping::{Laptop, YES, servers_in};
+use super::home::{Laptop, YES, servers_in};
 use crate::support::*;
 
 /// Answers until the test ends: `status` on every path that starts so, and else 404.

@@ -1,7 +1,6 @@
 use serde_json::{Value, json};
 
-use super::audit::entry;
-use super::wrapping::{Laptop, YES};
+use super::home::{Laptop, YES, entry};
 use crate::support::*;
 
 /// Ten calls of one session, `hours` ago. `changes` go into every other call.
@@ -123,12 +122,11 @@ fn the_hook_is_silent_with_no_logs_and_for_a_server_that_is_no_longer_used() {
 }
 
 fn start(hours: i64, version: &str, changes: Value) -> String {
-    let mut row = json!({
+    let row = json!({
         "event": "mcp_session", "ts": mcpblame_store::now().plus_micros(-hours * 3_600_000_000), "session_id": hours,
         "transport": "stdio", "build": format!("crm@{version}"), "server_version": version, "method": null, "tool": null,
     });
-    row.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-    call_row(row)
+    call_row(over(row, changes))
 }
 
 #[test]

@@ -138,18 +138,3 @@ fn a_live_log_file_and_logs_that_were_not_named_are_left_alone() {
     let printed = run(mcpblame().arg("compact").args([live, named]), "").text();
     assert_eq!(printed, "Converted 1 file to Parquet: 1 record.\nSkipped 1 file in use.\n");
 }
-
-#[test]
-fn damage_anywhere_in_a_parquet_files_data_is_noticed() {
-    let logs = Logs::with("log.jsonl", call_rows(300, json!({})));
-    logs.run("compact", &[]);
-    let (file, whole) = (&logs.files(".parquet")[0], fs::read(&logs.files(".parquet")[0]).unwrap());
-    for at in (10..3000).step_by(300) {
-        let mut damaged = whole.clone();
-        damaged[at] ^= 1;
-        fs::write(file, damaged).unwrap();
-        for command in ["report", "compact"] {
-            assert_has(&logs.run(command, &[]).stderr, &[".parquet: damaged Parquet data"]);
-        }
-    }
-}

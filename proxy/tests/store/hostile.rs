@@ -85,3 +85,18 @@ fn files_from_the_future_are_deleted_before_those_of_the_past() {
     assert_eq!([past.exists(), today.exists(), future.exists()], [true, true, false]);
     assert!(!logs.run("diagnose", &[]).text().contains("etention"));
 }
+
+#[test]
+fn damage_anywhere_in_a_parquet_files_data_is_noticed() {
+    let logs = Logs::with("log.jsonl", call_rows(300, json!({})));
+    logs.run("compact", &[]);
+    let (file, whole) = (&logs.files(".parquet")[0], fs::read(&logs.files(".parquet")[0]).unwrap());
+    for at in (10..3000).step_by(300) {
+        let mut damaged = whole.clone();
+        damaged[at] ^= 1;
+        fs::write(file, damaged).unwrap();
+        for command in ["report", "compact"] {
+            assert_has(&logs.run(command, &[]).stderr, &[".parquet: damaged Parquet data"]);
+        }
+    }
+}

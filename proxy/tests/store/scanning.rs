@@ -73,9 +73,8 @@ fn columns_of_either_format_agree_with_whole_records() {
 }
 
 fn session(event: &str, changes: Value) -> String {
-    let mut row = json!({"event": event, "id": event, "session_id": "long", "ts": at(3, 0), "method": null, "tool": null, "counted": null});
-    row.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-    call_row(row)
+    let row = json!({"event": event, "id": event, "session_id": "long", "ts": at(3, 0), "method": null, "tool": null, "counted": null});
+    call_row(over(row, changes))
 }
 
 /// Eight days. One session fails on the third, and has a good call on the last.

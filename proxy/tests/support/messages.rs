@@ -37,10 +37,14 @@ pub(crate) fn call_row(changes: Value) -> String {
     if changes["failed"] == true {
         row["outcome"] = "tool_error".into();
     }
-    row.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-    row.to_string() + "\n"
+    over(row, changes).to_string() + "\n"
 }
 
 pub(crate) fn call_rows(count: usize, changes: Value) -> String {
     (0..count).map(|_| call_row(changes.clone())).collect()
+}
+
+pub(crate) fn over(mut base: Value, changes: Value) -> Value {
+    base.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    base
 }

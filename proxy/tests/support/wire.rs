@@ -272,3 +272,18 @@ pub(crate) fn admin_address(process: &Running) -> String {
     wait_until("the admin port listens", || process.stderr().contains("admin=http://"));
     process.stderr().split_once("admin=http://").unwrap().1.split('/').next().unwrap().into()
 }
+
+pub(crate) const ADMIN: [&str; 2] = ["--admin", "0"];
+
+pub(crate) fn get(process: &Running, path: &str, headers: &[&str]) -> String {
+    let request = request(&format!("GET {path}"), headers, "");
+    text(&Wire::connect(&admin_address(process)).send(request).message())
+}
+
+/// The sum of the samples whose line has all of these parts.
+pub(crate) fn metric(process: &Running, parts: &[&str]) -> f64 {
+    let page = get(process, "/metrics", &[]);
+    let lines = page.lines().filter(|line| line.starts_with("mcpblame_"));
+    let wanted = lines.filter(|line| parts.iter().all(|part| line.contains(part)));
+    wanted.map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap()).sum()
+}
