@@ -1,6 +1,6 @@
 //! What the commands that read logs have in common.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use clap::Args;
@@ -48,13 +48,8 @@ impl Sources {
     pub(crate) fn take_servers(&mut self) -> Vec<String> {
         self.takes_servers = true;
         let folders = self.log_dir.clone().map_or_else(log_dirs, |it| vec![it]);
-        let folders = Vec::from_iter(
-            folders.into_iter().map(|path| Folder { path, file_mode: Folder::OWNER_ONLY }),
-        );
         let is_server = |word: &mut PathBuf| {
-            !word.exists()
-                && word.as_os_str() != "-"
-                && folders.iter().any(|it| it.has_server(&word.to_string_lossy()))
+            !word.exists() && word.as_os_str() != "-" && names_a_server(word, &folders)
         };
         self.logs.extract_if(.., is_server).map(|it| it.to_string_lossy().into()).collect()
     }
@@ -94,7 +89,6 @@ impl Sources {
         if paths.is_empty() {
             return Err(self.no_records());
         }
-        let is_word = |it: &PathBuf| it.extension().is_none() && it.components().count() == 1;
         Logs::new(&paths).map_err(|error| match &error {
             LogsError::Unreadable { path, .. } if self.takes_servers && is_word(path) => {
                 anyhow!("{error}, and the log folder has no server of that name")
@@ -168,6 +162,23 @@ impl Sources {
              Or see a sample incident: mcpblame demo"
         )
     }
+}
+
+/// It does not look like a path or a URL.
+fn is_word(argument: &Path) -> bool {
+    argument.extension().is_none() && argument.components().count() == 1
+}
+
+/// The names of the files usually tell. Those of Parquet files do not, so then the records are read.
+fn names_a_server(argument: &Path, folders: &[PathBuf]) -> bool {
+    let name = argument.to_string_lossy();
+    let folder = |path: &PathBuf| Folder { path: path.clone(), file_mode: Folder::OWNER_ONLY };
+    let mut is_found = folders.iter().any(|it| folder(it).has_server(&name));
+    if !is_found && is_word(argument) {
+        Logs::from_folders(folders.to_vec())
+            .read(&mut |record| is_found |= record.server.as_deref() == Some(&name));
+    }
+    is_found
 }
 
 #[derive(Args)]

@@ -35,11 +35,14 @@ fn every_record_is_the_same_in_parquet() {
 fn a_server_can_be_named_in_place_of_a_path_when_its_logs_are_parquet() {
     let list = json!({"jsonrpc": "2.0", "id": 2, "method": "tools/list"});
     let tools = json!({"jsonrpc": "2.0", "id": 2, "result": {"tools": [{"name": "search"}]}});
-    let asked = format!("{list}\n{}\n", call(1));
-    let logs = converse(&["--server", "crm"], asked, format!("{tools}\n{}\n", ok(1)));
-    assert_eq!(logs.run("compact", &[]).code(), 0);
-    let ran = run(mcpblame().args(["report", "crm", "--log-dir"]).arg(&logs.path), "");
-    assert_has(&ran.text(), &["crm: 0 of 1"]);
+    for (list, tools) in [(format!("{list}\n"), format!("{tools}\n")), Default::default()] {
+        let asked = format!("{list}{}\n", call(1));
+        let logs = converse(&["--server", "crm"], asked, format!("{tools}{}\n", ok(1)));
+        assert_eq!(logs.run("compact", &[]).code(), 0);
+        let report = |name| run(mcpblame().args(["report", name, "--log-dir"]).arg(&logs.path), "");
+        assert_has(&report("crm").text(), &["crm: 0 of 1"]);
+        assert_has(&report("erp").stderr, &["cannot read erp", "has no server of that name"]);
+    }
 }
 
 #[test]
