@@ -70,7 +70,7 @@ fn after_eof_the_child_may_take_its_time_and_its_reply_arrives() {
 
 #[test]
 fn a_child_that_dies_mid_call_ends_us_whoever_holds_the_pipes() {
-    for grandchild in ["", "sleep 300 &", "while echo x; do :; done &"] {
+    for grandchild in ["", "sleep 300 &", "while echo x; do sleep 0.01; done &"] {
         let logs = Logs::new();
         let mut wrapper =
             Running::start(&mut wrapped(&logs, &[], &format!("read line; {grandchild} exit 3")));
@@ -80,6 +80,21 @@ fn a_child_that_dies_mid_call_ends_us_whoever_holds_the_pipes() {
             logs.calls("outcome failed error_message"),
             ["unanswered true the server exited with status 3"]
         );
+        assert_eq!(logs.sessions("outcome exit_code"), ["error 3"]);
+    }
+}
+
+#[test]
+fn a_call_has_its_record_though_a_flood_is_still_unread_when_the_child_dies() {
+    for flood in ["yes | head -c 30000000;", "yes &"] {
+        let logs = Logs::new();
+        let mut wrapper =
+            Running::start(&mut wrapped(&logs, &[], &format!("read line; {flood} exit 3")));
+        wrapper.send(&call(1));
+        assert_eq!(wrapper.wait().code(), 3);
+        // Which one depends on how far the observer got.
+        let outcomes = logs.calls("outcome");
+        assert!(outcomes == ["unanswered"] || outcomes == ["unobserved"], "{outcomes:?}");
         assert_eq!(logs.sessions("outcome exit_code"), ["error 3"]);
     }
 }

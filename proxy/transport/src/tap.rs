@@ -51,6 +51,9 @@ impl Batch {
                 Input::Body(id, from @ Peer::Server) if is_out_of_time.load(Relaxed) => {
                     Input::Lost { exchange: Some(id), from }
                 }
+                Input::Bytes(from @ Peer::Server) if is_out_of_time.load(Relaxed) => {
+                    Input::Lost { exchange: None, from }
+                }
                 input => input,
             };
             observer.handle(clock.moment(entry.at), input, &self.bytes[start..entry.end]);
