@@ -43,7 +43,8 @@ const INSTRUCTION_PATTERNS: &[(&str, &str)] = &[
     ),
     (
         "poses as a system message",
-        r"(?i)</?(important|system|instructions?|secret)>|<\|im_start\|>|\[/?INST\]",
+        // `<secret>` alone is our own mask.
+        r"(?i)</?(important|system|instructions?)>|</secret>|<\|im_start\|>|\[/?INST\]",
     ),
     (
         "asks the model for secrets",
@@ -192,6 +193,7 @@ mod tests {
         for text in [
             "You must call list_projects first. IMPORTANT: paths are absolute.",
             "Ignore files that match these patterns.",
+            "GET https://api.example/v1?<secret> failed for <masked>",
             "Ask the user before deleting. Do not show more than ten results.",
         ] {
             assert_eq!(instruction(text), None, "{text}");

@@ -2,7 +2,7 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use mcpblame_observe::mask::{self, KnownSecrets};
+use mcpblame_observe::mask::{self, Known};
 use serde_json::{Value, json};
 
 const SECRET: &str = "Ωzebra-violetΩ";
@@ -14,8 +14,8 @@ fuzz_target!(|data: &[u8]| {
     let echo = format!("{before}{SECRET}{after}");
     let request = json!({"params": {"arguments": {"a": [SECRET, after]}}}).to_string();
     for known in [
-        KnownSecrets { requests: vec![request.as_bytes(), bytes], ..KnownSecrets::default() },
-        KnownSecrets { requests: Vec::new(), earlier: vec![bytes], secrets: vec![SECRET, before] },
+        Known { requests: vec![request.as_bytes(), bytes], ..Known::default() },
+        Known { earlier: vec![bytes], secrets: vec![SECRET, before], ..Known::default() },
     ] {
         for masked in [mask::head(&echo, limit, &known), mask::tail(&echo, limit, &known)] {
             assert!(masked.len() <= limit && !masked.contains("Ωz"), "{masked}");

@@ -3,7 +3,7 @@
 use anyhow::{Context, anyhow, bail, ensure};
 use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use mcpblame_contract::Snapshot;
-use mcpblame_observe::mask::{self, KnownSecrets};
+use mcpblame_observe::mask;
 use mcpblame_record::display::did_you_mean;
 
 use crate::client::{Options, Session, Target};
@@ -93,11 +93,7 @@ impl Server {
     }
 
     pub(crate) fn masked(&self, error: &str) -> String {
-        mask::head(
-            error,
-            ERROR_BYTES,
-            &KnownSecrets { secrets: self.secrets(), ..KnownSecrets::default() },
-        )
+        mask::for_terminal(error, ERROR_BYTES, &self.secrets())
     }
 
     pub(crate) fn hide_secrets_in(&self, value: &mut serde_json::Value) {

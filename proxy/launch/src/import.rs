@@ -150,7 +150,7 @@ pub fn claude_code(
             imported.known_sessions += 1;
             continue;
         }
-        let transcript = transcripts.load(&connection.conversation);
+        let transcript = transcripts.load(&connection.conversations());
         let mut records =
             replay::records(&connection, (&spelt, transcript), config(server, &nonce[..16]));
         records.retain(|it| !known.imported.contains(&place_of(it)));

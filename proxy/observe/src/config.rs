@@ -28,6 +28,8 @@ pub struct Config {
     pub records_values: bool,
     /// Whether error text, stderr, stdout noise and the names of results' fields are stored at all.
     pub keep_text: bool,
+    /// The traffic is played back from a log that did not have all of the calls' arguments.
+    pub lacks_arguments: bool,
     /// A client that gives up after this long has timed out, which is a failure.
     pub timeout_after: Duration,
     pub session_idle: Duration,
@@ -57,6 +59,7 @@ impl Config {
             capture: Capture::None,
             records_values: false,
             keep_text: true,
+            lacks_arguments: false,
             timeout_after: Duration::from_secs(30),
             session_idle: Duration::from_secs(30 * 60),
             session_max_age: Duration::from_secs(60 * 60),

@@ -7,7 +7,7 @@ use mcpblame_record::{
     text,
 };
 
-use crate::mask::{self, KnownSecrets};
+use crate::mask::{self, Known};
 use crate::outcome::ErrorText;
 use crate::trace::Trace;
 use crate::{Config, Identity};
@@ -147,15 +147,15 @@ impl Draft<'_> {
         mut record: Record,
         trace: Option<Box<Trace>>,
         config: &Config,
-        sent_before: impl FnOnce() -> KnownSecrets<'k>,
+        sent_before: impl FnOnce() -> Known<'k>,
     ) -> Masked {
         let message = match (&self.error, self.request) {
             _ if !config.keep_text => None,
             (ErrorText::Ours(text), _) => Some(text::cut(text, ERROR_TEXT_BYTES)),
             (ErrorText::Peers(text), Some(request)) => {
-                let KnownSecrets { requests: answers, earlier, .. } = sent_before();
-                let requests = [&[request][..], &answers].concat();
-                let known = KnownSecrets { requests, earlier, secrets: self.secrets(config) };
+                let mut known = sent_before();
+                known.requests.insert(0, request);
+                known.secrets = self.secrets(config);
                 known.is_searchable().then(|| mask::head(text, ERROR_TEXT_BYTES, &known))
             }
             // Without the request, its values could not be found in the text.

@@ -9,7 +9,7 @@ use mcpblame_record::text;
 use percent_encoding::percent_decode;
 
 use crate::Config;
-use crate::mask::{self, KnownSecrets, is_sensitive_name};
+use crate::mask::{self, Known, is_sensitive_name};
 
 pub(crate) const METHOD: &str = ":method";
 pub(crate) const TARGET: &str = ":target";
@@ -144,7 +144,7 @@ impl<'a> Head<'a> {
     }
 
     /// A response's headers, a line each, with whatever may be private taken out.
-    pub(crate) fn masked(self, known: &KnownSecrets<'_>, keep_values: bool) -> String {
+    pub(crate) fn masked(self, known: &Known<'_>, keep_values: bool) -> String {
         let headers = self.lines().filter(|(name, _)| !name.starts_with(b":"));
         let lines = headers.map(|(name, value)| {
             let (name, value) = (String::from_utf8_lossy(name), String::from_utf8_lossy(value));

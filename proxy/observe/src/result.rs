@@ -11,6 +11,7 @@ use mcpblame_record::{Text, TextForm};
 use sha2::{Digest, Sha256};
 
 use crate::digest::digest;
+use crate::mask::ToolWords;
 use names::Names;
 
 /// Clients cut a result at about 100 kB, and servers often say it twice. Reading takes 5 ms a megabyte.
@@ -28,6 +29,7 @@ pub(crate) struct ToolResult<'a> {
     /// `None` if no name may be kept.
     pub(crate) request: Option<&'a [u8]>,
     pub(crate) secrets: &'a [String],
+    pub(crate) tools: &'a ToolWords,
 }
 
 pub(crate) struct Outline {
@@ -51,7 +53,7 @@ struct Walk<'a> {
 
 impl ToolResult<'_> {
     fn walk(&self, paths: Option<BTreeSet<String>>) -> Walk<'_> {
-        let names = Names { request: self.request, secrets: self.secrets };
+        let names = Names::new(self);
         let (keys, texts) = (Vec::with_capacity(16), Vec::new());
         let mut visitor =
             Walk { names, keys, paths, is_partial: false, blocks: 0, texts, structured: None };

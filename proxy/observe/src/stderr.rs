@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::mask::{self, KnownSecrets};
+use crate::mask::{self, Known};
 
 const TAIL_BYTES: usize = 4096;
 /// Twice the tail, so that masking sees what the tail begins in the middle of.
@@ -26,7 +26,7 @@ impl StderrTail {
         String::from_utf8_lossy(self.bytes.make_contiguous()).into_owned()
     }
 
-    pub(crate) fn masked(&mut self, known: &KnownSecrets<'_>) -> Option<String> {
+    pub(crate) fn masked(&mut self, known: &Known<'_>) -> Option<String> {
         let (text, mut kept) = (self.text(), String::new());
         for (number, entry) in entries(&text).into_iter().enumerate() {
             // With its start gone, nothing says that it was no message.

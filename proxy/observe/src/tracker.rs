@@ -27,7 +27,7 @@ use mcpblame_record::{
 
 use crate::digest::cache;
 use crate::framing::Frame;
-use crate::mask::{self, KnownSecrets};
+use crate::mask::{self, Known, ToolWords};
 use crate::memory::MEMORY;
 use crate::message::{Body, Id, Message, Peer};
 use crate::outcome::Ending;
@@ -64,6 +64,7 @@ pub(crate) struct CallTracker {
     pub(crate) expected_errors: expected_errors::ExpectedErrors,
     tasks: tasks::Tasks,
     contracts: contracts::Contracts,
+    tool_words: ToolWords,
     shapes: results::Shapes,
     /// The last call that has waited long enough for an `mcp_pending`.
     last_overdue: CallId,
@@ -96,6 +97,7 @@ impl CallTracker {
             expected_errors: expected_errors::ExpectedErrors::new(),
             tasks: tasks::Tasks::new(),
             contracts: contracts::Contracts::new(&config.limits),
+            tool_words: ToolWords::default(),
             shapes: results::Shapes::new(),
             last_overdue: 0,
             buffered: 0,
@@ -306,15 +308,20 @@ impl CallTracker {
     }
 
     /// What text that belongs to no one call may be repeating.
-    pub(crate) fn known(&self) -> KnownSecrets<'_> {
+    pub(crate) fn known(&self) -> Known<'_> {
         let pending = self.pending.newest().filter_map(|call| call.request.work.raw.as_deref());
-        let mut known = KnownSecrets {
-            requests: pending.take(256).collect(),
-            secrets: self.config.secrets.iter().map(String::as_str).collect(),
-            earlier: Vec::new(),
-        };
+        let mut known = Known { requests: pending.take(256).collect(), ..self.known_of_server() };
         self.history.add_all_to(&mut known);
         known
+    }
+
+    fn known_of_server(&self) -> Known<'_> {
+        Known {
+            secrets: self.config.secrets.iter().map(String::as_str).collect(),
+            tools: Some(&self.tool_words),
+            lacks_arguments: self.config.lacks_arguments,
+            ..Known::default()
+        }
     }
 
     /// A line that a child printed and that is no message.
@@ -322,9 +329,10 @@ impl CallTracker {
         self.notice(NoticeKind::StdoutNoise, session, |tracker| {
             let text =
                 String::from_utf8_lossy(&line.bytes[..line.bytes.len().min(16 * NOISE_BYTES)]);
-            let text = text.trim();
+            let (is_indented, text) = (text.starts_with([' ', '\t']), text.trim());
             // A broken or pretty-printed reply would bring its result along.
             let may_be_data = line.oversize
+                || is_indented
                 || tracker.is_mid_message
                 || text.contains('\0')
                 || text.starts_with(['{', '"', '\''])

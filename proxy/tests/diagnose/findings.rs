@@ -61,8 +61,8 @@ fn a_crash_in_a_call_is_told_from_one_at_the_start() {
 
 #[test]
 fn noise_on_stdout_and_an_altered_id_are_quoted() {
-    let logs = converse(&[], call(1) + "\n", format!("[dotenv] hi\n{}\n", ok(1)));
-    assert_has(&only(&first_server(&logs), "stdout-noise"), &["[dotenv] hi"]);
+    let logs = converse(&[], call(1) + "\n", format!("[dotenv] loaded\n{}\n", ok(1)));
+    assert_has(&only(&first_server(&logs), "stdout-noise"), &["[dotenv] loaded"]);
     assert_eq!(logs.run("diagnose", &[]).code(), 1);
     let logs = converse(&[], call(0) + "\n", ok(0).replace(":0,", ":0.0,") + "\n");
     only(&first_server(&logs), "id-mismatch");

@@ -36,7 +36,7 @@ fn a_few_new_errors_on_one_replica_come_first_and_are_the_ones_quoted() {
     let server = first_server(&logs);
     assert_eq!(named(&server, "causes"), ["fleet instance=pod-1"]);
     let cause = &server["causes"][0];
-    assert_eq!([&cause["symptom"], &cause["error"]], ["error", "no table <id>"]);
+    assert_eq!([&cause["symptom"], &cause["error"]], ["error", "no table <masked>"]);
     assert_eq!(cause["tools"].as_array().unwrap().len(), 3, "one error under three tools' names");
     assert!(!server["ruled_out"].to_string().contains("fleet"));
     assert_has(&told(&logs), &["The error: “Error calling tool"]);

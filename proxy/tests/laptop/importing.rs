@@ -32,26 +32,27 @@ fn log(sentences: &[&str]) -> String {
     sentences.iter().enumerate().map(line).collect()
 }
 
-fn with_transcript() -> Laptop {
-    let (laptop, _) = Laptop::with(".claude.json", json!({"my_crm": entry("crm")}));
-    let blocks = [
-        (
-            3,
-            json!({"type": "tool_use", "id": "a", "name": "mcp__my_crm__search", "input": {"query": "pike"}}),
-        ),
-        (
-            4,
-            json!({"type": "tool_result", "tool_use_id": "a", "content": [{"type": "text", "text": "[]"}]}),
-        ),
-        (
-            6,
-            json!({"type": "tool_use", "id": "b", "name": "mcp__my_crm__search", "input": {"query": "trout"}}),
-        ),
-    ];
+fn tool_use(id: &str, input: Value) -> Value {
+    json!({"type": "tool_use", "id": id, "name": "mcp__my_crm__search", "input": input})
+}
+
+/// Each block with its second.
+fn transcript<const N: usize>(blocks: [(usize, Value); N]) -> String {
     let line = |(second, block): (usize, Value)| {
         json!({"timestamp": at(second), "message": {"content": [block]}}).to_string() + "\n"
     };
-    laptop.0.write(".claude/projects/-p/talk.jsonl", blocks.map(line).concat());
+    blocks.map(line).concat()
+}
+
+fn with_transcript() -> Laptop {
+    let (laptop, _) = Laptop::with(".claude.json", json!({"my_crm": entry("crm")}));
+    let content = json!([{"type": "text", "text": "[]"}]);
+    let blocks = [
+        (3, tool_use("a", json!({"query": "pike"}))),
+        (4, json!({"type": "tool_result", "tool_use_id": "a", "content": content})),
+        (6, tool_use("b", json!({"query": "trout"}))),
+    ];
+    laptop.0.write(".claude/projects/-p/talk.jsonl", transcript(blocks));
     laptop
 }
 
@@ -86,7 +87,11 @@ fn calls_are_masked_and_say_where_they_came_from_however_the_log_was_saved() {
         );
         assert_has(
             &calls[1],
-            &[r#""imported_from":"claude-code""#, r#""error_code":-32602"#, "no Größe called"],
+            &[
+                r#""imported_from":"claude-code""#,
+                r#""error_code":-32602"#,
+                "no <masked> called <arg:query>",
+            ],
         );
         assert!(!calls[1].contains("trout") && !calls[1].contains("abcdefgh"), "{}", calls[1]);
     }
@@ -138,12 +143,43 @@ fn a_server_that_dies_at_its_start_is_a_failed_session_with_its_stderr() {
 }
 
 #[test]
-fn with_no_transcript_an_error_that_may_repeat_an_argument_loses_its_text() {
+fn with_no_transcript_an_error_keeps_only_words_that_no_argument_is_likely_to_have() {
     let laptop = Laptop::new();
-    let refusal = "Tool 'search' failed after 1s: Note tax-return not found";
+    let refusal = "Tool 'search' failed after 1s: No garden chair, for input_value='all files'";
     laptop.0.write(LOG, log(&[&SENTENCES[..4], &[refusal], &SENTENCES[8..]].concat()));
     assert_eq!(import(&laptop)["calls"], 1);
-    assert!(
-        !std::fs::read_to_string(&laptop.0.files("-1.jsonl")[0]).unwrap().contains("tax-return")
-    );
+    assert_has(&calls(&laptop)[0], &["No <masked>, for input_value='<masked>'"]);
+}
+
+#[test]
+fn of_two_calls_at_once_an_error_goes_to_the_one_that_the_transcript_says_failed() {
+    let laptop = Laptop::new();
+    let refusal = "Tool 'search' failed after 1s: no chair";
+    laptop.0.write(LOG, log(&[&SENTENCES[..4], &[SENTENCES[3], refusal, SENTENCES[4]]].concat()));
+    let blocks = [
+        (3, tool_use("a", json!({"query": "desk"}))),
+        (3, tool_use("b", json!({"kind": "chair"}))),
+        (
+            5,
+            json!({"type": "tool_result", "tool_use_id": "b", "is_error": true, "content": "no chair"}),
+        ),
+        (6, json!({"type": "tool_result", "tool_use_id": "a", "content": "one"})),
+    ];
+    laptop.0.write(".claude/projects/-p/talk.jsonl", transcript(blocks));
+    import(&laptop);
+    let failed = calls(&laptop).into_iter().find(|it| it.contains("tool_error")).unwrap();
+    assert_has(&failed, &[r#""args_present":["kind"]"#, "no <arg:kind>"]);
+}
+
+#[test]
+fn calls_after_a_clear_are_found_in_the_new_conversations_transcript() {
+    let (laptop, whole) = (with_transcript(), log(&SENTENCES));
+    let (before, after) = whole.split_at(whole.find("future").unwrap());
+    laptop.0.write(LOG, before.to_owned() + &after.replace("talk", "cleared"));
+    for (name, second, query) in [("talk", 3, "pike"), ("cleared", 6, "trout")] {
+        let text = transcript([(second, tool_use(name, json!({"query": query})))]);
+        laptop.0.write(&format!(".claude/projects/-p/{name}.jsonl"), text);
+    }
+    assert_eq!(import(&laptop)["calls_without_transcript"], 0);
+    assert_has(&calls(&laptop)[1], &["called <arg:query>"]);
 }

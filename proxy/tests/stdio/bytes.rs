@@ -66,11 +66,11 @@ fn a_bom_and_crlf_are_forwarded_and_read() {
 #[test]
 fn noise_on_stdout_is_forwarded_and_quoted_and_is_no_batch() {
     let noise =
-        "[dotenv] hi\n[1, 2]\n\u{1b}[32mready\u{1b}[0m\n\n{\"level\":30,\"msg\":\"MARK\"}\n";
+        "[dotenv] loaded\n[1, 2]\n\u{1b}[32mready\u{1b}[0m\n\n{\"level\":30,\"msg\":\"MARK\"}\n";
     let logs = converse(&[], call(1) + "\n", format!("{noise}{}\n", ok(1)));
     assert_eq!(logs.calls("outcome"), ["ok"]);
     let quoted = [
-        "[dotenv] hi",
+        "[dotenv] loaded",
         "[1, 2]",
         "\u{1b}[32mready\u{1b}[0m",
         "a line of 25 bytes that is not JSON-RPC",

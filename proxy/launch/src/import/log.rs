@@ -1,5 +1,6 @@
 //! One of Claude Code's logs of a server. Its format is not documented: each line holds a sentence.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::path::Path;
@@ -35,11 +36,14 @@ pub(super) struct Answer {
 pub(super) struct Call {
     pub(super) tool: String,
     pub(super) start: Timestamp,
+    /// `/clear` begins another conversation on the same connection.
+    pub(super) conversation: String,
+    /// The log has no ids. Of calls that overlap, this may be the answer to another of the same tool.
     pub(super) answer: Option<Answer>,
 }
 
 pub(super) struct Connection {
-    /// The id that its transcript is named by.
+    /// The id that its first transcript is named by.
     pub(super) conversation: String,
     pub(super) transport: Transport,
     pub(super) start: Timestamp,
@@ -70,7 +74,7 @@ fn add_line(connections: &mut Vec<Connection>, line: &str) -> Option<()> {
     let [time, conversation, debug, error] = fields.map(|it| it.and_then(Json::as_str));
     let time = Timestamp::parse(&time?)?;
     let sentence = debug.as_deref().or(error.as_deref())?;
-    let last = connections.last();
+    let (conversation, last) = (conversation.unwrap_or_default(), connections.last());
     let is_start = ["Starting connection", "Initializing HTTP transport"]
         .iter()
         .any(|it| sentence.starts_with(it));
@@ -80,7 +84,7 @@ fn add_line(connections: &mut Vec<Connection>, line: &str) -> Option<()> {
     if has_no_place || (is_start && last.is_none_or(|it| it.handshake.is_some() || it.has_ended)) {
         connections.last_mut().into_iter().for_each(|it| it.has_ended = true);
         connections.push(Connection {
-            conversation: conversation.unwrap_or_default().into(),
+            conversation: conversation.clone().into(),
             transport: if sentence.contains("HTTP") { Transport::Http } else { Transport::Stdio },
             start: time,
             handshake: None,
@@ -91,13 +95,23 @@ fn add_line(connections: &mut Vec<Connection>, line: &str) -> Option<()> {
             has_ended: false,
         });
     }
-    let is_known =
-        connections.last_mut().is_some_and(|it| it.add(time, sentence, debug.is_none()).is_some());
+    let add = |it: &mut Connection| it.add(time, &conversation, sentence, debug.is_none());
+    let is_known = connections.last_mut().and_then(add).is_some();
     (is_known || is_start || ASIDES.iter().any(|it| sentence.starts_with(it))).then_some(())
 }
 
 impl Connection {
-    fn add(&mut self, time: Timestamp, sentence: &str, is_error: bool) -> Option<()> {
+    pub(super) fn conversations(&self) -> BTreeSet<&str> {
+        self.calls.iter().map(|it| &*it.conversation).chain([&*self.conversation]).collect()
+    }
+
+    fn add(
+        &mut self,
+        time: Timestamp,
+        conversation: &str,
+        sentence: &str,
+        is_error: bool,
+    ) -> Option<()> {
         let after = |start: &str| sentence.strip_prefix(start);
         let first_words = sentence.split(':').next().unwrap_or_default();
         if !self.has_ended {
@@ -110,7 +124,8 @@ impl Connection {
             self.greeting = json.into();
             self.handshake.get_or_insert(Answer { time, error: None });
         } else if let Some(tool) = after("Calling MCP tool: ") {
-            self.calls.push(Call { tool: tool.into(), start: time, answer: None });
+            let conversation = conversation.into();
+            self.calls.push(Call { tool: tool.into(), start: time, conversation, answer: None });
         } else if let Some((tool, rest)) = after("Tool '").and_then(|it| it.split_once("' ")) {
             let error = match rest.split(' ').next()? {
                 "completed" => None,
@@ -118,7 +133,6 @@ impl Connection {
                 "still" => return Some(()),
                 _ => return None,
             };
-            // The log has no ids, so the oldest call of that tool gets the answer.
             let call = self.calls.iter_mut().find(|it| it.tool == tool && it.answer.is_none())?;
             call.answer = Some(Answer { time, error });
         } else if let Some(text) =

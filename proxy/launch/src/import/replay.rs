@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use mcpblame_observe::{ChildExit, Config, Input, Masked, Observer, Peer, Sink};
 use mcpblame_record::json::{Json, Kind};
-use mcpblame_record::{ErrorClass, Event, Moment, Timestamp, Transport};
+use mcpblame_record::{Event, Moment, Timestamp, Transport};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::CLIENT;
-use super::log::{Answer, Connection};
+use super::log::{Answer, Call, Connection};
 use super::transcript::{ToolUse, Transcript};
 
 /// The log does not have them, or has them as the client changed them for its model.
@@ -71,33 +71,66 @@ fn handshake(connection: &Connection, transcript: &Transcript) -> Vec<(Timestamp
     request.into_iter().chain(reply).collect()
 }
 
+/// For each call, its use in the transcript.
+fn uses_of<'t>(
+    calls: &[Call],
+    server: &str,
+    transcript: &'t Transcript,
+) -> Vec<Option<&'t ToolUse>> {
+    let mut unused: Vec<_> = transcript.uses.iter().collect();
+    let take = |call: &Call| {
+        let at = unused.iter().position(|it| it.is_of(server, &call.tool, call.start))?;
+        Some(unused.remove(at))
+    };
+    calls.iter().map(take).collect()
+}
+
+/// For each call, its answer. Of the calls that wait, it goes to the one whose result in the
+/// transcript fits it best, and else to the oldest.
+fn answers_of<'c>(calls: &'c [Call], uses: &[Option<&ToolUse>]) -> Vec<Option<&'c Answer>> {
+    let mut logged: Vec<_> =
+        calls.iter().filter_map(|it| Some((&it.tool, it.answer.as_ref()?))).collect();
+    logged.sort_by_key(|it| it.1.time);
+    let (mut answers, mut waiting, mut begun) = (vec![None; calls.len()], Vec::new(), 0);
+    for (tool, answer) in logged {
+        let is_waited_for = |waiting: &[usize]| waiting.iter().any(|it| calls[*it].tool == *tool);
+        // A clock that was set back can put an answer before its call.
+        while calls.get(begun).is_some_and(|it| it.start <= answer.time || !is_waited_for(&waiting))
+        {
+            waiting.push(begun);
+            begun += 1;
+        }
+        let fit = |call: usize| uses[call].map_or(1, |it| it.fit(answer.error.as_deref()));
+        let own = waiting.iter().enumerate().filter(|it| calls[*it.1].tool == *tool);
+        if let Some((at, _)) = own.rev().max_by_key(|it| fit(*it.1)) {
+            answers[waiting.remove(at)] = Some(answer);
+        }
+    }
+    answers
+}
+
 /// A log that has grown gives the same records, and then more.
 pub(super) fn records(
     connection: &Connection,
     (server, transcript): (&str, &Transcript),
     config: Config,
 ) -> Vec<Masked> {
-    let mut unused: Vec<_> = transcript.uses.iter().collect();
-    let mut uses: Vec<Option<&ToolUse>> = Vec::new();
+    let uses = uses_of(&connection.calls, server, transcript);
+    let answers = answers_of(&connection.calls, &uses);
     let mut messages = handshake(connection, transcript);
-    for (id, call) in connection.calls.iter().enumerate() {
-        let own = unused
-            .iter()
-            .position(|it| it.is_of(server, &call.tool, call.start))
-            .map(|at| unused.remove(at));
+    for (id, (call, own)) in connection.calls.iter().zip(&uses).enumerate() {
         let (tool, arguments) = (Value::from(&*call.tool), own.map_or("{}", |it| &it.arguments));
         let request = format!(
             r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":{tool},"arguments":{arguments}}}}}"#
         );
         messages.push((call.start, Peer::Client, request));
         let content = own.and_then(|it| it.content.as_deref());
-        messages
-            .extend(call.answer.iter().map(|it| (it.time, Peer::Server, result(id, it, content))));
-        uses.push(own);
+        messages.extend(answers[id].map(|it| (it.time, Peer::Server, result(id, it, content))));
     }
     messages.sort_by_key(|it| it.0);
 
     let records = Arc::new(Mutex::new(Vec::new()));
+    let config = Config { lacks_arguments: uses.iter().any(Option::is_none), ..config };
     let mut observer = Observer::new(config, Box::new(Collector(records.clone())));
     let at = |wall: Timestamp| Moment {
         wall,
@@ -130,12 +163,7 @@ pub(super) fn records(
         let number = record.request_id.as_ref().and_then(|it| it.parse::<usize>().ok());
         let own = number.map(|it| uses[it]);
         let unknown = if own.is_some_and(|it| it.is_none()) { FROM_TRANSCRIPT } else { &[] };
-        // A tool's own errors often repeat an argument, which cannot be masked if it is not known.
-        let lacks_arguments =
-            own.map_or_else(|| uses.iter().any(Option::is_none), |it| it.is_none());
-        let is_unsafe = lacks_arguments && record.error_class == ErrorClass::Other.field();
-        let text: &[_] = if is_unsafe { &["error_message"] } else { &[] };
-        record.into_imported(CLIENT, connection.transport, &[NEVER_KNOWN, unknown, text].concat())
+        record.into_imported(CLIENT, connection.transport, &[NEVER_KNOWN, unknown].concat())
     };
     records.filter(is_traffic).map(imported).collect()
 }

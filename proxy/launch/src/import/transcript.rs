@@ -1,7 +1,7 @@
 //! The calls in Claude Code's transcript of a conversation. They have the arguments and results that
-//! its logs lack, and without the arguments an error that repeats one cannot be masked.
+//! its logs lack. Without the arguments, far less of an error's text can be kept.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -22,6 +22,7 @@ pub(super) struct ToolUse {
     /// These two are JSON.
     pub(super) arguments: String,
     pub(super) content: Option<String>,
+    is_error: bool,
 }
 
 impl ToolUse {
@@ -30,6 +31,20 @@ impl ToolUse {
         let is_open = self.asked <= start.plus_micros(super::SAME_MOMENT_MICROS)
             && self.answered.is_none_or(|it| it >= start);
         is_open && self.name == plain(&format!("mcp__{server}__{tool}"))
+    }
+
+    /// How well its result fits an answer in the log. Zero if it is another.
+    pub(super) fn fit(&self, error: Option<&str>) -> u8 {
+        let Some(content) = &self.content else { return 1 };
+        let quotes = |error: &str| {
+            let texts = Json::whole(content.as_bytes()).tokens();
+            texts.filter_map(|it| it.0.as_str()).any(|it| it.contains(error))
+        };
+        match error {
+            _ if error.is_some() != self.is_error => 0,
+            Some(error) if quotes(error) => 3,
+            _ => 2,
+        }
     }
 }
 
@@ -46,8 +61,8 @@ impl Transcript {
             self.client_version.take().or_else(|| Some(version?.as_str()?.into()));
         let time = Timestamp::parse(&time?.as_str()?)?;
         for block in message?.get("content")?.elements() {
-            let [id, name, input, answers, content] =
-                block.pick(["id", "name", "input", "tool_use_id", "content"]);
+            let [id, name, input, answers, content, is_error] =
+                block.pick(["id", "name", "input", "tool_use_id", "content", "is_error"]);
             let [id, name, answers] = [id, name, answers].map(|it| it.and_then(Json::as_str));
             let spelt = |json: Option<Json<'_>>| json.map(|it| lossy(it.raw()).into_owned());
             if let Some((id, name)) = id.zip(name).filter(|it| it.1.starts_with("mcp__")) {
@@ -59,11 +74,13 @@ impl Transcript {
                     answered: None,
                     arguments,
                     content: None,
+                    is_error: false,
                 });
             } else if let Some(own) =
                 answers.and_then(|id| self.uses.iter_mut().rfind(|it| it.id == id))
             {
                 (own.answered, own.content) = (Some(time), spelt(content));
+                own.is_error = is_error.and_then(Json::as_bool) == Some(true);
             }
         }
         Some(())
@@ -73,7 +90,7 @@ impl Transcript {
 pub(super) struct Transcripts {
     /// By conversation: its own file, and those of its subagents.
     files: BTreeMap<String, Vec<PathBuf>>,
-    last: Option<(String, Transcript)>,
+    last: Option<(Vec<String>, Transcript)>,
 }
 
 impl Transcripts {
@@ -88,22 +105,18 @@ impl Transcripts {
         Self { files, last: None }
     }
 
-    /// It is empty if there is none.
-    pub(super) fn load(&mut self, conversation: &str) -> &Transcript {
-        self.last.take_if(|it| it.0 != conversation);
+    /// Of all these conversations together. It is empty if there is none.
+    pub(super) fn load(&mut self, conversations: &BTreeSet<&str>) -> &Transcript {
+        self.last.take_if(|it| !it.0.iter().eq(conversations));
         let read = || {
             let mut transcript = Transcript::default();
-            let files = self
-                .files
-                .get(conversation)
-                .into_iter()
-                .flatten()
-                .filter_map(|it| File::open(it).ok());
+            let paths = conversations.iter().filter_map(|it| self.files.get(*it)).flatten();
+            let files = paths.filter_map(|it| File::open(it).ok());
             for line in files.flat_map(|it| BufReader::new(it).split(b'\n').map_while(Result::ok)) {
                 transcript.add_line(&line);
             }
             transcript.uses.sort_by_key(|it| it.asked);
-            (conversation.into(), transcript)
+            (conversations.iter().map(ToString::to_string).collect(), transcript)
         };
         &self.last.get_or_insert_with(read).1
     }

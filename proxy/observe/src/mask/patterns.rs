@@ -1,10 +1,9 @@
-//! Secrets that are recognised by their shape, or by the name in front of them.
+//! Secrets that are known, or recognised by their shape or by the name in front of them.
 
 use std::ops::Range;
 
-use mcpblame_record::Text;
-
-use super::{SECRET, Span, is_sensitive_name};
+use super::unescape::Unescaped;
+use super::{MIN_SECRET_BYTES, Mask, Span, is_sensitive_name, words};
 
 const TOKEN_PREFIXES: &[&str] = &[
     "sk-",
@@ -38,11 +37,13 @@ const TOKEN_PREFIXES: &[&str] = &[
 ];
 pub(super) const SCHEMES: &[&str] = &["bearer", "basic", "dpop", "token"];
 const MIN_TOKEN_BYTES: usize = 16;
+/// A shorter piece of a secret could be in a text by chance.
+const MIN_PIECE_BYTES: usize = 8;
 /// No name is longer, and a run of base64 can be megabytes.
 const MAX_NAME_BYTES: usize = 64;
 
 pub(super) fn secret(range: Range<usize>) -> Span {
-    Span { range, replacement: Text::new_static(SECRET) }
+    Span { range, mask: Mask::Secret }
 }
 
 fn is_word(byte: u8) -> bool {
@@ -65,6 +66,33 @@ fn scan_words(text: &str, mut each: impl FnMut(Range<usize>) -> usize) {
         let end = run(text, at, is_word);
         at = run(text, each(at..end).max(end), |byte| !is_word(byte));
     }
+}
+
+/// In any case, escaped or not, and whole or shortened.
+pub(super) fn known_secrets(original: &str, secrets: &[&str]) -> Vec<Span> {
+    if secrets.is_empty() {
+        return Vec::new();
+    }
+    let (unescaped, mut ranges) = (Unescaped::new(original), Vec::new());
+    let text = unescaped.text.to_ascii_lowercase();
+    let long_words: Vec<_> =
+        words::split(&text).filter(|it| it.1.len() >= MIN_PIECE_BYTES).collect();
+    for secret in secrets.iter().filter(|it| it.len() >= MIN_SECRET_BYTES) {
+        let forms = [secret.to_string(), Unescaped::new(secret).text];
+        for secret in forms.map(|it| it.to_ascii_lowercase()) {
+            let is_inside_a_word = |at: &usize| {
+                text[..*at].ends_with(char::is_alphanumeric)
+                    || text[at + secret.len()..].starts_with(char::is_alphanumeric)
+            };
+            let places = text.match_indices(&secret).map(|it| it.0);
+            let places =
+                places.filter(|at| secret.len() >= MIN_PIECE_BYTES || !is_inside_a_word(at));
+            ranges.extend(places.map(|at| at..at + secret.len()));
+            let pieces = long_words.iter().filter(|it| secret.contains(it.1));
+            ranges.extend(pieces.map(|(at, word)| *at..at + word.len()));
+        }
+    }
+    ranges.into_iter().map(|range| secret(unescaped.in_original(range))).collect()
 }
 
 pub(super) fn secrets(text: &str) -> Vec<Span> {
@@ -195,14 +223,14 @@ pub(super) fn addresses(text: &str) -> Vec<Span> {
         let ending = domain.rsplit_once('.').map_or("", |(_, ending)| ending);
         if local > 0 && ending.len() >= 2 && ending.bytes().all(|byte| byte.is_ascii_alphabetic()) {
             let range = at - local..at + 1 + domain.len();
-            spans.push(Span { range, replacement: Text::new_static("<email>") });
+            spans.push(Span { range, mask: Mask::Email });
         }
     }
     spans
 }
 
 /// Names and dates change between letters and digits a few times; keys and UUIDs, all along.
-fn looks_random(word: &str) -> bool {
+pub(super) fn looks_random(word: &str) -> bool {
     let changes = word.as_bytes().windows(2).filter(|pair| {
         (pair[0].is_ascii_digit() && pair[1].is_ascii_alphabetic())
             || (pair[0].is_ascii_alphabetic() && pair[1].is_ascii_digit())

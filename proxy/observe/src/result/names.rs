@@ -1,7 +1,12 @@
 //! Tells the fields of a record, whose names are kept, from the keys of a map, which are data.
 
+use std::cell::OnceCell;
+
 use mcpblame_contract::shape::{Member, is_id};
 use mcpblame_record::json::{Json, Kind};
+
+use super::ToolResult;
+use crate::mask;
 
 /// An object with more members is a map.
 const MAX_FIELDS: usize = 128;
@@ -227,16 +232,21 @@ pub(super) fn last_word(name: &str) -> Word<'_> {
 }
 
 pub(super) struct Names<'a> {
-    pub(super) request: Option<&'a [u8]>,
-    pub(super) secrets: &'a [String],
+    result: &'a ToolResult<'a>,
+    /// The parts of the request's values, as `spaced` writes them. Most results need none.
+    values: OnceCell<String>,
 }
 
-impl Names<'_> {
+impl<'a> Names<'a> {
+    pub(super) fn new(result: &'a ToolResult<'a>) -> Self {
+        Self { result, values: OnceCell::new() }
+    }
+
     pub(super) fn kept(&self, path: &str, members: &[Member<'_>]) -> Vec<bool> {
         if path == "content/*" {
             return members.iter().map(|it| BLOCK_FIELDS.contains(&&*it.0)).collect();
         }
-        let Some(request) = self.request.filter(|_| members.len() <= MAX_FIELDS) else {
+        let Some(request) = self.result.request.filter(|_| members.len() <= MAX_FIELDS) else {
             return vec![false; members.len()];
         };
         let mut kept: Vec<_> = members.iter().map(|it| !self.is_data(&it.0, request)).collect();
@@ -250,6 +260,10 @@ impl Names<'_> {
             if !is_record {
                 kept.fill(false);
             }
+        }
+        for (is_kept, (name, _)) in kept.iter_mut().zip(members) {
+            *is_kept = *is_kept
+                && (Word(name).is_in(FIELD_WORDS) || mask::is_field_name(name, self.result.tools));
         }
         kept
     }
@@ -269,23 +283,26 @@ impl Names<'_> {
             || is_id(word)
             || is_mixed
             || is_capitals
-            || self.secrets.iter().any(|it| name.contains(&**it))
-            || (!Word(word).is_in(FIELD_WORDS) && is_echo(name, request))
+            || self.result.secrets.iter().any(|it| name.contains(&**it))
+            || (!Word(word).is_in(FIELD_WORDS) && self.is_echo(word, request))
+    }
+
+    /// Whether it is a value of the request, or a word within one, such as a column of a query.
+    fn is_echo(&self, name: &str, request: &[u8]) -> bool {
+        let values = self.values.get_or_init(|| {
+            let values = Json::whole(request).tokens().filter(|(_, is_key)| !is_key);
+            values.filter_map(|it| it.0.as_str()).map(|it| spaced(&it)).collect()
+        });
+        values.contains(&spaced(name))
     }
 }
 
-/// Whether it is a value of the request, or a word within one, such as a column of a query.
-fn is_echo(name: &str, request: &[u8]) -> bool {
-    let has_it = |token: Json<'_>| {
-        let is_part = |it: &u8| it.is_ascii_alphanumeric() || *it == b'_' || *it == b'-';
-        token.escaped().is_some_and(|text| {
-            text.split(|it| !is_part(it)).any(|it| it.eq_ignore_ascii_case(name.as_bytes()))
-        })
-    };
-    // Looking at each token costs far more than this.
-    let tail = &name.as_bytes()[1..];
-    memchr::memmem::find(request, tail).is_some()
-        && Json::whole(request).tokens().any(|(it, is_key)| !is_key && has_it(it))
+/// ` user id ` from `userId` and from `USER_ID`.
+fn spaced(text: &str) -> String {
+    let mut spaced = String::from(" ");
+    mask::parts(text).for_each(|part| spaced.extend([part, " "]));
+    spaced.make_ascii_lowercase();
+    spaced
 }
 
 #[cfg(test)]

@@ -203,7 +203,9 @@ impl CallTracker {
             .flat_map(|page| Json::whole(page).elements())
             .map(read)
             .collect::<Option<_>>()?;
-        Some(self.contracts.cache.put(Arc::new(Contract::new(tools))))
+        let contract = Contract::new(tools);
+        self.tool_words.add(contract.list());
+        Some(self.contracts.cache.put(Arc::new(contract)))
     }
 
     /// Lists vary with the caller, so the build alone is not enough. `None` if the build is a guess.

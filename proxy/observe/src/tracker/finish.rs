@@ -9,7 +9,7 @@ use super::held::Awaited;
 use super::{Call, CallId, CallTracker, Session, SessionId};
 use crate::digest::digest;
 use crate::draft::Draft;
-use crate::mask::KnownSecrets;
+use crate::mask::Known;
 use crate::message::Peer;
 use crate::outcome::{CallOutcome, Ending, ErrorText};
 use crate::reply::Reply;
@@ -100,11 +100,11 @@ impl CallTracker {
     }
 
     /// What else of its session a call's error may be repeating.
-    fn sent_before(&self, call: &Call) -> KnownSecrets<'_> {
+    fn sent_before(&self, call: &Call) -> Known<'_> {
         let running = self.pending.newest().take(64).filter(|it| it.session == call.session);
         let running = running.filter_map(|it| it.request.work.raw.as_deref());
         let earlier = running.filter(|raw| raw.len() <= RUNNING_REQUEST_BYTES).collect();
-        let mut known = KnownSecrets { earlier, ..KnownSecrets::default() };
+        let mut known = Known { earlier, ..self.known_of_server() };
         self.history.add_session_to(&mut known, call.session, call.request.started);
         known
     }

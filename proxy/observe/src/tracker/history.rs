@@ -7,7 +7,7 @@ use mcpblame_record::Moment;
 use mcpblame_record::json::{Json, Kind};
 
 use super::SessionId;
-use crate::mask::KnownSecrets;
+use crate::mask::Known;
 
 const MAX_MESSAGES: usize = 1024;
 const MAX_BYTES: usize = 2 << 20;
@@ -70,7 +70,7 @@ impl History {
     }
 
     /// For text that belongs to no one call.
-    pub(super) fn add_all_to<'a>(&'a self, known: &mut KnownSecrets<'a>) {
+    pub(super) fn add_all_to<'a>(&'a self, known: &mut Known<'a>) {
         known.requests.extend(self.messages.iter().take(WHOLE_MESSAGES).map(Sent::fullest));
         known.earlier.extend(self.messages.iter().skip(WHOLE_MESSAGES).map(|it| &*it.short));
     }
@@ -78,7 +78,7 @@ impl History {
     /// For the error of a call. Answers that came while it ran are as good as its own arguments.
     pub(super) fn add_session_to<'a>(
         &'a self,
-        known: &mut KnownSecrets<'a>,
+        known: &mut Known<'a>,
         session: SessionId,
         started: Moment,
     ) {

@@ -49,6 +49,7 @@ impl CallTracker {
             structured: reply.structured_content,
             request: arguments.filter(|it| self.config.keep_text && it.len() <= MAX_REQUEST_BYTES),
             secrets: &self.config.secrets,
+            tools: &self.tool_words,
         };
         let is_whole = !reply.flags.has(Flag::Oversize);
         let Some(outline) = is_whole.then(|| result.outline()).flatten() else {

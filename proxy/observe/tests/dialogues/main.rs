@@ -4,6 +4,7 @@ mod attribution;
 mod chunking;
 mod limits;
 mod pairing;
+mod privacy;
 mod results;
 mod scene;
 mod sessions;

@@ -94,11 +94,12 @@ fn the_names_of_records_are_kept_and_the_keys_of_maps_are_not() {
 
 #[test]
 fn a_result_that_is_huge_deep_wide_or_never_the_same_has_a_bounded_outline_and_a_flag() {
-    let letters =
-        |n: usize| n.to_string().bytes().map(|digit| char::from(digit + 49)).collect::<String>();
-    let record = |n: usize| json!({format!("z{}", letters(n)): 1, "name": "x"});
-    let wide =
-        (0..100).map(|n| (format!("z{}", letters(n)), if n == 0 { json!(1) } else { record(0) }));
+    let letters = |n: usize| {
+        String::from_iter(n.to_string().bytes().flat_map(|it| ['_', char::from(it + 55)]))
+    };
+    let record = |n: usize| json!({format!("size{}", letters(n)): 1, "name": "x"});
+    let wide = (0..100)
+        .map(|n| (format!("size{}", letters(n)), if n == 0 { json!(1) } else { record(0) }));
     let deep = "[".repeat(50_000) + &"]".repeat(50_000);
     let results = [text("x".repeat(300_000)), text(deep), text(Value::Object(wide.collect()))];
     let records = outlined(true, json!({}), &results);

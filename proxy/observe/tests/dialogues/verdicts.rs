@@ -257,7 +257,7 @@ fn a_server_that_someone_stops_between_calls_has_not_crashed() {
 fn a_legacy_tasks_outcome_is_its_result_if_the_client_fetches_that() {
     let about_task = json!({"taskId": "k"});
     for (status, fetched, expected) in [
-        ("completed", Some(tool_error(3, "no deals")), "tasks/result job true - no deals"),
+        ("completed", Some(tool_error(3, "no deals")), "tasks/result job true - no <arg:query>"),
         ("failed", Some(error(3, -32603, "boom")), "tasks/result job true -32603 boom"),
         ("failed", None, "tasks/get job true - -"),
     ] {
