@@ -10,6 +10,10 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 const MAX_NOTICE_BYTES: usize = 80;
+/// The step for an item of a list, and for a member whose name is data.
+pub const ANY: &str = "*";
+/// The step for a field of a record whose name may not be stored.
+pub const WITHHELD: &str = "?";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -92,8 +96,8 @@ pub trait Visitor {
 
     /// Returns whether to go on into the value.
     fn see(&mut self, path: &str, kind: Kind, value: Json<'_>) -> bool;
-    /// For each member of the object at `path`, whether its name is a step of its own, and not `*`.
-    fn are_named(&mut self, path: &str, members: &[Member<'_>]) -> Vec<bool>;
+    /// For each member of the object at `path`, the step that stands for its name, if any does.
+    fn stand_ins(&mut self, path: &str, members: &[Member<'_>]) -> Vec<Option<&'static str>>;
 }
 
 pub fn parent_of(path: &str) -> &str {
@@ -120,15 +124,13 @@ pub fn walk<V: Visitor>(value: Json<'_>, path: &mut String, visitor: &mut V) {
         return;
     }
     let members: Vec<_> = value.members().collect();
-    let are_named = if members.is_empty() { Vec::new() } else { visitor.are_named(path, &members) };
+    let stand_ins = if members.is_empty() { Vec::new() } else { visitor.stand_ins(path, &members) };
     let mut unnamed = 0..V::MAX_ITEMS;
-    let members = members
-        .iter()
-        .zip(are_named)
-        .map(|((name, it), is_named)| (is_named.then_some(&**name), *it));
-    for (name, child) in members.chain(value.elements().take(V::MAX_ITEMS).map(|it| (None, it))) {
-        if name.is_some() || unnamed.next().is_some() {
-            push_step(path, name.unwrap_or("*"));
+    let members = members.iter().zip(stand_ins).map(|((name, it), step)| (&**name, step, *it));
+    let items = value.elements().take(V::MAX_ITEMS).map(|it| (ANY, Some(ANY), it));
+    for (name, stand_in, child) in members.chain(items) {
+        if stand_in != Some(ANY) || unnamed.next().is_some() {
+            push_step(path, stand_in.unwrap_or(name));
             walk(child, path, visitor);
             path.truncate(length);
         }

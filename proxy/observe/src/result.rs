@@ -117,8 +117,8 @@ impl Visitor for Walk<'_> {
         has_parts && !is_too_deep
     }
 
-    fn are_named(&mut self, path: &str, members: &[Member<'_>]) -> Vec<bool> {
-        self.names.kept(path, members)
+    fn stand_ins(&mut self, path: &str, members: &[Member<'_>]) -> Vec<Option<&'static str>> {
+        self.names.stand_ins(path, members)
     }
 }
 

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
-use mcpblame_contract::shape::{Kind, parent_of};
+use mcpblame_contract::shape::{ANY, Kind, WITHHELD, parent_of};
 use mcpblame_record::Text;
 
 use super::batches::Summary;
@@ -84,8 +84,12 @@ fn shows(
         (Change::Gone, Some(_)) => Some(false),
         // With no other field in common it is another kind of record, such as the rows of another table.
         (Change::Gone, None) => {
+            // A name may have begun to be withheld, as when the tool list no longer has it.
+            let may_be_it = |it: &String| {
+                it.ends_with(ANY) || (it.ends_with(WITHHELD) && !siblings.contains(it))
+            };
             let is_record = fields.get(parent_of(field))?.contains(&Kind::Object)
-                && !children(fields, parent_of(field)).any(|it| it.ends_with('*'));
+                && !children(fields, parent_of(field)).any(may_be_it);
             let is_alike =
                 siblings.is_empty() || siblings.iter().any(|it| fields.contains_key(*it));
             (is_record && is_alike).then_some(true)
@@ -162,8 +166,12 @@ fn of_tool(history: &History, tool: u32, shapes: &BTreeMap<&Text, Uses>) -> Vec<
     let shapes: Vec<_> = shapes.collect();
     let mut changes = BTreeSet::new();
     for (field, kinds) in shapes.iter().flat_map(|it| &it.1).filter(|_| shapes.len() > 1) {
+        // It may stand for several fields, and no one could be told which changed.
+        if field.ends_with(WITHHELD) {
+            continue;
+        }
         changes
-            .extend((!field.is_empty() && !field.ends_with('*')).then_some((field, Change::Gone)));
+            .extend((!field.is_empty() && !field.ends_with(ANY)).then_some((field, Change::Gone)));
         let kinds = kinds.iter().map(|&it| if it == Kind::EmptyText { Kind::Text } else { it });
         changes.extend(kinds.map(|it| (field, Change::To(it))));
     }

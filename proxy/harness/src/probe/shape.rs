@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcpblame_contract::shape::{Kind, Member, Visitor, is_id, parent_of, push_step, walk};
+use mcpblame_contract::shape::{ANY, Kind, Member, Visitor, is_id, parent_of, push_step, walk};
 use mcpblame_record::json::Json;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -71,12 +71,12 @@ impl Visitor for Walk<'_> {
     }
 
     /// An id keeps its name where the plan speaks of it.
-    fn are_named(&mut self, path: &str, members: &[Member<'_>]) -> Vec<bool> {
+    fn stand_ins(&mut self, path: &str, members: &[Member<'_>]) -> Vec<Option<&'static str>> {
         let is_in_plan = |name: &str| {
             let mut own = path.to_owned();
             push_step(&mut own, name);
             is_under(&own, &self.call.exact) || is_under(&own, &self.call.ignore)
         };
-        members.iter().map(|(name, _)| !is_id(name) || is_in_plan(name)).collect()
+        members.iter().map(|(name, _)| (is_id(name) && !is_in_plan(name)).then_some(ANY)).collect()
     }
 }

@@ -46,16 +46,24 @@ pub(super) fn by_spelling(word: &str, tools: Option<&ToolWords>) -> Vouched {
     for part in words::parts(word) {
         if part.as_bytes()[0].is_ascii_digit() {
             digits += part.len();
-        } else if part.len() > 1 {
+        } else if part.len() > 1 && !(is_abbreviation(part) && entry(part).is_none()) {
             let Some(entry) = entry(part) else { return Vouched::No };
             (known, is_technical) = (known + 1, is_technical || entry.is_technical);
         }
     }
     match known {
-        0 if word.len() > 3 || digits == word.len() && digits > 1 => Vouched::No,
+        0 if word.len() > 3 || is_abbreviation(word) || digits == word.len() && digits > 1 => {
+            Vouched::No
+        }
         _ if digits > MAX_DIGITS_IN_A_NAME => Vouched::No,
         _ => of_entry(Entry { is_technical: is_technical || known == 0, is_commonest: false }),
     }
+}
+
+/// As `rls` is in `rls_enabled`. A name has a vowel.
+fn is_abbreviation(part: &str) -> bool {
+    (3..=5).contains(&part.len())
+        && part.bytes().all(|it| it.is_ascii_alphabetic() && !b"aeiouyAEIOUY".contains(&it))
 }
 
 fn is_document(word: &str) -> bool {

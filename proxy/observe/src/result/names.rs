@@ -1,8 +1,9 @@
-//! Tells the fields of a record, whose names are kept, from the keys of a map, which are data.
+//! Tells the fields of a record, whose names are kept, from the keys of a map, which are data. A
+//! field whose name nothing vouches for is still known to be one.
 
 use std::cell::OnceCell;
 
-use mcpblame_contract::shape::{Member, is_id};
+use mcpblame_contract::shape::{ANY, Member, WITHHELD, is_id};
 use mcpblame_record::json::{Json, Kind};
 
 use super::ToolResult;
@@ -242,7 +243,20 @@ impl<'a> Names<'a> {
         Self { result, values: OnceCell::new() }
     }
 
-    pub(super) fn kept(&self, path: &str, members: &[Member<'_>]) -> Vec<bool> {
+    pub(super) fn stand_ins(
+        &self,
+        path: &str,
+        members: &[Member<'_>],
+    ) -> Vec<Option<&'static str>> {
+        let stand_in = |(is_field, (name, _)): (bool, &Member<'_>)| match is_field {
+            false => Some(ANY),
+            true if Word(name).is_in(FIELD_WORDS) => None,
+            true => (!mask::is_field_name(name, self.result.tools)).then_some(WITHHELD),
+        };
+        self.are_fields(path, members).into_iter().zip(members).map(stand_in).collect()
+    }
+
+    fn are_fields(&self, path: &str, members: &[Member<'_>]) -> Vec<bool> {
         if path == "content/*" {
             return members.iter().map(|it| BLOCK_FIELDS.contains(&&*it.0)).collect();
         }
@@ -260,10 +274,6 @@ impl<'a> Names<'a> {
             if !is_record {
                 kept.fill(false);
             }
-        }
-        for (is_kept, (name, _)) in kept.iter_mut().zip(members) {
-            *is_kept = *is_kept
-                && (Word(name).is_in(FIELD_WORDS) || mask::is_field_name(name, self.result.tools));
         }
         kept
     }

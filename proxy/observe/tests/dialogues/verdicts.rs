@@ -258,7 +258,7 @@ fn a_legacy_tasks_outcome_is_its_result_if_the_client_fetches_that() {
     let about_task = json!({"taskId": "k"});
     for (status, fetched, expected) in [
         ("completed", Some(tool_error(3, "no deals")), "tasks/result job true - no <arg:query>"),
-        ("failed", Some(error(3, -32603, "boom")), "tasks/result job true -32603 boom"),
+        ("failed", Some(error(3, -32603, "broken")), "tasks/result job true -32603 broken"),
         ("failed", None, "tasks/get job true - -"),
     ] {
         let mut scene = Scene::stdio(|_| {});
