@@ -3,6 +3,7 @@
 "use strict";
 
 const { spawn } = require("node:child_process");
+const { isatty } = require("node:tty");
 
 /** @type {NodeJS.Signals[]} */
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
@@ -27,7 +28,9 @@ function executable() {
 }
 
 const child = spawn(executable(), process.argv.slice(2), { stdio: "inherit" });
-SIGNALS.forEach((signal) => process.on(signal, () => child.kill(signal)));
+// A terminal has sent its Ctrl-C to the child too, and a second one would cut its shutdown short.
+const hasTerminal = process.platform === "win32" || [0, 1, 2].some(isatty);
+SIGNALS.forEach((signal) => process.on(signal, () => (signal === "SIGINT" && hasTerminal) || child.kill(signal)));
 child.on("error", (error) => fail(`cannot start its executable: ${error.message}`));
 child.on("exit", (code, signal) => {
   SIGNALS.forEach((it) => process.removeAllListeners(it));

@@ -1,9 +1,8 @@
 //! What the commands that run until they are told to stop have in common.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Instant;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use mcpblame_record::display::pluralize;
@@ -78,12 +77,15 @@ pub(crate) fn end_on_signal_as_process_one() {
 }
 
 /// Over all runtimes. After `drain`, the kubelet's SIGTERM is still the first, and hurries nothing.
-static SIGNALS_SEEN: AtomicUsize = AtomicUsize::new(0);
+static FIRST_SIGNAL: OnceLock<Instant> = OnceLock::new();
+/// A terminal sends Ctrl-C to a whole group, and a launcher in it such as `npx` passes its own on.
+const ECHO_TIME: Duration = Duration::from_millis(300);
 
 impl Signals {
     pub(crate) async fn first_or(&mut self, leaving: &CancellationToken) {
-        let is_signal = leaving.run_until_cancelled(self.next()).await.is_some();
-        SIGNALS_SEEN.fetch_add(is_signal.into(), Ordering::Relaxed);
+        if leaving.run_until_cancelled(self.next()).await.is_some() {
+            FIRST_SIGNAL.get_or_init(Instant::now);
+        }
         leaving.cancel();
     }
 
@@ -97,9 +99,11 @@ impl Signals {
     }
 
     pub(crate) async fn second(&mut self) {
-        self.next().await;
-        if SIGNALS_SEEN.fetch_add(1, Ordering::Relaxed) == 0 {
+        loop {
             self.next().await;
+            if FIRST_SIGNAL.get_or_init(Instant::now).elapsed() > ECHO_TIME {
+                return;
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-use nix::sys::signal::Signal::SIGTERM;
+use nix::sys::signal::Signal::{SIGINT, SIGTERM};
 
 use crate::support::*;
 
@@ -34,8 +34,24 @@ fn during_the_stop_delay_we_are_alive_and_not_ready_and_take_new_calls() {
     wait_until("we are not ready", || get(&proxy.process, "/readyz", &[]).contains(" 503 "));
     assert_has(&get(&proxy.process, "/healthz", &[]), &["200 OK"]);
     proxy.pass_call(&upstream, &[], 1);
+    // Any sooner, a second signal is taken for the same one.
+    std::thread::sleep(std::time::Duration::from_millis(400));
     proxy.stop();
     assert_eq!(proxy.logs.calls("outcome"), ["ok"]);
+}
+
+#[test]
+fn one_ctrl_c_that_a_launcher_also_passes_on_does_not_skip_the_drain() {
+    let (mut proxy, upstream) = Proxy::with_upstream(&["--grace", "1h"]);
+    let (mut client, mut server) = proxy.forward(&upstream, post(&[], call(1)));
+    for _ in 0..2 {
+        proxy.process.signal(SIGINT);
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    server.send(response("200 OK", &[], ok(1)));
+    assert_has(&text(&client.message()), &[&ok(1)]);
+    assert_eq!(proxy.process.wait().code(), 0);
 }
 
 #[test]

@@ -98,6 +98,23 @@ fn a_client_that_half_closes_gets_its_reply_and_the_server_sees_the_same() {
 }
 
 #[test]
+fn pipelined_requests_before_a_half_close_are_all_answered_however_long_each_takes() {
+    let (proxy, upstream) = Proxy::with_upstream(&[]);
+    for wait in [Duration::ZERO, Duration::from_millis(400)] {
+        let mut client = proxy.send([1, 2, 3].map(|id| post(&[], call(id))).concat());
+        client.0.get_ref().shutdown(Shutdown::Write).unwrap();
+        let mut server = upstream.accept();
+        for id in 1..=3 {
+            assert_eq!(server.message(), post(&[], call(id)));
+            std::thread::sleep(wait);
+            server.send(response("200 OK", &[], ok(id)));
+            assert_has(&text(&client.message()), &[&ok(id)]);
+        }
+        client.expect_close();
+    }
+}
+
+#[test]
 fn a_request_that_is_answered_early_and_never_finished_is_counted() {
     let (mut inner, upstream) = Proxy::with_upstream(&[]);
     let mut outer = Proxy::to(&format!("http://{}/mcp", inner.address), &[], &[]);

@@ -1,6 +1,7 @@
 //! An HTTP/2 upstream that is played by hand, frame by frame.
 
 use std::io::Read;
+use std::time::Duration;
 
 use crate::support::*;
 
@@ -19,7 +20,11 @@ struct Server(Wire);
 
 impl Server {
     fn accept(upstream: &Listener) -> Self {
-        let mut server = Self(upstream.accept());
+        Self::over(upstream.accept())
+    }
+
+    fn over(wire: Wire) -> Self {
+        let mut server = Self(wire);
         server.0.0.read_exact(&mut [0; 24]).unwrap();
         // Windows of 1 GiB, so that the test need not mind them.
         server.send(SETTINGS, 0, 0, &[0, 4, 64, 0, 0, 0]);
@@ -126,38 +131,70 @@ fn a_request_too_large_to_send_again_is_our_fault_and_no_builds() {
     assert_eq!(proxy.logs.calls("flags"), ["[proxy_error,proxy_fault]"]);
 }
 
-#[tokio::test]
-async fn the_next_try_of_an_http2_client_does_not_wait_on_a_silent_connection() {
-    use hyper_util::rt::{TokioExecutor, TokioIo};
+#[test]
+fn after_a_graceful_goaway_an_http1_client_keeps_its_connection() {
     let (proxy, upstream) = start();
-    let socket = TokioIo::new(tokio::net::TcpStream::connect(&proxy.address).await.unwrap());
-    let (mut sender, connection) =
-        hyper::client::conn::http2::handshake(TokioExecutor::new(), socket).await.unwrap();
-    tokio::spawn(connection);
-    let mut send = || {
-        let body = http_body_util::Full::new(bytes::Bytes::from(call(1)));
-        sender.send_request(hyper::Request::post("http://localhost/mcp").body(body).unwrap())
-    };
-    let first = send();
-    let silent = tokio::task::spawn_blocking(move || {
-        let mut server = Server::accept(&upstream);
-        server.request();
-        (upstream, server)
-    });
-    let (upstream, _silent) = silent.await.unwrap();
-    drop(first);
-    let proxy = tokio::task::spawn_blocking(move || {
-        proxy.logs.wait_for_calls(1);
-        proxy
-    });
-    let _proxy = proxy.await.unwrap();
-    let second = send();
-    let fresh = tokio::task::spawn_blocking(move || {
+    let mut client = Wire::connect(&proxy.address);
+    for id in 1..=2 {
+        client.send(post(&[], call(id)));
         let mut server = Server::accept(&upstream);
         let (stream, _) = server.request();
-        server.answer(stream, 1);
-        server
-    });
-    assert_eq!(tokio::time::timeout(TIMEOUT, second).await.unwrap().unwrap().status(), 200);
-    fresh.await.unwrap();
+        server.go_away(stream);
+        server.answer(stream, id);
+        drop(server);
+        assert_has(&text(&client.message()), &["200 OK", &ok(id)]);
+        // Longer than the proxy takes to close a connection whose upstream has gone.
+        std::thread::sleep(Duration::from_millis(400));
+    }
+}
+
+/// An HTTP/2 client gives up on a call after `patience`, and tries again. Returns whether that came
+/// on a new connection to the upstream, which answers no PING.
+fn moves_after_a_cancel(patience: Duration) -> bool {
+    use hyper_util::rt::{TokioExecutor, TokioIo};
+    let (proxy, upstream) = start();
+    let runtime = mcpblame_transport::runtime().unwrap();
+    std::thread::scope(|scope| {
+        let server = scope.spawn(|| {
+            let mut first = Server::accept(&upstream);
+            first.request();
+            proxy.logs.wait_for_calls(1);
+            // Either the next request is on its way here, or a connection is.
+            std::thread::sleep(Duration::from_secs(1));
+            let second = upstream.try_accept().map(Server::over);
+            let has_moved = second.is_some();
+            let mut server = second.unwrap_or(first);
+            let (stream, _) = server.request();
+            server.answer(stream, 1);
+            (has_moved, server)
+        });
+        runtime.block_on(async {
+            let socket = tokio::net::TcpStream::connect(&proxy.address).await.unwrap();
+            let handshake = hyper::client::conn::http2::handshake;
+            let (mut sender, connection) =
+                handshake(TokioExecutor::new(), TokioIo::new(socket)).await.unwrap();
+            tokio::spawn(connection);
+            let mut send = || {
+                let body = http_body_util::Full::new(bytes::Bytes::from(call(1)));
+                sender
+                    .send_request(hyper::Request::post("http://localhost/mcp").body(body).unwrap())
+            };
+            assert!(tokio::time::timeout(patience, send()).await.is_err());
+            while proxy.logs.records("mcp_call").is_empty() {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+            assert_eq!(tokio::time::timeout(TIMEOUT, send()).await.unwrap().unwrap().status(), 200);
+        });
+        server.join().unwrap().0
+    })
+}
+
+#[test]
+fn a_cancel_leaves_an_http2_client_on_its_upstream_connection() {
+    assert!(!moves_after_a_cancel(Duration::from_secs(1)));
+}
+
+#[test]
+fn the_next_try_of_an_http2_client_does_not_wait_on_a_connection_that_answers_no_ping() {
+    assert!(moves_after_a_cancel(Duration::from_secs(13)));
 }

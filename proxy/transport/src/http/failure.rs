@@ -67,6 +67,11 @@ pub(super) fn proves_unprocessed(error: &hyper::Error) -> bool {
     error.is_canceled() || find(error).is_some_and(is_proof)
 }
 
+/// The server gave up on this request, and its connection goes on.
+pub(super) fn is_reset_of_one_stream(error: &hyper::Error) -> bool {
+    find(error).is_some_and(h2::Error::is_reset) && !proves_unprocessed(error)
+}
+
 /// The connection ended, as opposed to carrying something that is not HTTP.
 pub(super) fn is_hang_up(error: &hyper::Error) -> bool {
     error.is_incomplete_message()

@@ -7,9 +7,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mcpblame_observe::ExchangeEnd;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
@@ -17,6 +18,8 @@ use crate::ExchangeTap;
 
 /// A request that was already on its way when the upstream closed gets a new connection.
 const CLOSE_DELAY: Duration = Duration::from_millis(100);
+/// After a request's last byte.
+const HALF_CLOSE_TIME: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub(super) struct Link {
@@ -29,6 +32,7 @@ pub(super) struct Link {
     /// hyper has taken the whole of the latest request for the upstream.
     pub(super) is_request_taken: AtomicBool,
     exchanges: AtomicUsize,
+    last_begun: Mutex<Option<Instant>>,
     upstreams: AtomicUsize,
     upstream_ended: Notify,
 }
@@ -38,14 +42,20 @@ impl Link {
         self.is_multiplexed.load(Relaxed)
     }
 
-    pub(super) fn can_half_close(&self) -> bool {
-        self.exchanges.load(Relaxed) > 0
-            && !self.is_multiplexed()
-            && !self.has_multiplexed_upstream.load(Relaxed)
+    fn is_all_http1(&self) -> bool {
+        !self.is_multiplexed() && !self.has_multiplexed_upstream.load(Relaxed)
+    }
+
+    /// Whether the end of the client's stream, which is read now, came with its latest request. A
+    /// pipelined request has waited in a buffer, and nothing was read meanwhile.
+    pub(super) fn is_half_close(&self, last_read: Instant) -> bool {
+        let since = self.last_begun.lock().map_or(last_read, |it| it.max(last_read));
+        self.exchanges.load(Relaxed) > 0 && self.is_all_http1() && since.elapsed() < HALF_CLOSE_TIME
     }
 
     pub(super) fn begin(self: &Arc<Self>, exchange: Arc<ExchangeTap>) -> OpenExchange {
         self.exchanges.fetch_add(1, Relaxed);
+        *self.last_begun.lock() = Some(Instant::now());
         self.is_request_taken.store(false, Relaxed);
         OpenExchange { link: self.clone(), exchange }
     }
@@ -61,12 +71,13 @@ impl Link {
         });
     }
 
-    /// Until an HTTP/1.1 client has lost its upstream connection.
+    /// Until an HTTP/1.1 client has lost its HTTP/1.1 upstream connection. An HTTP/2 server ends one
+    /// with a GOAWAY, which costs no call, so its client keeps its own and gets a new one upstream.
     pub(super) async fn upstream_closed(&self) {
         loop {
             self.upstream_ended.notified().await;
             tokio::time::sleep(CLOSE_DELAY).await;
-            if !self.is_multiplexed() && self.upstreams.load(Relaxed) == 0 {
+            if self.is_all_http1() && self.upstreams.load(Relaxed) == 0 {
                 return;
             }
         }

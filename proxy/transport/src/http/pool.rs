@@ -19,9 +19,12 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use mcpblame_observe::ExchangeEnd;
 use mcpblame_observe::memory::{MEMORY, Purpose};
 use parking_lot::Mutex;
+use tokio_util::io::InspectReader;
 
 use super::connect::Connector;
-use super::failure::{BoxError, causes, is_hang_up, is_ours, proves_unprocessed};
+use super::failure::{
+    BoxError, causes, is_hang_up, is_ours, is_reset_of_one_stream, proves_unprocessed,
+};
 use super::link::Link;
 use super::request_body::RequestBody;
 use super::route::Route;
@@ -38,6 +41,7 @@ const STREAM_WINDOWS: [u32; 2] = [512 << 10, 64 << 10];
 const READ_BUFFER_BYTES: usize = 408 << 10;
 const SEND_BUFFER_BYTES: usize = 128 << 10;
 const PING_INTERVAL: Duration = Duration::from_secs(10);
+const PING_ANSWER_TIME: Duration = Duration::from_secs(1);
 /// A server whose event loop is busy with a call answers no PING. SDKs wait this long for a reply.
 const PING_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_ATTEMPTS: usize = 8;
@@ -64,6 +68,7 @@ enum Sender {
 struct Multiplexed {
     sender: http2::SendRequest<RequestBody>,
     max_streams: Arc<AtomicUsize>,
+    last_read: Arc<Mutex<Instant>>,
 }
 
 pub(super) struct Connection {
@@ -97,13 +102,22 @@ pub(super) struct Pool {
     is_http1: tokio::sync::Mutex<bool>,
 }
 
-/// Takes an HTTP/2 connection out of use, unless a response comes. It may be dead, and the client's
-/// next try must not wait on it too.
-struct Unanswered<'a>(&'a Pool, u64);
+/// A request that has had no response. If its client gives up while the connection answers not even
+/// a PING, the client's next try must not wait on that too. Any other cancel leaves it in use, since
+/// a new connection may lead to another replica.
+struct Unanswered<'a> {
+    pool: &'a Pool,
+    connection: u64,
+    last_read: &'a Mutex<Instant>,
+    sent: Instant,
+}
 
 impl Drop for Unanswered<'_> {
     fn drop(&mut self) {
-        self.0.kept.lock().connections.retain(|it| it.number != self.1);
+        let pinged = self.sent.max(*self.last_read.lock() + PING_INTERVAL);
+        if pinged.elapsed() > PING_ANSWER_TIME {
+            self.pool.kept.lock().connections.retain(|it| it.number != self.connection);
+        }
     }
 }
 
@@ -176,8 +190,8 @@ impl Pool {
         connection: &mut Connection,
         request: Request<RequestBody>,
     ) -> Result<Response<Incoming>, (hyper::Error, Option<Request<RequestBody>>)> {
-        let mut sender = match &mut connection.sender {
-            Sender::Two(shared) => shared.sender.clone(),
+        let (mut sender, last_read) = match &mut connection.sender {
+            Sender::Two(shared) => (shared.sender.clone(), &*shared.last_read),
             Sender::One(sender) => {
                 return sender.try_send_request(request).await.map_err(|mut failed| {
                     let unsent = failed.take_message();
@@ -186,13 +200,19 @@ impl Pool {
             }
         };
         let (head, body) = request.into_parts();
-        let (spare, unanswered) = (body.spare_copy(), Unanswered(self, connection.number));
+        let (spare, number) = (body.spare_copy(), connection.number);
+        let unanswered =
+            Unanswered { pool: self, connection: number, last_read, sent: Instant::now() };
         match sender.send_request(Request::from_parts(head.clone(), body)).await {
             Ok(response) => {
                 std::mem::forget(unanswered);
                 Ok(response)
             }
             Err(error) => {
+                // One that refuses streams, or is going away, is not tried again.
+                if !is_reset_of_one_stream(&error) {
+                    self.kept.lock().connections.retain(|it| it.number != number);
+                }
                 let body = proves_unprocessed(&error).then(|| spare.rewind()).flatten();
                 Err((error, body.map(|body| Request::from_parts(head, body))))
             }
@@ -286,6 +306,9 @@ impl Pool {
             return Ok(Sender::One(sender));
         }
         let window = STREAM_WINDOWS[usize::from(MEMORY.room(Purpose::Messages) == 0)];
+        let last_read = Arc::new(Mutex::new(Instant::now()));
+        let noted = last_read.clone();
+        let socket = InspectReader::new(socket, move |_| *noted.lock() = Instant::now());
         let (sender, mut connection) = http2::Builder::new(TokioExecutor::new())
             .initial_stream_window_size(window)
             // Room for every stream, so that one slow reader cannot stall the others.
@@ -298,7 +321,7 @@ impl Pool {
             .handshake(TokioIo::new(socket))
             .await?;
         let max_streams = Arc::new(AtomicUsize::new(connection.current_max_send_streams()));
-        let shared = Multiplexed { sender, max_streams: max_streams.clone() };
+        let shared = Multiplexed { sender, max_streams: max_streams.clone(), last_read };
         self.link.spawn(poll_fn(move |context| {
             max_streams
                 .store(connection.current_max_send_streams().min(STREAMS_PER_CONNECTION), Relaxed);

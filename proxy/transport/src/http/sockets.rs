@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use mcpblame_observe::memory::{MEMORY, Purpose};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -16,8 +16,6 @@ use tokio_util::sync::WaitForCancellationFutureOwned;
 use super::connect::Socket;
 use super::link::Link;
 
-/// After a request's last byte.
-const HALF_CLOSE_TIME: Duration = Duration::from_millis(250);
 const SHORT_READ_BYTES: usize = 8 << 10;
 
 /// hyper's buffers grow to fit its reads, and a peer that has stalled keeps several of them full.
@@ -62,7 +60,7 @@ impl AsyncRead for ClientReader {
         }
         if buffer.remaining() < room {
             self.last_read = Instant::now();
-        } else if self.link.can_half_close() && self.last_read.elapsed() < HALF_CLOSE_TIME {
+        } else if self.link.is_half_close(self.last_read) {
             self.is_half_closed = true;
             self.link.half_closed.cancel();
         }
