@@ -3,7 +3,7 @@
 use mcpblame_analyze::diagnose::{Status, SymptomKind};
 use mcpblame_analyze::upgrades::{Change, Changed};
 use mcpblame_launch::audit::Recorded;
-use mcpblame_launch::command::is_same_package;
+use mcpblame_launch::command::Spec;
 use mcpblame_launch::wrap::GoodRelease;
 use mcpblame_record::{Selection, Text, Timestamp};
 use serde::Serialize;
@@ -41,16 +41,20 @@ impl Statuses {
 impl Recorded for Statuses {
     type History = History;
 
-    fn history(&self, server: &str, package: Option<&str>) -> Option<(History, Option<&str>)> {
+    fn history(
+        &self,
+        server: &str,
+        package: Option<Spec<'_>>,
+    ) -> Option<(History, Option<GoodRelease>)> {
         let status = self.get(server)?;
-        let own = package.map(|name| status.upgrades.for_package(|it| is_same_package(it, name)));
+        let own = package.map(|spec| status.upgrades.for_package(|name| spec.is(name)));
         let own = own.as_ref().unwrap_or(&status.upgrades);
         let history = History {
             build: own.latest(Changed::Build).cloned(),
             last_started: own.last_started(),
             last_changed: own.last_change(),
         };
-        Some((history, status.last_good.as_ref().and_then(|it| it.build.as_deref())))
+        Some((history, good_release(status)))
     }
 }
 
@@ -70,6 +74,7 @@ pub(crate) fn good_release(status: &Status) -> Option<GoodRelease> {
             .iter()
             .map(|it| (it.0.to_string(), it.1.to_string()))
             .collect(),
+        ecosystem: release.ecosystem,
         program: owned(&release.program),
     })
 }

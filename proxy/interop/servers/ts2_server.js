@@ -1,4 +1,4 @@
-// The sample server on @modelcontextprotocol/server 2.x. Usage: ts2_server.js stdio|http
+// The sample server on @modelcontextprotocol/server 2.x. Usage: ts2_server.js stdio|http [reject], where the last refuses older revisions
 import { McpServer, acceptedContent, createMcpHandler, inputRequired } from "@modelcontextprotocol/server";
 import { InMemoryTaskStore, TasksExtension } from "@modelcontextprotocol/server/ext/tasks";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
@@ -46,7 +46,7 @@ if (process.argv[2] === "stdio") {
   serveStdio(build);
 } else {
   const { localhostHostValidation, toNodeHandler } = await import("@modelcontextprotocol/node");
-  httpHandler = createMcpHandler(build);
+  httpHandler = createMcpHandler(build, { legacy: process.argv[3] });
   const handle = toNodeHandler(httpHandler);
   const hostIsLocal = localhostHostValidation();
   announce(await listen((request, response) => hostIsLocal(request, response) && handle(request, response)));

@@ -11,7 +11,7 @@ import zlib
 import pytest
 
 from harness.clients import call, connection, run_client
-from harness.processes import INTEROP, run
+from harness.processes import INTEROP, REPO, run
 from harness.proxy import binary
 from harness.records import Records, assert_fields
 from harness.releases import RELEASES
@@ -100,11 +100,12 @@ if __name__ == "__main__":
 """
 
 
-def make_wheel(folder, version: str):
+def make_wheel(folder, version: str, server=SERVER, metadata=""):
     info = f"acme_crm-{version}.dist-info"
     files = {
-        "acme/crm/__main__.py": SERVER,
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: acme-crm\nVersion: {version}\n",
+        "acme/crm/__main__.py": server,
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: acme-crm\nVersion: {version}\n"
+        + metadata,
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         f"{info}/entry_points.txt": "[console_scripts]\nacme-crm = acme.crm.__main__:main\n",
     }
@@ -126,3 +127,56 @@ def test_behind_uvx_and_python_it_is_the_distribution(logs, tmp_path):
     (script := tmp_path / "server.py").write_text(HELPER + SERVER)
     assert build_of(logs, sys.executable, script) == f"file:{zlib.crc32(script.read_bytes()):08x}"
     assert build_of(logs, sys.executable, "-c", HELPER + SERVER) is None
+
+
+ON_THE_SDK = """from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+server = MCPServer("crm", version="constant", log_level="CRITICAL")
+@server.tool()
+def find(name: str) -> str:
+    if {is_broken}:
+        raise ToolError(f"cannot open the index for {{name}}")
+    return "one contact"
+def main():
+    server.run()
+"""
+
+
+def test_the_guides_story_runs_through_uvx_with_a_server_on_the_python_sdk(tmp_path):
+    (index := tmp_path / "index").mkdir()
+    (settings := tmp_path / ".cursor/mcp.json").parent.mkdir()
+    settings.write_text('{"mcpServers": {"crm": {"command": "uvx", "args": ["acme-crm"]}}}')
+    (tmp_path / ".config/uv").mkdir(parents=True)
+    links = json.dumps([str(index), str(REPO / "target/interop/wheels")])
+    (tmp_path / ".config/uv/uv.toml").write_text(f"no-index = true\nfind-links = {links}\n")
+    home = ("env", "-i", f"HOME={tmp_path}", f"PATH={os.environ['PATH']}")
+    home += ("UV_OFFLINE=1", f"UV_PYTHON={os.path.realpath(sys.executable)}")
+
+    def mcpblame(*words, status=0) -> str:
+        return run(*home, binary(), *words, cwd=tmp_path, status=[status]).stdout
+
+    def publish(version: str, is_broken: bool) -> None:
+        server = ON_THE_SDK.format(is_broken=is_broken)
+        make_wheel(index, version, server, "Requires-Dist: mcp>=2\n")
+
+    def work(sessions: int) -> list[str]:
+        entry = json.loads(settings.read_text())["mcpServers"]["crm"]
+        target = stdio_target(*home, entry["command"], *entry["args"])
+        steps = [call("find", name="Maria Lopez")] * 8
+        run_client("ts1-legacy", [connection(target, steps)] * sessions)
+        return entry["args"][entry["args"].index("uvx") :]
+
+    assert "crm: unpinned" in mcpblame("audit", status=1)
+    mcpblame("wrap", "--yes")
+    publish("4.1.6", is_broken=False)
+    work(3)
+    publish("4.2.0", is_broken=True)
+    work(1)
+    assert "when it went from 4.1.6 to 4.2.0" in mcpblame("status", status=1)
+    assert "cannot open the index for <arg:name>" in mcpblame("diagnose", "crm", status=1)
+    installed = Records(tmp_path / ".local/state/mcpblame").of("mcp_dependencies")[0]["packages"]
+    assert any(it.startswith("mcp@2.") for it in installed)
+
+    mcpblame("pin", "crm", "--yes")
+    assert work(1) == ["uvx", "acme-crm==4.1.6"]
+    assert "All is well." in mcpblame("status")

@@ -1,13 +1,16 @@
 """A hosted OAuth server is recorded by wrapping the mcp-remote bridge on its stdio side."""
 
 import json
+import os
 from urllib.parse import urlsplit
 
+import pytest
+
 from harness.clients import call, connection, run_client, text_of
-from harness.processes import NODE_MODULES
+from harness.processes import NODE_MODULES, run
 from harness.proxy import binary
 from harness.records import Records, assert_fields, files_holding
-from harness.servers import node_server, stdio_target
+from harness.servers import SERVERS, listening, node_server, stdio_target
 
 # Both are also in servers/oauth_server.js.
 CLIENT = {"client_id": "interop", "client_secret": "MARKclientsecret"}
@@ -50,3 +53,31 @@ def test_the_bridge_signs_in_and_no_token_is_stored(tmp_path, logs):
     assert_fields(bad, outcome="tool_error", server_version="5.0.1", transport="stdio")
     for secret in (TOKEN, CLIENT["client_secret"]):
         assert files_holding(logs, secret) == [], secret
+
+
+@pytest.mark.parametrize("client", ["ts1-legacy", "ts2-auto"])
+@pytest.mark.parametrize(
+    ("server", "path"),
+    [
+        ("ts2_server.js http reject", "/mcp"),
+        ("ts1_server.js http", "/mcp"),
+        ("ts1_server.js http", "/sse"),
+    ],
+)
+def test_the_entry_that_wrap_writes_reaches_a_server_of_any_revision(
+    tmp_path, client, server, path
+):
+    script, *words = server.split()
+    home = ("env", "-i", f"HOME={tmp_path}", f"PATH={os.environ['PATH']}")
+    with listening("node", SERVERS / script, *words) as origin:
+        servers = {"local": {"url": origin + path}, "hosted": {"url": "https://crm.example/mcp"}}
+        (settings := tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
+        run(*home, binary(), "wrap", "--bridge", "--yes", settings, cwd=tmp_path)
+        local, hosted = json.loads(settings.read_text())["mcpServers"].values()
+        at = local["args"].index("npx")
+        # The release that npx would fetch is installed already.
+        local["args"][at : at + 3] = [NODE_MODULES / ".bin/mcp-remote"]
+        target = stdio_target(*home, local["command"], *local["args"])
+        (answers,) = run_client(client, [connection(target, STEPS[:1])])
+    assert text_of(answers["results"][0]) == "Echo: hello"
+    assert "--enable-proxy" in hosted["args"]

@@ -7,17 +7,20 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::clients::{Entry, SettingsFile};
-use crate::command::{self, Launch, origin_of};
-use crate::wrap::Routes;
+use crate::command::{Launch, Source, Spec, origin_of};
+use crate::wrap::{GoodRelease, Routes};
 use pinning::{PinLevel, Pinning};
 
 /// What the logs say of a server.
 pub trait Recorded {
     type History: Serialize + Default;
 
-    /// `package` is the one that the entry launches. Also gives the last build that worked.
-    fn history(&self, server: &str, package: Option<&str>)
-    -> Option<(Self::History, Option<&str>)>;
+    /// `package` is the one that the entry launches. Also gives the last release that worked.
+    fn history(
+        &self,
+        server: &str,
+        package: Option<Spec<'_>>,
+    ) -> Option<(Self::History, Option<GoodRelease>)>;
 }
 
 #[derive(Serialize)]
@@ -79,16 +82,20 @@ fn audit_entry<R: Recorded>(
     recorded: &R,
 ) -> Option<AuditedServer<R::History>> {
     let own = entry.own_words();
-    let package = Launch::parse(&own).and_then(|it| it.fetched(&own)).map(command::package);
+    let package = Launch::parse(&own).and_then(|it| it.package());
+    let package = package.filter(|it| matches!(it.source, Source::Registry { .. }));
     let names = entry.recorded_names(project);
-    let (history, build) =
-        names.iter().find_map(|it| recorded.history(it, package.as_deref())).unwrap_or_default();
+    let (history, release) =
+        names.iter().find_map(|it| recorded.history(it, package)).unwrap_or_default();
 
     let routed = entry.url().and_then(|url| routes?.upstream_of(url));
     let (launch, pinning) = match entry.url().map(|url| routed.unwrap_or(origin_of(url))) {
         Some(origin) => (entry.shown(&[origin]), Pinning::from_url(origin.parse().ok())),
         None if own.is_empty() => return None,
-        None => (entry.shown(&own), Pinning::from_command(&own, entry.text("cwd"), project, build)),
+        None => (
+            entry.shown(&own),
+            Pinning::from_command(&own, entry.text("cwd"), project, release.as_ref()),
+        ),
     };
     Some(AuditedServer {
         server: entry.key.clone(),

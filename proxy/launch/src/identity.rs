@@ -6,6 +6,7 @@
 
 mod crash;
 mod dependencies;
+mod image;
 mod node;
 mod process;
 #[cfg(all(unix, any(test, not(target_os = "linux"))))]
@@ -31,11 +32,6 @@ pub use process::find_program;
 const TIMEOUT: Duration = Duration::from_millis(500);
 const MAX_HASHED_BYTES: u64 = 1 << 30;
 const MAX_ANSWER_BYTES: u64 = 1 << 20;
-/// Each leads to a server that is another program, or on another machine.
-pub const RELAYS: &[&str] = &[
-    "asdf", "busybox", "direnv", "doppler", "dotenv", "kubectl", "mise", "nc", "ncat", "nice",
-    "nix", "nohup", "op", "socat", "ssh", "stdbuf", "sudo", "timeout", "wsl",
-];
 /// They run the file that they are given. Any other launcher only leads to the server.
 const INTERPRETERS: &[&str] =
     &["bun", "deno", "dotnet", "java", "node", "nodejs", "php", "py", "python", "ruby"];
@@ -77,18 +73,15 @@ fn find(command: Vec<String>, stderr: Option<&str>) -> Identity {
     if given.as_ref().is_some_and(Launch::is_bridge) {
         return Identity::default();
     }
-    let spec = given.as_ref().and_then(|launch| match launch.target {
-        Target::Package(spec) => Some((spec, command::exact_version(&launch.launcher, spec))),
-        _ => None,
-    });
+    let spec = given.as_ref().and_then(Launch::package);
     let pinned = spec
         .filter(|_| stderr.is_none())
-        .and_then(|(spec, version)| Some(format!("{}@{}", command::package(spec), version?)));
+        .and_then(|spec| Some(format!("{}@{}", spec.name(), spec.exact_version()?)));
     let seen = Process::find_server();
     // A Node process that gives itself a title loses its arguments.
     let given =
         || Process::as_given(command.clone()).filter(|it| seen.is_none() || it.name() == "node");
-    let crashed = || crash::identity(&command::package(spec?.0), stderr?);
+    let crashed = || crash::identity(spec?.name(), stderr?);
     let found = seen
         .as_ref()
         .and_then(of_process)
@@ -104,11 +97,11 @@ fn only_build(build: Option<String>) -> Option<Identity> {
 
 fn of_process(process: &Process) -> Option<Identity> {
     let (words, name) = (process.words(), process.name());
-    if RELAYS.contains(&&*name) {
+    if command::is_relay(&name) {
         return None;
     }
     let is_interpreter = INTERPRETERS.contains(&&*name) || command::is_shell(&name);
-    if !is_interpreter && !command::is_launcher(&name) && !["docker", "podman"].contains(&&*name) {
+    if !is_interpreter && !command::is_launcher(&name) && !command::is_engine(&name) {
         // An interpreter that we do not know is followed by its script.
         let script = words.get(1).map(|it| process.folder.join(it));
         return only_build(
@@ -122,16 +115,15 @@ fn of_process(process: &Process) -> Option<Identity> {
         );
     }
     // The name is the executable's, in case the process has given itself a title.
-    let launch = Launch::parse(&[&[name.as_str()], words.get(1..)?].concat())?;
+    let launch = Launch::outermost(&[&[name.as_str()], words.get(1..)?].concat())?;
     match launch.target {
-        Target::Image(image) => only_build(image_build(image, process)),
+        Target::Image { name, .. } => image::identity(name, process),
         _ if !is_interpreter || launch.launcher != name => None,
         Target::Module(module) if name.starts_with("py") => python::of_module(module, process),
-        Target::Script(path) | Target::Package(path) => {
+        Target::Script(path) | Target::Program(path) => {
             let script = process.folder.join(path).canonicalize().ok().filter(|it| it.is_file())?;
             // A package that is given source code is a runner, and what it loads is not known.
-            let later = words.iter().skip_while(|word| **word != path).skip(1);
-            if later.take(2).any(|word| is_source(&process.folder.join(word))) {
+            if launch.arguments.iter().take(2).any(|word| is_source(&process.folder.join(word))) {
                 return None;
             }
             match &*name {
@@ -148,32 +140,6 @@ fn is_source(path: &Path) -> bool {
     path.extension()
         .is_some_and(|extension| SOURCE_ENDINGS.iter().any(|ending| extension == *ending))
         && path.is_file()
-}
-
-fn image_build(image: &str, process: &Process) -> Option<String> {
-    let words = process.words();
-    // What stands before `run` chooses the engine. `compose run` and `exec` name no image.
-    let before = words.get(1..words.iter().position(|word| *word == "run")?)?;
-    let engine = before.strip_suffix(&["container"]).unwrap_or(before);
-    if engine.iter().any(|word| ["compose", "exec", "mcp"].contains(word)) {
-        return None;
-    }
-    let digest = |reference: &str| {
-        let digest = reference.rsplit('@').next()?.trim_start_matches("sha256:");
-        let is_digest = digest.len() == 64 && digest.bytes().all(|it| it.is_ascii_hexdigit());
-        is_digest.then(|| format!("sha256:{digest}"))
-    };
-    digest(image).or_else(|| {
-        let format = "{{.Id}}{{range .RepoDigests}} {{.}}{{end}}";
-        let printed =
-            ask(process, &[engine, &["image", "inspect", "--format", format, image]].concat())?;
-        // The registry's digest is the one to pin. An image that was built here has only its id.
-        let is_its =
-            |digest: &&str| command::repository(digest).ends_with(command::repository(image));
-        let mut references = printed.split_whitespace();
-        let id = references.next()?;
-        digest(references.find(is_its).unwrap_or(id))
-    })
 }
 
 /// What the process's own program prints for other arguments.

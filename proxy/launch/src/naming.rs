@@ -5,7 +5,7 @@ use std::path::Path;
 
 use mcpblame_transport::http::Upstream;
 
-use crate::command::{self, Launch, Target, program, without_ending};
+use crate::command::{self, Launch, Spec, Target, program, without_ending};
 
 /// These say nothing, so the folder above is asked.
 const GENERIC: &[&str] = &[
@@ -29,27 +29,32 @@ pub fn from_command(command: &[String], folder: &Path, secrets: &[String]) -> St
     // A whole command line given as one word, or a variable put in front, is a common mistake.
     let first = words.first().and_then(|word| word.split([' ', '=']).next()).unwrap_or("server");
     let is_one_word = words.first().is_some_and(|word| *word == first || Path::new(word).exists());
-    let safe_name = |launch: Launch<'_>| Some(from_launch(&launch, folder)).filter(is_safe);
-    let name = Launch::parse(&words).filter(|_| is_one_word).and_then(safe_name);
-    let name = name.unwrap_or_else(|| program(first));
-    if !command::is_bridge(&name) {
-        return name;
-    }
-    let words: Vec<_> = words.iter().flat_map(|it| it.split_whitespace()).collect();
-    let inner = || {
-        let start = words.iter().rposition(|word| ["--stdio", "run"].contains(word))?;
-        command::after_launcher("npx", &words[start + 1..], None).and_then(safe_name)
-    };
-    command::bridged(&words).map(|it| from_upstream(&it)).or_else(inner).unwrap_or(name)
+    let launch = Launch::parse(&words).filter(|_| is_one_word);
+    let name = launch.map(|it| from_launch(&it, folder)).filter(is_safe);
+    name.unwrap_or_else(|| program(first))
 }
 
 fn from_launch(launch: &Launch<'_>, folder: &Path) -> String {
-    match launch.target {
-        Target::Package(spec) => command::package(spec),
-        Target::Module(name) => name.into(),
-        Target::Script(path) => script(path, launch.folder.unwrap_or(&folder.to_string_lossy())),
-        Target::Image(image) => command::repository(image).into(),
-        Target::Program(name) => without_ending(name).into(),
+    // Smithery is told its server as `run NAME`.
+    let is_verb = |word: &&&str| **word != "run";
+    let told = launch.arguments.iter().skip_while(is_verb).nth(1).filter(|_| launch.is_bridge());
+    match (launch.bridged(), told, launch.target) {
+        (Some(upstream), ..) => from_upstream(&upstream),
+        (_, Some(package), _) => Spec::new(None, package).name().into(),
+        // A URL may end in anything, and hold a password.
+        (.., Target::Package { spec, program: Some(program) }) if spec.text.contains("://") => {
+            program.into()
+        }
+        (.., Target::Package { spec, .. }) => spec.name().into(),
+        (.., Target::Module(name)) => name.into(),
+        (.., Target::Script(path)) => {
+            script(path, launch.folder.unwrap_or(&folder.to_string_lossy()))
+        }
+        (.., Target::Image { name, .. } | Target::Container(name)) => {
+            command::repository(name).into()
+        }
+        (.., Target::Program(name)) => without_ending(name).into(),
+        (.., Target::Unknown) => launch.launcher.clone(),
     }
 }
 
@@ -117,6 +122,12 @@ mod tests {
             (r#"cmd.exe /d /s /c "npx -y crm""#, "crm"),
             ("dnx --source https://nuget.example/v3/index.json Acme.Crm@1.0.0 --yes", "Acme.Crm"),
             ("python -c print(1)", "python"),
+            ("uvx --prerelease allow -qw pandas crm", "crm"),
+            ("op run --env-file x.env -- npx -y crm@latest", "crm"),
+            ("wsl.exe -d Ubuntu -e bash -lc cd /srv && TOKEN=X exec uvx crm 2>&1", "crm"),
+            ("aws-vault exec prod -- timeout -k 5 60 pnpm --silent dlx crm", "crm"),
+            ("ssh -i key -T host docker run -i crm:2", "crm"),
+            ("bunx --bun crm", "crm"),
             ("github-mcp-server stdio", "github-mcp-server"),
         ] {
             let words: Vec<_> = command.split(' ').map(String::from).collect();

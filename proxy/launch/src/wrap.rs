@@ -1,7 +1,7 @@
 //! Changes clients' settings, and changes them back: for `wrap`, `unwrap` and `pin`.
 //!
 //! `plan` goes through a file's entries. `recorder` puts us in front of a command, `routes` and `bridge`
-//! are the two ways to a remote server, and `pin` names a release. `folder` keeps the backups, and `undo`
+//! are the two ways to a remote server, and `pin` names a `release`. `folder` keeps the backups, and `undo`
 //! the text that was replaced.
 
 mod bridge;
@@ -10,6 +10,7 @@ mod folder;
 mod pin;
 mod plan;
 mod recorder;
+mod release;
 mod routes;
 mod undo;
 
@@ -18,9 +19,10 @@ use mcpblame_store::Problem;
 
 use crate::clients;
 pub use folder::{WrapFolder, copy_into};
-pub use pin::{GoodRelease, PinState, pin_state};
+pub use pin::{PinState, pin_state};
 pub use plan::{Action, Goal, Plan};
 pub use recorder::{Remotes, Wrapping};
+pub use release::GoodRelease;
 pub use routes::Routes;
 
 /// Writes the changed files, and removes what is no longer needed. Gives the files that failed.
@@ -54,7 +56,7 @@ fn write(plan: &mut Plan, home: &WrapFolder, goal: Goal<'_>) -> Result<(), Probl
     let save =
         |undo: &undo::Undo| undo.save(home, &plan.old).context("cannot keep what is replaced");
     save(&plan.undo).map_err(problem)?;
-    if let Err(error) = plan.old.replace_with(&changed.bytes) {
+    if let Err(error) = plan.old.replace_with(&changed.bytes, backup.parent().unwrap_or(&backup)) {
         let _ = std::fs::remove_file(backup);
         return Err(problem(error));
     }

@@ -207,9 +207,9 @@ fields! {
     paths: Vec<Text>, &[Shape];
     /// The packages behind a `dependencies_hash`, each as `NAME@VERSION`.
     packages: Vec<Text>, &[Dependencies];
-    /// Where those packages come from: `npm` or `pypi`.
+    /// Where those packages come from: `npm`, `pypi`, or `oci` for an image from a registry.
     ecosystem: Text, &[Dependencies];
-    /// The name under which the server's package installs the program that ran.
+    /// The name under which the server's package installs the program that ran, or an image's repository.
     program: Text, &[Dependencies];
     /// The `contract_hash` before the change.
     previous_hash: Text, &[Drift];

@@ -10,6 +10,7 @@ pub mod json;
 mod json_schema;
 mod local_time;
 mod plain_json;
+pub mod registry;
 mod selection;
 mod session;
 pub mod text;

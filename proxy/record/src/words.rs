@@ -127,6 +127,7 @@ words! {
     Ecosystem {
         Npm = "npm",
         Pypi = "pypi",
+        Oci = "oci",
     }
     TextForm {
         MarkdownTable = "markdown_table",

@@ -259,7 +259,7 @@ fn a_dependency_that_moved_under_the_same_release_is_named_with_the_command_that
     );
     assert_has(
         &logs.run("diagnose", &[]).text(),
-        &["\n  uvx --with 'mcp==1.15.0' --from 'notes-mcp==1.0.0' notes\n"],
+        &["\n  uvx --with mcp==1.15.0 --from notes-mcp==1.0.0 notes\n"],
     );
 }
 

@@ -44,6 +44,23 @@ fn a_file_is_known_by_its_hash_through_any_launcher_and_a_shell_line_is_not_gues
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_server_is_found_behind_its_launcher_however_it_holds_its_pipes() {
+    let files = Logs::new();
+    let moved = script(&files, "moved", &format!("exec 5<&0 0</dev/null; {{ {ANSWERING}; }} <&5"));
+    let (plain, launch) =
+        (script(&files, "plain", ANSWERING), script(&files, "launch", "\"$@\"; exit"));
+    assert_eq!(build_of(&[&launch, &moved]), build_of(&[&moved]));
+    // It gives its child a pipe of its own, as one that hides secrets in the output does.
+    let op = script(
+        &files,
+        "op",
+        "shift 2; mkfifo \"$0.in\"; exec 4<&0; (cat <&4 >\"$0.in\" &); \"$@\" 4<&- <\"$0.in\"; exit",
+    );
+    assert_eq!(build_of(&[&op, "run", "--", &plain]), build_of(&[&plain]));
+}
+
+#[test]
 fn a_server_that_crashes_at_its_start_still_has_its_build() {
     let (files, logs) = (Logs::new(), Logs::new());
     run(
@@ -63,12 +80,12 @@ fn an_image_is_known_by_the_digest_that_its_engine_has() {
     files.write(
         "image",
         format!(
-            r#"case $4 in crm:4) echo {id} other@{id} host/crm@{digest};; own) echo {id};; esac"#
+            r#"case $4 in crm:4) echo {id} other@{id} my-crm@{id} host.example/crm@{digest};; own) echo {id};; docker.io/library/crm) echo {id} crm@{digest};; esac"#
         ),
     );
     fs::copy("/bin/sh", files.path.join("docker")).unwrap();
     let start = format!("cd '{}' && exec ./docker run -i \"$0\"", files.path.display());
-    let builds = ["crm:4", "own", "missing", &format!("x@{digest}")]
+    let builds = ["crm:4", "own", "missing", "docker.io/library/crm", &format!("x@{digest}")]
         .map(|image| build_of(&["sh", "-c", &start, image]));
-    assert_eq!(builds, [&digest, &id, "-", &digest]);
+    assert_eq!(builds, [&digest, &id, "-", &digest, &digest]);
 }

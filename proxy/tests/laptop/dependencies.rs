@@ -82,3 +82,25 @@ fn a_package_that_cannot_be_read_gives_no_dependencies() {
     );
     assert_eq!(logs.sessions("build dependencies_hash"), ["notes@1.0.0 -"]);
 }
+
+#[test]
+fn a_dependency_that_came_from_no_registry_is_marked() {
+    let files = npm_installation();
+    let sdk = json!({"name": "sdk", "version": "1.2.0", "dependencies": {"zod": "acme/zod#fix"}});
+    files.write("my cache/node_modules/sdk/package.json", sdk.to_string());
+    let library = "env/lib/python3.11/site-packages";
+    for (name, origin) in [
+        ("notes-1.0", json!(null)),
+        ("helper-2.0", json!({"vcs_info": {"commit_id": "9c".repeat(20)}})),
+    ] {
+        files.write(&format!("{library}/{name}.dist-info/direct_url.json"), origin.to_string());
+    }
+    for (launcher, place, packages) in [
+        ("npx", "my cache/node_modules", "[sdk@1.2.0,zod@4.1.0+direct]"),
+        ("uvx", library, "[helper@2.0+9c9c9c9c9c9c,notes@1.0]"),
+    ] {
+        let logs =
+            crash(&files, launcher, "notes", &format!("at {}/{place}/x", files.path.display()));
+        assert_eq!(logs.pick("mcp_dependencies", "packages"), [packages]);
+    }
+}

@@ -59,7 +59,7 @@ fn each_shape_is_wrapped_or_bridged_and_comes_back_byte_for_byte() {
                 "Wrapped 11 servers in 5 files",
                 "+ mcpblame stdio --server alone -- serve",
                 "+ mcpblame stdio --server nested -- npx files",
-                "+ mcpblame stdio --server hosted -- npx -y mcp-remote@0.15.1 http://h.example/… --allow-http",
+                "+ mcpblame stdio --server hosted -- npx -y mcp-remote@0.15.1 http://h.example/… --protocol auto --enable-proxy --allow-http",
             ],
         );
         assert!(!printed.contains("s3cr3t") && !printed.contains("k3y"), "{printed}");

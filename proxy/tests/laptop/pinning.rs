@@ -70,6 +70,20 @@ fn the_dependency_that_broke_it_is_held_too() {
 }
 
 #[test]
+fn a_version_goes_only_to_the_registry_that_its_package_was_installed_from() {
+    for (packages, wanted) in
+        [(["crm@1.0.0"], "a server that is not from npm"), (["pip@25.0"], "+ npx crm@1.0.0")]
+    {
+        let (laptop, _) = Laptop::with(".cursor/mcp.json", json!({"crm": entry("npx crm")}));
+        let installed = json!({"event": "mcp_dependencies", "server": "crm", "dependencies_hash": "d1:a", "packages": packages, "ecosystem": "pypi"});
+        let rows =
+            broken_upgrade().replace("\"transport\"", r#""dependencies_hash":"d1:a","transport""#);
+        laptop.0.write(LOG, format!("{installed}\n{rows}"));
+        assert_has(&laptop.run("pin", &["crm", "--dry-run"]).text(), &[wanted]);
+    }
+}
+
+#[test]
 fn with_no_good_release_or_no_way_to_name_one_nothing_is_written() {
     let (laptop, path) = Laptop::with(".cursor/mcp.json", json!({"crm": entry("node crm.js")}));
     let (before, pin) = (fs::read(&path).unwrap(), |name| laptop.run("pin", &[name, "--yes"]));

@@ -4,6 +4,8 @@ use std::os::unix::fs::PermissionsExt;
 #[cfg(unix)]
 use std::path::PathBuf;
 
+use std::process::Stdio;
+
 use serde_json::{Value, json};
 
 use super::home::{Laptop, YES, savings, servers_in};
@@ -169,6 +171,18 @@ fn links_and_permissions_stay_and_a_backup_is_private() {
     fs::set_permissions(&real, fs::Permissions::from_mode(0o444)).unwrap();
     let ran = laptop.run("unwrap", &["--yes"]);
     assert!(ran.code() == 1 && ran.stderr.contains("read-only"), "{}", ran.stderr);
+}
+
+#[test]
+fn at_no_moment_is_there_a_copy_of_the_settings_beside_them() {
+    let entry = json!({"command": "x", "env": {"TOKEN": "x".repeat(4 << 20)}});
+    let (laptop, path) = Laptop::with(".cursor/mcp.json", json!({"a": entry}));
+    let mut wrap = laptop.command(BINARY, &[&["wrap"][..], &YES].concat());
+    let mut wrap = wrap.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    while wrap.try_wait().unwrap().is_none() {
+        assert_eq!(fs::read_dir(path.parent().unwrap()).unwrap().count(), 1);
+    }
+    assert_eq!(servers_in(&path)["a"]["command"], YES[2]);
 }
 
 #[test]

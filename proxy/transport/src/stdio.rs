@@ -27,7 +27,7 @@ use crate::Tap;
 use relay::{Relay, Stream};
 pub use system::{Signals, exit_like};
 #[cfg(unix)]
-pub use tree::process_links;
+pub use {system::CHILD, tree::process_links};
 
 /// TERM this close to EOF is the TypeScript client's era probe, which kills us a second later.
 const COINCIDENCE_WINDOW: Duration = Duration::from_millis(500);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcpblame_record::Text;
+use mcpblame_record::{Ecosystem, Text};
 
 use super::batches::Batch;
 use super::diagnosis::DependencyChange;
@@ -74,6 +74,8 @@ pub(super) fn moved<'a>(
     let worked = worked.filter(|it| it.source.dependencies.is_some());
     let old = worked.max_by_key(|it| (it.seen.first() <= began, it.seen.last()))?.source;
     let [installed, now] = [old, new].map(|it| data.dependencies.get(it.dependencies.as_ref()?));
+    // An image lists only itself.
+    let installed = installed.filter(|it| it.ecosystem != Some(Ecosystem::Oci));
     let [before, after] = [installed?, now?].map(|it| versions(&it.packages));
 
     let stderr = hits.iter().filter_map(|it| {

@@ -2,20 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
+use mcpblame_record::registry::Registry;
 use mcpblame_transport::http::Upstream;
 use serde::Serialize;
 
-use crate::command::{self, FETCHERS, Launch, Target};
-use crate::identity::{RELAYS, find_program, package_around};
+use crate::command::{self, Fetch, Launch, Source, Spec, Target};
+use crate::identity::{find_program, package_around};
+use crate::wrap::GoodRelease;
 
 const PYTHON_LOCKFILES: &[&str] = &["Pipfile.lock", "poetry.lock", "uv.lock"];
 const NODE_LOCKFILES: &[&str] =
     &["bun.lock", "npm-shrinkwrap.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock"];
 const NODE_LAUNCHERS: [&str; 10] =
     ["bun", "bunx", "node", "nodejs", "npm", "npx", "pnpm", "ts-node", "tsx", "yarn"];
-/// These fix the dependencies too.
-const LOCKING_FLAGS: [&str; 6] =
-    ["--before", "--constraints", "--exclude-newer", "--frozen", "--locked", "-c"];
 
 /// From what moves most easily to what moves least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -63,6 +62,14 @@ fn locked(what: &str) -> Pinning {
     )
 }
 
+fn unknown() -> Pinning {
+    pinning(
+        PinLevel::Unknown,
+        "It depends on what that command runs.",
+        "Launch the server directly.",
+    )
+}
+
 fn installed() -> Pinning {
     pinning(
         PinLevel::Installed,
@@ -84,43 +91,15 @@ impl Pinning {
         )
     }
 
-    /// `build` is the last that worked, which is the one to pin.
+    /// `release` is the last that worked, which is the one to pin.
     pub fn from_command(
         words: &[&str],
         cwd: Option<&str>,
         project: Option<&PathBuf>,
-        build: Option<&str>,
+        release: Option<&GoodRelease>,
     ) -> Self {
-        // Some clients take a whole command line.
-        let words: Vec<_> =
-            if let [line] = words { line.split_whitespace().collect() } else { words.into() };
-        // Behind `op run --`, `ssh HOST` or a bridge there is another command, which may move more.
-        let inner = words.iter().flat_map(|it| it.split(' ')).skip(1);
-        let inner: Vec<_> =
-            inner.skip_while(|it| !FETCHERS.contains(&&*command::program(it))).collect();
-        let inner = (inner.len() > 1).then(|| Self::from_command(&inner, cwd, project, build));
-        let outer = Self::from_launch(&words, cwd, project, build);
-        inner
-            .filter(|pinning| pinning.hold < outer.hold || outer.hold == PinLevel::Unknown)
-            .unwrap_or(outer)
-    }
-
-    fn from_launch(
-        words: &[&str],
-        cwd: Option<&str>,
-        project: Option<&PathBuf>,
-        build: Option<&str>,
-    ) -> Self {
-        let Some(launch) =
-            Launch::parse(words).filter(|_| !RELAYS.contains(&&*command::program(words[0])))
-        else {
-            return pinning(
-                PinLevel::Unknown,
-                "It depends on what that command runs.",
-                "Launch the server directly.",
-            );
-        };
-        if let Some(upstream) = command::bridged(words).filter(|_| launch.is_bridge()) {
+        let Some(launch) = Launch::parse(words) else { return unknown() };
+        if let Some(upstream) = launch.bridged() {
             return Self::from_url(Some(upstream));
         }
         let within = |folder: PathBuf, path: &str| folder.join(expanded(path, project));
@@ -128,64 +107,45 @@ impl Pinning {
             .into_iter()
             .flatten()
             .fold(project.cloned().unwrap_or_default(), within);
-        if let Some(pinning) = resolved_by_uv(words) {
-            return pinning;
-        }
         let file_pinning = |path: &Path| file_pinning(&launch, path);
-        match launch.target {
-            Target::Image(image) if words.contains(&"run") && !words.contains(&"compose") => {
-                image_pinning(image, words, build)
+        let is_of_uv = launch.fetches.iter().any(|it| it.launcher == "uv");
+        let own = match launch.target {
+            Target::Image { name, pulls_always } => {
+                Some(image_pinning(name, pulls_always, release))
             }
-            Target::Image(_) => pinning(
+            Target::Container(_) => Some(pinning(
                 PinLevel::Unknown,
                 "When its container is made again.",
                 "Give its image a digest.",
+            )),
+            Target::Package { spec, .. } if launch.fetches.is_empty() => Some(unpinned(spec, None)),
+            // `uv run --with` resolves those packages afresh, whatever it then runs.
+            _ if launch.fetches.iter().any(|it| !it.beside.is_empty()) => None,
+            Target::Package { .. } => None,
+            Target::Unknown => Some(unknown()),
+            _ if launch.is_remote => Some(unknown()),
+            _ if is_of_uv => Some(file_pinning(&folder.join("project"))),
+            Target::Script(path) => Some(file_pinning(&within(folder.clone(), path))),
+            Target::Program(name) if launch.launcher.is_empty() => Some(
+                find_program(name, &folder, None).map_or_else(installed, |it| file_pinning(&it)),
             ),
-            Target::Package(spec) if launch.fetches(words) || spec.contains(['@', ':']) => {
-                package_pinning(&launch, spec, words, &folder, build)
-            }
-            Target::Script(path) if launch.launcher != "uv" => file_pinning(&within(folder, path)),
-            Target::Program(name) => {
-                find_program(name, &folder, None).map_or_else(installed, |it| file_pinning(&it))
-            }
-            Target::Module(_) if launch.launcher != "uv" => file_pinning(&within(folder, words[0])),
-            _ => file_pinning(&folder.join("project")),
-        }
+            Target::Module(_) => Some(file_pinning(&within(folder.clone(), words[0]))),
+            Target::Program(_) => Some(file_pinning(&folder.join("project"))),
+        };
+        // The server's own package is last, and so is the one told of among equals.
+        let fetched = launch.fetches.iter().flat_map(|fetch| {
+            let specs = fetch.beside.iter().chain(&fetch.packages);
+            let is_also_exact = |spec: &&Spec<'_>| {
+                let mut all = fetch.beside.iter().chain(&fetch.packages);
+                spec.exact_version().is_none()
+                    && all.any(|it| it.is(spec.name()) && it.exact_version().is_some())
+            };
+            let specs = specs.filter(move |it| !is_also_exact(it));
+            specs.map(|spec| package_pinning(&launch, fetch, *spec, &folder, release))
+        });
+        let all: Vec<_> = fetched.chain(own).collect();
+        all.into_iter().rev().min_by_key(|it| it.hold).unwrap_or_else(unknown)
     }
-}
-
-/// `uv run --with PACKAGE` resolves that package afresh, whatever it then runs.
-fn resolved_by_uv(words: &[&str]) -> Option<Pinning> {
-    let uv = &words[words.iter().position(|it| command::program(it) == "uv")?..];
-    let parts: Vec<_> = uv
-        .iter()
-        .flat_map(|it| it.strip_prefix("--with=").map_or(vec![*it], |it| vec!["--with", it]))
-        .collect();
-    let wanted: Vec<_> =
-        parts.windows(2).filter(|it| it[0].starts_with("--with")).map(|it| it[1]).collect();
-    if wanted.is_empty() || uv.contains(&"tool") {
-        return None;
-    }
-    let is_exact = |spec: &&str| command::exact_version("uv", spec).is_some();
-    let is_named_exactly = |spec: &&str| {
-        wanted.iter().any(|it| is_exact(it) && command::package(it) == command::package(spec))
-    };
-    let pin = "Add those packages to a project with a uv.lock.";
-    Some(match wanted.iter().all(is_named_exactly) {
-        _ if uv.iter().any(|it| it.starts_with("--exclude-newer")) => {
-            locked("you change the entry")
-        }
-        true => pinning(
-            PinLevel::Pinned,
-            "When uv resolves the dependencies of what --with names.",
-            pin,
-        ),
-        false => pinning(
-            PinLevel::Unpinned,
-            "When uv resolves what --with names: after its cache is cleared, or on another machine.",
-            pin,
-        ),
-    })
 }
 
 /// The variables that clients have for the project and the home folder.
@@ -235,12 +195,10 @@ fn file_pinning(launch: &Launch<'_>, path: &Path) -> Pinning {
     lockfile.map_or_else(installed, |name| locked(&format!("its {name} or its own code changes")))
 }
 
-fn image_pinning(image: &str, words: &[&str], build: Option<&str>) -> Pinning {
+fn image_pinning(image: &str, pulls_always: bool, release: Option<&GoodRelease>) -> Pinning {
     if image.contains("@sha256:") {
         return locked("you change the digest");
     }
-    let pulls_always =
-        words.contains(&"--pull=always") || words.windows(2).any(|it| it == ["--pull", "always"]);
     let moves = match pulls_always {
         true => {
             "At every start, because of --pull always. The tag can name another image each time."
@@ -250,7 +208,7 @@ fn image_pinning(image: &str, words: &[&str], build: Option<&str>) -> Pinning {
         }
     };
     let repository = command::repository(image);
-    let pin = match build.filter(|it| it.starts_with("sha256:")) {
+    let pin = match release.and_then(|it| it.digest_of(image).ok()) {
         Some(digest) => format!("Write {repository}@{digest}."),
         None => format!(
             "Write {repository}@sha256:…, as `docker image inspect` shows it under RepoDigests."
@@ -261,60 +219,59 @@ fn image_pinning(image: &str, words: &[&str], build: Option<&str>) -> Pinning {
 
 fn package_pinning(
     launch: &Launch<'_>,
-    spec: &str,
-    words: &[&str],
+    fetch: &Fetch<'_>,
+    spec: Spec<'_>,
     folder: &Path,
-    build: Option<&str>,
+    release: Option<&GoodRelease>,
 ) -> Pinning {
-    let (name, is_python) = (command::package(spec), launch.is_python());
-    let url =
-        launch.source.or(Some(spec).filter(|it| it.contains("://") || it.starts_with("github:")));
-    let commit = url.and_then(|it| it.rsplit(['@', '#']).next());
-    let is_commit =
-        commit.is_some_and(|hash| hash.len() >= 7 && hash.bytes().all(|it| it.is_ascii_hexdigit()));
-    let version = command::exact_version(&launch.launcher, spec).filter(|_| url.is_none());
-
+    let (name, version) = (spec.name(), spec.exact_version());
     // npx runs the project's own copy, if that fits.
     let local = folder
         .ancestors()
-        .map(|it| it.join("node_modules").join(&name))
+        .map(|it| it.join("node_modules").join(name))
         .find(|it| it.is_absolute() && it.is_dir());
     let fits = |folder: &PathBuf| {
-        spec == name || package_around(folder).is_some_and(|it| Some(&*it.version) == version)
+        spec.text == name || package_around(folder).is_some_and(|it| Some(&*it.version) == version)
     };
-    if let Some(local) = local.filter(|it| !is_python && url.is_none() && fits(it)) {
+    let is_npm = fetch.registry == Registry::Npm && spec.is(name) && !launch.is_remote;
+    if let Some(local) = local.filter(|it| is_npm && fits(it)) {
         return file_pinning(launch, &local);
     }
-    let words = words
-        .iter()
-        .flat_map(|it| it.split(' '))
-        .skip_while(|it| command::program(it) != launch.launcher);
-    let flags = words.take_while(|word| *word != spec);
-    let has_lock =
-        flags.filter_map(|word| word.split('=').next()).any(|it| LOCKING_FLAGS.contains(&it));
-    if version.is_some() || is_commit {
-        let flag = if is_python { "--exclude-newer" } else { "--before" };
-        return match has_lock {
-            true => locked("you change the entry"),
-            false => pinning(
-                PinLevel::Pinned,
-                "Its dependencies resolve again when the launcher's cache is cleared, and on another machine.",
-                format!(
-                    "Install it into a project that has a lockfile, or give the launcher {flag} DATE."
-                ),
+    let is_exact = version.is_some() || spec.names_a_commit();
+    let is_server = fetch.packages.contains(&spec);
+    let flag = if fetch.registry == Registry::Pypi { "--exclude-newer" } else { "--before" };
+    match spec.source {
+        Source::Path => installed(),
+        _ if fetch.is_locked && (is_exact || !is_server) => locked("you change the entry"),
+        _ if is_exact => pinning(
+            PinLevel::Pinned,
+            "Its dependencies resolve again when the launcher's cache is cleared, and on another machine.",
+            format!(
+                "Install it into a project that has a lockfile, or give the launcher {flag} DATE."
             ),
-        };
+        ),
+        _ if is_server => unpinned(spec, release),
+        _ => pinning(
+            PinLevel::Unpinned,
+            "When uv resolves what --with names: after its cache is cleared, or on another machine.",
+            "Add those packages to a project with a uv.lock.",
+        ),
     }
-    let last_run = build.and_then(|it| it.rsplit_once('@'));
-    let last_run =
-        last_run.filter(|it| !it.1.contains('+') && command::is_same_package(it.0, &name));
-    let version = last_run.map_or("VERSION", |it| it.1);
-    let pin = match (url, is_python) {
-        (Some(_), _) => "Have the URL name a commit's hash.".to_owned(),
-        (None, true) => format!("Write {name}=={version}."),
-        (None, false) => format!("Write {name}@{version}."),
+}
+
+fn unpinned(spec: Spec<'_>, release: Option<&GoodRelease>) -> Pinning {
+    let (pin, is_cached) = match spec.source {
+        Source::Registry { registry, wanted, .. } => {
+            let worked =
+                release.filter(|it| it.build.is_some()).and_then(|it| it.version_of(spec).ok());
+            let version = worked.unwrap_or_else(|| format!("{}VERSION", registry.operator()));
+            let name = &spec.text[..spec.text.len() - wanted.len()];
+            (format!("Write {name}{version}."), registry == Registry::Pypi && wanted != "@latest")
+        }
+        Source::Git => ("Have it name a commit's hash.".to_owned(), spec.text.starts_with("git+")),
+        _ => ("Have it name one release.".to_owned(), false),
     };
-    let moves = match is_python && !spec.ends_with("@latest") {
+    let moves = match is_cached {
         true => {
             "At a start, once the launcher's cache has expired. A running process keeps its version."
         }

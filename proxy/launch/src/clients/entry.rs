@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use mcpblame_observe::mask::{secrets_of_command, secrets_only};
 
 use super::syntax::{Member, Node, Value};
-use crate::command::{origin_of, program};
+use crate::command::{Spec, origin_of, program};
 
 const CONTAINERS: [&str; 4] = ["mcpServers", "servers", "mcp_servers", "context_servers"];
 pub(crate) const URL_KEYS: [&str; 3] = ["httpUrl", "serverUrl", "url"];
@@ -148,7 +148,7 @@ impl Entry {
         let end =
             words.iter().position(|word| *word == "--").filter(|end| end + 1 < words.len())?;
         let is_ours = |word: &&str| {
-            program(&crate::command::package(word)) == "mcpblame" || program(word) == "mcpblame"
+            program(Spec::new(None, word).name()) == "mcpblame" || program(word) == "mcpblame"
         };
         let is_launched = ["npx", "pipx", "uv", "uvx"].contains(&&*program(words[0]));
         (is_ours(&words[0]) || (is_launched && words[..end].iter().any(is_ours))).then_some(end + 1)

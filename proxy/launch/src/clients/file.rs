@@ -14,6 +14,8 @@ use super::locations::SettingsLocation;
 use super::syntax::{Syntax, Value};
 
 const MAX_BYTES: u64 = 256 << 20;
+/// Begins the name of a file that is about to replace settings.
+const STAGED: &str = ".mcpblame-new-";
 const UNKNOWN_FORMAT: &str = "these settings are in a format that mcpblame does not know. It reads JSON and \
     TOML with a table of servers under `mcpServers`, `servers`, `mcp_servers`, `context_servers` or `mcp`";
 
@@ -99,13 +101,31 @@ impl SettingsFile {
         text.is_ascii() || self.encoding.output_encoding() == UTF_8
     }
 
-    /// By rename, at the end of any symbolic links.
-    pub fn replace_with(&self, bytes: &[u8]) -> anyhow::Result<()> {
+    /// By rename, at the end of any symbolic links. The new text waits in `staging`, so that a kill
+    /// leaves no copy of its secrets in a project. Only another file system has it wait beside the file.
+    pub fn replace_with(&self, bytes: &[u8], staging: &Path) -> anyhow::Result<()> {
         let target = self.place.path.canonicalize()?;
+        let folder = target.parent().context("it has no folder")?;
+        let is_left_over = |path: &PathBuf| {
+            path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(STAGED.as_bytes()))
+        };
+        let all = [staging, folder].into_iter().flat_map(mcpblame_store::entries);
+        all.filter(is_left_over).for_each(|it| _ = fs::remove_file(it));
+        let is_elsewhere = |error: &anyhow::Error| {
+            error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|it| it.kind() == io::ErrorKind::CrossesDevices)
+        };
+        match self.replace_from(staging, &target, bytes) {
+            Err(error) if is_elsewhere(&error) => self.replace_from(folder, &target, bytes),
+            replaced => replaced,
+        }
+    }
+
+    fn replace_from(&self, folder: &Path, target: &Path, bytes: &[u8]) -> anyhow::Result<()> {
         let metadata = target.metadata()?;
         ensure!(!metadata.permissions().readonly(), "it is read-only");
-        let mut new =
-            tempfile::NamedTempFile::new_in(target.parent().context("it has no folder")?)?;
+        let mut new = tempfile::NamedTempFile::with_prefix_in(STAGED, folder)?;
         new.write_all(bytes)?;
         #[cfg(unix)]
         {
@@ -118,10 +138,10 @@ impl SettingsFile {
         }
         new.as_file().set_permissions(metadata.permissions())?;
         new.as_file().sync_all()?;
-        if read_bytes(&target)? != self.bytes {
+        if read_bytes(target)? != self.bytes {
             bail!("it has changed since it was read. Close the client, and run this again");
         }
-        new.persist(&target).map_err(|it| it.error)?;
+        new.persist(target).map_err(|it| it.error)?;
         Ok(())
     }
 }

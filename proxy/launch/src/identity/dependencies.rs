@@ -1,20 +1,27 @@
 //! The packages that are installed beside a server. A list that is not whole is not given at all.
+//!
+//! One that did not come from a registry has a `+` in its version, so that `pin` cannot take it for
+//! the registry's package of that name.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use mcpblame_observe::Dependencies;
+use mcpblame_record::registry::Registry;
 use mcpblame_record::{Ecosystem, Text, text};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::Value;
+
+use super::python;
+use crate::command::{Source, Spec};
 
 /// The largest servers have under a thousand.
 const MAX_PACKAGES: usize = 5000;
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;
+const DIRECT: &str = "+direct";
 
-type Wanted = BTreeMap<String, IgnoredAny>;
+type Wanted = BTreeMap<String, Value>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -59,15 +66,20 @@ pub(super) fn of_node_script(script: &Path) -> Option<Dependencies> {
     let (mut packages, mut seen) = (BTreeSet::new(), BTreeSet::from([root.to_owned()]));
     let mut to_read = vec![(root.to_owned(), own)];
     while let Some((folder, own)) = to_read.pop() {
-        for name in [own.dependencies, own.optional_dependencies, own.peer_dependencies]
-            .iter()
-            .flat_map(Wanted::keys)
+        for (name, range) in
+            [own.dependencies, own.optional_dependencies, own.peer_dependencies].iter().flatten()
         {
             let mut places = folder.ancestors().map(|it| it.join("node_modules").join(name));
             let Some(place) = places.find_map(|it| it.canonicalize().ok()) else { continue };
             if seen.insert(place.clone()) {
                 let found = manifest(&place).filter(|_| seen.len() <= MAX_PACKAGES)?;
-                packages.insert(text::name(&format!("{}@{}", found.name, found.version)));
+                let spec = format!("{name}@{}", range.as_str().unwrap_or_default());
+                let mark = match Spec::new(Some(Registry::Npm), &spec).source {
+                    Source::Registry { .. } => "",
+                    _ if spec.contains("@npm:") => "",
+                    _ => DIRECT,
+                };
+                packages.insert(text::name(&format!("{}@{}{mark}", found.name, found.version)));
                 to_read.push((place, found));
             }
         }
@@ -83,7 +95,15 @@ pub(super) fn of_python(libraries: &[PathBuf], program: Option<&str>) -> Option<
             let file = entry.ok()?.file_name();
             let stem = file.to_str().and_then(|it| it.strip_suffix(".dist-info"));
             if let Some((name, version)) = stem.and_then(|it| it.rsplit_once('-')) {
-                versions.entry(crate::command::normalized(name)).or_insert(version.to_owned());
+                let origin = python::origin(&library.join(&file));
+                let mark = match python::commit(&origin) {
+                    Some(commit) => &format!("+{commit}"),
+                    None if origin.is_null() => "",
+                    None => DIRECT,
+                };
+                versions
+                    .entry(Registry::Pypi.normalized(name))
+                    .or_insert(format!("{version}{mark}"));
             }
         }
     }

@@ -30,26 +30,37 @@ impl Process {
         let leads_on = |script: &String| {
             let text =
                 File::open(script).and_then(|it| mcpblame_store::files::read_text(it, 1 << 20));
-            let is_start = |word: &str| command::is_launcher(&program(word)) || word == "docker";
+            let is_start = |word: &str| {
+                command::is_launcher(&program(word))
+                    || command::is_engine(word)
+                    || ["env", "exec"].contains(&word)
+            };
             text.map_or(true, |it| it.split_whitespace().skip(2).any(is_start))
         };
         (!command::is_shell(&process.name()) || !process.command.get(1).is_none_or(leads_on))
             .then_some(process)
     }
 
-    /// Follows the child's stdin and stdout for as long as each process only starts the next.
+    /// Follows the child's stdin for as long as each process only starts the next.
     #[cfg(target_os = "linux")]
     pub(super) fn find_server() -> Option<Self> {
-        let pipes = |pid: i32| [0, 1].map(|fd| fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok());
         let links = mcpblame_transport::stdio::process_links();
         let children = |of: i32| links.iter().filter(move |it| it.1 == of).map(|it| it.0);
-        let mut pid = only(children(std::process::id() as i32))?;
-        let (ours, mut chain) = (pipes(pid), vec![Self::in_proc(pid)?]);
-        while let Some(child) = only(children(pid).filter(|&it| pipes(it) == ours)) {
-            let Some(next) = Self::in_proc(child).filter(|it| chain[chain.len() - 1].leads_to(it))
-            else {
-                break;
-            };
+        let mut pid = *mcpblame_transport::stdio::CHILD.get()?;
+        let input = fs::read_link(format!("/proc/{pid}/fd/0")).ok().filter(|it| !it.is_absolute());
+        // Under any number: the Python SDK moves it off 0, so that a stray read cannot take from it.
+        let has_input = |pid: &i32| {
+            let open = mcpblame_store::entries(Path::new(&format!("/proc/{pid}/fd")));
+            open.iter().any(|it| fs::read_link(it).is_ok_and(|it| Some(it) == input))
+        };
+        let mut chain = vec![Self::in_proc(pid)?];
+        loop {
+            let parent = &chain[chain.len() - 1];
+            // A launcher may also copy the stream into a pipe of its own.
+            let child = only(children(pid).filter(has_input))
+                .or_else(|| only(children(pid)).filter(|_| parent.is_launcher()));
+            let next = child.and_then(Self::in_proc).filter(|it| parent.leads_to(it));
+            let Some((child, next)) = child.zip(next) else { break };
             chain.push(next);
             pid = child;
         }
@@ -75,17 +86,26 @@ impl Process {
         None
     }
 
+    /// It starts a server and is none. npm's title holds its whole command.
+    #[cfg(target_os = "linux")]
+    fn is_launcher(&self) -> bool {
+        let is_it = |name: String| {
+            (command::is_launcher(&name) || command::is_prefix(&name))
+                && !super::INTERPRETERS.contains(&&*name)
+        };
+        let words = self.command.iter().flat_map(|it| it.split(' ')).take(2);
+        words.map(program).any(is_it)
+            || command::Launch::outermost(&self.words()).is_some_and(|it| it.package().is_some())
+    }
+
     /// A server's helpers inherit its pipes too. A launcher is known, or was told what to start.
     #[cfg(target_os = "linux")]
     fn leads_to(&self, child: &Self) -> bool {
-        let is_launcher =
-            |name: &str| command::is_launcher(name) && !super::INTERPRETERS.contains(&name);
-        // npm's title holds its whole command.
         let words: Vec<_> = self.command.iter().flat_map(|it| it.split(' ')).map(program).collect();
         let mut started =
             child.command.iter().take(2).flat_map(|it| it.split(' ').next()).map(program);
         command::is_shell(&self.name())
-            || words.iter().take(2).any(|it| is_launcher(it))
+            || self.is_launcher()
             || started.any(|it| !it.is_empty() && words[1..].contains(&it))
     }
 
@@ -96,7 +116,7 @@ impl Process {
         let is_systems =
             |program: PathBuf| ["/bin", "/usr/bin"].iter().any(|place| program.starts_with(place));
         command::is_shell(&parent.name())
-            && !(command::is_launcher(&name) || ["docker", "podman"].contains(&&*name))
+            && !(command::is_launcher(&name) || command::is_engine(&name))
             && fs::read_link(&self.executable).is_ok_and(is_systems)
             && !command::is_shell(&name)
     }

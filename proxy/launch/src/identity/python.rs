@@ -4,11 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use mcpblame_observe::{Dependencies, Identity};
+use mcpblame_record::registry::Registry;
 use serde_json::Value;
 
 use super::process::Process;
 use super::{ask, dependencies, fingerprint};
-use crate::command::{self, normalized};
+use crate::command;
 
 /// It imports nothing, so none of the server's code runs twice.
 const PRINT_PATH: &str = "import sys; print('\\n'.join(sys.path))";
@@ -72,8 +73,9 @@ pub(super) fn of_script(script: &Path, process: &Process) -> Option<Identity> {
 }
 
 pub(super) fn identity_of_package(library: &Path, package: &str) -> Option<Identity> {
-    let is_it =
-        |build: &String| build.rsplit_once('@').is_some_and(|it| it.0 == normalized(package));
+    let is_it = |build: &String| {
+        build.rsplit_once('@').is_some_and(|it| it.0 == Registry::Pypi.normalized(package))
+    };
     let distributions =
         entries(library).filter(|path| path.extension().is_some_and(|it| it == "dist-info"));
     let build = distributions.filter_map(|it| build_of(&it)).find(is_it)?;
@@ -96,15 +98,22 @@ fn owner(library: &Path, file: &str) -> Option<PathBuf> {
     })
 }
 
+/// What its installer recorded of where it came from. Null for a registry.
+pub(super) fn origin(distribution: &Path) -> Value {
+    let origin = fs::read(distribution.join("direct_url.json")).unwrap_or_default();
+    serde_json::from_slice(&origin).unwrap_or_default()
+}
+
+pub(super) fn commit(origin: &Value) -> Option<&str> {
+    origin["vcs_info"]["commit_id"].as_str()?.get(..12)
+}
+
 /// None for an editable install, whose version says nothing of its code, and for a launcher.
 fn build_of(distribution: &Path) -> Option<String> {
     let (name, version) = distribution.file_stem()?.to_str()?.rsplit_once('-')?;
-    let name = normalized(name);
-    let origin = fs::read(distribution.join("direct_url.json")).unwrap_or_default();
-    let origin: Value = serde_json::from_slice(&origin).unwrap_or_default();
+    let (name, origin) = (Registry::Pypi.normalized(name), origin(distribution));
     let is_other = name == "mcp" || command::is_launcher(&name) || command::is_bridge(&name);
-    let commit = origin["vcs_info"]["commit_id"].as_str().and_then(|it| it.get(..12));
-    let commit = commit.map(|it| format!("+{it}")).unwrap_or_default();
+    let commit = commit(&origin).map(|it| format!("+{it}")).unwrap_or_default();
     (origin["dir_info"]["editable"] != true && !is_other)
         .then(|| format!("{name}@{version}{commit}"))
 }

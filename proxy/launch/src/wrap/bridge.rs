@@ -2,6 +2,8 @@
 //!
 //! Each member is replaced where it stands. Headers become variables, so that no process list shows them.
 
+use mcpblame_transport::http::Upstream;
+
 use super::draft::{Draft, Edited, ODD};
 use super::routes::{CREDENTIAL_KEYS, HEADER_KEYS, SIGN_IN_KEYS};
 use crate::clients::edit::quoted;
@@ -24,6 +26,10 @@ pub(super) fn bridged(old: &Draft) -> Result<(Draft, Vec<String>), String> {
     }
     let is_opencode = entry.text("type") == Some("remote");
     let mut words = vec!["-y".to_owned(), MCP_REMOTE.into(), url.into()];
+    // Without these it speaks only the older revisions, and ignores `HTTPS_PROXY`.
+    words.extend(["--protocol".into(), "auto".into()]);
+    let is_local = url.parse::<Upstream>().is_ok_and(|it| it.is_loopback());
+    words.extend((!is_local).then(|| "--enable-proxy".into()));
     words.extend(url.starts_with("http://").then(|| "--allow-http".into()));
     let mut variables = Vec::new();
     for (number, (name, value)) in (1..).zip(source.spelt_table(entry, "headers")) {

@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use super::draft::Draft;
 use super::folder::WrapFolder;
-use super::pin::{self, GoodRelease};
+use super::pin;
 use super::recorder::{self, Wrapping};
+use super::release::GoodRelease;
 use super::routes::Routes;
 use super::undo::Undo;
 use crate::clients::{Entry, SettingsFile, allowlist};

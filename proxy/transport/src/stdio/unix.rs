@@ -22,6 +22,9 @@ use nix::unistd::{Pid, dup2_stdin, dup2_stdout};
 use super::Event;
 use super::tree::Tree;
 
+/// The id of the process that was started. On Linux, orphans become our children too.
+pub static CHILD: std::sync::OnceLock<i32> = std::sync::OnceLock::new();
+
 const FORWARDED: [Signal; 6] = [SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2];
 
 /// The signal mask that we were started with.
@@ -67,6 +70,7 @@ impl Child {
         };
         // SAFETY: `prepare` makes two system calls, and neither allocates nor takes a lock.
         let pid = Pid::from_raw(unsafe { command.pre_exec(prepare) }.spawn()?.id() as i32);
+        CHILD.get_or_init(|| pid.as_raw());
 
         let for_signals = events.clone();
         thread::Builder::new().name("signals".into()).spawn(move || {

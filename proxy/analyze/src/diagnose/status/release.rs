@@ -1,6 +1,6 @@
 //! The last release that worked.
 
-use mcpblame_record::{Text, Timestamp};
+use mcpblame_record::{Ecosystem, Text, Timestamp};
 use serde::Serialize;
 
 use super::course::{Course, is_same_release};
@@ -21,6 +21,8 @@ pub struct Release {
     pub dependencies: Vec<(Text, Text)>,
     /// The name under which its package installs the program.
     pub program: Option<Text>,
+    #[serde(skip)]
+    pub ecosystem: Option<Ecosystem>,
     pub last_worked: Option<Timestamp>,
 }
 
@@ -74,6 +76,11 @@ pub(super) fn last_good(
         .filter_map(|it| it.0.blamed_dependencies())
         .find(|it| it.old.build == source.build);
     let installed = source.dependencies.as_ref().and_then(|it| history.data.dependencies.get(it));
+    // A build that was given by hand need not be from where the packages around its process are.
+    let installed = installed.filter(|it| {
+        let is_listed = source.build.as_ref().is_none_or(|build| it.packages.contains(build));
+        is_listed || it.program.is_some() || moved.is_some()
+    });
     Some(Release {
         build: source.build.clone(),
         server_version: source.version.clone(),
@@ -83,6 +90,7 @@ pub(super) fn last_good(
             .map(|it| (it.0.into(), it.1.into()))
             .collect(),
         program: installed.and_then(|it| it.program.clone()),
+        ecosystem: installed.and_then(|it| it.ecosystem),
         last_worked: row.time.get(),
     })
 }

@@ -1,9 +1,7 @@
 //! Moved dependencies in words, and the command that brings the working ones back.
 
-use std::path::Path;
-
-use mcpblame_record::Ecosystem;
-use mcpblame_record::display::{pluralize, shell_word};
+use mcpblame_record::display::pluralize;
+use mcpblame_record::registry::{Registry, is_plain_name};
 
 use super::words::listed;
 use crate::diagnose::dependencies::Moved;
@@ -29,29 +27,24 @@ pub(super) fn others(moved: &Moved<'_>, told: usize) -> Option<String> {
     Some(format!("Beside it, {}.", listed(parts, "and")))
 }
 
+/// `None` where a registry cannot give what worked, as for a dependency from git.
 pub(super) fn way_back(moved: &Moved<'_>) -> Option<String> {
-    let ecosystem = moved.installed.ecosystem?;
-    let spec = |(name, version): (&str, &str)| {
-        let operator = if ecosystem == Ecosystem::Npm { "@" } else { "==" };
-        shell_word(Path::new(&format!("{name}{operator}{version}")))
-    };
-    let pins: Vec<_> = moved.pins().map(spec).collect();
-    let each_after = |flag: &str| pins.iter().map(|it| format!(" {flag} {it}")).collect::<String>();
-    let package = moved.old.package().and_then(|it| it.rsplit_once('@')).map(spec);
-    let program = moved.installed.program.as_ref().map(|it| shell_word(Path::new(&**it)));
-    pins.first()?;
-    Some(match (ecosystem, package.zip(program)) {
-        (Ecosystem::Npm, Some((package, program))) => {
-            start_with(format!("npx -y{} -p {package} {program}", each_after("-p")))
+    let registry = moved.installed.ecosystem?.registry()?;
+    let spec = |(name, version): (&str, &str)| registry.release(name, version);
+    let pins = moved.pins().map(spec).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())?;
+    let held: String =
+        pins.iter().map(|it| format!(" {} {it}", registry.flag_for_dependency())).collect();
+    let package = moved.old.package().and_then(|it| it.rsplit_once('@')).and_then(spec);
+    let program = moved.installed.program.as_ref().filter(|it| is_plain_name(it));
+    Some(match (registry, package.zip(program)) {
+        (Registry::Pypi, Some((package, program))) => {
+            start_with(format!("uvx{held} --from {package} {program}"))
         }
-        (Ecosystem::Pypi, Some((package, program))) => {
-            start_with(format!("uvx{} --from {package} {program}", each_after("--with")))
-        }
-        (Ecosystem::Npm, None) => {
-            format!("Install what worked beside the server: `npm install {}`", pins.join(" "))
-        }
-        (Ecosystem::Pypi, None) => {
-            format!("Install what worked beside the server: `pip install {}`", pins.join(" "))
+        (_, Some((package, program))) => start_with(format!("npx -y{held} -p {package} {program}")),
+        (_, None) => {
+            let installer = if registry == Registry::Pypi { "pip" } else { "npm" };
+            let pins = pins.join(" ");
+            format!("Install what worked beside the server: `{installer} install {pins}`")
         }
     })
 }

@@ -1,0 +1,222 @@
+//! Has a command name the release that worked. It changes versions only, or says why it cannot.
+
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use mcpblame_record::Ecosystem;
+use mcpblame_record::registry::{Registry, is_plain_name};
+
+use crate::command::{self, Fetch, Launch, Source, Spec, Target};
+
+pub(super) const HOSTED: &str = "it is hosted, and only its owner can go back";
+const NOT_FETCHED: &str =
+    "its command does not fetch a release. Install the one that worked, by hand";
+const UNNAMED: &str = "the logs do not say which release worked";
+
+/// All of it comes from logs, and some of that from the server itself.
+#[derive(Clone, Debug, Default)]
+pub struct GoodRelease {
+    pub server: String,
+    /// `NAME@VERSION`, or an image's digest.
+    pub build: Option<String>,
+    /// What the server said of itself. It is given only where there is no build to go by.
+    pub reported_version: Option<String>,
+    /// Each as its name and its version.
+    pub dependencies: Vec<(String, String)>,
+    pub ecosystem: Option<Ecosystem>,
+    /// For an image, its repository.
+    pub program: Option<String>,
+}
+
+/// Changes to a command. Each names its place by a slice of the command's own words.
+#[derive(Default)]
+struct Edits<'a> {
+    replaced: Vec<(&'a str, String)>,
+    /// Words, and the word that they go before.
+    added: Option<(Vec<String>, &'a str)>,
+}
+
+impl GoodRelease {
+    fn package(&self) -> Option<(&str, &str)> {
+        self.build.as_deref()?.rsplit_once('@')
+    }
+
+    /// What is to follow the package's name, such as `==1.0.0`.
+    pub(crate) fn version_of(&self, spec: Spec<'_>) -> Result<String, String> {
+        let registry = from_registry(spec, "it")?.0;
+        if self.ecosystem.is_some_and(|it| it.registry() != Some(registry)) {
+            return Err(format!("the logs are of a server that is not from {}", registry.name()));
+        }
+        let version = match (self.package(), &self.build) {
+            (Some((name, _)), _) if !spec.is(name) => {
+                return Err(format!("the logs are of another package, {name}"));
+            }
+            (Some((_, version)), _) if version.contains('+') => {
+                return Err(format!("what worked was not a release from {}", registry.name()));
+            }
+            (Some((_, version)), _) => version,
+            (None, None) => self.reported_version.as_deref().ok_or(UNNAMED)?,
+            (None, Some(_)) => return Err(UNNAMED.into()),
+        };
+        let refusal =
+            || format!("what the logs give as its version is none on {}", registry.name());
+        registry.exactly(version).ok_or_else(refusal)
+    }
+
+    pub(crate) fn digest_of(&self, image: &str) -> Result<&str, String> {
+        let digest = self.build.as_deref().filter(|it| command::is_digest(it));
+        let digest = digest.ok_or("the logs have no digest for it")?;
+        match self.program.as_deref().filter(|_| self.ecosystem == Some(Ecosystem::Oci)) {
+            Some(own) if own == command::short_repository(image) => Ok(digest),
+            Some(other) => Err(format!("the logs are of another image, {other}")),
+            None => Err(format!(
+                "the logs do not show that the image that worked came from a registry. \
+                 If this machine still has it, it is {digest}"
+            )),
+        }
+    }
+
+    /// The server's own command, as it is to be.
+    pub(super) fn command(&self, own: &[&str]) -> Result<Vec<String>, String> {
+        let launch = Launch::parse(own).ok_or("its command names no package or image")?;
+        if launch.is_bridge() {
+            return Err(HOSTED.into());
+        }
+        let edits = match (launch.target, launch.fetches.last()) {
+            (Target::Image { name, .. }, _) => {
+                let tag = &name[command::repository(name).len()..];
+                let replaced = vec![(tag, format!("@{}", self.digest_of(name)?))];
+                Edits { replaced, added: None }
+            }
+            (Target::Container(_), _) => return Err("its image is named elsewhere".into()),
+            (Target::Package { spec, .. }, None) => {
+                return Err(from_registry(spec, "it").err().unwrap_or_default());
+            }
+            (Target::Package { .. }, Some(fetch)) => self.of_package(fetch)?,
+            (_, Some(fetch)) if fetch.packages.is_empty() => self.of_project(fetch)?,
+            _ => return Err(NOT_FETCHED.into()),
+        };
+        match launch.doubt {
+            Some(doubt) => Err(format!("its command may have been misread: {doubt}")),
+            None => edits.applied_to(own),
+        }
+    }
+
+    fn of_package<'a>(&self, fetch: &Fetch<'a>) -> Result<Edits<'a>, String> {
+        let built = fetch.packages.iter().find(|it| self.package().is_some_and(|own| it.is(own.0)));
+        let spec = built.copied().or(fetch.sole_package());
+        let spec =
+            spec.ok_or("it fetches several packages, and the logs do not say which is the server")?;
+        let (wanted, version) = (from_registry(spec, "it")?.1, self.version_of(spec)?);
+        let mut edits = self.holding(fetch)?;
+        match &mut edits.added {
+            // Beside other packages, npx has to be told which program to run.
+            Some((added, _)) if fetch.registry == Registry::Npm && fetch.program.is_none() => {
+                let program = self.program.clone().filter(|it| is_plain_name(it));
+                added.extend(["-p".into(), format!("{}{version}", spec.name())]);
+                let program = program.ok_or("the logs do not say which program it installs")?;
+                edits.replaced.push((spec.text, program));
+            }
+            _ => edits.replaced.push((wanted, version)),
+        }
+        Ok(edits)
+    }
+
+    /// `uv run` fetches only what `--with` names, which may be the server or what it depends on.
+    fn of_project<'a>(&self, fetch: &Fetch<'a>) -> Result<Edits<'a>, String> {
+        let mut edits = self.holding(fetch)?;
+        let is_server = |it: &&Spec<'_>| self.package().is_some_and(|own| it.is(own.0));
+        for &spec in fetch.beside.iter().filter(is_server) {
+            edits.replaced.push((from_registry(spec, "it")?.1, self.version_of(spec)?));
+        }
+        match edits.replaced.is_empty() && edits.added.is_none() {
+            true => Err(NOT_FETCHED.into()),
+            false => Ok(edits),
+        }
+    }
+
+    /// Gives each dependency its version where the command names it, and adds the others.
+    fn holding<'a>(&self, fetch: &Fetch<'a>) -> Result<Edits<'a>, String> {
+        let (registry, mut edits, mut added) = (fetch.registry, Edits::default(), Vec::new());
+        let is_server = |name: &str| {
+            self.package().is_some_and(|own| registry.is_same_package(own.0, name))
+                || fetch.sole_package().is_some_and(|it| it.is(name))
+        };
+        for (name, version) in self.dependencies.iter().filter(|it| !is_server(&it.0)) {
+            let is_foreign = self.ecosystem.is_some_and(|it| it.registry() != Some(registry));
+            let release =
+                registry.release(name, version).filter(|_| !is_foreign).ok_or_else(|| {
+                    format!(
+                        "its dependency {name} broke it, and what worked was not from {}",
+                        registry.name()
+                    )
+                })?;
+            let is_it = |it: &&Spec<'_>| registry.is_same_package(it.name(), name);
+            let named: Vec<_> = fetch.beside.iter().chain(&fetch.packages).filter(is_it).collect();
+            for &&spec in &named {
+                let wanted = from_registry(spec, &format!("its dependency {name}"))?.1;
+                edits.replaced.push((wanted, release[name.len()..].to_owned()));
+            }
+            if named.is_empty() {
+                added.extend([registry.flag_for_dependency().to_owned(), release]);
+            }
+        }
+        if !added.is_empty() {
+            let can_add = ["npx", "uv", "uvx"].contains(&&*fetch.launcher);
+            let place = fetch.end_of_flags.filter(|_| can_add);
+            let refusal = "its dependencies have to be held too, which only npx and uv can do";
+            edits.added = Some((added, place.ok_or(refusal)?));
+        }
+        Ok(edits)
+    }
+}
+
+/// The spec's registry and its `wanted`. `subject` begins the reason why it has none.
+fn from_registry<'a>(spec: Spec<'a>, subject: &str) -> Result<(Registry, &'a str), String> {
+    let reason = match spec.source {
+        Source::Registry { registry, wanted, .. } => return Ok((registry, wanted)),
+        Source::Git => {
+            "comes from git, and not from a registry. Have it name the commit that worked"
+        }
+        Source::Path => "comes from a path, and not from a registry. Put back what worked, by hand",
+        Source::Other => {
+            "is not named as a release on npm, PyPI or NuGet. Name the one that worked, by hand"
+        }
+    };
+    Err(format!("{subject} {reason}"))
+}
+
+impl Edits<'_> {
+    fn applied_to(mut self, own: &[&str]) -> Result<Vec<String>, String> {
+        let mut words: Vec<_> = own.iter().map(ToString::to_string).collect();
+        // From the end, so that each place is still where it was.
+        self.replaced.sort_by_key(|it| std::cmp::Reverse(it.0.as_ptr().addr()));
+        self.replaced.dedup_by_key(|it| it.0.as_ptr());
+        for (old, new) in &self.replaced {
+            let (at, range) = place_of(old, own)?;
+            words[at].replace_range(range, new);
+        }
+        if let Some((added, before)) = self.added {
+            let (at, range) = place_of(before, own)?;
+            if range.len() < own[at].len() {
+                return Err("its dependencies have to be held too, inside a shell's line".into());
+            }
+            words.splice(at..at, added);
+        }
+        Ok(words)
+    }
+}
+
+/// The word that `part` is a slice of, and where in it. The same text may also stand elsewhere.
+fn place_of(part: &str, words: &[&str]) -> Result<(usize, Range<usize>), String> {
+    let within = |word: &str| {
+        let start = part.as_ptr().addr().checked_sub(word.as_ptr().addr())?;
+        Some(start..start + part.len()).filter(|it| it.end <= word.len() && !word.is_empty())
+    };
+    // An empty part follows a name, so it is at the end of a word and never at a start.
+    let found = words.iter().enumerate().filter_map(|(at, word)| Some((at, within(word)?)));
+    let mut found = found.filter(|it| it.1.end > 0);
+    found.find(|it| it.0 > 0).ok_or("its `command` is a whole command line".into())
+}
