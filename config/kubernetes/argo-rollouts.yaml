@@ -8,6 +8,9 @@ spec:
   args:
     - name: server
     - name: build
+    - name: token # the Secret must be in the Rollout's namespace
+      valueFrom:
+        secretKeyRef: {name: mcpblame-watch, key: MCPBLAME_ADMIN_TOKEN}
   metrics:
     - name: no-worse
       interval: 30s
@@ -20,6 +23,7 @@ spec:
       provider:
         web:
           url: http://mcpblame-watch.mcp:8809/gate?server={{args.server}}&candidate={{args.build}}
+          headers: [{key: Authorization, value: "Bearer {{args.token}}"}]
           jsonPath: "{$}" # the whole answer, so that the AnalysisRun shows the reason
           timeoutSeconds: 20
 ---

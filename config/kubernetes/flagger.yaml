@@ -1,5 +1,6 @@
 # For Flagger. The Deployment must select its pods by the label `app`, which Flagger changes to
-# NAME-primary on the stable ones. Each hook succeeds only for its own verdict.
+# NAME-primary on the stable ones. Each hook succeeds only for its own verdict, and
+# needs no token, because it tells nothing else.
 apiVersion: flagger.app/v1beta1
 kind: Canary
 metadata:

@@ -27,7 +27,7 @@ images:
 
 # The sidecars' environment. Credentials go into a Secret of the same name, which is optional:
 # AWS_ACCESS_KEY_ID and the like, and MCPBLAME_HASH_KEY, so that a tenant has one hash in all pods.
-# `watch` takes MCPBLAME_WEBHOOK and MCPBLAME_ADMIN_TOKEN from a Secret named mcpblame-watch.
+# `watch` needs a Secret named mcpblame-watch, with MCPBLAME_ADMIN_TOKEN and any MCPBLAME_WEBHOOK.
 configMapGenerator:
   - name: mcpblame
     literals:

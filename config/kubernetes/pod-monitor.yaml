@@ -18,4 +18,4 @@ spec:
     matchLabels: {app.kubernetes.io/name: mcpblame-watch}
   podMetricsEndpoints:
     - port: mcpblame-admin
-      # authorization: {credentials: {name: mcpblame-watch, key: MCPBLAME_ADMIN_TOKEN}}
+      authorization: {credentials: {name: mcpblame-watch, key: MCPBLAME_ADMIN_TOKEN}}

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use mcpblame_analyze::Dimension;
+use mcpblame_analyze::coverage::Reading;
 use mcpblame_analyze::dataset::{Contents, DatasetBuilder};
 use mcpblame_analyze::diagnose::{
     Diagnosis, Expected, Incident, Options, Status, diagnose, incidents, statuses,
@@ -12,7 +13,7 @@ use mcpblame_record::{Selection, Timestamp};
 use mcpblame_store::{Logs, Unread};
 use serde::Serialize;
 
-use crate::progress;
+use crate::{progress, reading};
 
 /// `status` has a hook waiting for it, so it does not read a year of logs.
 const STATUS_TIME: Duration = Duration::from_secs(45 * 24 * 3600);
@@ -55,10 +56,14 @@ impl Diagnoses {
     ) -> Self {
         let pruned_until =
             logs.pruned_until().filter(|&it| selection.since.is_some_and(|since| since < it));
+        // With no period given, it is the one that the logs have.
+        let due_until = selection.since.and(reading::due_until(logs, &selection));
         progress::showing(logs, || {
             let mut builder = DatasetBuilder::new(selection).with_baseline(baseline);
             let (unread, contents) = (logs.scan(&mut builder), builder.contents());
-            let servers = diagnose(builder.finish(), &Options { expected, pruned_until });
+            let reading =
+                Reading { due_until, pruned_until, ..reading::of_scan(&unread, &contents) };
+            let servers = diagnose(builder.finish(), &Options { expected, reading });
             Self { incidents: incidents(&servers), servers, unread, contents }
         })
     }
@@ -70,6 +75,11 @@ pub(crate) fn read_statuses(logs: Logs, servers: Vec<String>) -> (Vec<Status>, U
     progress::showing(&logs, || {
         let mut builder = DatasetBuilder::new(Selection { servers, ..Selection::default() });
         let unread = logs.scan(&mut builder);
-        (statuses(builder.finish()), unread)
+        let reading = Reading {
+            due_until: reading::due_until(&logs, &Selection::default()),
+            is_of_the_present: true,
+            ..reading::of_scan(&unread, &builder.contents())
+        };
+        (statuses(builder.finish(), &Options { reading, ..Options::default() }), unread)
     })
 }

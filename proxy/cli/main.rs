@@ -11,6 +11,7 @@ mod memory;
 mod output;
 mod progress;
 mod proxies;
+mod reading;
 mod recorder;
 #[cfg(test)]
 mod released;

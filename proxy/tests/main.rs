@@ -41,6 +41,7 @@ mod fleet {
     mod admin;
     pub(crate) mod bucket;
     mod canary;
+    mod coverage;
     #[cfg(unix)]
     mod draining;
     mod gate;

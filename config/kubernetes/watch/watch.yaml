@@ -27,10 +27,13 @@ spec:
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: "metadata.namespace"}
+            - name: MCPBLAME_ADMIN_TOKEN # the page quotes errors, and names tenants
+              valueFrom:
+                secretKeyRef: {name: mcpblame-watch, key: MCPBLAME_ADMIN_TOKEN}
           envFrom:
             - configMapRef: {name: mcpblame}
             - secretRef: {name: mcpblame, optional: true}
-            - secretRef: {name: mcpblame-watch, optional: true}
+            - secretRef: {name: mcpblame-watch}
           ports:
             - {name: mcpblame-admin, containerPort: 8809}
           startupProbe:

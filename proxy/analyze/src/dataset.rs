@@ -41,6 +41,13 @@ pub(crate) struct Notice {
     pub(crate) message: Text,
 }
 
+pub(crate) struct Gap {
+    pub(crate) time: CompactTime,
+    pub(crate) instance: Option<Text>,
+    pub(crate) requests: u64,
+    pub(crate) others: u64,
+}
+
 /// A tool list, and the builds that showed it.
 #[derive(Default)]
 pub(crate) struct Listed {
@@ -94,14 +101,28 @@ pub struct Dataset {
     pub(crate) drifts: Vec<(CompactTime, Text, Text)>,
     pub(crate) drifts_by_severity: BTreeMap<Text, u64>,
     pub(crate) notices: Vec<Notice>,
-    /// Requests and other records.
-    pub(crate) unrecorded: (u64, u64),
+    pub(crate) gaps: Vec<Gap>,
 }
 
 impl Dataset {
+    /// Requests and other records.
+    pub(crate) fn unrecorded(&self) -> (u64, u64) {
+        let sum = |count: fn(&Gap) -> u64| self.gaps.iter().map(count).fold(0, u64::saturating_add);
+        (sum(|gap| gap.requests), sum(|gap| gap.others))
+    }
+
+    pub(crate) fn is_stdio(&self) -> bool {
+        self.sources.iter().any(|(_, source)| source.is_stdio)
+    }
+
+    pub(crate) fn is_of_one_machine(&self) -> bool {
+        let first = self.sources.iter().next().map(|it| &it.1.instance);
+        self.is_stdio() && self.sources.iter().all(|it| Some(&it.1.instance) == first)
+    }
+
     fn is_empty(&self) -> bool {
         !self.sessions.iter().any(|it| it.is_in_period)
-            && self.unrecorded == (0, 0)
+            && self.unrecorded() == (0, 0)
             && self.notices.is_empty()
     }
 

@@ -6,8 +6,8 @@
 //! 3. `search` finds the slice, made of `terms`, in which the hits stand out.
 //! 4. `regression` asks it what got worse, and `vetting` checks the answer, with `tools`, `narrow` and
 //!    `timing`. `standing` asks it what has been wrong all along. `explain` takes the causes in turn.
-//! 5. `assessment` gives the state and the verdict, and `text` puts them into words. `findings` adds
-//!    what fixed rules recognise.
+//! 5. `assessment` gives the state, with `coverage`, and the verdict. `text` puts them into words.
+//!    `findings` adds what fixed rules recognise.
 //!
 //! `gate` takes the first two steps too, and then tests one build that is named to it. `status` takes
 //! them all, and keeps what holds now.
@@ -70,6 +70,7 @@ pub use text::words::{moment, quoted_within};
 
 use rayon::prelude::*;
 
+use crate::coverage::Coverage;
 use crate::dataset::{Dataset, Role};
 use assessment::Assessment;
 use batches::Batch;
@@ -86,18 +87,33 @@ struct Context<'a> {
     outcome: &'a Explanations,
     /// One for each cause, and then for each suspect.
     stories: Vec<Story<'a>>,
+    coverage: Coverage,
     form_changes: Vec<FormChange>,
     unit: Unit,
 }
 
 impl<'a> Context<'a> {
-    fn new(history: &'a History, contracts: &'a Contracts<'a>, outcome: &'a Explanations) -> Self {
+    fn new(
+        history: &'a History,
+        contracts: &'a Contracts<'a>,
+        outcome: &'a Explanations,
+        options: &Options,
+    ) -> Self {
         let stories = outcome.causes.iter().chain(&outcome.suspects);
+        let stories: Vec<_> = stories.map(|it| Story::new(history, contracts, it)).collect();
+        let of_builds = stories[..outcome.causes.len()]
+            .iter()
+            .filter(|it| matches!(it.verdict, Verdict::Fleet | Verdict::Cutover));
+        let mut troubled: Vec<_> =
+            of_builds.flat_map(|it| &it.hits).flat_map(|it| &it.source.instance).collect();
+        troubled.sort();
+        troubled.dedup();
         Self {
             history,
             contracts,
             outcome,
-            stories: stories.map(|it| Story::new(history, contracts, it)).collect(),
+            coverage: Coverage::new(&history.data, &options.reading, None, &troubled),
+            stories,
             form_changes: forms::changes(history),
             unit: count::unit_of(history, history.batches().filter(Batch::has_failed)),
         }
@@ -115,7 +131,7 @@ fn diagnose_server(data: Dataset, options: &Options) -> Diagnosis {
     let history = &History::new(data, options);
     let contracts = &Contracts::new(history);
     let outcome = &explain::explain(history, contracts);
-    let context = &Context::new(history, contracts, outcome);
+    let context = &Context::new(history, contracts, outcome, options);
     let unit = context.unit;
 
     let contract_changes = story::contract_changes(context);
@@ -133,7 +149,7 @@ fn diagnose_server(data: Dataset, options: &Options) -> Diagnosis {
     };
     let ((findings, rulings), ((splits, comparison), ((causes, suspects), charts))) =
         rayon::join(findings_and_rulings, counts);
-    let assessment = Assessment::new(context, &findings, &rulings, options);
+    let assessment = Assessment::new(context, &findings, &rulings);
     let (ruled_out, untestable) = advice::rulings(context, &rulings);
 
     let rows = || history.all_batches().filter(|it| it.row.is_in_totals());
@@ -154,8 +170,9 @@ fn diagnose_server(data: Dataset, options: &Options) -> Diagnosis {
             .filter(|it| it.source.version.is_none())
             .map(|it| it.count)
             .sum(),
-        unrecorded: history.data.unrecorded.0,
-        unrecorded_other: history.data.unrecorded.1,
+        unrecorded: history.data.unrecorded().0,
+        unrecorded_other: history.data.unrecorded().1,
+        coverage: context.coverage.clone(),
         unit,
         background: background::usual_errors(context, &assessment),
         account: account::sentences(context, &assessment),

@@ -2,6 +2,7 @@
 
 pub mod context;
 pub mod contracts;
+pub mod coverage;
 pub mod dataset;
 pub mod diagnose;
 mod dimension;

@@ -171,8 +171,8 @@ impl ServerReport {
                 session.is_grouping && session.life.is_some() && session.has_counted_call
             }),
             drifts: dataset.drifts_by_severity.clone(),
-            unrecorded: dataset.unrecorded.0,
-            unrecorded_other: dataset.unrecorded.1,
+            unrecorded: dataset.unrecorded().0,
+            unrecorded_other: dataset.unrecorded().1,
             lower_bounds: failed_without_version > 0 && has_version,
             failed_without_version,
             counts,

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{anyhow, bail};
 use clap::Args;
+use mcpblame_analyze::coverage::Reading;
 use mcpblame_analyze::dataset::DatasetBuilder;
 use mcpblame_analyze::diagnose::{Answer, Gate, gate};
 use mcpblame_record::Selection;
@@ -13,6 +14,7 @@ use mcpblame_store::Unread;
 use crate::flags::judging::Judging;
 use crate::flags::logs::{Filters, Sources};
 use crate::output::{self, Format, Status};
+use crate::reading;
 use crate::settings::values;
 
 const MIN_PAUSE: Duration = Duration::from_millis(500);
@@ -26,7 +28,7 @@ pub(crate) struct Arguments {
     /// The canary's version, build or instance, or a label as KEY=VALUE
     #[arg(long, value_name = "NAME", value_parser = values::name)]
     candidate: String,
-    /// While it is too early to say, keep reading for this long
+    /// While it cannot say, keep reading for this long
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     wait: Option<Duration>,
     #[command(flatten)]
@@ -48,7 +50,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
         let (look_began, outcome) = (Instant::now(), look(arguments, &selection));
         let left = wait.saturating_sub(began.elapsed());
         // While we wait, a canary may still be to make its first call, or a bucket to come back.
-        if left.is_zero() || outcome.as_ref().is_ok_and(|it| it.0.verdict != Answer::TooEarly) {
+        if left.is_zero() || outcome.as_ref().is_ok_and(|it| it.0.verdict <= Answer::NoWorse) {
             break outcome?;
         }
         std::thread::sleep(MIN_PAUSE.max(PAUSES_PER_LOOK * look_began.elapsed()).min(left));
@@ -62,7 +64,9 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
                 gate.server.as_deref().unwrap_or("(no server named)"),
                 gate.reason
             );
-            output::print(&(printable(&line) + "\n"))?;
+            let missing = gate.coverage.missing.iter().map(|it| &it.message);
+            let lines = [&line].into_iter().chain(missing.filter(|it| !line.ends_with(*it)));
+            output::print(&lines.map(|it| printable(it) + "\n").collect::<String>())?;
         }
     }
     Ok(match gate.verdict {
@@ -80,6 +84,10 @@ fn look(arguments: &Arguments, selection: &Selection) -> anyhow::Result<(Gate, U
     if datasets.is_empty() {
         return Err(sources.nothing_in(&logs, &contents, filters));
     }
-    let gate = gate(datasets, candidate, judging.margin, &judging.options());
+    let reading = Reading {
+        due_until: reading::due_until(&logs, selection),
+        ..reading::of_scan(&unread, &contents)
+    };
+    let gate = gate(datasets, candidate, judging.margin, &judging.options(reading));
     Ok((gate.map_err(|it| anyhow!(printable(&it)))?, unread))
 }

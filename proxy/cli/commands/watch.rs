@@ -49,9 +49,6 @@ pub(crate) struct Arguments {
     /// How often to look
     #[arg(long, value_name = "TIME", default_value = "5s", value_parser = values::positive_duration)]
     every: Duration,
-    /// A server with no call for this long is `unknown`, and its canary does not pass
-    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = values::positive_duration)]
-    stale_after: Duration,
     #[command(flatten)]
     judging: Judging,
     #[command(flatten)]
@@ -69,7 +66,7 @@ pub(crate) struct Arguments {
     /// A Host to accept besides addresses and loopback names, or *. Repeat it for more
     #[arg(long, value_name = "HOST", value_delimiter = ',', value_parser = values::host, help_heading = ADMIN)]
     allow_host: Vec<String>,
-    /// Ask for this token, on all but the probes
+    /// Ask for this token. Off loopback, errors and tenants are served only with one
     #[arg(long, value_name = "TOKEN", env = "MCPBLAME_ADMIN_TOKEN", hide_env_values = true, help_heading = ADMIN)]
     admin_token: Option<String>,
 }
@@ -97,9 +94,12 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
         latest: None.into(),
         metrics: Default::default(),
         judging: arguments.judging.clone(),
-        stale_after: arguments.stale_after,
+        unread: Default::default(),
     });
     logging::start(LevelFilter::INFO, arguments.format);
+    if arguments.admin.is_some_and(|it| !it.ip().is_loopback()) && token(arguments).is_none() {
+        tracing::warn!("--admin is off loopback with no --admin-token, so it serves no diagnosis");
+    }
 
     let (runtime, (sender, mut looks)) = (runtime()?, mpsc::channel(1));
     let reader = Reader {
@@ -135,6 +135,11 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     outcome
 }
 
+/// A Secret that was made from a file ends in a newline.
+fn token(arguments: &Arguments) -> Option<String> {
+    arguments.admin_token.as_deref().map(str::trim).filter(|it| !it.is_empty()).map(String::from)
+}
+
 fn admin(arguments: &Arguments, watcher: &Arc<Watcher>) -> Admin {
     let (for_metrics, for_pages) = (watcher.clone(), watcher.clone());
     Admin {
@@ -144,8 +149,8 @@ fn admin(arguments: &Arguments, watcher: &Arc<Watcher>) -> Admin {
             let waiting_messages = for_metrics.state.lock().outbox.len();
             WatchMetrics { waiting_messages, ..for_metrics.metrics.lock().clone() }.page()
         }),
-        pages: Some(Arc::new(move |request| pages::answer(&for_pages, &request))),
-        token: arguments.admin_token.clone().filter(|it| !it.is_empty()),
+        pages: Some(Arc::new(move |request, access| pages::answer(&for_pages, &request, access))),
+        token: token(arguments),
     }
 }
 

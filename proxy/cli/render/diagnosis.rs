@@ -119,13 +119,13 @@ fn rule_of(finding: &Finding) -> String {
     format!("{}{}", finding.rule.id(), if finding.heuristic { " (heuristic)" } else { "" })
 }
 
-fn gaps(server: &Diagnosis) -> Option<String> {
-    let [requests, others] = [
-        pluralize(server.unrecorded, "request"),
-        pluralize(server.unrecorded_other, "other record"),
-    ];
-    (server.unrecorded > 0 || server.unrecorded_other > 0)
-        .then(|| format!("Not recorded, and in no figure here: {requests} and {others}."))
+/// The summary already says when there are too few calls.
+fn missing(server: &Diagnosis) -> Option<String> {
+    server
+        .coverage
+        .losses()
+        .map(|it| it.message.clone())
+        .reduce(|all, next| format!("{all} {next}"))
 }
 
 /// Shown even when nothing is missing.

@@ -182,6 +182,7 @@ fn change(change: &Change, now: Timestamp) -> String {
 fn state(status: &Status) -> &'static str {
     match status.state {
         State::Unknown if status.has_suspect => "unclear",
+        State::Unknown if status.coverage.losses().any(|it| it.could_hide_trouble) => "unknown",
         State::Unknown if status.last_call.is_none() => "unused",
         State::Unknown if status.last_good.is_some() => "ok so far",
         State::Unknown => "unclear",
@@ -237,8 +238,17 @@ pub(crate) fn text(overview: &Overview<'_>, now: Timestamp) -> String {
             "{name} has had trouble, and there is too little to tell how it is now. `mcpblame diagnose {word}` says more."
         )]);
     }
-    let mut last =
-        Vec::from_iter((blocks.is_empty() && !rows.is_empty()).then(|| "All is well.".to_owned()));
+    let has_trouble = !blocks.is_empty() || all().any(|it| state(it) == "unknown");
+    let losses = all().flat_map(|status| {
+        status.coverage.losses().map(|it| format!("{}: {}", name(status), it.message))
+    });
+    blocks.extend(Some(losses.collect::<Vec<_>>()).filter(|it| !it.is_empty()));
+    // A server that nobody calls cannot be unwell.
+    let is_well = all().all(|it| it.state == State::Steady || state(it) == "unused")
+        && all().any(|it| it.state == State::Steady);
+    let verdict =
+        if is_well { "All is well." } else { "Nothing has gone wrong so far, on few calls." };
+    let mut last = Vec::from_iter((!has_trouble && !rows.is_empty()).then(|| verdict.to_owned()));
     let listed = |keys: &BTreeSet<String>| keys.iter().cloned().reduce(|a, b| format!("{a}, {b}"));
     last.extend(
         listed(&overview.not_started)

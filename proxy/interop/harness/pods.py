@@ -92,7 +92,10 @@ class Pod:
             variables |= manifest("ConfigMap", named["name"])["data"] if named else self.secret
         for variable in container.get("env", []):
             source = variable.get("valueFrom")
-            value = self._field(source) if source else expand(variable["value"], variables)
+            if source and "secretKeyRef" in source:
+                value = self.secret[source["secretKeyRef"]["key"]]
+            else:
+                value = self._field(source) if source else expand(variable["value"], variables)
             variables[variable["name"]] = value
         return {key: self._locally(container, value) for key, value in variables.items()}
 

@@ -12,13 +12,14 @@ RULES = REPO / "config/prometheus/alerts.yaml"
 
 
 class Prometheus(Background):
-    def __init__(self, folder: Path, targets: list[str]):
+    def __init__(self, folder: Path, targets: list[str], token: str = "none"):
         self._address = f"{loopback_address()}:9090"
         (folder / "rules.yaml").write_text(re.sub(r"for: (\d+)m", r"for: \1s", RULES.read_text()))
+        job = {"job_name": "mcp", "static_configs": [{"targets": targets}]}
         settings = {
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": ["rules.yaml"],
-            "scrape_configs": [{"job_name": "mcp", "static_configs": [{"targets": targets}]}],
+            "scrape_configs": [job | {"authorization": {"credentials": token}}],
         }
         (folder / "prometheus.json").write_text(json.dumps(settings))
         flags = [f"--config.file={folder}/prometheus.json", f"--storage.tsdb.path={folder}/data"]

@@ -23,6 +23,7 @@ from harness.rollout import call_crm
 from harness.servers import node_server
 
 EVERYDAY_ERRORS = 0.13
+TOKEN = "for-this-test"
 EVER_FIRED = 'last_over_time(ALERTS{alertstate="firing"}[1h])'
 # A pod's name, release, build, and the label that Flagger gives it.
 PODS = [
@@ -75,11 +76,12 @@ def agents(address: str):
         running.result()
 
 
-def send(watch: Pod, url: str, body: dict | None = None) -> tuple[int, dict]:
+def send(watch: Pod, url: str, body: dict | None = None, headers=None) -> tuple[int, dict]:
     """To the pod, under the Service's name."""
     host, path = re.fullmatch(r"http://([^/]+)(.*)", url).groups()
     data = body and json.dumps(body).encode()
-    request = urllib.request.Request(f"http://{watch.address}:8809{path}", data, {"Host": host})
+    headers = {"Host": host} | (headers or {})
+    request = urllib.request.Request(f"http://{watch.address}:8809{path}", data, headers)
     try:
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
             return reply.status, json.load(reply)
@@ -89,9 +91,15 @@ def send(watch: Pod, url: str, body: dict | None = None) -> tuple[int, dict]:
 
 
 def argo_measures(watch: Pod, build: str) -> str:
-    (metric,) = manifest("AnalysisTemplate", "mcpblame")["spec"]["metrics"]
-    url = metric["provider"]["web"]["url"].replace("{{args.server}}", "crm")
-    status, result = send(watch, url.replace("{{args.build}}", build))
+    template = manifest("AnalysisTemplate", "mcpblame")["spec"]
+    values = {"server": "crm", "build": build}
+    for argument in (it for it in template["args"] if "valueFrom" in it):
+        values[argument["name"]] = watch.secret[argument["valueFrom"]["secretKeyRef"]["key"]]
+    filled = re.sub(r"\{\{args\.(\w+)\}\}", lambda it: values[it[1]], json.dumps(template))
+    (metric,) = json.loads(filled)["metrics"]
+    web = metric["provider"]["web"]
+    headers = {it["key"]: it["value"] for it in web["headers"]}
+    status, result = send(watch, web["url"], headers=headers)
     assert status == 200
     for phase in ["failure", "success"]:
         key, value = re.fullmatch(r'result\.(\w+) == "(\w+)"', metric[f"{phase}Condition"]).groups()
@@ -126,14 +134,14 @@ def test_a_good_canary_passes_and_a_bad_one_is_told_of_and_rolled_back(bucket, t
             stack.enter_context(pod.start_sidecar())
             ports[name] = f"{pod.address}:8808"
         hook, posts = stack.enter_context(receiver())
-        secret = bucket.secret | {"MCPBLAME_WEBHOOK": hook}
+        secret = bucket.secret | {"MCPBLAME_WEBHOOK": hook, "MCPBLAME_ADMIN_TOKEN": TOKEN}
         watch = Pod(manifest("Deployment", "mcpblame-watch"), tmp_path / "watch", secret)
         watch.container("mcpblame")["args"].append("--every=1s")
         stack.enter_context(watch.start_sidecar())
         targets = [
             it.replace(":8808", ":8809") for it in [*ports.values(), f"{watch.address}:8808"]
         ]
-        prometheus = stack.enter_context(Prometheus(tmp_path, targets))
+        prometheus = stack.enter_context(Prometheus(tmp_path, targets, TOKEN))
         stable = {ports["stable-0"]: 2, ports["stable-1"]: 2}
         nginx = stack.enter_context(Nginx(tmp_path, stable))
         has_stopped = stack.enter_context(agents(nginx.address))
@@ -160,7 +168,8 @@ def test_a_good_canary_passes_and_a_bad_one_is_told_of_and_rolled_back(bucket, t
         assert flagger_hooks_that_pass(watch) == ["rollback"]
         env = bucket.secret | {"MCPBLAME_CACHE_DIR": str(tmp_path / "cache")}
         run(binary(), "gate", bucket.url, "--candidate", BAD, status=[1], env=env)
-        assert BAD.encode() in get(f"http://{watch.address}:8809/")
+        assert BAD.encode() in get(f"http://{watch.address}:8809/?token={TOKEN}")
+        assert get(f"http://{watch.address}:8809/") is None
 
         def firing() -> set:
             alerts = prometheus.series('ALERTS{alertstate="firing"}')

@@ -26,6 +26,17 @@ impl Timestamp {
         Self::from_micros(self.0.saturating_add(micros))
     }
 
+    pub fn plus(self, length: Duration) -> Self {
+        self.plus_micros(length.as_micros().try_into().unwrap_or(i64::MAX))
+    }
+
+    /// Zero if `earlier` is not.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_micros(
+            self.micros().saturating_sub(earlier.micros()).try_into().unwrap_or(0),
+        )
+    }
+
     pub fn minus(self, length: Duration) -> Self {
         self.plus_micros(-i64::try_from(length.as_micros()).unwrap_or(i64::MAX))
     }

@@ -61,12 +61,8 @@ impl Folder {
 
     /// Whether it holds logs of this server, going by the names of its files.
     pub fn has_server(&self, server: &str) -> bool {
-        let is_its_log = |path: &PathBuf| {
-            let name = file_name(path);
-            date_of_log(name)
-                .is_some_and(|date| name.starts_with(&format!("{}-{date}", slug(server))))
-        };
-        entries(&self.path).iter().any(is_its_log) || self.path.join(contracts_of(server)).is_dir()
+        entries(&self.path).iter().any(|it| is_log_of(it, server))
+            || self.path.join(contracts_of(server)).is_dir()
     }
 
     /// Adds a JSONL log of one server, whole or not at all.
@@ -206,6 +202,12 @@ pub(crate) fn is_our_table_file(name: &str) -> bool {
     stem.is_some_and(|(hash, _)| {
         hash.len() == 20 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())
     })
+}
+
+/// Going by its name.
+pub fn is_log_of(path: &Path, server: &str) -> bool {
+    let name = file_name(path);
+    date_of_log(name).is_some_and(|date| name.starts_with(&format!("{}-{date}", slug(server))))
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::io::{self, Chain, Cursor, Read};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use bytes::Bytes;
 use mcpblame_record::{ColumnSink, Record, Timestamp};
@@ -34,6 +35,17 @@ pub struct Problem {
     pub file: String,
     pub line: Option<u64>,
     pub cause: String,
+}
+
+impl Problem {
+    /// A time that none of the file's records is after. In a bucket, its folder gives their day.
+    pub fn last_written(&self) -> Option<Timestamp> {
+        let modified = Path::new(&self.file).metadata().and_then(|it| it.modified());
+        modified.ok().map(crate::timestamp).or_else(|| {
+            let day = self.file.rsplit_once("/date=")?.1.get(..10)?;
+            Some(Timestamp::parse(&format!("{day}T00:00:00Z"))?.plus(Duration::from_secs(86_400)))
+        })
+    }
 }
 
 #[derive(Debug, Default, Serialize)]

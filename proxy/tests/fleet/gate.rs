@@ -34,7 +34,7 @@ fn each_symptom_stops_a_canary_by_any_of_its_names() {
 
 #[test]
 fn a_good_canary_is_too_early_and_then_passes_while_gate_waits() {
-    let fleet = Fleet::since(400);
+    let fleet = Fleet::since(290);
     let early = gate(fleet.add(0..50, Some(&json!({}))), "b2");
     assert_eq!((early.code(), &early.json()["verdict"]), (3, &json!("too_early")));
     let mut waiting = Running::start(

@@ -87,6 +87,21 @@ fn a_regression_and_its_end_are_posted_once_across_an_outage_and_restarts() {
 }
 
 #[test]
+fn an_alert_does_not_end_while_records_are_missing() {
+    let (fleet, (receiver, webhook)) = (Fleet::since(200), Receiver::start());
+    let watch = watch(fleet.add(0..500, None).add(500..900, Some(&broken())), &[&webhook]);
+    wait_until("it is posted", || receiver.events() == ["regressed"]);
+    let gap = json!({"event": "mcp_gap", "server": "crm", "side": "server", "count": 400, "ts": mcpblame_store::now()});
+    fleet.logs.write("gap.jsonl", format!("{gap}\n"));
+    wait_until("the gap is read", || get(&watch, "/diagnosis.json", &[]).contains(r#""gap""#));
+    fleet.add(900..1900, None);
+    wait_for_calls(&watch, 1900);
+    let first = metric(&watch, &["last_look"]);
+    wait_until("it has looked again", || metric(&watch, &["last_look"]) > first + 1.0);
+    assert_eq!(receiver.events(), ["regressed"]);
+}
+
+#[test]
 fn an_alert_that_is_a_week_old_is_closed_with_a_message() {
     let (fleet, (receiver, webhook)) = (Fleet::since(10), Receiver::start());
     let then = mcpblame_store::now().plus_micros(-8 * 86_400_000_000).micros();
@@ -145,6 +160,8 @@ fn a_bucket_that_is_down_gives_one_warning_and_a_metric() {
     let first = metric(&watch, &["last_look"]);
     wait_until("it has looked again", || metric(&watch, &["last_look"]) > first + 1.0);
     assert_eq!(watch.stderr().matches("s3://logs").count(), 1);
+    assert_has(&get(&watch, "/", &[]), &["s3://logs", "could not be read"]);
+    assert_has(&get(&watch, "/diagnosis.json", &[]), &[r#""file":"s3://logs"#]);
 }
 
 #[test]
@@ -164,4 +181,36 @@ fn a_state_of_version_1_is_read_with_its_waiting_message() {
     std::fs::write(fleet.logs.beside("state"), include_str!("../samples/watch-1.json")).unwrap();
     let _watch = watch(&fleet, &[&webhook]);
     wait_until("it is posted", || receiver.events() == ["regressed"]);
+}
+
+#[test]
+fn without_the_token_a_port_that_others_can_reach_tells_only_verdicts() {
+    let fleet = Fleet::since(100);
+    fleet.add(0..500, Some(&broken()));
+    let hook = r#"{"name":"crm","metadata":{"candidate":"b2"}}"#;
+    for (token, gate) in [("", "200 "), ("s3cret", "401 ")] {
+        let mut command = mcpblame();
+        command.arg("watch").arg(&fleet.logs.path).arg("--state").arg(fleet.logs.beside("state"));
+        let watch =
+            Running::start(command.arg("--admin=0.0.0.0:0").env("MCPBLAME_ADMIN_TOKEN", token));
+        let address = admin_address(&watch).replace("0.0.0.0", "127.0.0.1");
+        let ask = |line: &str, body: &str| {
+            text(&Wire::connect(&address).send(request(line, &[], body)).message())
+        };
+        wait_until("it has looked", || ask("POST /gate/flagger/rollback", hook).contains("200 OK"));
+        for (line, status) in [
+            ("GET /", "401 "),
+            ("GET /diagnosis.json", "401 "),
+            ("GET /gate?candidate=b2", gate),
+            ("POST /gate/flagger/promote", "409 "),
+            ("POST /gate/flagger/rollback", "200 "),
+        ] {
+            let reply = ask(line, if line.starts_with("POST") { hook } else { "" });
+            assert!(reply.contains(status) && !reply.contains(NEW_ERROR), "{line}: {reply}");
+        }
+        assert_eq!(
+            ask("GET /gate?candidate=b2&token=s3cret", "").contains(NEW_ERROR),
+            !token.is_empty()
+        );
+    }
 }

@@ -23,7 +23,7 @@ mod sockets;
 mod tls;
 mod upstream;
 
-pub use admin::{Admin, Page};
+pub use admin::{Access, Admin, Page};
 pub use client::{ClientResponse, HttpClient};
 pub use connect::UpstreamHttp;
 pub use guard::Allowed;

@@ -2,7 +2,7 @@
 
 use mcpblame_record::{Ecosystem, Event, NoticeKind, Record, text_key};
 
-use super::{CompactTime, Dataset, Installed, Notice};
+use super::{CompactTime, Dataset, Gap, Installed, Notice};
 
 impl Dataset {
     pub(super) fn add_definition(&mut self, record: &Record) {
@@ -37,11 +37,12 @@ impl Dataset {
         let count = |count: Option<i64>, default| count.unwrap_or(default).max(0) as u64;
         let time = CompactTime::new(record.ts);
         match (event, record.kind.as_deref().and_then(NoticeKind::parse)) {
-            (Event::Gap, _) => {
-                let (requests, others) = &mut self.unrecorded;
-                *requests = requests.saturating_add(count(record.count, 0));
-                *others = others.saturating_add(count(record.other_count, 0));
-            }
+            (Event::Gap, _) => self.gaps.push(Gap {
+                time,
+                instance: record.instance.clone(),
+                requests: count(record.count, 0),
+                others: count(record.other_count, 0),
+            }),
             (Event::Drift, _) => {
                 *self
                     .drifts_by_severity

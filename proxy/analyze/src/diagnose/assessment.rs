@@ -1,17 +1,13 @@
 //! A server's state and its verdict.
 
-use mcpblame_record::Timestamp;
-
 use super::batches::Batch;
 use super::diagnosis::{State, Verdict};
 use super::explanation::Strength;
 use super::findings::Finding;
 use super::ruling::{Ruling, Rulings};
 use super::signs::Sign;
-use super::{Context, Options, tenures};
+use super::{Context, tenures};
 
-/// With fewer calls than this, one in seven could fail and none be seen.
-pub(super) const MIN_CALLS: u64 = 20;
 /// Fewer bad calls than this are no majority worth the name.
 const MIN_BAD_CALLS: u64 = 5;
 /// Fewer independent failures than this cannot show that nothing is behind them.
@@ -27,16 +23,10 @@ pub(super) struct Assessment {
     pub(super) is_grave: bool,
     /// Most failures name no version, so a bad build may be behind them unseen.
     pub(super) hides_versions: bool,
-    pub(super) pruned_until: Option<Timestamp>,
 }
 
 impl Assessment {
-    pub(super) fn new(
-        context: &Context<'_>,
-        findings: &[Finding],
-        rulings: &Rulings,
-        options: &Options,
-    ) -> Self {
+    pub(super) fn new(context: &Context<'_>, findings: &[Finding], rulings: &Rulings) -> Self {
         let (history, outcome) = (context.history, context.outcome);
         let (mut good, mut bad, mut starts) = (0, 0, [0; 2]);
         for Batch { row, place, count, .. } in
@@ -54,11 +44,10 @@ impl Assessment {
             starts[0] += count * u64::from(row.is_session());
         }
         let is_mostly_bad = (bad > good && bad >= MIN_BAD_CALLS) || 2 * starts[1] > starts[0];
-        let is_too_little = good + bad < MIN_CALLS.max(history.data.unrecorded.0);
         let failures = history.all_batches().filter(|it| {
             it.row.failed && !it.row.is_baseline && history.sign(it.place) != Sign::NoStart
         });
-        let hides_versions = !history.is_stdio()
+        let hides_versions = !history.data.is_stdio()
             && tenures::hides_versions(history, failures.map(|it| (it.place, it.count)));
 
         let is_grave = is_mostly_bad || findings.iter().any(|it| it.is_grave);
@@ -69,7 +58,7 @@ impl Assessment {
             causes if is_grave || is_tied || causes.iter().any(|it| it.timing.is_ongoing) => {
                 State::Failing
             }
-            _ if has_lead || is_too_little || hides_versions || options.pruned_until.is_some() => {
+            _ if has_lead || hides_versions || context.coverage.blind_spot().is_some() => {
                 State::Unknown
             }
             _ => State::Steady,
@@ -89,7 +78,6 @@ impl Assessment {
             None if is_uniform => Verdict::Uniform,
             None => Verdict::Undetermined,
         };
-        let pruned_until = options.pruned_until;
-        Self { state, verdict, good, is_mostly_bad, is_grave, hides_versions, pruned_until }
+        Self { state, verdict, good, is_mostly_bad, is_grave, hides_versions }
     }
 }

@@ -5,6 +5,7 @@ use mcpblame_record::{Text, Timestamp};
 use serde::{Serialize, Serializer};
 
 use super::Finding;
+use crate::coverage::Coverage;
 
 #[derive(Serialize)]
 pub struct Diagnosis {
@@ -22,6 +23,7 @@ pub struct Diagnosis {
     /// Requests and other records that `mcp_gap` records count.
     pub unrecorded: u64,
     pub unrecorded_other: u64,
+    pub coverage: Coverage,
     /// Of the splits.
     pub unit: Unit,
     /// The strongest first.
@@ -59,6 +61,7 @@ impl Diagnosis {
             && self.findings.is_empty()
             && self.unrecorded == 0
             && self.unrecorded_other == 0
+            && !self.coverage.losses().any(|it| it.could_hide_trouble)
     }
 }
 

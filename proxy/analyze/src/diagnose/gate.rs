@@ -21,6 +21,7 @@ use super::terms::Term;
 use super::text::gate as text;
 use super::typical::{self, median};
 use super::{Options, vetting};
+use crate::coverage::{Candidate, Coverage, Reading};
 use crate::dataset::{Dataset, Row, Span};
 use sequential::{
     Block, Pairing, RELATIVE_MARGIN, evidence_of_no_worse, evidence_of_worse, ln_mean,
@@ -42,7 +43,7 @@ pub enum Answer {
     Worse,
     NoWorse,
     TooEarly,
-    /// The logs that `watch` follows say nothing of the present.
+    /// Records are missing that could change the answer.
     Unknown,
 }
 
@@ -61,6 +62,7 @@ pub struct Gate {
     pub symptom: Option<SymptomKind>,
     pub tools: Vec<Text>,
     pub error: Option<Text>,
+    pub coverage: Coverage,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -72,7 +74,8 @@ pub struct Margin {
 impl Gate {
     /// `margin` is a share of the calls.
     pub fn undecided(verdict: Answer, reason: String, candidate: &str, margin: f64) -> Self {
-        let (server, calls, other_calls, last_call, symptom, tools, error) = Default::default();
+        let (server, calls, other_calls, last_call, symptom, tools, error, coverage) =
+            Default::default();
         let (candidate, margin) =
             (candidate.into(), Margin { factor: RELATIVE_MARGIN, points: 100.0 * margin });
         Self {
@@ -87,6 +90,7 @@ impl Gate {
             symptom,
             tools,
             error,
+            coverage,
         }
     }
 }
@@ -111,7 +115,11 @@ pub fn gate(
             datasets.iter().map(|it| it.server.as_ref()),
         ));
     }
-    Ok(Trial::new(History::new(datasets.remove(0), options), candidate).judge(candidate, margin))
+    Ok(Trial::new(History::new(datasets.remove(0), options), candidate).judge(
+        candidate,
+        margin,
+        &options.reading,
+    ))
 }
 
 /// One symptom's evidence.
@@ -173,20 +181,32 @@ impl Trial {
         places.map(|place| (place, self.sides[self.history.row(place).source as usize]))
     }
 
-    fn judge(&self, candidate: &str, margin: f64) -> Gate {
+    fn judge(&self, candidate: &str, margin: f64, reading: &Reading) -> Gate {
         let history = &self.history;
         let of_side = |side| self.rows().filter(move |it| it.1 == side).map(|it| history.row(it.0));
+        // A session stands in for its calls only in a log that has none.
+        let has_calls = history.data.rows.iter().any(|row| !row.is_session());
+        let is_judged =
+            |row: &&Row| row.is_counted() && (!has_calls || !row.is_session() || row.failed);
         let [calls, other_calls] =
-            [true, false].map(|it| of_side(Some(it)).filter(|it| it.is_counted()).count() as u64);
+            [true, false].map(|it| of_side(Some(it)).filter(is_judged).count() as u64);
+        let on_trial =
+            Candidate { name: candidate, sides: &self.sides, first: self.first as usize, margin };
+        let coverage = Coverage::new(&history.data, reading, Some(&on_trial), &[]);
         let answer = |verdict, reason| Gate {
             server: history.data.server.clone(),
             calls,
             other_calls,
             last_call: of_side(Some(true)).filter_map(|it| it.time.get()).last(),
+            coverage: coverage.clone(),
             ..Gate::undecided(verdict, reason, candidate, margin)
         };
+        let blind = coverage
+            .blind_spot()
+            .map(|it| answer(Answer::Unknown, text::blind(candidate, &it.message)));
         if other_calls == 0 {
-            return answer(Answer::TooEarly, text::alone(candidate, calls));
+            return blind
+                .unwrap_or_else(|| answer(Answer::TooEarly, text::alone(candidate, calls)));
         }
         let all: Vec<_> = symptom::all(history, &Contracts::new(history))
             .into_iter()
@@ -204,11 +224,16 @@ impl Trial {
             let reason = text::worse(candidate, symptom, &tools, table, error.as_deref());
             return Gate { symptom: Some(symptom), tools, error, ..answer(Answer::Worse, reason) };
         }
+        if let Some(blind) = blind {
+            return blind;
+        }
         let nameless = of_side(None).filter(|it| it.failed && it.is_counted()).count() as u64;
         if nameless as f64 > margin * calls as f64 {
             return answer(Answer::TooEarly, text::nameless(candidate, nameless));
         }
-        match self.open_question(&all, margin) {
+        // Every call that was not seen may have gone badly.
+        let unseen = coverage.unseen_calls as f64 / calls.max(1) as f64;
+        match self.open_question(&all, (margin - unseen).max(0.0), coverage.whole_until) {
             Some(open) => {
                 let table = self.table(&open.symptom, |_| true);
                 answer(Answer::TooEarly, text::too_early(candidate, open.symptom.kind, table))
@@ -220,12 +245,22 @@ impl Trial {
         }
     }
 
-    /// A symptom for which the candidate is not yet shown to be within the margin.
-    fn open_question<'a>(&self, all: &'a [Weighed], margin: f64) -> Option<&'a Weighed> {
+    /// A symptom for which the candidate is not yet shown to be within the margin. That must also
+    /// show in the rows up to `whole_until`, or its good replicas would speak for one that is behind.
+    fn open_question<'a>(
+        &self,
+        all: &'a [Weighed],
+        margin: f64,
+        whole_until: Option<usize>,
+    ) -> Option<&'a Weighed> {
         let errors = all.iter().find(|it| it.symptom.is_any_error)?;
         let is_open = |it: &&Weighed| {
             let points = if it.symptom.is_measure() { margin.max(MEASURE_MARGIN) } else { margin };
-            evidence_of_no_worse(&it.blocks, points) < -FALSE_PASSES.ln()
+            let whole =
+                it.blocks.partition_point(|block| whole_until.is_none_or(|it| block.row <= it));
+            [&it.blocks[..], &it.blocks[..whole]]
+                .iter()
+                .any(|blocks| evidence_of_no_worse(blocks, points) < -FALSE_PASSES.ln())
         };
         // The others show in too few of the calls to wait for, and count only if they look bad.
         let is_general = |it: &&Weighed| {
@@ -292,7 +327,7 @@ impl Trial {
                     continue;
                 }
             }
-            blocks.extend(pairings[tool as usize].add(tool, is_candidate, is_hit));
+            blocks.extend(pairings[tool as usize].add(place as usize, tool, is_candidate, is_hit));
         }
         blocks
     }

@@ -226,13 +226,4 @@ impl History {
     pub(super) fn moment(&self, time: Timestamp) -> String {
         super::moment(time, self.span().is_some_and(|(first, last)| last - first < MINUTE_MICROS))
     }
-
-    pub(super) fn is_of_one_machine(&self) -> bool {
-        let first = self.data.sources.iter().next().map(|it| &it.1.instance);
-        self.is_stdio() && self.data.sources.iter().all(|it| Some(&it.1.instance) == first)
-    }
-
-    pub(super) fn is_stdio(&self) -> bool {
-        self.data.sources.iter().any(|(_, source)| source.is_stdio)
-    }
 }

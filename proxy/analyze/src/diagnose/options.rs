@@ -1,14 +1,13 @@
-//! What the user can tell a diagnosis.
+//! What a diagnosis is told, beside the records.
 
 use std::str::FromStr;
 
-use mcpblame_record::Timestamp;
+use crate::coverage::Reading;
 
 #[derive(Default)]
 pub struct Options {
     pub expected: Vec<Expected>,
-    /// Retention has removed records from the period, up to this time.
-    pub pruned_until: Option<Timestamp>,
+    pub reading: Reading,
 }
 
 /// Errors that are no trouble, as `[TOOL=]TEXT`.

@@ -7,7 +7,7 @@ use mcpblame_record::{Text, Timestamp};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::assessment::{Assessment, MIN_CALLS};
+use super::assessment::Assessment;
 use super::contracts::Contracts;
 use super::dependencies::USUAL_SUSPECTS;
 use super::diagnosis::{DependencyChange, State, SymptomKind, Unit, Verdict};
@@ -17,6 +17,7 @@ use super::story::Story;
 use super::symptom::Test;
 use super::{Context, Options, explain, findings, ruling, story};
 use crate::context::{definitions, tokens};
+use crate::coverage::{Coverage, MIN_CALLS};
 use crate::dataset::{Dataset, Role};
 use crate::upgrades::{Change, Changed, Upgrades};
 use course::Course;
@@ -40,6 +41,7 @@ pub struct Status {
     pub troubles: Vec<Trouble>,
     /// Something may be worse, on too little evidence.
     pub has_suspect: bool,
+    pub coverage: Coverage,
     pub last_good: Option<Release>,
     #[serde(skip)]
     pub lately: Lately,
@@ -87,18 +89,17 @@ pub struct Trouble {
 }
 
 /// The worst first.
-pub fn statuses(datasets: Vec<Dataset>) -> Vec<Status> {
-    let mut all: Vec<_> = datasets.into_par_iter().map(status).collect();
+pub fn statuses(datasets: Vec<Dataset>, options: &Options) -> Vec<Status> {
+    let mut all: Vec<_> = datasets.into_par_iter().map(|it| status(it, options)).collect();
     all.sort_by_key(|it| it.state.min(State::Unknown));
     all
 }
 
-fn status(data: Dataset) -> Status {
-    let options = &Options::default();
+fn status(data: Dataset, options: &Options) -> Status {
     let history = &History::new(data, options);
     let contracts = &Contracts::new(history);
     let outcome = &explain::explain(history, contracts);
-    let context = &Context::new(history, contracts, outcome);
+    let context = &Context::new(history, contracts, outcome, options);
     let all: Vec<_> = context.stories.iter().map(|it| (it, course::follow(history, it))).collect();
     let (stories, suspects) = all.split_at(outcome.causes.len());
     let has_suspect = stories.iter().any(|it| matches!(it.1, Course::Unclear | Course::Untried))
@@ -111,12 +112,8 @@ fn status(data: Dataset) -> Status {
         Some(false) => State::Regressed,
         Some(true) => State::Failing,
         None if has_suspect && !stories.is_empty() => State::Unknown,
-        None if 2 * lately.bad > lately.all && is_grave(context, options) => State::Failing,
-        None if has_suspect
-            || (calls().count() as u64) < MIN_CALLS.max(history.data.unrecorded.0) =>
-        {
-            State::Unknown
-        }
+        None if 2 * lately.bad > lately.all && is_grave(context) => State::Failing,
+        None if has_suspect || context.coverage.blind_spot().is_some() => State::Unknown,
         None => State::Steady,
     };
     let upgrades = Upgrades::new(&history.data);
@@ -137,6 +134,7 @@ fn status(data: Dataset) -> Status {
         context_tokens: listed.and_then(definitions).map(|it| tokens(it.values().sum())),
         troubles: ongoing.map(|it| trouble(history, it.0)).collect(),
         has_suspect,
+        coverage: context.coverage.clone(),
         last_good: release::last_good(history, &all, state <= State::Failing),
         lately,
         upgrades,
@@ -162,10 +160,10 @@ fn lately(history: &History) -> Lately {
     }
 }
 
-fn is_grave(context: &Context<'_>, options: &Options) -> bool {
+fn is_grave(context: &Context<'_>) -> bool {
     let findings = findings::find(context, &story::contract_changes(context));
     let rulings = ruling::rule_out(context.history, context.outcome, false);
-    Assessment::new(context, &findings, &rulings, options).is_grave
+    Assessment::new(context, &findings, &rulings).is_grave
 }
 
 fn trouble(history: &History, story: &Story<'_>) -> Trouble {

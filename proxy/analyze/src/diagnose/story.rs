@@ -168,7 +168,7 @@ impl<'a> Story<'a> {
     pub(super) fn may_have_been_offline(&self, history: &History) -> bool {
         let offline = self.count(|it| it.ending.message.as_deref().is_some_and(sounds_offline));
         let mut sessions = self.cause.hits(history).map(|it| history.row(it).session);
-        history.is_of_one_machine()
+        history.data.is_of_one_machine()
             && 2 * offline > self.count(|_| true)
             && sessions.next().is_some_and(|first| sessions.all(|it| it == first))
     }

@@ -147,7 +147,8 @@ impl Timing {
             timing.onset = all.start(INSIDE).and(first_seen).or_else(comeback);
             timing.came_first = timing.onset.is_none() && all.start(|it| !it.is_inside).is_some();
             // One person runs one release at a time.
-            timing.is_ongoing &= !history.is_of_one_machine() || all.all.last().is_none_or(INSIDE);
+            timing.is_ongoing &=
+                !history.data.is_of_one_machine() || all.all.last().is_none_or(INSIDE);
         } else {
             let start = calls.start(OWN_HIT);
             timing.onset = start.and_then(|it| calls.time(it));

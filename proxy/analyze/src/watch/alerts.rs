@@ -100,12 +100,13 @@ impl Alerts {
                     news.expired.push((name.into(), open.summary.clone()));
                 }
                 (None, Some(open)) => {
-                    let goes_on = |it: &Diagnosis| {
+                    let may_go_on = |it: &Diagnosis| {
                         it.causes.iter().chain(&it.suspects).any(|it| is_live(&it))
+                            || it.coverage.blind_spot().is_some()
                     };
                     let is_quiet = now > open.told
                         && sides().next().is_some()
-                        && !sides().any(|it| goes_on(it.1));
+                        && !sides().any(|it| may_go_on(it.1));
                     open.quiet_looks = if is_quiet { open.quiet_looks + 1 } else { 0 };
                     if open.quiet_looks >= QUIET_LOOKS {
                         open.ended = Some(now);

@@ -20,6 +20,7 @@ const MAX_ROWS: usize = 400_000;
 const MAX_GROUP_BYTES: usize = 16 << 20;
 /// Of the other events, such as tool lists and notices.
 const MAX_EVENT_BYTES: usize = 16 << 20;
+const MAX_AHEAD: Duration = Duration::from_secs(3600);
 const BATCH_ROWS: usize = 4096;
 
 struct Row {
@@ -47,6 +48,10 @@ pub struct Window {
     pinned: Option<Timestamp>,
     /// Apart from that, all before this has been let go.
     start: Option<Timestamp>,
+    /// A limit let go of rows that were not yet too old.
+    is_cut_short: bool,
+    /// When the latest record arrived. No clock that runs ahead moves the window past that.
+    now: Option<Timestamp>,
     last_calls: BTreeMap<Option<Text>, Timestamp>,
     taken: u64,
 }
@@ -60,12 +65,11 @@ impl Window {
         Self { length, ..Self::default() }
     }
 
-    /// A record from a clock that is far ahead of `now` would push all others out, and is left out.
-    pub fn add(&mut self, record: Record, now: Timestamp) {
-        const CLOCK_SKEW_MICROS: i64 = 3_600_000_000;
-        let Some(time) = record.ts.filter(|&it| it <= now.plus_micros(CLOCK_SKEW_MICROS)) else {
-            return;
-        };
+    /// A record from a clock that is far ahead is dated an hour from `now`. So it shows as that for
+    /// an hour, and then ages like any other.
+    pub fn add(&mut self, mut record: Record, now: Timestamp) {
+        let Some(time) = record.ts.map(|it| it.min(now.plus(MAX_AHEAD))) else { return };
+        (record.ts, self.now) = (Some(time), Some(now));
         match record.event() {
             Some(Event::Call | Event::Session | Event::SessionStart) => self.add_row(&record, time),
             Some(Event::Exchange) | None => {}
@@ -97,6 +101,7 @@ impl Window {
         self.rows.push(Row { time, session, run, duration_ms, response_bytes, keys, is_call });
         if is_call {
             self.taken += 1;
+            let time = self.now.map_or(time, |now| time.min(now));
             let last = self.last_calls.entry(record.server.clone()).or_insert(time);
             *last = time.max(*last);
         }
@@ -151,6 +156,11 @@ impl Window {
         self.start
     }
 
+    /// Its start, if a limit has moved that.
+    pub fn dropped_until(&self) -> Option<Timestamp> {
+        self.start.filter(|_| self.is_cut_short)
+    }
+
     pub fn last_calls(&self) -> &BTreeMap<Option<Text>, Timestamp> {
         &self.last_calls
     }
@@ -163,20 +173,23 @@ impl Window {
     /// Lets go of what is too old, or too much.
     pub fn trim(&mut self) {
         self.rows.sort_unstable_by_key(|it| it.time);
-        let Some(newest) = self.rows.last().map(|it| it.time) else { return };
+        let Some(newest) = self.rows.last().map(|it| it.time).min(self.now) else { return };
         let most = if self.group_bytes >= MAX_GROUP_BYTES {
             self.rows.len() / 2
         } else {
             MAX_ROWS * 3 / 4
         };
-        let stretch = |end: Timestamp, most: usize| {
-            let [first, after] = [end.minus(self.length), end.plus_micros(1)]
-                .map(|at| self.rows.partition_point(|it| it.time < at));
-            first.max(after.saturating_sub(most))..after
+        let index_at = |time: Timestamp| self.rows.partition_point(|it| it.time < time);
+        let stretch = |end: Timestamp, after: usize, most: usize| {
+            index_at(end.minus(self.length)).max(after.saturating_sub(most))..after
         };
-        let pinned = self.pinned.map_or(0..0, |end| stretch(end, most / 2));
-        let recent = stretch(newest, most - pinned.len());
-        let start = self.rows[recent.start.min(self.rows.len() - 1)].time;
+        let pinned =
+            self.pinned.map_or(0..0, |end| stretch(end, index_at(end.plus_micros(1)), most / 2));
+        let recent = stretch(newest, self.rows.len(), most - pinned.len());
+        let start = self.rows[recent.start.min(self.rows.len() - 1)].time.min(newest);
+        let is_cut = recent.start > index_at(newest.minus(self.length));
+        self.is_cut_short =
+            is_cut || (self.is_cut_short && self.start > Some(newest.minus(self.length)));
         let start = if recent.start > 0 { start } else { newest.minus(self.length) };
         self.start = self.start.max(Some(start));
 

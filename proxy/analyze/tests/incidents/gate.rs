@@ -54,7 +54,7 @@ fn trial(seed: u64, kind: Option<Kind>) -> (Answer, u64) {
         }
         match answer.verdict {
             Answer::NoWorse if kind.is_none() => passed = passed.or(Some((Answer::NoWorse, calls))),
-            Answer::TooEarly => {}
+            Answer::TooEarly | Answer::Unknown => {}
             verdict => return (verdict, calls),
         }
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use hyper::{Method, Request, StatusCode};
-use mcpblame_analyze::diagnose::Answer;
-use mcpblame_transport::http::Page;
+use mcpblame_analyze::diagnose::{Answer, Gate};
+use mcpblame_transport::http::{Access, Page};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -25,11 +25,16 @@ fn refusal(status: StatusCode, why: &str) -> Page {
     (status, "text/plain; charset=utf-8", format!("mcpblame: {why}\n"))
 }
 
-pub(super) fn answer(watcher: &Watcher, request: &Request<Bytes>) -> Page {
+pub(super) fn answer(watcher: &Watcher, request: &Request<Bytes>, access: Access) -> Page {
     let is_post = request.method() == Method::POST;
     match request.uri().path() {
-        "/gate/flagger/promote" if is_post => for_flagger(watcher, request.body(), Answer::NoWorse),
-        "/gate/flagger/rollback" if is_post => for_flagger(watcher, request.body(), Answer::Worse),
+        "/gate/flagger/promote" if is_post => {
+            for_flagger(watcher, request.body(), Answer::NoWorse, access)
+        }
+        "/gate/flagger/rollback" if is_post => {
+            for_flagger(watcher, request.body(), Answer::Worse, access)
+        }
+        _ if access == Access::LacksToken => access.refusal(),
         _ if ![Method::GET, Method::HEAD].contains(request.method()) => {
             refusal(StatusCode::METHOD_NOT_ALLOWED, "only Flagger's hooks take POST")
         }
@@ -39,16 +44,15 @@ pub(super) fn answer(watcher: &Watcher, request: &Request<Bytes>) -> Page {
             let value = |name| query.get(name).map(|it| &**it).filter(|it| !it.is_empty());
             match value("candidate") {
                 // To Argo Rollouts any other status is an error, and no verdict.
-                Some(candidate) => (
-                    StatusCode::OK,
-                    JSON,
-                    json!(watcher.gate(value("server"), candidate)).to_string(),
-                ),
+                Some(candidate) => {
+                    (StatusCode::OK, JSON, shown(&watcher.gate(value("server"), candidate), access))
+                }
                 None => {
                     refusal(StatusCode::BAD_REQUEST, "ask for /gate?server=NAME&candidate=BUILD")
                 }
             }
         }
+        "/" | "/diagnosis.json" if access != Access::Full => access.refusal(),
         path @ ("/" | "/diagnosis.json") => match &*watcher.latest.lock() {
             Some(latest) if path == "/" => {
                 (StatusCode::OK, "text/html; charset=utf-8", html::render(latest))
@@ -63,8 +67,18 @@ pub(super) fn answer(watcher: &Watcher, request: &Request<Bytes>) -> Page {
     }
 }
 
+/// A reason may quote an error, so without the token there is only the verdict.
+fn shown(gate: &Gate, access: Access) -> String {
+    match access {
+        Access::Full => json!(gate),
+        _ => json!({"verdict": gate.verdict, "reason": "The admin token is needed to see why."}),
+    }
+    .to_string()
+}
+
 /// Flagger acts on a hook when it succeeds, so each of the two succeeds for its own verdict only.
-fn for_flagger(watcher: &Watcher, body: &[u8], wanted: Answer) -> Page {
+/// It cannot take a token from a Secret, so these two need none.
+fn for_flagger(watcher: &Watcher, body: &[u8], wanted: Answer, access: Access) -> Page {
     let Ok(FlaggerHook { name, metadata }) = serde_json::from_slice(body) else {
         return refusal(
             StatusCode::BAD_REQUEST,
@@ -76,5 +90,5 @@ fn for_flagger(watcher: &Watcher, body: &[u8], wanted: Answer) -> Page {
     let candidate = value("candidate").unwrap_or_else(|| format!("app={name}"));
     let gate = watcher.gate(Some(&value("server").unwrap_or(name)), &candidate);
     let status = if gate.verdict == wanted { StatusCode::OK } else { StatusCode::CONFLICT };
-    (status, JSON, json!(gate).to_string())
+    (status, JSON, shown(&gate, access))
 }

@@ -1,10 +1,11 @@
 //! The window and its latest diagnosis, which the loop and the admin port share.
 
-use std::time::Duration;
-
-use mcpblame_analyze::diagnose::{self, Answer, Gate, State as ServerState, diagnose, incidents};
+use mcpblame_analyze::coverage::{Reading, UnreadSource};
+use mcpblame_analyze::diagnose::{
+    self, Answer, Gate, Options, State as ServerState, diagnose, incidents,
+};
 use mcpblame_analyze::watch::{News, Window};
-use mcpblame_record::{Selection, Timestamp};
+use mcpblame_record::Selection;
 use mcpblame_store::{Unread, now};
 use mcpblame_telemetry::WatchMetrics;
 use parking_lot::Mutex;
@@ -22,16 +23,20 @@ pub(super) struct Watcher {
     pub(super) latest: Mutex<Option<Diagnoses>>,
     pub(super) metrics: Mutex<WatchMetrics>,
     pub(super) judging: Judging,
-    pub(super) stale_after: Duration,
+    /// As of the latest look.
+    pub(super) unread: Mutex<Vec<UnreadSource>>,
 }
 
 impl Watcher {
-    /// The sentence that says so, if the last call is too long ago to speak for the present.
-    fn staleness(&self, last_call: Option<Timestamp>) -> Option<String> {
-        let limit = now().minus(self.stale_after);
-        let since = last_call.map(|it| format!(" since {}", diagnose::moment(it, false)));
-        (last_call < Some(limit))
-            .then(|| format!("No call has arrived{}.", since.unwrap_or_default()))
+    fn options(&self, window: &Window) -> Options {
+        self.judging.options(Reading {
+            now: Some(now()),
+            due_until: Some(now()),
+            is_of_the_present: true,
+            unread: self.unread.lock().clone(),
+            dropped_until: window.dropped_until(),
+            ..Reading::default()
+        })
     }
 
     /// Diagnoses the window, and returns the messages that are due.
@@ -39,16 +44,10 @@ impl Watcher {
         let mut window = self.window.lock();
         window.pin(self.state.lock().alerts.open_since());
         window.trim();
-        let mut servers = diagnose(window.datasets(Selection::default()), &self.judging.options());
+        let servers = diagnose(window.datasets(Selection::default()), &self.options(&window));
         let news = self.state.lock().alerts.update(&servers, window.last_calls());
         window.pin(self.state.lock().alerts.open_since());
         let messages = messages(&servers, &news);
-        for server in &mut servers {
-            if let Some(stale) = self.staleness(window.last_calls().get(&server.server).copied()) {
-                (server.state, server.summary) =
-                    (ServerState::Unknown, format!("{stale} Until then: {}", server.summary));
-            }
-        }
 
         let (mut metrics, state) = (self.metrics.lock(), self.state.lock());
         let names = window.last_calls().keys().map(|it| it.as_deref().unwrap_or_default());
@@ -70,9 +69,8 @@ impl Watcher {
         messages
     }
 
-    /// Only `worse` outlasts the candidate's calls.
     pub(super) fn gate(&self, server: Option<&str>, candidate: &str) -> Gate {
-        let (margin, options) = (self.judging.margin, self.judging.options());
+        let margin = self.judging.margin;
         let unknown = |reason| Gate::undecided(Answer::Unknown, reason, candidate, margin);
         if self.latest.lock().is_none() {
             return unknown("The logs are still being read.".into());
@@ -82,15 +80,8 @@ impl Watcher {
             ..Selection::default()
         };
         let window = self.window.lock();
-        let gate = diagnose::gate(window.datasets(selection), candidate, margin, &options)
-            .unwrap_or_else(unknown);
-        match self
-            .staleness(gate.last_call)
-            .filter(|_| matches!(gate.verdict, Answer::NoWorse | Answer::TooEarly))
-        {
-            Some(reason) => Gate { verdict: Answer::Unknown, reason, ..gate },
-            None => gate,
-        }
+        diagnose::gate(window.datasets(selection), candidate, margin, &self.options(&window))
+            .unwrap_or_else(unknown)
     }
 }
 

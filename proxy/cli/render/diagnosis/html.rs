@@ -25,6 +25,9 @@ pub(crate) fn render(diagnoses: &Diagnoses) -> String {
             }
             body {
                 main {
+                    @if let Some(problem) = diagnoses.unread.problems.first() {
+                        p.warning { (printable(&format!("{} could not be read: {}", problem.file, problem.cause))) }
+                    }
                     (overview(diagnoses))
                     @for (number, server) in diagnoses.servers.iter().enumerate() { (article(number, server)) }
                 }
@@ -77,7 +80,7 @@ fn article(number: usize, server: &Diagnosis) -> Markup {
             header {
                 h1 { (printable(&title(server))) " " span.verdict.(server.verdict.word()) { (server.verdict.word()) } }
                 p.summary { (prose(&server.summary)) " " span.quiet { (tally(server)) } }
-                @if let Some(gaps) = gaps(server) { p.warning { (gaps) } }
+                @if let Some(missing) = missing(server) { p.warning { (printable(&missing)) } }
             }
             @if server.has_failures() { (verdict(server)) }
             @if let Some(charts) = server.charts.as_ref().filter(|_| server.has_failures()) {

@@ -50,7 +50,7 @@ fn blocks(server: &Diagnosis) -> Vec<String> {
         format!("**{}** {}", escaped(&server.summary), tally(server)).trim_end().to_owned(),
     ];
     blocks.extend(shares("Split", counted(server), &server.comparison));
-    let notes = [usual(server), rulings(server, true), gaps(server)].into_iter().flatten();
+    let notes = [usual(server), rulings(server, true), missing(server)].into_iter().flatten();
     blocks.extend(server.account.iter().cloned().chain(notes).map(|it| opening(&it)));
     blocks.extend(section(
         "Time line",

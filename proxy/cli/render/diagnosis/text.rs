@@ -122,7 +122,7 @@ fn block(server: &Diagnosis, width: usize, shows_all: bool) -> Vec<String> {
     }
     let rulings = rulings(server, shows_all || is_split)
         .filter(|_| shows_all || server.state != State::Steady);
-    [usual(server), rulings, gaps(server)].iter().flatten().for_each(|line| page.say(line));
+    [usual(server), rulings, missing(server)].iter().flatten().for_each(|line| page.say(line));
     for step in &server.next_steps {
         // A command stays on one line, to be copied.
         let command = step.strip_suffix('`').and_then(|it| it.split_once(": `"));
@@ -196,7 +196,8 @@ pub(crate) fn render(diagnoses: &Diagnoses, shows_all: bool) -> String {
             return block(server, width, shows_all);
         }
         let mut page = Page { lines: Vec::new(), width };
-        let rest = [Some(tally(server)), Some("Part of the incident above.".into()), gaps(server)];
+        let rest =
+            [Some(tally(server)), Some("Part of the incident above.".into()), missing(server)];
         page.say(&format!(
             "{}: {}",
             title(server),

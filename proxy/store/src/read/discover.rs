@@ -119,6 +119,15 @@ impl Logs {
         self.has_left_out_injected.load(Ordering::Relaxed)
     }
 
+    /// Stdin and a compressed file are copies of the past, so nothing is late in them.
+    pub fn can_grow(&self) -> bool {
+        let is_archive = |path: &PathBuf| {
+            let is_compressed = path.extension().is_some_and(|it| it == "gz" || it == "zst");
+            !path.is_dir() && (is_compressed || !path.is_file())
+        };
+        self.has_buckets() || !self.paths.iter().all(is_archive)
+    }
+
     pub fn has_buckets(&self) -> bool {
         !self.buckets.is_empty()
     }

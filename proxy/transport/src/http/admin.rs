@@ -38,12 +38,35 @@ pub struct Admin {
     pub metrics: Arc<dyn Fn() -> String + Send + Sync>,
     /// Further paths. A port that has them is read-only, and so has no `/drain`.
     pub pages: Option<Arc<Pages>>,
-    /// Needed for all but the probes.
+    /// Where there is one, `/metrics` needs it. `pages` are told whether it was given.
     pub token: Option<String>,
 }
 
 /// It runs off the runtime's thread, for one request at a time.
-type Pages = dyn Fn(Request<Bytes>) -> Page + Send + Sync;
+type Pages = dyn Fn(Request<Bytes>, Access) -> Page + Send + Sync;
+
+/// What a request may see. It goes by the address that we listen on, and not by the peer's: a
+/// service mesh connects from loopback for anyone.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    /// It has the token, or there is none and the port is on loopback.
+    Full,
+    /// There is no token, and other machines can reach the port.
+    Public,
+    LacksToken,
+}
+
+impl Access {
+    pub fn refusal(self) -> Page {
+        let why = match self {
+            Self::Public => {
+                "this holds errors and tenants, so off loopback it is served only with --admin-token"
+            }
+            _ => "give the token as `Authorization: Bearer`, or as ?token=",
+        };
+        (StatusCode::UNAUTHORIZED, PLAIN_TEXT, format!("mcpblame: {why}\n"))
+    }
+}
 
 /// A status, a content type and a body.
 pub type Page = (StatusCode, &'static str, String);
@@ -53,11 +76,11 @@ impl Admin {
     pub fn start(self, address: SocketAddr) -> io::Result<SocketAddr> {
         let listener = super::listen::bind(address)?;
         let bound = listener.local_addr()?;
-        tokio::spawn(Arc::new(self).serve(listener));
+        tokio::spawn(Arc::new(self).serve(listener, !bound.ip().to_canonical().is_loopback()));
         Ok(bound)
     }
 
-    async fn serve(self: Arc<Self>, listener: TcpListener) {
+    async fn serve(self: Arc<Self>, listener: TcpListener, is_public: bool) {
         let (mut connections, rendering) =
             (Vec::<tokio::task::JoinHandle<_>>::new(), Arc::new(Mutex::new(())));
         loop {
@@ -74,7 +97,10 @@ impl Admin {
             let service = service_fn(move |request| {
                 let (admin, rendering) = (admin.clone(), rendering.clone());
                 let is_local = peer.ip().to_canonical().is_loopback();
-                async move { Ok::<_, Infallible>(admin.answer(request, is_local, &rendering).await) }
+                let access = admin.access(&request, is_public);
+                async move {
+                    Ok::<_, Infallible>(admin.answer(request, is_local, access, &rendering).await)
+                }
             });
             let mut server = http1::Builder::new();
             server.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME);
@@ -86,9 +112,10 @@ impl Admin {
         &self,
         request: Request<Incoming>,
         is_local: bool,
+        access: Access,
         rendering: &Mutex<()>,
     ) -> Response<Full<Bytes>> {
-        let (status, kind, text) = self.page(request, is_local, rendering).await;
+        let (status, kind, text) = self.page(request, is_local, access, rendering).await;
         let mut response = Response::new(Full::from(text));
         *response.status_mut() = status;
         let fields = [
@@ -109,6 +136,7 @@ impl Admin {
         &self,
         request: Request<Incoming>,
         is_local: bool,
+        access: Access,
         rendering: &Mutex<()>,
     ) -> Page {
         let plain = |status, text: &str| (status, PLAIN_TEXT, format!("{text}\n"));
@@ -124,12 +152,7 @@ impl Admin {
                     return plain(StatusCode::SERVICE_UNAVAILABLE, "stopping");
                 }
                 ("/healthz" | "/readyz", _) if is_get => return plain(StatusCode::OK, "ok"),
-                _ if !self.has_token(&request) => {
-                    return plain(
-                        StatusCode::UNAUTHORIZED,
-                        "mcpblame: give the token as `Authorization: Bearer`, or as ?token=",
-                    );
-                }
+                ("/metrics", _) if access == Access::LacksToken => return access.refusal(),
                 ("/metrics", _) if is_get => {
                     let metrics = self.metrics.clone();
                     Box::new(move || (StatusCode::OK, PLAIN_TEXT, metrics()))
@@ -142,7 +165,7 @@ impl Admin {
                             "mcpblame: the body is over 64 KiB",
                         );
                     };
-                    Box::new(move || pages(Request::from_parts(head, body.to_bytes())))
+                    Box::new(move || pages(Request::from_parts(head, body.to_bytes()), access))
                 }
                 ("/drain", None) if request.method() == Method::POST => {
                     // A browser gives an Origin, and any page can make it post to loopback.
@@ -171,9 +194,11 @@ impl Admin {
         rendered.unwrap_or_else(|_| plain(StatusCode::INTERNAL_SERVER_ERROR, "mcpblame: a bug"))
     }
 
-    /// Flagger and browsers can send it only in the URL.
-    fn has_token(&self, request: &Request<Incoming>) -> bool {
-        let Some(token) = &self.token else { return true };
+    /// A browser can send the token only in the URL.
+    fn access(&self, request: &Request<Incoming>, is_public: bool) -> Access {
+        let Some(token) = &self.token else {
+            return if is_public { Access::Public } else { Access::Full };
+        };
         let query =
             url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
         let in_query = query.filter(|it| it.0 == "token").map(|it| it.1);
@@ -181,9 +206,11 @@ impl Admin {
             .headers()
             .get(header::AUTHORIZATION)
             .and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "));
-        in_query
-            .chain(in_header.map(Into::into))
-            .any(|given| given.as_bytes().ct_eq(token.as_bytes()).into())
+        let mut given = in_query.chain(in_header.map(Into::into));
+        match given.any(|it| it.as_bytes().ct_eq(token.as_bytes()).into()) {
+            true => Access::Full,
+            false => Access::LacksToken,
+        }
     }
 }
 

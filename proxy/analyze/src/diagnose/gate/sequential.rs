@@ -22,6 +22,8 @@ pub(super) const RELATIVE_MARGIN: f64 = 1.5;
 
 #[derive(Clone, Copy)]
 pub(super) struct Block {
+    /// The index of the row that completed it.
+    pub(super) row: usize,
     pub(super) tool: u32,
     pub(super) is_hit: bool,
     pub(super) other_hits: f64,
@@ -37,7 +39,13 @@ pub(super) struct Pairing {
 }
 
 impl Pairing {
-    pub(super) fn add(&mut self, tool: u32, is_candidate: bool, is_hit: bool) -> Option<Block> {
+    pub(super) fn add(
+        &mut self,
+        row: usize,
+        tool: u32,
+        is_candidate: bool,
+        is_hit: bool,
+    ) -> Option<Block> {
         let side = usize::from(is_candidate);
         self.counts[side] += 1;
         self.waiting[side].truncate(MAX_WAITING - 1);
@@ -46,7 +54,7 @@ impl Pairing {
         let [others, own] = &mut self.waiting;
         let is_hit = (others.len() >= size).then(|| own.pop_front())??;
         let other_hits = others.drain(..size).filter(|it| *it).count() as f64;
-        Some(Block { tool, is_hit, other_hits, others: size as f64 })
+        Some(Block { row, tool, is_hit, other_hits, others: size as f64 })
     }
 }
 

@@ -35,7 +35,8 @@ pub(super) fn is_same_release(one: &Source, other: &Source) -> bool {
 pub(super) fn follow(history: &History, story: &Story<'_>) -> Course {
     let cause = story.cause;
     let by_rates = if cause.timing.is_ongoing { Course::Ongoing } else { Course::Ended };
-    let Some(last_hit) = cause.hits(history).last().filter(|_| history.is_of_one_machine()) else {
+    let Some(last_hit) = cause.hits(history).last().filter(|_| history.data.is_of_one_machine())
+    else {
         return by_rates;
     };
     // Each client has an entry of its own, so one that still works says nothing of another.

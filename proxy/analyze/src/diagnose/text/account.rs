@@ -88,12 +88,6 @@ pub(in crate::diagnose) fn sentences(
             .map(|it| slight(history, it)),
     );
     told.extend(context.form_changes.iter().take(TOLD_CHANGES).map(new_form));
-    told.extend(assessment.pruned_until.map(|time| {
-        format!(
-            "Retention has deleted records up to {}, so the period is not whole.",
-            history.moment(time)
-        )
-    }));
     told
 }
 

@@ -7,6 +7,7 @@ use super::naming::{label, name, phrase};
 use super::packages;
 use super::summary::reads_as_errors;
 use super::words::listed;
+use crate::coverage::MissingKind;
 use crate::diagnose::Context;
 use crate::diagnose::assessment::Assessment;
 use crate::diagnose::axes::{Family, Kind};
@@ -107,8 +108,8 @@ pub(in crate::diagnose) fn next_step(
             "Start from the error. If it once worked, include logs from then: that is the comparison.".into()
         }
         [] if assessment.hides_versions => NAME_THE_BUILD.into(),
-        [] if assessment.pruned_until.is_some() => "Raise --max-log-bytes, so that the logs reach further back.".into(),
-        [] if assessment.state == State::Unknown && !failures.is_empty() => "Keep recording: it takes some 20 calls to say what is usual.".into(),
+        [] if context.coverage.blind_spot().is_some_and(|it| it.kind == MissingKind::CutShort) => "Raise --max-log-bytes, so that the logs reach further back.".into(),
+        [] if context.coverage.blind_spot().is_some_and(|it| it.kind == MissingKind::TooFewCalls) && !failures.is_empty() => "Keep recording: it takes some 20 calls to say what is usual.".into(),
         [] => return None,
     })
 }
@@ -161,10 +162,10 @@ fn for_cause(context: &Context<'_>, story: &Story<'_>) -> String {
             format!("Report {who} to the server's owner: its results break its own schema.")
         }
         Verdict::Data => "Compare a failing call with one that works: --capture errors keeps the failing ones.".into(),
-        _ if story.kind() == SymptomKind::Start && history.is_stdio() => for_moved_dependency(story),
+        _ if story.kind() == SymptomKind::Start && history.data.is_stdio() => for_moved_dependency(story),
         _ if is_cycle => "Look for what runs at those times: a scheduled job, a quota, or a token that expires.".into(),
         _ if story.came_with_new_replicas(history) => "Look at what came with the new replicas, such as a setting or a secret.".into(),
-        _ if story.is_mostly(ErrorClass::Transport) && !history.is_stdio() => {
+        _ if story.is_mostly(ErrorClass::Transport) && !history.data.is_stdio() => {
             "These requests never reached a tool: check the balancer, and each replica behind it.".into()
         }
         _ => match argument {
@@ -201,7 +202,7 @@ fn for_build(history: &History, story: &Story<'_>, who: &str) -> String {
     let old = story
         .rollout
         .as_ref()
-        .filter(|it| it.is_cutover || history.is_stdio())
+        .filter(|it| it.is_cutover || history.data.is_stdio())
         .and_then(|it| it.before);
     let undo = match axis.zip(old) {
         Some((axis, old))
@@ -210,7 +211,7 @@ fn for_build(history: &History, story: &Story<'_>, who: &str) -> String {
         {
             return for_moved_dependency(story);
         }
-        Some((_, old)) if history.is_stdio() && old.package.is_some() => {
+        Some((_, old)) if history.data.is_stdio() && old.package.is_some() => {
             let server = history.data.server.as_deref().unwrap_or_default();
             format!(
                 "Go back to {} with `mcpblame pin {}`",
@@ -224,7 +225,7 @@ fn for_build(history: &History, story: &Story<'_>, who: &str) -> String {
             }
             _ => format!("Go back to {}", name(axis, old)),
         },
-        None if history.is_stdio() => format!("Stop using {who}"),
+        None if history.data.is_stdio() => format!("Stop using {who}"),
         None => format!("Take {who} out of rotation"),
     };
     let tools = story

@@ -43,6 +43,10 @@ pub(in crate::diagnose) fn alone(candidate: &str, calls: u64) -> String {
     )
 }
 
+pub(in crate::diagnose) fn blind(candidate: &str, missing: &str) -> String {
+    format!("It cannot be told whether {candidate} is worse. {missing}")
+}
+
 pub(in crate::diagnose) fn nameless(candidate: &str, failures: u64) -> String {
     format!(
         "{} may be from {candidate} or from another build. Record beside each replica, or give the proxy --build-header.",

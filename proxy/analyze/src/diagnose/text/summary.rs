@@ -158,8 +158,8 @@ fn without_cause(context: &Context<'_>, assessment: &Assessment, findings: &[Fin
             format!("Failing: most {}s go badly, and no split explains it.", context.unit.noun())
         }
         _ if !grave.is_empty() => format!("Failing. {grave}"),
-        _ if assessment.pruned_until.is_some() => {
-            "Cannot tell: a part of the period is no longer in the logs.".into()
+        _ if context.coverage.losses().any(|it| it.could_hide_trouble) => {
+            "Cannot tell: records are missing that could hide trouble.".into()
         }
         _ if assessment.verdict == Verdict::Healthy && !context.form_changes.is_empty() => {
             "Nothing failed, but something has changed.".into()
@@ -184,7 +184,7 @@ fn healthy(history: &History, findings: &[Finding]) -> &'static str {
     let period = || history.all_batches().filter(|it| it.row.is_in_totals());
     if !findings.is_empty() {
         "Nothing failed, but there are findings."
-    } else if history.data.unrecorded.0 > 0 {
+    } else if history.data.unrecorded().0 > 0 {
         "Healthy, as far as was recorded."
     } else if period().any(|it| it.has_failed()) {
         "Healthy, apart from expected errors."
