@@ -142,10 +142,14 @@ def main():
 """
 
 
-def test_the_guides_story_runs_through_uvx_with_a_server_on_the_python_sdk(tmp_path):
+@pytest.mark.parametrize("launcher", ["uvx", "uv run --no-project --with acme-crm"])
+def test_the_guides_story_runs_through_uv_with_a_server_on_the_python_sdk(tmp_path, launcher):
+    command, *arguments = [*launcher.split(), "acme-crm"]
     (index := tmp_path / "index").mkdir()
     (settings := tmp_path / ".cursor/mcp.json").parent.mkdir()
-    settings.write_text('{"mcpServers": {"crm": {"command": "uvx", "args": ["acme-crm"]}}}')
+    settings.write_text(
+        json.dumps({"mcpServers": {"crm": {"command": command, "args": arguments}}})
+    )
     (tmp_path / ".config/uv").mkdir(parents=True)
     links = json.dumps([str(index), str(REPO / "target/interop/wheels")])
     (tmp_path / ".config/uv/uv.toml").write_text(f"no-index = true\nfind-links = {links}\n")
@@ -162,9 +166,9 @@ def test_the_guides_story_runs_through_uvx_with_a_server_on_the_python_sdk(tmp_p
     def work(sessions: int) -> list[str]:
         entry = json.loads(settings.read_text())["mcpServers"]["crm"]
         target = stdio_target(*home, entry["command"], *entry["args"])
-        steps = [call("find", name="Maria Lopez")] * 8
+        steps = [call("find", name=f"Maria Lopez {number}") for number in range(8)]
         run_client("ts1-legacy", [connection(target, steps)] * sessions)
-        return entry["args"][entry["args"].index("uvx") :]
+        return entry["args"][entry["args"].index(command) + 1 :]
 
     assert "crm: unpinned" in mcpblame("audit", status=1)
     mcpblame("wrap", "--yes")
@@ -178,5 +182,5 @@ def test_the_guides_story_runs_through_uvx_with_a_server_on_the_python_sdk(tmp_p
     assert any(it.startswith("mcp@2.") for it in installed)
 
     mcpblame("pin", "crm", "--yes")
-    assert work(1) == ["uvx", "acme-crm==4.1.6"]
+    assert " ".join(work(1)) == " ".join(arguments).replace("acme-crm", "acme-crm==4.1.6", 1)
     assert "All is well." in mcpblame("status")

@@ -126,9 +126,12 @@ impl Process {
     }
 
     /// Of the real executable if that is a launcher, since npm and some servers rename themselves.
+    /// Bun is one executable for all its jobs, and is called `node` when it stands in for that.
     pub(super) fn name(&self) -> String {
+        let called = program(&self.command[0]);
         let real = self.executable.canonicalize().ok().map(|it| program(&it.to_string_lossy()));
-        real.filter(|it| command::is_launcher(it)).unwrap_or_else(|| program(&self.command[0]))
+        let is_renamed = !super::INTERPRETERS.contains(&&*called);
+        real.filter(|it| is_renamed && command::is_launcher(it)).unwrap_or(called)
     }
 
     /// As it was called: a virtual environment's Python is a link, and knows its place by it.

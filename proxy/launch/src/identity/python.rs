@@ -52,10 +52,14 @@ pub(super) fn of_module(module: &str, process: &Process) -> Option<Identity> {
     found(build, installed_in(&places))
 }
 
-/// A console script lies in the `bin` beside its environment's `lib`.
+/// A console script lies in the `bin` beside its environment's `lib`. `uv run --with` copies it into
+/// an empty environment, which has the real one in its search path.
 pub(super) fn of_script(script: &Path, process: &Process) -> Option<Identity> {
     let (folder, name) = (script.parent()?, script.file_name()?.to_str()?);
     let libraries = entries(&folder.with_file_name("lib")).map(|it| it.join("site-packages"));
+    let is_environment = folder.with_file_name("pyvenv.cfg").exists();
+    let further = std::iter::once_with(|| is_environment.then(|| search_path(process))?);
+    let libraries = libraries.chain(further.flatten().flatten());
     let mut libraries = libraries.filter(|_| folder.ends_with("bin"));
     let in_library = script.ancestors().find(|it| it.ends_with("site-packages"));
     let distribution = match in_library {
