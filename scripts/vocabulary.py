@@ -66,7 +66,7 @@ enotfound esm etc fastapi fastmcp firefox getaddrinfo github gitlab goto graphql
 httpx jira jsonrpc kubernetes mcp modelcontextprotocol mongodb mysql nginx notion npm npx oom opt
 pipx playwright pnpm postgres postgresql psycopg puppeteer pydantic pypi redis ripgrep scandir slack
 sqlalchemy sqlite sqlstate srv starlette subpattern supabase tmp traceback undici usr uvicorn uvx
-var venv webkit zod"""
+sh var venv webkit zod"""
 
 
 def download(folder: Path) -> None:

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use mcpblame_record::display::pluralize;
-use mcpblame_record::{Outcome, Text, Timestamp};
+use mcpblame_record::{Flag, NoticeKind, Outcome, Text, Timestamp};
 use serde::Serialize;
 
 use crate::dataset::{Dataset, Role, Row};
@@ -167,6 +167,7 @@ impl Coverage {
         survey.silences(&streams, troubled);
         survey.gaps(&streams);
         survey.unobserved_calls();
+        survey.calls_not_passed_on(&streams);
         survey.period_cut_short();
         if candidate.is_none() {
             survey.too_few_calls();
@@ -282,6 +283,27 @@ impl Survey<'_> {
         };
         let count = self.rows.iter().filter(is_unobserved).count() as u64;
         let message = format!("The proxy did not see how {} ended.", pluralize(count, "call"));
+        self.add_unseen(MissingKind::Unobserved, count, message);
+    }
+
+    /// The server never got these, so they say nothing of it.
+    fn calls_not_passed_on(&mut self, streams: &Streams<'_>) {
+        let is_failed_by_proxy = |row: &&Row| {
+            row.failed
+                && self.data.endings[row.ending].has(Flag::ProxyFault)
+                && is_call(row)
+                && self.may_be_asked_about(row)
+        };
+        let refusals = self.data.notices.iter().filter(|notice| {
+            notice.kind == NoticeKind::Refused
+                && notice.http_status >= Some(500)
+                && self.is_recent(notice.time.get())
+                && streams.of_instance(&notice.instance).is_none_or(|it| it.may_be_asked_about)
+        });
+        let count = self.rows.iter().filter(is_failed_by_proxy).count() as u64
+            + refusals.map(|notice| notice.count).sum::<u64>();
+        let message =
+            format!("The proxy itself failed or refused {}.", pluralize(count, "request"));
         self.add_unseen(MissingKind::Unobserved, count, message);
     }
 

@@ -35,6 +35,7 @@ pub(crate) use values::{Ending, Lifecycle, Request, Source};
 pub(crate) struct Notice {
     pub(crate) kind: NoticeKind,
     pub(crate) time: CompactTime,
+    pub(crate) instance: Option<Text>,
     pub(crate) session: u64,
     pub(crate) count: u64,
     pub(crate) http_status: Option<i64>,
@@ -102,6 +103,8 @@ pub struct Dataset {
     pub(crate) drifts_by_severity: BTreeMap<Text, u64>,
     pub(crate) notices: Vec<Notice>,
     pub(crate) gaps: Vec<Gap>,
+    /// Each instance that was shut down in good order, and when.
+    pub(crate) stops: Vec<(Option<Text>, CompactTime)>,
 }
 
 impl Dataset {

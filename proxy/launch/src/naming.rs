@@ -128,6 +128,12 @@ mod tests {
             ("aws-vault exec prod -- timeout -k 5 60 pnpm --silent dlx crm", "crm"),
             ("ssh -i key -T host docker run -i crm:2", "crm"),
             ("bunx --bun crm", "crm"),
+            ("npx -y tsx@4.1.0 crm.ts", "crm"),
+            ("uvx --from mcp[cli] mcp run crm.py", "crm"),
+            ("npx -y cross-env@7.0.3 A=1 npx crm@latest", "crm"),
+            ("python3 -m pipx run crm", "crm"),
+            ("conda run -n work uvx crm", "crm"),
+            ("docker run -i node:20 npx -y crm@latest", "crm"),
             ("github-mcp-server stdio", "github-mcp-server"),
         ] {
             let words: Vec<_> = command.split(' ').map(String::from).collect();

@@ -123,6 +123,7 @@ words! {
         StreamClosed = "stream_closed",
         OauthResourceMismatch = "oauth_resource_mismatch",
         Refused = "refused",
+        Stopped = "stopped",
     }
     Ecosystem {
         Npm = "npm",

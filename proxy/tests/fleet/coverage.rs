@@ -24,6 +24,9 @@ struct Call {
 enum Loss {
     Gap,
     Unobserved,
+    ProxyFault,
+    Refused,
+    Zeros,
     TornLines,
     DamagedTable,
     NeverShipped,
@@ -33,7 +36,10 @@ enum Loss {
     OthersStop,
 }
 
-const LOSSES: [Loss; 8] = [
+const LOSSES: [Loss; 11] = [
+    Loss::ProxyFault,
+    Loss::Refused,
+    Loss::Zeros,
     Loss::Gap,
     Loss::Unobserved,
     Loss::TornLines,
@@ -87,6 +93,13 @@ fn logs(calls: &[Call], loss: Option<(Loss, &Part)>) -> Logs {
                 Loss::Unobserved => changed(
                     json!({"outcome": "unobserved", "failed": false, "counted": false, "error_message": null}),
                 ),
+                Loss::ProxyFault => changed(json!({"failed": true, "flags": ["proxy_fault"]})),
+                Loss::Refused => {
+                    let notice =
+                        json!({"event": "mcp_notice", "kind": "refused", "http_status": 503});
+                    format!("{}\n", over(origin, notice))
+                }
+                Loss::Zeros => "\0".repeat(call_row(row).len()),
                 Loss::TornLines => format!("{}\n", &call_row(row)[..70]),
                 Loss::DamagedTable => {
                     logs.write("calls.parquet", "PAR1 and then no more");
@@ -122,7 +135,7 @@ fn kinds(answer: &Value) -> BTreeSet<&str> {
 #[test]
 fn a_bad_canary_never_passes_whatever_part_of_its_records_is_lost() {
     let dice = &mut Rng::with_seed(26);
-    for case in 0..64 {
+    for case in 0..77 {
         // Good calls come first, enough for a pass. A shorter silence at the end leaves no trace.
         let (start, length) = (dice.i64(1200..3200), dice.i64(400..1600));
         let pods = dice.choice(["b2", "b2-0", "b2-1"]).unwrap();
@@ -152,6 +165,9 @@ fn each_command_says_what_is_missing_and_none_says_that_all_is_well() {
     for (loss, pods, seconds, kind) in [
         (Loss::Gap, "b2-0", 3000..3300, "gap"),
         (Loss::Unobserved, "b2-0", 3000..3300, "unobserved"),
+        (Loss::Refused, "b2-0", 3350..CALLS, "unobserved"),
+        (Loss::Zeros, "b2-0", 3500..CALLS, "unread"),
+        (Loss::Zeros, "b2-0", 0..CALLS, "unread"),
         (Loss::TornLines, "b2-0", 3000..3030, "unread"),
         (Loss::ClockAhead, "b2-0", 3500..CALLS, "clock_ahead"),
         (Loss::NeverShipped, "b2-0", 2000..2600, "quiet"),
@@ -201,4 +217,28 @@ fn logs_of_the_past_are_judged_up_to_the_time_that_is_given() {
     let logs = logs(&traffic(&mut Rng::with_seed(4), None), Some((Loss::NeverShipped, &lost)));
     assert_eq!(logs.run("gate", &["--candidate=b2"]).code(), 3);
     assert_eq!(logs.run("gate", &["--candidate=b2", "--until=20m"]).code(), 0);
+}
+
+#[test]
+fn sessions_that_stay_on_one_replica_leave_no_holes() {
+    for seed in 0..8 {
+        let dice = &mut Rng::with_seed(seed);
+        let pods: Vec<_> = (0..60).map(|_| format!("b1-{}", dice.u8(..5))).collect();
+        let call = |second| Call { second, pod: pods[second as usize / 60].clone(), is_bad: false };
+        let logs = logs(&Vec::from_iter((0..CALLS).map(call)), None);
+        assert_has(&status(&logs, &[]).text(), &["All is well."]);
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_replica_that_was_stopped_in_good_order_is_not_missed() {
+    let lost = Part { seconds: 2400..CALLS, pods: "b2-0" };
+    let logs = logs(&traffic(&mut Rng::with_seed(5), None), Some((Loss::NeverShipped, &lost)));
+    assert_eq!(gate(&logs)["verdict"], "unknown");
+    let (mut proxy, _upstream) = Proxy::with_upstream(&["--side=server", "--server=crm"]);
+    proxy.stop();
+    let notice = over(proxy.logs.records("mcp_notice").remove(0), json!({"instance": "b2-0"}));
+    logs.write("stop.jsonl", format!("{notice}\n"));
+    assert_eq!(gate(&logs)["verdict"], "no_worse");
 }

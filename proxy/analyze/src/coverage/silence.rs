@@ -28,12 +28,13 @@ impl Survey<'_> {
         }
         // An agent's instance is idle whenever it likes.
         let is_beside_server = self.data.side == Side::Server.word();
+        let usual = streams.usual_pause();
         for (name, stream) in streams.instances.iter().filter(|it| it.1.may_be_asked_about) {
             let is_replica =
                 is_beside_server || (self.candidate.is_some() && !stream.has_other_builds);
             if let Some(name) = name.as_ref().filter(|_| is_replica) {
-                self.of_replica(name, stream, all, troubled.contains(&name));
-                self.holes_in(name, stream);
+                self.of_replica(name, stream, all, usual, troubled.contains(&name));
+                self.holes_in(name, stream, usual);
             }
         }
     }
@@ -103,16 +104,23 @@ impl Survey<'_> {
 
     /// Replicas ship at different times, so one may be behind for a while. That is waited for only
     /// if it had the trouble: otherwise the trouble would seem to have ended.
-    fn of_replica(&mut self, name: &str, stream: &Stream, all: &Stream, had_trouble: bool) {
+    fn of_replica(
+        &mut self,
+        name: &str,
+        stream: &Stream,
+        all: &Stream,
+        usual: Duration,
+        had_trouble: bool,
+    ) {
         if stream.has_left {
             return;
         }
         let whole_until = self.coverage.whole_until.get_or_insert(stream.last.index);
         *whole_until = stream.last.index.min(*whole_until);
         let silence = all.last.time.since(stream.last.time);
-        let is_behind =
-            had_trouble && silence > UNUSUAL_SILENCE * stream.usual_pause().unwrap_or_default();
-        let is_silent = is_behind || self.is_unusually_silent(stream, all.last.time);
+        let is_behind = had_trouble && silence > UNUSUAL_SILENCE * usual;
+        let is_silent = is_behind
+            || (self.is_unusually_silent(stream, all.last.time) && silence > UNUSUAL_PAUSE * usual);
         let is_gone = (self.candidate.is_none() && silence > PRESENT.0)
             || self.was_taken_over(stream, stream.last.time, silence);
         if is_silent && !is_gone {
@@ -132,8 +140,7 @@ impl Survey<'_> {
     }
 
     /// A file that never arrived leaves a pause in which the other replicas went on.
-    fn holes_in(&mut self, name: &str, stream: &Stream) {
-        let Some(usual) = stream.usual_pause() else { return };
+    fn holes_in(&mut self, name: &str, stream: &Stream, usual: Duration) {
         let is_unusual = |pause: &&Pause| pause.length() > UNUSUAL_PAUSE * usual;
         for pause in stream.pauses.iter().filter(is_unusual) {
             let calls = stream.expected_rows(pause.to.index - pause.from.index - 1) as u64;

@@ -69,11 +69,6 @@ impl Stream {
         self.pauses.first().map_or(Duration::ZERO, Pause::length)
     }
 
-    /// One that is long, and still common.
-    pub(super) fn usual_pause(&self) -> Option<Duration> {
-        self.pauses.get(KEPT_PAUSES - 1).map(Pause::length)
-    }
-
     /// How many rows it makes while the others make this many.
     pub(super) fn expected_rows(&self, of_others: usize) -> f64 {
         let in_long_pauses: usize = self
@@ -125,11 +120,24 @@ impl<'a> Streams<'a> {
                 stream.has_left |= end >= Some(stream.last.time);
             }
         }
+        for (instance, time) in &data.stops {
+            if let Some(stream) = numbers.get(instance).and_then(|at| instances[*at].as_mut()) {
+                stream.has_left |= time.get() >= Some(stream.last.time);
+            }
+        }
         let named =
             numbers.into_iter().filter_map(|(name, at)| Some((name, instances[at].take()?)));
         let mut instances: Vec<_> = named.collect();
         instances.sort_by_key(|it| it.0);
         Self { all, sides: of_sides, instances }
+    }
+
+    /// Of all instances together. Where sessions stay on one, each has few pauses of its own to go by.
+    pub(super) fn usual_pause(&self) -> Duration {
+        let pauses = self.instances.iter().flat_map(|(_, stream)| &stream.pauses);
+        let mut lengths: Vec<_> = pauses.map(Pause::length).collect();
+        lengths.sort();
+        lengths.into_iter().nth_back(KEPT_PAUSES - 1).unwrap_or_default()
     }
 
     pub(super) fn of_instance(&self, name: &Option<Text>) -> Option<&Stream> {

@@ -52,9 +52,13 @@ impl Dataset {
                 self.drifts.extend(hashes.map(|(old, new)| (time, old, new)));
             }
             (Event::Notice, Some(NoticeKind::ResponseHeaders | NoticeKind::StreamClosed)) => {}
+            (Event::Notice, Some(NoticeKind::Stopped)) => {
+                self.stops.push((record.instance.clone(), time))
+            }
             (Event::Notice, Some(kind)) => self.notices.push(Notice {
                 kind,
                 time,
+                instance: record.instance.clone(),
                 session: text_key(record.session_id.as_deref()),
                 count: count(record.count, 1).min(u32::MAX.into()),
                 http_status: record.http_status,

@@ -91,6 +91,7 @@ const ENGINE_VERBS: &[(&str, Role)] = &[
     ("container exec", Container),
     ("compose run", Container),
     ("compose exec", Container),
+    ("mcp gateway run", Container),
 ];
 const SSH: &str = "-B= -D= -E= -F= -I= -J= -L= -O= -P= -R= -S= -W= -b= -c= -e= -i= -l= -m= -o= \
     -p= -w= -4 -6 -A -C -T -X -Y -a -n -q -t -v -x";
@@ -138,7 +139,8 @@ const LAUNCHERS: &[Launcher] = &[
     row("kubectl", &[("exec", Remote(1))], "-c= -n= --container= --context= --kubeconfig= --namespace= -i -q -t --quiet --stdin --tty"),
 
     row("env", &[("", Prefix(0))], ENV),
-    row("exec nohup busybox", &[("", Prefix(0))], "-a= -c -l"),
+    row("conda mamba micromamba", &[("run", Prefix(0))], "-n= -p= --name= --prefix= --cwd=FOLDER --live-stream --no-capture-output"),
+    row("exec nohup busybox cross-env", &[("", Prefix(0))], "-a= -c -l"),
     row("nice", &[("", Prefix(0))], "-n= --adjustment="),
     row("stdbuf", &[("", Prefix(0))], "-e= -i= -o= --error= --input= --output="),
     row("timeout", &[("", Prefix(1))], "-k= -s= --kill-after= --signal= -v --foreground --preserve-status"),

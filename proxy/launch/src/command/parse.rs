@@ -26,6 +26,13 @@ fn is_assignment(word: &str) -> bool {
     })
 }
 
+/// Also where another launcher fetches it, as in `npx tsx@4.1.0`.
+fn launcher_name(word: &str) -> String {
+    let name = word.split(['@', '=', '[', '<', '>']).next().unwrap_or(word);
+    let is_launcher = !name.contains(['/', '\\']) && Launcher::named(name).is_some();
+    program(if is_launcher { name } else { word })
+}
+
 fn is_known(word: &str) -> bool {
     let name = program(word);
     !word.contains("://") && (Launcher::named(&name).is_some() || shell::is_shell(&name))
@@ -35,7 +42,7 @@ impl<'a> Parser<'a> {
     pub(super) fn command(mut self, words: &[&'a str]) -> Option<Launch<'a>> {
         self.depth += 1;
         let (&first, rest) = words.split_first().filter(|_| self.depth <= MAX_DEPTH)?;
-        let name = program(first);
+        let name = launcher_name(first);
         if shell::is_shell(&name) {
             return match (*rest.first()?, shell::line(rest)) {
                 (script, _) if !script.starts_with('-') && name != "cmd" => {
@@ -76,7 +83,10 @@ impl<'a> Parser<'a> {
             Role::Image => {
                 let pulls_always = options.last("PULL") == Some("always");
                 let image = Target::Image { name: operands.first()?, pulls_always };
-                Some(self.found(&name, image, &[]))
+                // An image of a runtime may only be where a launcher fetches the server.
+                let inside = Self { is_remote: true, ..self.clone() }.command(&operands[1..]);
+                let inside = inside.filter(|it| !it.fetches.is_empty() && it.package().is_some());
+                Some(inside.unwrap_or_else(|| self.found(&name, image, &[])))
             }
             Role::Container => Some(self.found(&name, Target::Container(operands.first()?), &[])),
             Role::Fetches(registry) => self.fetched(name, registry, &options, operands),
@@ -111,7 +121,10 @@ impl<'a> Parser<'a> {
         let mut fetch = Fetch::new(&launcher, registry, options);
         let is_given_apart = !fetch.packages.is_empty();
         // As in `npx tsx server.ts`, what is fetched may only be another launcher.
-        if !is_given_apart && runs_something(operands) {
+        if runs_something(operands) {
+            // The server may still be a module or a program of a package that a flag names.
+            let is_runner = |spec: &Spec<'_>| spec.is(&launcher_name(operand));
+            fetch.beside.extend(fetch.packages.drain(..).filter(|spec| !is_runner(spec)));
             self.fetches.extend((!fetch.beside.is_empty()).then_some(fetch));
             return self.command(operands);
         }
@@ -146,6 +159,9 @@ impl<'a> Parser<'a> {
             self.fetches.push(Fetch::new(&launcher, Registry::Pypi, options));
         }
         if let Some(module) = options.last("MODULE") {
+            if ["pipx", "uv"].contains(&module) {
+                return self.command(&[&[module], operands].concat());
+            }
             return Some(self.found(&launcher, Target::Module(module), operands));
         }
         let Some((&operand, arguments)) = operands.split_first() else {
@@ -201,9 +217,12 @@ fn is_file(word: &str) -> bool {
 
 /// Whether the words are a launcher with something to run, and not a package of the same name.
 fn runs_something(words: &[&str]) -> bool {
-    let launcher = Launcher::named(&program(words[0])).filter(|_| !words[0].starts_with('@'));
+    let launcher = Launcher::named(&launcher_name(words[0])).filter(|_| !words[0].starts_with('@'));
     let options = launcher.and_then(|it| Options::read(it, &words[1..]));
-    words.len() > 1 && options.is_some_and(|it| matches!(it.role, Role::Runs | Role::Fetches(_)))
+    let leads_on = |role| {
+        matches!(role, Role::Runs | Role::Fetches(_)) || launcher_name(words[0]) == "cross-env"
+    };
+    words.len() > 1 && options.is_some_and(|it| leads_on(it.role))
 }
 
 impl<'a> Fetch<'a> {

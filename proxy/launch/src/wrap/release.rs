@@ -11,6 +11,8 @@ use mcpblame_record::registry::{Registry, is_plain_name};
 use crate::command::{self, Fetch, Launch, Source, Spec, Target};
 
 pub(super) const HOSTED: &str = "it is hosted, and only its owner can go back";
+const STARTED_ELSEWHERE: &str =
+    "it is only a bridge to a local port. Pin the server where it is started";
 const NOT_FETCHED: &str =
     "its command does not fetch a release. Install the one that worked, by hand";
 const UNNAMED: &str = "the logs do not say which release worked";
@@ -82,7 +84,8 @@ impl GoodRelease {
     pub(super) fn command(&self, own: &[&str]) -> Result<Vec<String>, String> {
         let launch = Launch::parse(own).ok_or("its command names no package or image")?;
         if launch.is_bridge() {
-            return Err(HOSTED.into());
+            let is_local = launch.bridged().is_some_and(|upstream| upstream.is_loopback());
+            return Err(if is_local { STARTED_ELSEWHERE } else { HOSTED }.into());
         }
         let edits = match (launch.target, launch.fetches.last()) {
             (Target::Image { name, .. }, _) => {
@@ -132,6 +135,7 @@ impl GoodRelease {
             edits.replaced.push((from_registry(spec, "it")?.1, self.version_of(spec)?));
         }
         match edits.replaced.is_empty() && edits.added.is_none() {
+            true if self.package().is_none() && !fetch.beside.is_empty() => Err(UNNAMED.into()),
             true => Err(NOT_FETCHED.into()),
             false => Ok(edits),
         }

@@ -1,5 +1,6 @@
 //! Words that are code by where they stand: in a stack trace, or in what a runtime says of a program.
 
+use super::vocabulary;
 use super::words::{QUOTES, Word};
 
 /// Python, Node and the resolver put a name from the program, or a host that it dials, after these.
@@ -14,13 +15,17 @@ const BEFORE_CODE: &[&str] = &[
     "The requested module",
     "AttributeError: module",
     "cannot import name",
+    "command not found:",
     "does not provide an export named",
     "has no attribute",
     "positional argument:",
+    "sh: 1:",
+    "spawn",
     "unexpected keyword argument",
     "(reading",
     "(setting",
 ];
+/// These follow one, if it opens its clause.
 const AFTER_CODE: &[&str] = &[
     "has no attribute",
     "is not a constructor",
@@ -45,9 +50,13 @@ pub(super) fn is_code(word: &Word<'_>) -> bool {
     let (right, after) = after.split_at(after.find(is_edge).unwrap_or(after.len()));
     let is_path = left.starts_with(['/', '.', '~']) || left.contains(":/") || left.contains(":\\");
 
+    let opening = before.trim_end_matches(' ');
+    let opens_clause =
+        opening.is_empty() || opening.ends_with([':', '\n']) || opening.ends_with(QUOTES);
     let (before, after) = (before.trim_end_matches(is_edge), after.trim_start_matches(is_edge));
     let is_named = BEFORE_CODE.iter().any(|it| before.ends_with(it))
-        || AFTER_CODE.iter().any(|it| after.starts_with(it))
+        || (opens_clause && AFTER_CODE.iter().any(|it| after.starts_with(it)))
+        || (opens_clause && right == ":" && after.starts_with("command not found"))
         || is_imported_from(before);
     let is_exception = EXCEPTION_ENDINGS.iter().any(|it| word.text.ends_with(it));
     let is_call = right.starts_with("()");
@@ -55,9 +64,19 @@ pub(super) fn is_code(word: &Word<'_>) -> bool {
     word.text.is_ascii()
         && (is_exception
             || is_call
+            || is_constant(word.text)
+            || word.text.starts_with("lib") && word.text.contains(".so")
             || (is_named && !is_path)
             || LIBRARIES.iter().any(|it| left.contains(it))
             || (is_in_frame(word) && !is_folder))
+}
+
+/// As `OPENAI_API_KEY` is, and `MARIA_LOPEZ` is not.
+pub(super) fn is_constant(word: &str) -> bool {
+    let entries = || word.split('_').filter_map(vocabulary::look_up);
+    word.bytes().all(|it| it.is_ascii_uppercase() || it == b'_')
+        && entries().count() >= 2
+        && entries().any(|entry| entry.is_technical)
 }
 
 /// As in `cannot import name 'A' from 'b.c'`.

@@ -9,6 +9,7 @@ use std::ops::Range;
 use foldhash::{HashMap, HashSet};
 use mcpblame_record::json::{Json, Kind};
 use mcpblame_record::{Text, text};
+use unicode_normalization::UnicodeNormalization;
 
 use super::unescape::Unescaped;
 use super::vocabulary::{self, Entry};
@@ -18,6 +19,8 @@ use crate::digest::digest;
 
 /// This many words in a value's own order are a passage from it, with the commonest among them.
 const PASSAGE_WORDS: usize = 4;
+/// A longer value is no name.
+const MAX_SLUG_BYTES: usize = 64;
 /// Members of `params` that are protocol, not data.
 const NOT_VALUES: &[&str] =
     &["name", "protocolVersion", "capabilities", "clientInfo", "task", "ref", "level"];
@@ -126,6 +129,9 @@ impl Search<'_> {
             };
             if !is_earlier || self.has_opening_of(&text, is_secret) {
                 self.look_for(&text, &argument);
+                if text.len() <= MAX_SLUG_BYTES {
+                    self.look_for_slugs(&text, &argument);
+                }
                 if text.contains(['\\', '%', '&']) {
                     self.look_for(&Unescaped::new(&text).text, &argument);
                 }
@@ -160,6 +166,18 @@ impl Search<'_> {
                 argument: argument.clone(),
                 edges: edges.map(|it| it.trim().to_owned()),
             });
+        }
+    }
+
+    /// A host or a key is made from a name by dropping its accents, and often its spaces too.
+    fn look_for_slugs(&mut self, value: &str, argument: &Text) {
+        let plain: String = value.nfd().filter(char::is_ascii).collect();
+        let parts: Vec<_> = words::parts(&plain).collect();
+        let joined = parts.windows(2).chain([&parts[..]]).map(|run| run.concat());
+        for slug in parts.iter().map(|part| part.to_string()).chain(joined) {
+            if let Some(owner) = self.owners.get_mut(&key(&slug)) {
+                owner.get_or_insert_with(|| argument.clone());
+            }
         }
     }
 

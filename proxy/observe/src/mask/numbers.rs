@@ -35,7 +35,7 @@ pub(super) fn is_code(words: &[Word<'_>], at: usize) -> bool {
 
     let is_labelled = previous.is_some_and(|label| {
         is_among(label.text, LABELS)
-            && word.gap_after(label).chars().all(|it| " :=-(#\"'/".contains(it))
+            && word.gap_after(label).chars().all(|it| " :=-([#\"'/".contains(it))
             && !words[..at - 1].last().is_some_and(|it| is_among(it.text, PERSONAL_CODES))
     });
     let has_unit = !number.is_empty()

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use super::code::is_constant;
 use super::unescape::Unescaped;
-use super::{MIN_SECRET_BYTES, Mask, Span, is_sensitive_name, words};
+use super::{MIN_SECRET_BYTES, Mask, Span, is_sensitive_name, vocabulary, words};
 
 const TOKEN_PREFIXES: &[&str] = &[
     "sk-",
@@ -188,9 +189,16 @@ fn named_value(text: &str, word: &Range<usize>) -> Option<Range<usize>> {
     } else {
         run(text, start, |byte| is_unquoted(byte) && !b",;&)}]".contains(&byte))
     };
-    // "token: Required" is a validator's complaint about an argument, and worth keeping.
+    // In "token: Required" and "no credentials: timeout", what follows is prose and says what broke.
+    let value = &text[start..end];
+    let is_prose = &text[word.end..start] == ": " && !name.to_ascii_lowercase().contains("pass");
+    let mut parts = value.trim_end_matches(['.', ':']).split('_').map(vocabulary::look_up);
+    let is_plain = parts.next().flatten().is_some_and(|first| first.is_commonest)
+        && parts.all(|part| part.is_some());
     let complaints = ["required", "invalid", "expected", "missing", "none", "null", "undefined"];
-    let is_complaint = complaints.iter().any(|it| text[start..end].eq_ignore_ascii_case(it));
+    let is_complaint = complaints.iter().any(|it| value.eq_ignore_ascii_case(it))
+        || (is_prose && is_plain)
+        || (is_prose && is_constant(value) && is_sensitive_name(value));
     (end > start && !is_complaint).then_some(start..end)
 }
 

@@ -28,6 +28,13 @@ fn secrets_are_masked_in_every_usual_setting() {
 }
 
 #[test]
+fn an_argument_is_masked_in_code_and_in_hosts_also_when_joined_or_without_its_accents() {
+    let masked = |text| with_arguments(r#"{"who":"José Müller"}"#, text);
+    assert_eq!(masked("undefined (reading 'jose_muller')"), "undefined (reading '<arg:who>')");
+    assert_eq!(masked("ENOTFOUND josemuller.example.com"), "ENOTFOUND <arg:who>");
+}
+
+#[test]
 fn what_explains_an_error_is_kept() {
     for text in [
         "MCP error -32602: Unrecognized key: \"include_archived\"",
@@ -44,6 +51,11 @@ fn what_explains_an_error_is_kept() {
         "Error [ERR_MODULE_NOT_FOUND]: Cannot find package 'left-pad'",
         "getaddrinfo ENOTFOUND api.stripe.com; connect ECONNREFUSED 10.0.3.7:5432",
         "upstream returned 502 Bad Gateway: Internal Server Error, Too Many Requests",
+        "Failed to refresh access token: invalid_grant",
+        "failed to read secret: permission denied",
+        "Missing API key: OPENAI_API_KEY",
+        "sh: 1: jq: not found",
+        "spawn ffmpegz ENOENT; libnss3.so: cannot open; SQLSTATE[23000]",
         "Page not found. Field required. The process doesn't accept input",
         "ORA-00942: table or view does not exist (SQLSTATE 42P01)",
         "Unsupported protocol version: 2026-07-28",
@@ -57,6 +69,8 @@ fn what_explains_an_error_is_kept() {
 #[test]
 fn what_nothing_vouches_for_is_masked() {
     for (text, masked) in [
+        ("Manager of Okonkwo is not defined", "Manager of <masked> is not defined"),
+        ("Zorbo INVALID_SESSION_ID", "<masked> INVALID_SESSION_ID"),
         ("No contact named Ann Nakamura", "No contact named <masked>"),
         ("Customer Mark Page has no account", "Customer <masked> has no account"),
         ("no user jsmith, mia_li_3668 or 张伟", "no user <masked> or <masked>"),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mcpblame_record::{EndReason, SessionKind};
+use mcpblame_record::{EndReason, NoticeKind, SessionKind, Side};
 
 use super::{CallTracker, Parked, SessionId};
 use crate::outcome::Ending;
@@ -85,6 +85,9 @@ impl CallTracker {
         }
         while let Some(call) = self.pending.oldest() {
             self.end_call(call, &Ending::Shutdown);
+        }
+        if self.config.side == Side::Server {
+            self.notice(NoticeKind::Stopped, None, |_| "the proxy was stopped".into());
         }
         self.out.summarize_repeats(self.now, true);
     }

@@ -166,10 +166,18 @@ pub(crate) fn read(stream: impl Read, each: Each<'_>) -> io::Result<()> {
     Ok(())
 }
 
+/// Fewer zeros than this are padding, and have taken no record's place.
+const MIN_RECORD_BYTES: usize = 128;
+
 /// Returns whether it is plain: another reader would take it as we do.
 pub(super) fn read_line(line: &[u8], number: u64, each: Each<'_>) -> io::Result<bool> {
     let (text, is_terminated) = (trim(line), line.ends_with(b"\n"));
     let is_plain = text.len() == line.trim_ascii().len();
+    let zeros = if is_plain { 0 } else { line.iter().filter(|byte| **byte == 0).count() };
+    if zeros >= MIN_RECORD_BYTES {
+        let parsed = Err(format!("{zeros} bytes are zeros, as a power cut leaves them"));
+        each(Line { number, text: &[], parsed, is_terminated: true })?;
+    }
     if text.is_empty() {
         return Ok(is_plain);
     }
