@@ -29,6 +29,7 @@ fn every_word_that_a_record_can_hold_is_explained() {
         Outcome::WORDS,
         SessionOutcome::WORDS,
         ErrorClass::WORDS,
+        Fault::WORDS,
         VersionSource::WORDS,
         EndReason::WORDS,
         NoticeKind::WORDS,

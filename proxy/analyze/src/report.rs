@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use indexmap::IndexMap;
-use mcpblame_record::{NoticeKind, Outcome, Text};
+use mcpblame_record::{Fault, NoticeKind, Outcome, Text};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -85,6 +85,7 @@ fn keys_of(dataset: &Dataset, place: usize, by: &[Dimension]) -> Vec<Vec<Key>> {
             (Some("server_name"), _) => text(&source.name),
             (Some("server_version"), _) => text(&source.version),
             (Some("version_source"), _) => text(&source.version_source),
+            (Some("fault"), _) => text(&dataset.endings[row.ending].fault.and_then(Fault::field)),
             (Some("end_reason"), Some(reason)) => text(&reason.field()),
             _ if dimension.is_of_sessions() => dataset.keys[session.keys][index].clone(),
             _ => dataset.keys[dataset.details[place].keys][index].clone(),
@@ -122,6 +123,7 @@ fn tally(dataset: &Dataset, by: &[Dimension]) -> (Tally, BTreeMap<Vec<Key>, Tall
             // All that `keys_of` looks at.
             let alike = (
                 row.source,
+                dataset.endings[row.ending].fault,
                 keys,
                 session.keys,
                 session.missing_end(),

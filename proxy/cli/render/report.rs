@@ -128,7 +128,7 @@ fn outcomes(counts: &Counts) -> String {
     }
 }
 
-fn notes(server: &ServerReport, by: &[Dimension]) -> [Option<String>; 11] {
+fn notes(server: &ServerReport, by: &[Dimension]) -> [Option<String>; 12] {
     let note = |count, noun, sentence: &str| {
         (count > 0).then(|| sentence.replace("{}", &pluralize(count, noun)))
     };
@@ -143,6 +143,7 @@ fn notes(server: &ServerReport, by: &[Dimension]) -> [Option<String>; 11] {
         ),
         note(server.unrecorded, "request", "Not recorded, and in no figure above: {}."),
         note(server.unrecorded_other, "other record", "Not recorded: {}."),
+        list_note(&server.counts.faults, "Whose fault the failed calls are: {}."),
         list_note(&server.unfinished_calls, "Calls that did not finish, and are in no rate: {}."),
         note(
             server.pending_calls,

@@ -3,7 +3,7 @@
 use mcpblame_analyze::diagnose::moment;
 use mcpblame_analyze::lookup::{Found, Subject};
 use mcpblame_record::display::{pluralize, printable, shell_word, short_id};
-use mcpblame_record::{Event, Record, Text};
+use mcpblame_record::{Event, Fault, Record, Text};
 
 const LABEL_WIDTH: usize = 12;
 
@@ -70,6 +70,7 @@ fn call(record: &Record) -> (String, String) {
         ("arguments", listed(&record.arg_types).or(listed(&record.args_present))),
         ("values", values.reduce(|a, b| format!("{a}, {b}"))),
         ("error", joined([&record.error_class, &code, &status], ", ")),
+        ("fault", joined([&Fault::of(record).and_then(Fault::field)], "")),
         ("message", joined([&record.error_message], "")),
         ("violations", listed(&record.violations)),
         (

@@ -3,8 +3,8 @@
 use std::ops::Deref;
 
 use mcpblame_record::{
-    Event, Field, Flag, GapReason, Record, SCHEMA_VERSION, SessionKind, Text, Timestamp, Transport,
-    text,
+    Event, Fault, Field, Flag, GapReason, Record, SCHEMA_VERSION, SessionKind, Text, Timestamp,
+    Transport, text,
 };
 
 use crate::mask::{self, Known};
@@ -162,6 +162,7 @@ impl Draft<'_> {
             (ErrorText::Peers(_), None) | (ErrorText::None, _) => None,
         };
         record.error_message = message.map(Text::from);
+        record.fault = Fault::of(&record).and_then(Fault::field);
         Masked(record, trace)
     }
 }

@@ -149,6 +149,8 @@ fields! {
     error_code: i64, RESULTS;
     /// The kind of error, judged from its code, status and wording.
     error_class: Text, RESULTS;
+    /// Who a failure is put down to: `caller`, `server`, `dependency` or `unknown`.
+    fault: Text, &[Call];
     /// The error's text, masked, and cut to 1,024 bytes.
     error_message: Text, RESULTS;
     /// Argument names, sorted. On a session, those of all its calls.

@@ -10,6 +10,7 @@ fn known_words(name: &str) -> Vec<&'static str> {
         "event" => Event::WORDS.to_vec(),
         "outcome" => [Outcome::WORDS, &SessionOutcome::WORDS[1..]].concat(),
         "error_class" => ErrorClass::WORDS.to_vec(),
+        "fault" => Fault::WORDS.to_vec(),
         "version_source" => VersionSource::WORDS.to_vec(),
         "transport" => Transport::WORDS.to_vec(),
         "side" | "requester" => Side::WORDS.to_vec(),

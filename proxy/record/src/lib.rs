@@ -4,6 +4,7 @@
 
 mod columns;
 pub mod display;
+mod fault;
 mod fields;
 mod from_json;
 pub mod json;

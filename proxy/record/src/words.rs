@@ -75,6 +75,12 @@ words! {
         Internal = "internal",
         Other = "other",
     }
+    Fault {
+        Caller = "caller",
+        Server = "server",
+        Dependency = "dependency",
+        Unknown = "unknown",
+    }
     VersionSource {
         Result = "result",
         Handshake = "handshake",

@@ -8,7 +8,8 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use mcpblame_record::{
-    ColumnSink, Columns, Event, FIELDS, Field, FieldType, Group, Record, Selection, Timestamp,
+    ColumnSink, Columns, Event, FIELDS, Fault, Field, FieldType, Group, Record, Selection,
+    Timestamp,
 };
 use rayon::prelude::*;
 
@@ -104,6 +105,7 @@ pub fn views(logs: &Logs, selection: &Selection) -> (String, Unread, bool) {
             "drills" if selection.has_injected => "true".to_owned(),
             "drills" => "NOT coalesce(list_contains(flags, 'injected'), false)".to_owned(),
             "period" => period(selection),
+            "fault" => Fault::in_sql(),
             "killed" => format!("[{}]::VARCHAR[]", killed.join(", ")),
             "unread" => unread_rows(&unread),
             event => join(columns_of(event).map(|it| format!("\"{}\"", it.name))),

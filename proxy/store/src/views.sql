@@ -19,6 +19,8 @@ CREATE OR REPLACE TEMP MACRO mcpblame_failed(failed, outcome) AS coalesce(
 CREATE OR REPLACE TEMP VIEW mcpblame_calls AS
 SELECT * REPLACE (
     mcpblame_failed(failed, outcome) AS failed,
+    -- Older records lack it.
+    if(mcpblame_failed(failed, outcome), coalesce(fault, «fault»), NULL) AS fault,
     coalesce(counted, mcpblame_failed(failed, outcome) OR (
         coalesce(method IN ('tools/call', 'prompts/get', 'resources/read'), true)
         AND coalesce(outcome NOT IN ('cancelled', 'continued', 'unobserved'), true))) AS counted)

@@ -15,7 +15,7 @@ pub(crate) const GROUPS: &[&[&str]] = &[
     &["tenant"],
     &["method", "tool", "tools", "requester", "args_present", "arg_types", "arg_values"],
     &[
-        "method", "outcome", "failed", "counted", "error_code", "error_class", "error_message",
+        "method", "outcome", "failed", "counted", "error_code", "error_class", "fault", "error_message",
         "http_status", "flags", "violations", "result_shape", "result_items",
     ],
     &[

@@ -2,7 +2,7 @@
 
 use mcpblame_contract::diff::{ArgumentTypes, argument_types};
 use mcpblame_record::{
-    EndReason, ErrorClass, Flag, Labels, Outcome, Record, SessionKind, Text, Transport,
+    EndReason, ErrorClass, Fault, Flag, Labels, Outcome, Record, SessionKind, Text, Transport,
 };
 
 /// Who was talking to whom.
@@ -97,6 +97,7 @@ pub(crate) struct Ending {
     pub(crate) is_probe: bool,
     pub(crate) code: Option<i64>,
     pub(crate) class: Option<ErrorClass>,
+    pub(crate) fault: Option<Fault>,
     pub(crate) message: Option<Text>,
     pub(crate) http_status: Option<i64>,
     pub(crate) flags: Vec<Flag>,
@@ -126,6 +127,7 @@ impl Ending {
             is_probe: record.is_probe() || record.outcome.as_deref() == Some("probe"),
             code: record.error_code,
             class: record.error_class.as_deref().and_then(ErrorClass::parse),
+            fault: Fault::of(record),
             message: record.error_message.clone(),
             http_status: record.http_status,
             flags: record.flags.iter().flatten().filter_map(|it| Flag::parse(it)).collect(),

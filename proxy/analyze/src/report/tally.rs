@@ -22,6 +22,8 @@ pub struct Counts {
     /// Of the same unit as the rate.
     pub outcomes: BTreeMap<Text, u64>,
     pub error_classes: BTreeMap<Text, u64>,
+    /// Whose fault the failed calls are.
+    pub faults: BTreeMap<&'static str, u64>,
     pub version_sources: BTreeMap<Text, u64>,
     /// The builds that name a package. Its version is often not the one that the server reports.
     pub packages: BTreeSet<Text>,
@@ -96,6 +98,9 @@ impl Tally {
             if kind.is_call {
                 counts.calls += count;
                 counts.failed_calls += count * u64::from(ending.failed);
+                if let Some(fault) = ending.fault {
+                    *counts.faults.entry(fault.word()).or_default() += count;
+                }
                 counts.identical_retries += count * u64::from(ending.has(Flag::IdenticalRetry));
             }
             counts.packages.extend(source.package().cloned());

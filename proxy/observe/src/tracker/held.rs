@@ -79,7 +79,8 @@ impl CallTracker {
             (call.outcome, call.failed, call.counted) =
                 (Outcome::Ok.field(), Some(false), Some(false));
             (call.tool, call.args_present, call.arg_types, call.arg_values) = Default::default();
-            (call.error_class, call.error_message, call.violations) = Default::default();
+            (call.error_class, call.fault, call.error_message, call.violations) =
+                Default::default();
             call.flags.iter_mut().for_each(|all| all.retain(|it| it != Flag::TaskResult.word()));
             call.flags.take_if(|all| all.is_empty());
         };
