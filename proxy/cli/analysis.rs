@@ -5,10 +5,10 @@ use std::time::Duration;
 use mcpblame_analyze::Dimension;
 use mcpblame_analyze::coverage::Reading;
 use mcpblame_analyze::dataset::{Contents, DatasetBuilder};
-use mcpblame_analyze::diagnose::{
-    Diagnosis, Expected, Incident, Options, Status, diagnose, incidents, statuses,
-};
+use mcpblame_analyze::diagnose::{Diagnosis, Incident, diagnose, incidents};
 use mcpblame_analyze::report::{ServerReport, report};
+use mcpblame_analyze::status::{Status, statuses};
+use mcpblame_analyze::{Expected, Options};
 use mcpblame_record::{Selection, Timestamp};
 use mcpblame_store::{Logs, Unread};
 use serde::Serialize;

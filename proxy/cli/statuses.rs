@@ -1,6 +1,6 @@
 //! What the logs say of the servers in clients' settings, for `status`, `audit` and `pin`.
 
-use mcpblame_analyze::diagnose::{Status, SymptomKind};
+use mcpblame_analyze::status::Status;
 use mcpblame_analyze::upgrades::{Change, Changed};
 use mcpblame_launch::audit::Recorded;
 use mcpblame_launch::command::Spec;
@@ -62,7 +62,7 @@ pub(crate) fn good_release(status: &Status) -> Option<GoodRelease> {
     let release = status.last_good.as_ref()?;
     let owned = |text: &Option<Text>| text.as_deref().map(String::from);
     // Many servers report a constant, so the word of one whose version has never changed is not taken.
-    let has_died = status.troubles.iter().any(|it| it.symptom == SymptomKind::Start);
+    let has_died = status.troubles.iter().any(|it| it.symptom.is_of_starts());
     let is_telling =
         release.build.is_none() && (has_died || release.server_version != status.server_version);
     Some(GoodRelease {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use mcpblame_analyze::diagnose::Verdict;
+use mcpblame_analyze::Verdict;
 use mcpblame_record::*;
 use serde_json::json;
 

@@ -12,6 +12,7 @@ mod contracts {
     mod snapshots;
 }
 mod diagnose {
+    mod claims;
     mod findings;
     mod laptop;
     mod odd_logs;

@@ -14,7 +14,7 @@ use mcpblame_record::{Flag, NoticeKind, Outcome, Text, Timestamp};
 use serde::Serialize;
 
 use crate::dataset::{Dataset, Role, Row};
-use crate::diagnose::moment;
+use crate::words::moment;
 use stream::Streams;
 
 /// With fewer calls than this, one in seven could fail and none be seen.
@@ -111,6 +111,12 @@ pub(crate) struct Candidate<'a> {
     pub(crate) first: usize,
     /// The share of its calls that may be unseen.
     pub(crate) margin: f64,
+}
+
+impl Candidate<'_> {
+    pub(crate) fn side(&self, row: &Row) -> Option<bool> {
+        self.sides[row.source as usize]
+    }
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -220,7 +226,7 @@ impl Survey<'_> {
 
     /// Failures that the other builds have lost could only count for a candidate.
     fn may_be_asked_about(&self, row: &Row) -> bool {
-        self.candidate.is_none_or(|it| it.sides[row.source as usize] != Some(false))
+        self.candidate.is_none_or(|it| it.side(row) != Some(false))
     }
 
     /// A loss is noted after it has happened, and a file is written after its records.

@@ -91,6 +91,8 @@ pub struct Dataset {
     pub(crate) requests: Interner<Request>,
     pub(crate) endings: Interner<Ending>,
     pub(crate) lives: Interner<Lifecycle>,
+    /// Apart from the endings, which they would multiply.
+    item_counts: Interner<u8>,
     pub(crate) contracts: BTreeMap<Text, Listed>,
     /// The paths of each shape, and the packages of each list of dependencies, by their hashes.
     pub(crate) shapes: HashMap<Text, Vec<Text>>,

@@ -1,124 +1,36 @@
-//! What is worse than usual, since when, and what changed then.
-//!
-//! 1. `history` sorts a server's rows, and works out once which are alike (`batches`), how each went
-//!    (`signs`), which stand or fall together (`units`), and along which `axes` they can be split.
-//! 2. Each `symptom` sorts the rows into hits and controls. `observation` picks them, and a `sample` weighs them.
-//! 3. `search` finds the slice, made of `terms`, in which the hits stand out.
-//! 4. `regression` asks it what got worse, and `vetting` checks the answer, with `tools`, `narrow` and
-//!    `timing`. `standing` asks it what has been wrong all along. `explain` takes the causes in turn.
-//! 5. `assessment` gives the state, with `coverage`, and the verdict. `text` puts them into words.
-//!    `findings` adds what fixed rules recognise.
-//!
-//! `gate` takes the first two steps too, and then tests one build that is named to it. `status` takes
-//! them all, and keeps what holds now.
+//! Tells of a whole period: what was worse than usual, since when, what changed then, and what to do.
 
-mod assessment;
-mod axes;
 mod background;
-mod batches;
 mod causes;
 mod charts;
-mod contracts;
-mod count;
-mod cycle;
-mod dependencies;
 mod diagnosis;
-mod explain;
-mod explanation;
-mod fields;
-mod findings;
-mod forms;
-mod gate;
-mod hidden;
-mod history;
 mod incidents;
-mod leads;
-mod narrow;
-mod observation;
-mod options;
-mod ranking;
-mod regression;
-mod remainder;
-mod rollout;
-mod ruling;
-mod sample;
-mod search;
-mod sessions;
-mod signs;
 mod splits;
-mod standing;
-mod stats;
-mod status;
-mod story;
-mod symptom;
-mod tenures;
-mod terms;
-mod text;
-mod timing;
-mod tools;
-mod typical;
-mod units;
-mod vetting;
-
-pub use diagnosis::*;
-pub use findings::{Finding, FindingRule, Gravity};
-pub use gate::{Answer, Gate, Margin, gate};
-pub use incidents::{Incident, incidents};
-pub use options::{Expected, Options};
-pub use status::{Release, Status, Trouble, statuses};
-pub use text::words::{moment, quoted_within};
 
 use rayon::prelude::*;
 
-use crate::coverage::Coverage;
+use crate::assessment::{Assessment, State, assess};
+use crate::counts::{Counter, Unit};
 use crate::dataset::{Dataset, Role};
-use assessment::Assessment;
-use batches::Batch;
-use contracts::Contracts;
-use explain::Explanations;
-use history::History;
-use story::Story;
-use text::{account, advice, summary, timeline};
+use crate::details::{Verdict, forms};
+use crate::history::History;
+use crate::options::Options;
+pub use crate::search::Basis;
+use crate::search::ruled_out::{Ruling, Rulings, rule_out};
+use crate::summary::{CallOutcome, Cell};
+pub use crate::text::advice::Untestable;
+pub use crate::text::naming::Condition;
+pub use crate::text::timeline::Milestone;
+use crate::text::{account, advice, headline, naming, timeline};
+pub use background::Background;
+pub use causes::Cause;
+pub use charts::{Charts, Counts, Series};
+pub use diagnosis::Diagnosis;
+pub use incidents::{Incident, incidents};
+pub use splits::{Share, Split};
 
-/// All that is known of one server, for the parts that tell of it.
-struct Context<'a> {
-    history: &'a History,
-    contracts: &'a Contracts<'a>,
-    outcome: &'a Explanations,
-    /// One for each cause, and then for each suspect.
-    stories: Vec<Story<'a>>,
-    coverage: Coverage,
-    form_changes: Vec<FormChange>,
-    unit: Unit,
-}
-
-impl<'a> Context<'a> {
-    fn new(
-        history: &'a History,
-        contracts: &'a Contracts<'a>,
-        outcome: &'a Explanations,
-        options: &Options,
-    ) -> Self {
-        let stories = outcome.causes.iter().chain(&outcome.suspects);
-        let stories: Vec<_> = stories.map(|it| Story::new(history, contracts, it)).collect();
-        let of_builds = stories[..outcome.causes.len()]
-            .iter()
-            .filter(|it| matches!(it.verdict, Verdict::Fleet | Verdict::Cutover));
-        let mut troubled: Vec<_> =
-            of_builds.flat_map(|it| &it.hits).flat_map(|it| &it.source.instance).collect();
-        troubled.sort();
-        troubled.dedup();
-        Self {
-            history,
-            contracts,
-            outcome,
-            coverage: Coverage::new(&history.data, &options.reading, None, &troubled),
-            stories,
-            form_changes: forms::changes(history),
-            unit: count::unit_of(history, history.batches().filter(Batch::has_failed)),
-        }
-    }
-}
+/// Fewer independent failures than this cannot show that nothing is behind them.
+const MIN_FAILURES_FOR_UNIFORM: f64 = 19.5;
 
 /// The worst first.
 pub fn diagnose(datasets: Vec<Dataset>, options: &Options) -> Vec<Diagnosis> {
@@ -127,67 +39,88 @@ pub fn diagnose(datasets: Vec<Dataset>, options: &Options) -> Vec<Diagnosis> {
     all
 }
 
-fn diagnose_server(data: Dataset, options: &Options) -> Diagnosis {
-    let history = &History::new(data, options);
-    let contracts = &Contracts::new(history);
-    let outcome = &explain::explain(history, contracts);
-    let context = &Context::new(history, contracts, outcome, options);
-    let unit = context.unit;
+fn diagnose_server(mut data: Dataset, options: &Options) -> Diagnosis {
+    let history = &History::new(&mut data, options, |_| false);
+    let (server, data) = (&assess(history, options), history.data);
+    let unit = Unit::of(history, history.cells().filter(Cell::has_failed));
+    let failures = Counter { history, unit, hits_of: None };
+    let found: Vec<_> = server.all().map(|details| &details.cause).collect();
+    let (((findings, rulings), (causes, suspects)), (splits, (comparison, charts))) = rayon::join(
+        || {
+            rayon::join(
+                || (server.findings(), rule_out(&server.search, &found)),
+                || causes::counted(server),
+            )
+        },
+        || {
+            rayon::join(
+                || splits::all(server, failures),
+                || (splits::comparison(server), charts::series(server, failures)),
+            )
+        },
+    );
+    let (ruled_out, untestable) = advice::rulings(server, &rulings);
+    let form_changes = forms::changes(&server.search, naming::name);
 
-    let contract_changes = story::contract_changes(context);
-    let findings_and_rulings = || {
-        rayon::join(
-            || findings::find(context, &contract_changes),
-            || ruling::rule_out(history, outcome, !context.form_changes.is_empty()),
-        )
-    };
-    let counts = || {
-        rayon::join(
-            || splits::tables(context),
-            || (causes::count_causes(context), charts::series(context)),
-        )
-    };
-    let ((findings, rulings), ((splits, comparison), ((causes, suspects), charts))) =
-        rayon::join(findings_and_rulings, counts);
-    let assessment = Assessment::new(context, &findings, &rulings);
-    let (ruled_out, untestable) = advice::rulings(context, &rulings);
-
-    let rows = || history.all_batches().filter(|it| it.row.is_in_totals());
-    let calls = || rows().filter(|it| matches!(it.row.role, Role::Work | Role::Housekeeping));
-    let failed_calls = || calls().filter(Batch::has_failed);
-    let sessions = || history.data.sessions.iter().filter(|it| it.is_counted());
+    let cells = || history.summary.all_cells().filter(|cell| cell.row.is_in_totals());
+    let calls = || cells().filter(|cell| matches!(cell.row.role, Role::Work | Role::Housekeeping));
+    let failed_calls = || calls().filter(Cell::has_failed);
+    let sessions = || data.sessions.iter().filter(|session| session.is_counted());
     Diagnosis {
-        server: history.data.server.clone(),
-        side: history.data.side.clone(),
-        state: assessment.state,
-        verdict: assessment.verdict,
-        summary: summary::summary(context, &assessment, &findings),
+        server: data.server.clone(),
+        side: data.side.clone(),
+        state: server.state,
+        verdict: verdict(server, &rulings),
+        summary: headline::headline(server, unit, !form_changes.is_empty()),
         sessions: sessions().count() as u64,
-        failed_sessions: sessions().filter(|it| it.has_failed()).count() as u64,
-        calls: calls().map(|it| it.count).sum(),
-        failed_calls: failed_calls().map(|it| it.count).sum(),
+        failed_sessions: sessions().filter(|session| session.has_failed()).count() as u64,
+        calls: calls().map(|cell| cell.count).sum(),
+        failed_calls: failed_calls().map(|cell| cell.count).sum(),
         failed_without_version: failed_calls()
             .filter(|it| it.source.version.is_none())
             .map(|it| it.count)
             .sum(),
-        unrecorded: history.data.unrecorded().0,
-        unrecorded_other: history.data.unrecorded().1,
-        coverage: context.coverage.clone(),
+        unrecorded: data.unrecorded().0,
+        unrecorded_other: data.unrecorded().1,
+        coverage: server.coverage.clone(),
+        background: background::other_errors(server),
+        account: account::sentences(server, &form_changes),
+        timeline: timeline::timeline(server),
+        next_steps: advice::next_step(server).into_iter().collect(),
+        is_split: server
+            .all()
+            .next()
+            .is_none_or(|first| first.is_split(&server.search) || !first.cause.rivals.is_empty()),
+        is_of_one_machine: history.names().is_of_one_machine,
+        contract_changes: server.contract_changes().to_vec(),
+        findings: findings.to_vec(),
         unit,
-        background: background::usual_errors(context, &assessment),
-        account: account::sentences(context, &assessment),
-        timeline: timeline::timeline(context, &contract_changes),
-        next_steps: advice::next_step(context, &assessment).into_iter().collect(),
-        charts,
-        is_split: outcome.causes.is_empty() || context.stories[0].is_split(),
         causes,
         suspects,
         ruled_out,
         untestable,
-        contract_changes,
-        form_changes: context.form_changes.clone(),
-        findings,
+        form_changes,
         splits,
         comparison,
+        charts,
+    }
+}
+
+fn verdict(server: &Assessment<'_>, rulings: &Rulings) -> Verdict {
+    let has_ruling = |wanted| rulings.of_families.iter().any(|(_, ruling)| *ruling == wanted);
+    let is_uniform = rulings.failures >= MIN_FAILURES_FOR_UNIFORM
+        && !server.hides_versions
+        && (has_ruling(Ruling::RuledOut) || has_ruling(Ruling::Differs))
+        && !has_ruling(Ruling::TooFewFailures);
+    let is_trouble = |cell: Cell<'_>| cell.has_failed() || cell.outcome == CallOutcome::FailedStart;
+    let has_trouble = server.is_mostly_bad
+        || server.history.cells().any(is_trouble)
+        || server.findings().iter().any(|finding| finding.is_grave);
+    match server.causes.first() {
+        Some(details) => details.verdict,
+        None if !server.leads.is_empty() => Verdict::Undetermined,
+        None if !has_trouble => Verdict::Healthy,
+        None if is_uniform => Verdict::Uniform,
+        None => Verdict::Undetermined,
     }
 }

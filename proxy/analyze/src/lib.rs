@@ -1,16 +1,52 @@
-//! Records in, findings out. No I/O and no clock: the results are plain data for `cli` to show.
+//! Records in, answers out. No I/O and no clock: the results are plain data for `cli` to show.
+//!
+//! There is one model, and each of its steps uses only those before it:
+//!
+//! 1. `dataset` holds a server's rows, and `history` says how each went.
+//! 2. `summary` is all that the model reads of them: exact counts, and a bounded sample of sessions.
+//! 3. `traits` is the table of the ways in which a call can go badly, and `priors` has all the numbers.
+//! 4. `evidence` is the one test, and `search` finds the slices of the calls that it holds for.
+//! 5. `details` counts each cause exactly, and `findings` adds what fixed rules recognise.
+//! 6. `assessment` gives the state, with `coverage`. `text` puts it into words.
+//!
+//! `diagnose`, `status`, `gate` and `watch` each show a part of that. `report` only counts.
 
+mod assessment;
 pub mod context;
 pub mod contracts;
+mod counts;
 pub mod coverage;
 pub mod dataset;
+mod details;
 pub mod diagnose;
 mod dimension;
+mod evidence;
+mod findings;
+pub mod gate;
+mod history;
 pub mod lookup;
+mod options;
+mod priors;
+mod ranking;
 pub mod report;
+mod rollout;
+mod search;
 mod signature;
+pub mod status;
+mod summary;
+mod text;
+mod traits;
 pub mod upgrades;
 pub mod watch;
 pub mod wording;
+mod words;
 
+pub use assessment::State;
+pub use counts::{Rate, Unit};
+pub use details::{DependencyChange, FormChange, Verdict};
 pub use dimension::{Dimension, Key, UnknownDimension};
+pub use findings::{Finding, FindingRule, Gravity};
+pub use options::{Expected, Options};
+pub use summary::ContractChange;
+pub use traits::Symptom;
+pub use words::{moment, quoted_within};

@@ -1,5 +1,6 @@
 //! An error's signature: its text, less all that varies from one occurrence to the next.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex_automata::meta::Regex;
@@ -8,6 +9,9 @@ use crate::wording::has_word;
 
 /// Errors that agree this far are one. What follows is mostly a dump of the input.
 const MAX_CHARACTERS: usize = 200;
+
+/// Stands for the text of each error, once there are too many different ones.
+pub(crate) const NOT_KEPT: &str = "(a text that was not kept)";
 
 /// Each pattern with what stands for it. Where two match at one place, the first is taken.
 const VARYING: [(&str, Option<&str>); 8] = [
@@ -63,6 +67,13 @@ pub(crate) fn normalize(text: &str, tool: Option<&str>) -> String {
         argument.unwrap_or(first)
     });
     line.chars().take(MAX_CHARACTERS).collect()
+}
+
+/// Whether most of the words of each are in the other.
+pub(crate) fn are_alike(one: &str, other: &str) -> bool {
+    let [one, other] =
+        [one, other].map(|text| text.split(' ').map(str::to_lowercase).collect::<BTreeSet<_>>());
+    2 * one.intersection(&other).count() > one.len().max(other.len())
 }
 
 fn replaced<'t>(text: &'t str, regex: &Regex, by: impl Fn(usize, &'t str) -> &'t str) -> String {

@@ -1,12 +1,17 @@
 //! What a server ran over time, and when it last became something else.
 
+use foldhash::HashSet;
 use mcpblame_record::{Text, Timestamp};
 use serde::Serialize;
 
 use crate::dataset::{Dataset, Source};
+use crate::rollout::Rollout;
 
 /// A new build and its new tools are one change, seen a moment apart.
 const COINCIDENCE_MICROS: i64 = 60_000_000;
+
+/// Up to this many runs may be an upgrade, a rollback and another try.
+const MAX_RUNS_IN_TURN: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -49,6 +54,7 @@ pub struct Upgrades {
     sources: Vec<Source>,
     /// In the order of time.
     sightings: Vec<Sighting>,
+    is_of_one_machine: bool,
 }
 
 impl Upgrades {
@@ -59,7 +65,8 @@ impl Upgrades {
         });
         let mut sightings: Vec<_> = sightings.collect();
         sightings.dedup_by(|next, kept| next.source == kept.source && !next.is_start);
-        Self { sources: data.sources.iter().map(|it| it.1.clone()).collect(), sightings }
+        let sources = data.sources.iter().map(|(_, source)| source.clone()).collect();
+        Self { sources, sightings, is_of_one_machine: data.is_of_one_machine() }
     }
 
     /// Two clients may have one key for two packages. What the other did is then left out.
@@ -70,29 +77,34 @@ impl Upgrades {
             name.is_some_and(|it| !is_its_name(it.0))
         };
         let sightings = self.sightings.iter().filter(|it| !is_other(it)).copied().collect();
-        Self { sources: self.sources.clone(), sightings }
+        Self { sources: self.sources.clone(), sightings, ..*self }
     }
 
     pub fn last_started(&self) -> Option<Timestamp> {
         self.sightings.iter().rfind(|it| it.is_start).map(|it| it.time)
     }
 
-    fn newest_first(&self, kind: Changed) -> impl Iterator<Item = (Timestamp, &Text)> {
-        let all = self.sightings.iter().rev();
-        all.filter_map(move |it| Some((it.time, kind.value(&self.sources[it.source as usize])?)))
+    /// Where several take turns, it ends with the arrival of the one that came last.
+    fn course(&self, kind: Changed) -> Vec<(Timestamp, &Text)> {
+        let value = |it: &Sighting| Some((it.time, kind.value(&self.sources[it.source as usize])?));
+        let mut all: Vec<_> = self.sightings.iter().filter_map(value).collect();
+        let is_last: Vec<_> = all.iter().map(|(_, value)| *value == all[all.len() - 1].1).collect();
+        all.dedup_by_key(|(_, value)| *value);
+        if all.len() > MAX_RUNS_IN_TURN
+            && !Rollout::new(&is_last, self.is_of_one_machine).is_cutover
+        {
+            let mut known = HashSet::default();
+            all.retain(|(_, value)| known.insert(*value));
+        }
+        all
     }
 
     pub fn latest(&self, kind: Changed) -> Option<&Text> {
-        self.newest_first(kind).next().map(|it| it.1)
+        self.course(kind).pop().map(|(_, value)| value)
     }
 
     fn change(&self, kind: Changed) -> Option<Change> {
-        let mut all = self.newest_first(kind);
-        let (mut ts, to) = all.next()?;
-        let (_, from) = all.find(|it| {
-            ts = if it.1 == to { it.0 } else { ts };
-            it.1 != to
-        })?;
+        let [.., (_, from), (ts, to)] = self.course(kind)[..] else { return None };
         let what = match kind {
             Changed::Build => format!("build {from} became {to}"),
             Changed::Version => format!("version {from} became {to}"),

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::{Args, ValueEnum};
-use mcpblame_analyze::diagnose::{Diagnosis, Expected, State};
+use mcpblame_analyze::diagnose::Diagnosis;
+use mcpblame_analyze::{Expected, State};
 use mcpblame_record::{Selection, show_local_time};
 
 use crate::analysis::Diagnoses;
@@ -27,9 +28,9 @@ enum Format {
 enum FailOn {
     /// Any failure, finding, gap or unread line
     Any,
-    /// A server that is failing or has regressed
+    /// A server that is failing, or that regressed in the period
     Failing,
-    /// A server on which something is worse than usual
+    /// A server on which something got worse in the period
     Regressed,
 }
 
@@ -95,7 +96,7 @@ pub(crate) fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
             .with_context(|| format!("cannot write {}", path.display()))?,
         None => output::print(&result)?,
     }
-    let is_at_least = |state| diagnoses.servers.iter().any(|it| it.state <= state);
+    let is_at_least = |state| diagnoses.servers.iter().any(|it| it.worst_state() <= state);
     Ok(Status::findings_if(match arguments.fail_on {
         FailOn::Any => {
             !(diagnoses.unread.is_empty() && diagnoses.servers.iter().all(Diagnosis::is_clean))

@@ -6,9 +6,10 @@ use anyhow::{anyhow, bail};
 use clap::Args;
 use mcpblame_analyze::coverage::Reading;
 use mcpblame_analyze::dataset::DatasetBuilder;
-use mcpblame_analyze::diagnose::{Answer, Gate, gate};
+use mcpblame_analyze::gate::{Answer, Gate, gate};
 use mcpblame_record::Selection;
 use mcpblame_record::display::printable;
+use mcpblame_record::show_local_time;
 use mcpblame_store::Unread;
 
 use crate::flags::judging::Judging;
@@ -44,6 +45,9 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let (selection, wait) = (arguments.filters.selection()?, arguments.wait.unwrap_or_default());
     if arguments.wait.is_some() && arguments.sources.to_follow()?.has_stdin() {
         bail!("--wait reads the logs again and again, and so cannot take stdin");
+    }
+    if matches!(arguments.format, Format::Text) {
+        show_local_time();
     }
     let began = Instant::now();
     let (gate, unread) = loop {

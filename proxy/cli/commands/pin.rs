@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use clap::Args;
-use mcpblame_analyze::diagnose::State;
+use mcpblame_analyze::State;
 use mcpblame_launch::clients::SettingsFile;
 use mcpblame_launch::wrap::{Goal, GoodRelease};
 

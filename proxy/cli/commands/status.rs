@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use clap::Args;
-use mcpblame_analyze::diagnose::{State, Status as ServerStatus};
+use mcpblame_analyze::State;
+use mcpblame_analyze::status::Status as ServerStatus;
 use mcpblame_launch::clients::{self, SettingsFile};
 use mcpblame_launch::wrap::{PinState, pin_state};
 use mcpblame_record::show_local_time;

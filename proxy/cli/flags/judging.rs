@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use mcpblame_analyze::coverage::Reading;
-use mcpblame_analyze::diagnose::{Expected, Options};
+use mcpblame_analyze::{Expected, Options};
 
 use crate::settings::values;
 

@@ -5,9 +5,8 @@ pub(crate) mod html;
 pub(crate) mod markdown;
 pub(crate) mod text;
 
-use mcpblame_analyze::diagnose::{
-    Diagnosis, Finding, FindingRule, Rate, State, SymptomKind, Unit, moment, quoted_within,
-};
+use mcpblame_analyze::diagnose::{Background, Diagnosis};
+use mcpblame_analyze::{Finding, FindingRule, Rate, State, Symptom, Unit, moment, quoted_within};
 use mcpblame_record::display::pluralize;
 use mcpblame_store::Unread;
 
@@ -53,32 +52,48 @@ fn tally(server: &Diagnosis) -> String {
 }
 
 /// What the first cause's rows count.
-fn counted(server: &Diagnosis) -> (SymptomKind, Unit) {
+fn counted(server: &Diagnosis) -> (&'static Symptom, Unit) {
     let first = server.causes.iter().chain(&server.suspects).next();
-    first.map_or((SymptomKind::Error, server.unit), |it| (it.symptom, it.unit))
+    first.map_or((Symptom::ERROR, server.unit), |it| (it.symptom, it.unit))
 }
 
-/// "As usual: 6 × “note not found”, and 2 other errors."
+/// "As usual: 6 × “note not found”, and rarer errors. Not seen before: 1 × “disk full”."
 fn usual(server: &Diagnosis) -> Option<String> {
-    let mut errors = Vec::<(&str, u64)>::new();
-    for it in &server.background {
-        match errors.iter_mut().find(|known| known.0 == it.error) {
-            Some(known) => known.1 += it.count,
-            None => errors.push((&it.error, it.count)),
-        }
-    }
-    errors.sort_by_key(|it| std::cmp::Reverse(it.1));
-    let others = errors.split_off(errors.len().min(USUAL_ERRORS));
-    let short =
-        |text: &str| quoted_within(text.split_once(". ").map_or(text, |it| it.0), USUAL_CHARACTERS);
-    let mut parts: Vec<_> =
-        errors.iter().map(|(text, count)| format!("{count} × {}", short(text))).collect();
-    parts.extend((!others.is_empty()).then(|| "and rarer errors".to_owned()));
+    let (new, old): (Vec<_>, Vec<_>) =
+        server.background.iter().partition(|it| it.new && !it.expected);
     let head = match server.state == State::Steady || !server.causes.is_empty() {
-        _ if server.background.iter().all(|it| it.expected) => "As expected",
+        _ if old.iter().all(|it| it.expected) => "As expected",
         true => "As usual",
         false => "Errors",
     };
+    [errors(head, &old), errors("Not seen before", &new)]
+        .into_iter()
+        .flatten()
+        .reduce(|a, b| format!("{a} {b}"))
+}
+
+fn errors(head: &str, entries: &[&Background]) -> Option<String> {
+    let mut errors = Vec::<(&str, u64)>::new();
+    for entry in entries {
+        match errors.iter_mut().find(|(known, _)| *known == entry.error) {
+            Some((_, count)) => *count += entry.count,
+            None => errors.push((&entry.error, entry.count)),
+        }
+    }
+    errors.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    let others = errors.split_off(errors.len().min(USUAL_ERRORS));
+    // In place of a missing text stands a description in brackets, which is no quotation.
+    let short = |text: &str| match text.strip_prefix('(').and_then(|it| it.strip_suffix(')')) {
+        Some(description) if description.len() < 2 * USUAL_CHARACTERS => {
+            format!("a reply with {description}")
+        }
+        _ => {
+            quoted_within(text.split_once(". ").map_or(text, |(first, _)| first), USUAL_CHARACTERS)
+        }
+    };
+    let mut parts: Vec<_> =
+        errors.iter().map(|(text, count)| format!("{count} × {}", short(text))).collect();
+    parts.extend((!others.is_empty()).then(|| "and rarer errors".to_owned()));
     (!parts.is_empty()).then(|| format!("{head}: {}.", parts.join(", ")))
 }
 

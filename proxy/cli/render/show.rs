@@ -1,7 +1,7 @@
 //! One call, session, run or trace, with nothing cut short.
 
-use mcpblame_analyze::diagnose::moment;
 use mcpblame_analyze::lookup::{Found, Subject};
+use mcpblame_analyze::moment;
 use mcpblame_record::display::{pluralize, printable, shell_word, short_id};
 use mcpblame_record::{Event, Fault, Record, Text};
 

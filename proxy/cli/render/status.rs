@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use mcpblame_analyze::diagnose::{State, Status, SymptomKind, Trouble};
+use mcpblame_analyze::State;
+use mcpblame_analyze::status::{Status, Trouble};
 use mcpblame_analyze::upgrades::{Change, Changed};
 use mcpblame_launch::wrap::PinState;
 use mcpblame_record::display::{pluralize, printable, shell_word, short_id};
@@ -54,10 +55,8 @@ impl Reader {
     fn tools(self, tools: &[Text]) -> String {
         match (self, tools) {
             (_, []) => String::new(),
-            (Self::Person, _) if tools.len() <= MAX_NAMED_TOOLS => {
-                format!(" of {}", tools.join(", "))
-            }
-            _ => format!(" of {}", pluralize(tools.len() as u64, "tool")),
+            (Self::Person, _) if tools.len() <= MAX_NAMED_TOOLS => tools.join(", "),
+            _ => pluralize(tools.len() as u64, "tool"),
         }
     }
 }
@@ -68,12 +67,15 @@ fn name(status: &Status) -> &str {
 
 fn headline(status: &Status, now: Timestamp, reader: Reader) -> String {
     let name = name(status);
-    let Some((trouble, onset)) = status.troubles.iter().find_map(|it| Some((it, it.onset?))) else {
-        return format!(
-            "{name} is {}.",
-            if status.state == State::Regressed { "worse than usual" } else { "failing" }
-        );
-    };
+    match status.troubles.iter().find_map(|trouble| since(trouble, now, reader)) {
+        Some(since) => format!("{name} {since}."),
+        None if status.state == State::Regressed => format!("{name} is worse than usual."),
+        None => format!("{name} is failing."),
+    }
+}
+
+/// "is worse since 09:12, when it went from 1.0.0 to 1.1.0"
+fn since(trouble: &Trouble, now: Timestamp, reader: Reader) -> Option<String> {
     let cause = match (&trouble.upgrade, &trouble.dependency) {
         (Some([old, new]), _) => match reader.releases(old, new) {
             Some(releases) => format!(", when it went {releases}"),
@@ -92,35 +94,44 @@ fn headline(status: &Status, now: Timestamp, reader: Reader) -> String {
         }
         (None, None) => String::new(),
     };
-    format!("{name} is worse since {}{cause}.", onset.as_seen_from(now))
+    Some(format!("is worse since {}{cause}", trouble.onset?.as_seen_from(now)))
 }
 
 fn effect(trouble: &Trouble, reader: Reader) -> String {
-    let (noun, what) = match trouble.symptom {
-        SymptomKind::Start => ("start", "failed"),
-        SymptomKind::Error => (trouble.unit.noun(), "failed"),
-        SymptomKind::Hang => (trouble.unit.noun(), "got no answer"),
-        SymptomKind::Slow => (trouble.unit.noun(), "took far longer than usual"),
-        SymptomKind::Empty => (trouble.unit.noun(), "found nothing"),
-        SymptomKind::Shape if trouble.is_of_fields => {
-            (trouble.unit.noun(), "got a result of a new shape")
-        }
-        SymptomKind::Shape => (trouble.unit.noun(), "got a faulty result"),
-        SymptomKind::Size => (trouble.unit.noun(), "got replies of an unusual size"),
-        SymptomKind::Contract => {
-            (trouble.unit.noun(), "lost a tool or an argument that was in use")
-        }
-    };
-    let (some, total) = (trouble.rest_failed, trouble.rest_total);
-    let some = if some == 0 { "none".to_owned() } else { some.to_string() };
+    let tools = reader.tools(&trouble.tools);
+    if trouble.is_removal {
+        return format!("It no longer offers {tools}, which had been in use.");
+    }
+    let noun = if trouble.symptom.is_of_starts() { "start" } else { trouble.unit.noun() };
+    let some =
+        Some(trouble.rest_failed).filter(|it| *it > 0).map_or("none".into(), |it| it.to_string());
     let old = trouble.upgrade.as_ref().filter(|[old, new]| old != new);
-    let otherwise = match old.and_then(|[old, _]| reader.release(old)) {
-        _ if total == 0 => String::new(),
-        Some(old) => format!("; on {old}, {some} of {total} did"),
-        None => format!("; of the other {total}, {some} did"),
+    let elsewhere = match old.and_then(|[old, _]| reader.release(old)) {
+        Some(old) => format!("on {old}"),
+        None => if trouble.is_change { "before" } else { "elsewhere" }.into(),
     };
-    let (all, tools) = (pluralize(trouble.total, noun), reader.tools(&trouble.tools));
-    format!("{} of {all}{tools} {what}{otherwise}.", trouble.failed)
+    let usual = (trouble.rest_total > 0)
+        .then(|| format!("; {elsewhere}, {some} of {} did", trouble.rest_total));
+    let (all, did) = (pluralize(trouble.total, noun), trouble.symptom.did);
+    let of = if tools.is_empty() { "" } else { " of " };
+    let how = match trouble.detail.as_ref().filter(|_| reader == Reader::Person) {
+        Some(detail) => format!(" ({detail})"),
+        None => if trouble.has_other_failures { " with one error" } else { "" }.into(),
+    };
+    format!("{} of {all}{of}{tools} {did}{how}{}.", trouble.failed, usual.unwrap_or_default())
+}
+
+/// A lead is for a person alone. A model would act on it.
+fn lead(status: &Status, now: Timestamp) -> Vec<String> {
+    let (name, word) = (name(status), shell_word(name(status).as_ref()));
+    let headline = match status.leads.first().map(|lead| since(lead, now, Reader::Person)) {
+        Some(Some(since)) => format!("It may be that {name} {since}. That is not proved."),
+        Some(None) => format!("It may be that {name} is worse than usual. That is not proved."),
+        None => format!("{name} has had trouble, and there is too little to tell how it is now."),
+    };
+    let effects = status.leads.iter().take(MAX_TROUBLES).map(|lead| effect(lead, Reader::Person));
+    let rest = effects.chain([format!("`mcpblame diagnose {word}` says more.")]);
+    [headline].into_iter().chain(rest.map(|line| format!("  {line}"))).collect()
 }
 
 fn next_step(server: &Server<'_>, reader: Reader) -> String {
@@ -148,9 +159,9 @@ fn next_step(server: &Server<'_>, reader: Reader) -> String {
 
 fn account(server: &Server<'_>, now: Timestamp, reader: Reader) -> Vec<String> {
     let effects = server.status.troubles.iter().take(MAX_TROUBLES).map(|it| effect(it, reader));
-    let (status, lately) = (server.status, &server.status.lately);
-    let at_last = status.troubles.is_empty().then(|| match lately.has_calls {
-        true => format!("{} of its last {} went badly.", lately.bad, pluralize(lately.all, "call")),
+    let (status, recent) = (server.status, &server.status.recent);
+    let at_last = status.troubles.is_empty().then(|| match recent.has_calls {
+        true => format!("{} of its last {} went badly.", recent.bad, pluralize(recent.all, "call")),
         false => "Its last start failed.".into(),
     });
     let imported = if status.is_imported {
@@ -232,12 +243,7 @@ pub(crate) fn text(overview: &Overview<'_>, now: Timestamp) -> String {
         });
         blocks.push(account(server, now, Reader::Person).into_iter().chain(example).collect());
     }
-    for status in all().filter(|it| state(it) == "unclear") {
-        let (name, word) = (name(status), shell_word(name(status).as_ref()));
-        blocks.push(vec![format!(
-            "{name} has had trouble, and there is too little to tell how it is now. `mcpblame diagnose {word}` says more."
-        )]);
-    }
+    blocks.extend(all().filter(|it| state(it) == "unclear").map(|status| lead(status, now)));
     let has_trouble = !blocks.is_empty() || all().any(|it| state(it) == "unknown");
     let losses = all().flat_map(|status| {
         status.coverage.losses().map(|it| format!("{}: {}", name(status), it.message))

@@ -19,8 +19,9 @@ pub struct Columns<'a> {
     /// By [`text_key`].
     pub session_ids: &'a [u64],
     pub run_ids: &'a [u64],
-    /// These two are NaN where they are not known.
+    /// These three are NaN where they are not known.
     pub durations_ms: &'a [f64],
+    pub request_bytes: &'a [f32],
     pub response_bytes: &'a [f32],
     /// For each group and row. Rows with equal keys have equal values, in any file.
     pub keys: &'a [Vec<u64>],

@@ -38,7 +38,7 @@ const RULES: &[(Sign, Fault)] = &[
     ),
     (
         Sign::Says(
-            "500|internal server error|traceback|panic|panicked|out of memory|typeerror|\
+            "500|internal error|internal server error|traceback|panic|panicked|out of memory|typeerror|\
              attributeerror|keyerror|indexerror|nameerror|importerror|modulenotfounderror|\
              referenceerror|nullpointerexception|nil pointer|cannot read properties|\
              cannot read property|is not a function|is not iterable|has no attribute|nonetype|\

@@ -16,6 +16,7 @@ pub(crate) struct KeyedRows {
     pub(crate) session_ids: Vec<u64>,
     pub(crate) run_ids: Vec<u64>,
     pub(crate) durations_ms: Vec<f64>,
+    pub(crate) request_bytes: Vec<f32>,
     pub(crate) response_bytes: Vec<f32>,
     pub(crate) keys: Vec<Vec<u64>>,
 }
@@ -29,13 +30,33 @@ impl KeyedRows {
             session_ids: Vec::with_capacity(rows),
             run_ids: Vec::with_capacity(rows),
             durations_ms: Vec::with_capacity(rows),
+            request_bytes: Vec::with_capacity(rows),
             response_bytes: Vec::with_capacity(rows),
             keys: (0..groups).map(|_| Vec::with_capacity(rows)).collect(),
         }
     }
 
     pub(crate) fn columns<'a>(&'a self, rows: &'a [usize], read: &'a ReadGroup) -> Columns<'a> {
-        let Self { times, session_ids, run_ids, durations_ms, response_bytes, keys, .. } = self;
-        Columns { rows, times, session_ids, run_ids, durations_ms, response_bytes, keys, read }
+        let Self {
+            times,
+            session_ids,
+            run_ids,
+            durations_ms,
+            request_bytes,
+            response_bytes,
+            keys,
+            ..
+        } = self;
+        Columns {
+            rows,
+            times,
+            session_ids,
+            run_ids,
+            durations_ms,
+            request_bytes,
+            response_bytes,
+            keys,
+            read,
+        }
     }
 }

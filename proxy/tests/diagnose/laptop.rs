@@ -32,8 +32,7 @@ fn after_three_good_days(last: String) -> Logs {
 }
 
 fn broken_edits(n: usize) -> Value {
-    let more = json!({"violations": ["arguments/file_hash:required"]});
-    if n.is_multiple_of(3) { over(failure("Request failed"), more) } else { json!({}) }
+    if n.is_multiple_of(3) { failure("Request failed") } else { json!({}) }
 }
 
 #[test]
@@ -46,15 +45,32 @@ fn one_bad_session_after_an_upgrade_is_a_cause_and_names_a_release_that_can_be_i
     assert_has(
         &text,
         &[
-            "notes: worse since 2026-03-05 12:00:00Z, when notes-mcp went from 1.0.0 to 1.1.0.",
+            "notes: edit_note has been failing since 2026-03-05 12:00:00Z, when notes-mcp went from 1.0.0 to 1.1.0.",
             "edit_note fails 6 of 6 calls; on 1.0.0, none of 18.",
             "The new error: “Request failed”",
-            "arguments/file_hash:required",
             "As usual: 12 × “note not found”.",
             "Next: Go back to notes-mcp@1.0.0",
         ],
     );
     assert!(!text.contains("1.27.0") && !text.contains("--build-header"), "{text}");
+}
+
+#[test]
+fn calls_that_break_the_schema_are_held_against_a_release_only_if_its_old_schema_is_unknown() {
+    let with = |contract: Value| {
+        let day = |day| {
+            let wrong =
+                over(failure("Request failed"), json!({"violations": ["arguments/hash:required"]}));
+            let call =
+                |n: usize| if day > 2 && n.is_multiple_of(3) { wrong.clone() } else { json!({}) };
+            session(day, if day > 2 { NEW } else { OLD }, |n| {
+                over(json!({"contract_hash": contract}), call(n))
+            })
+        };
+        told(&Logs::with("log.jsonl", (0..6).map(day).collect::<String>()))
+    };
+    assert_has(&with(json!(null)), &["edit_note has been failing", "arguments/hash:required"]);
+    assert_has(&with(json!("c1:same")), &["Steady", "Not seen before: 18 × “Request failed”"]);
 }
 
 #[test]
@@ -98,7 +114,11 @@ fn an_upgrade_with_a_new_mistake_or_a_burst_of_identical_retries_is_not_blamed()
         _ => json!({}),
     };
     let server = first_server(&after_three_good_days(session(3, NEW, retries)));
-    assert_eq!((&server["state"], &server["causes"]), (&json!("steady"), &json!([])));
+    assert_eq!((&server["state"], &server["causes"]), (&json!("unknown"), &json!([])));
+    assert_eq!(
+        server["suspects"][0]["error"], "bad date",
+        "a new error after an upgrade is a lead"
+    );
 }
 
 #[test]
@@ -114,7 +134,7 @@ fn a_token_that_expires_needs_no_upgrade_and_few_calls() {
     let expired =
         |n: usize| if n >= 15 { failure("API error: token has expired") } else { json!({}) };
     let logs = after_three_good_days(session(3, OLD, expired));
-    assert_has(&told(&logs), &["worse since 2026-03-05 12:05:00Z", "Next: Sign in again"]);
+    assert_has(&told(&logs), &["failing since 2026-03-05 12:05:00Z", "Next: Sign in again"]);
 }
 
 #[test]

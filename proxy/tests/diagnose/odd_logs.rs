@@ -23,7 +23,7 @@ fn no_records_and_no_match_could_not_run() {
 #[test]
 fn none_failed_is_healthy_and_clean() {
     let ran = Logs::with("log.jsonl", sessions(30, |_| json!({}))).run("diagnose", &[]);
-    let wanted = "crm: 0 of 30 sessions failed (0.0%). Healthy.\nGaps: 0 requests not recorded. Unread: 0 lines, 0 files.\n";
+    let wanted = "crm: Healthy. 0 of 30 sessions failed (0.0%).\nGaps: 0 requests not recorded. Unread: 0 lines, 0 files.\n";
     assert_eq!((ran.code(), &*ran.text()), (0, wanted));
 }
 
@@ -45,22 +45,18 @@ fn all_failed_rules_nothing_out() {
 }
 
 #[test]
-fn one_session_gives_a_lead_and_no_verdict() {
-    let rows = sessions(
-        300,
-        |n| json!({"session_id": "editor", "tool": format!("t{}", n % 6), "failed": n % 6 == 4}),
-    );
-    let logs = Logs::with("log.jsonl", rows);
+fn one_short_session_gives_a_lead_and_a_long_one_a_cause() {
+    let row =
+        |n| json!({"session_id": "editor", "tool": format!("t{}", n % 6), "failed": n % 6 == 4});
+    let logs = Logs::with("log.jsonl", sessions(150, row));
     let server = first_server(&logs);
     assert_eq!((&server["verdict"], &server["ruled_out"]), (&json!("undetermined"), &json!([])));
     assert_eq!(named(&server, "suspects"), ["data tool=t4"]);
     assert_has(
         &told(&logs),
-        &[
-            "50 of 300 calls failed (16.7%), in 1 of 1 session",
-            "in too few sessions to prove a cause",
-        ],
+        &["Not proved: failures follow t4. 25 of 150 calls failed (16.7%), in 1 of 1 session"],
     );
+    assert_eq!(causes(sessions(600, row)), ["data tool=t4"]);
 }
 
 #[test]
@@ -83,7 +79,7 @@ fn among_thousands_of_tenants_the_bad_ones_are_found_and_the_answer_stays_short(
     let with = |bad: usize| {
         let rows = sessions(
             12_000,
-            |n| json!({"tenant": n % 3000, "failed": n % 3000 < bad || chance(n, 1, 1)}),
+            |n| json!({"tenant": n * 977 % 3000, "failed": n * 977 % 3000 < bad || chance(n, 1, 1)}),
         );
         Logs::with("log.jsonl", rows)
     };

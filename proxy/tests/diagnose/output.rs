@@ -56,8 +56,8 @@ fn findings_give_way_to_the_screen_unless_all_are_asked_for() {
         short.lines().count() <= 24 && short.lines().all(|line| line.chars().count() <= 100),
         "{short}"
     );
-    assert!(short.starts_with("crm: 80 of 400 sessions failed (20.0%). Fleet split"));
-    assert_has(&short, &["shown by --all: leaked-internals"]);
+    assert!(short.starts_with("crm: Fleet split: "));
+    assert!(!short.contains("leaked-internals"), "nearly every server has such findings");
     assert_eq!(long.matches("! leaked-internals").count(), 8);
 }
 
@@ -71,7 +71,7 @@ fn the_ending_of_the_output_file_chooses_the_format() {
         ("a.html", "<!DOCTYPE html>"),
         ("a.md", "## crm: fleet"),
         ("a.JSON", "{"),
-        ("a", "crm: 25 of"),
+        ("a", "crm: Fleet split"),
     ] {
         let ran = logs.run("diagnose", &["-o", logs.beside(name).to_str().unwrap()]);
         assert_eq!((ran.code(), &*ran.text()), (1, ""));

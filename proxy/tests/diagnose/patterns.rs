@@ -27,14 +27,13 @@ fn an_argument_that_breaks_every_tool_that_takes_it_is_one_cause() {
 }
 
 #[test]
-fn one_run_that_fails_in_many_sessions_is_only_a_lead() {
+fn one_run_that_fails_in_many_sessions_is_no_cause() {
     let rows = sessions(
         900,
         |n| json!({"run_id": format!("r{}", n / 30), "tenant": format!("t{}", n / 30 % 6), "failed": n / 30 == 7}),
     );
     let logs = Logs::with("log.jsonl", rows);
     assert_eq!(first_server(&logs)["verdict"], "undetermined");
-    assert_has(&told(&logs), &["on too little evidence"]);
 }
 
 #[test]
@@ -53,7 +52,7 @@ fn a_build_whose_callers_never_send_the_argument_is_not_blamed_for_it() {
 }
 
 #[test]
-fn a_real_but_slight_difference_is_told_and_not_ruled_out() {
+fn a_real_but_slight_difference_is_not_ruled_out() {
     let rows = sessions(6000, |n| {
         let is_new = chance(n, 1, 50);
         json!({"server_version": version(is_new), "failed": chance(n, 2, if is_new { 40 } else { 30 })})
@@ -61,5 +60,5 @@ fn a_real_but_slight_difference_is_told_and_not_ruled_out() {
     let logs = Logs::with("log.jsonl", rows);
     let server = first_server(&logs);
     assert_eq!((&server["verdict"], &server["ruled_out"]), (&json!("uniform"), &json!(["time"])));
-    assert_has(&told(&logs), &["Failures are more common with 4.2.0: about"]);
+    assert_has(&told(&logs), &["fleet, cutover (some difference, too small for a cause)"]);
 }

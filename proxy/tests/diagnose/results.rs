@@ -22,6 +22,18 @@ fn upgrade(old: impl Fn(usize) -> Value, new: impl Fn(usize) -> Value) -> Logs {
     logs
 }
 
+/// One session may have had another task, so it gives only a lead. The second makes a cause.
+fn proved_upgrade(old: impl Fn(usize) -> Value, new: impl Fn(usize) -> Value) -> Logs {
+    let logs = upgrade(old, &new);
+    let server = first_server(&logs);
+    assert_eq!(
+        json!([server["state"], server["suspects"][0]["value"]]),
+        json!(["unknown", "crm@1.1.0"])
+    );
+    session(&logs, "crm@1.1.0", &new);
+    logs
+}
+
 fn deals(n: usize, changes: Value) -> Value {
     let mut deal =
         over(json!({"id": n, "title": "A deal", "owner": "ann", "tags": ["new"]}), changes);
@@ -41,10 +53,13 @@ fn a_search_that_now_finds_nothing_is_a_cause_however_it_says_so() {
         json!("No deals match your query."),
         json!(""),
     ] {
-        let logs = upgrade(usual, |_| nothing.clone());
+        let logs = proved_upgrade(usual, |_| nothing.clone());
         let cause = &first_server(&logs)["causes"][0];
         assert_eq!([&cause["verdict"], &cause["symptom"]], ["cutover", "empty"], "{nothing}");
-        assert_has(&told(&logs), &["search finds nothing in 6 of 6 calls; on 1.0.0, none of 18."]);
+        assert_has(
+            &told(&logs),
+            &["search finds nothing in 12 of 12 calls; on 1.0.0, none of 18."],
+        );
     }
 }
 
@@ -56,7 +71,7 @@ fn a_field_that_is_gone_null_empty_or_of_another_type_is_named_in_both_formats()
         (json!({"id": "7"}), "shape", "deals/*/id", "is now text"),
         (json!({"tags": []}), "empty", "deals/*/tags", "is empty"),
     ] {
-        let logs = upgrade(usual, |n| deals(n, changes.clone()));
+        let logs = proved_upgrade(usual, |n| deals(n, changes.clone()));
         let server = first_server(&logs);
         assert_eq!(
             json!([server["causes"][0]["symptom"], server["causes"][0]["fields"]]),
@@ -64,7 +79,7 @@ fn a_field_that_is_gone_null_empty_or_of_another_type_is_named_in_both_formats()
         );
         assert_has(
             &told(&logs),
-            &[&format!("differently in 6 of 6 calls; on 1.0.0, none of 18. `{field}` {words}.")],
+            &[&format!("to 1.1.0: `{field}` {words}."), "in 12 of 12 calls; on 1.0.0, none of 18."],
         );
         assert_eq!(logs.run("compact", &[]).code(), 0);
         assert_eq!(first_server(&logs), server);
@@ -245,7 +260,7 @@ fn the_cost_in_context_is_reported_by_build_and_its_growth_is_a_finding() {
 
 #[test]
 fn going_back_to_the_first_shape_is_no_second_regression() {
-    let logs = upgrade(usual, |n| deals(n, json!({"id": "7"})));
+    let logs = proved_upgrade(usual, |n| deals(n, json!({"id": "7"})));
     session(&logs, "crm@1.0.0", &usual);
     let causes = first_server(&logs)["causes"].take();
     let told = |it: &Value| json!([it["value"], it["ongoing"]]);

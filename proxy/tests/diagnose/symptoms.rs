@@ -109,7 +109,7 @@ fn a_credential_that_expires_is_its_tenants_and_the_advice_is_to_sign_in() {
     assert_eq!(first_server(&logs)["causes"][0]["value"], "t3");
     assert_has(
         &told(&logs),
-        &["worse since 2026-03-02 14:30:30Z, for tenant t3", "Have tenant t3 sign in again"],
+        &["failing since 2026-03-02 14:30:30Z, for tenant t3", "Have tenant t3 sign in again"],
     );
 }
 
@@ -150,5 +150,5 @@ fn the_page_opens_with_all_servers_and_charts_the_symptom_that_is_blamed() {
         overview,
         &[">crm (server side)<", ">regressed<", ">other (server side)<", ">steady<"],
     );
-    assert_has(&page, &["slow calls over time, by server version", " of 300 slow"]);
+    assert_has(&page, &["slow calls over time, by server version", " of 300 were slow"]);
 }

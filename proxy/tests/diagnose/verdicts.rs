@@ -46,7 +46,8 @@ fn each_demo_ends_with_its_own_verdict() {
     assert_has(
         &texts[0],
         &[
-            "Fleet split: two builds are answering. 4.2.0, crm_search 54 of 54 failed",
+            "Fleet split: crm_search is failing on 4.2.0, which runs beside 4.1.6.",
+            "4.2.0, crm_search 54 of 54 failed",
             "4.1.6, crm_search 0 of 213 failed",
             "As usual: 19 × “Record <arg:id> not found”.",
             "crm_search: `include_archived` is gone, and is now refused. That accounts for all 54 failing calls.",

@@ -69,6 +69,25 @@ fn an_upgrade_is_named_until_another_release_works() {
 }
 
 #[test]
+fn a_lead_is_told_as_that_to_a_person_and_never_by_the_hook() {
+    let found = |hours, version, items: u8| session(hours, version, json!({"result_items": items}));
+    let laptop = Laptop::new();
+    laptop.0.write(LOG, [4, 5, 6].map(|it| found(it, "1.0.0", 7)).concat() + &found(3, "1.1.0", 0));
+    let ran = laptop.run("status", &[]);
+    let effect = "5 of 5 calls of edit found nothing; on 1.0.0, none of 15 did.";
+    assert_has(&ran.text(), &["unclear", "from 1.0.0 to 1.1.0. That is not proved.", effect]);
+    assert_eq!((ran.code(), laptop.run("status", &["--hook"]).text()), (0, String::new()));
+    let crm = laptop.run("status", &["--format", "json"]).json()["servers"][0].take();
+    assert_eq!(json!([crm["troubles"], crm["leads"][0]["symptom"]]), json!([[], "empty"]));
+
+    let said = laptop.run("diagnose", &[]).text();
+    assert!(said.starts_with("crm: Not proved: edit has been finding nothing"), "{said}");
+    for word in ["leet", "tenant", "testable", "95%", "Gaps"] {
+        assert!(!said.contains(word), "a laptop has no {word}:\n{said}");
+    }
+}
+
+#[test]
 fn a_version_that_moves_with_the_dependencies_is_not_taken_for_the_packages() {
     let installed = |hours, sdk: &str| {
         let more = format!(r#""server_version":"{sdk}","dependencies_hash":"with-{sdk}""#);

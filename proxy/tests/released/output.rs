@@ -13,7 +13,7 @@ const CASES: &[(&str, i32, &str)] = &[
     ("diagnose", 1, "diagnose demo --format json"),
     ("", 0, "demo data --log-dir data"),
     ("diagnose", 1, "diagnose data --format json"),
-    ("diagnose", 1, "diagnose few-sessions.jsonl --format json"),
+    ("diagnose", 1, "diagnose few-sessions.jsonl --until 2026-03-02T12:04:30Z --format json"),
     ("", 0, "report demo --server search"),
     ("", 0, "diagnose demo --server search"),
     ("sql", 0, "sql demo --format json"),

@@ -9,7 +9,7 @@ use mcpblame_record::{Side, Text, Timestamp};
 use super::stream::{Pause, Stream, Streams};
 use super::{Candidate, MIN_CALLS, MissingKind, PRESENT, Survey, is_call};
 use crate::dataset::Row;
-use crate::diagnose::moment;
+use crate::words::moment;
 
 /// A silence is unusual at this many times the longest before it.
 const UNUSUAL_SILENCE: u32 = 2;

@@ -56,12 +56,14 @@ impl ColumnSink for DatasetBuilder {
         match event {
             Event::Call | Event::SessionStart | Event::Session | Event::Pending => {
                 let duration_ms = record.duration_ms.unwrap_or(f64::NAN);
+                let request_bytes = record.request_bytes.map_or(f32::NAN, |it| it as f32);
                 let response_bytes = record.response_bytes.map_or(f32::NAN, |it| it as f32);
                 let head = Head {
                     time: record.ts,
                     session,
                     run,
                     duration_ms,
+                    request_bytes,
                     response_bytes,
                     detail: None,
                 };
@@ -95,6 +97,7 @@ impl ColumnSink for DatasetBuilder {
                     session: columns.session_ids[row],
                     run: columns.run_ids[row],
                     duration_ms: columns.durations_ms[row],
+                    request_bytes: columns.request_bytes[row],
                     response_bytes: columns.response_bytes[row],
                     detail: None,
                 };

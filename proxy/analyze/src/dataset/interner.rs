@@ -22,10 +22,6 @@ impl<T: Hash + Eq> Interner<T> {
         self.values.insert_full(value).0 as u32
     }
 
-    pub(crate) fn find(&self, value: &T) -> Option<u32> {
-        self.values.get_index_of(value).map(|it| it as u32)
-    }
-
     /// With a key that was seen before, the value is not made.
     pub(crate) fn id_by(&mut self, key: Option<u64>, make: impl FnOnce() -> T) -> u32 {
         if let Some(&id) = key.and_then(|key| self.by_key.get(&key)) {

@@ -24,9 +24,12 @@ pub(crate) struct Row {
     pub(crate) tenant: u32,
     pub(crate) request: u32,
     pub(crate) ending: u32,
-    /// These two are NaN where they are not known.
+    /// These three are NaN where they are not known.
     pub(crate) duration_ms: f32,
+    pub(crate) request_bytes: f32,
     pub(crate) response_bytes: f32,
+    /// Of its result: zero if it has none or that is not known, and at most 255.
+    pub(crate) items: u8,
     pub(crate) role: Role,
     pub(crate) failed: bool,
     /// It is from before the period, and only shows what is usual.

@@ -8,9 +8,16 @@ pub(crate) struct CompactTime(i64);
 
 impl CompactTime {
     pub(crate) const UNKNOWN: Self = Self(i64::MIN);
+    /// Before and after every known time.
+    pub(crate) const FIRST: Self = Self(i64::MIN + 1);
+    pub(crate) const LAST: Self = Self(i64::MAX);
 
     pub(crate) fn new(time: Option<Timestamp>) -> Self {
         time.map_or(Self::UNKNOWN, |time| Self(time.micros()))
+    }
+
+    pub(crate) fn plus_micros(self, micros: i64) -> Self {
+        Self(self.0.saturating_add(micros))
     }
 
     pub(crate) fn get(self) -> Option<Timestamp> {

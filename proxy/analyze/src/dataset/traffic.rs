@@ -1,6 +1,6 @@
 //! Makes a row of each call, and adds up what calls and sessions' own records say of a session.
 
-use mcpblame_record::{ErrorClass, Event, Timestamp};
+use mcpblame_record::{ErrorClass, Event, Record, Timestamp};
 
 use super::groups::{ENDING, Fields, LIFE, REQUEST, SESSION, SOURCE, TENANT};
 use super::{
@@ -19,6 +19,7 @@ pub(super) struct Head {
     pub(super) session: u64,
     pub(super) run: u64,
     pub(super) duration_ms: f64,
+    pub(super) request_bytes: f32,
     pub(super) response_bytes: f32,
     pub(super) detail: Option<Detail>,
 }
@@ -53,11 +54,14 @@ impl Dataset {
             let message = match known / MAX_ENDINGS {
                 0 => ending.message,
                 1 => ending.message.map(|text| signature::normalize(&text, None).into()),
-                _ => None,
+                _ => ending.message.map(|_| signature::NOT_KEPT.into()),
             };
             Ending { message, ..ending }
         });
+        let count = |record: &Record| record.result_items.unwrap_or(0).clamp(0, 255) as u8;
+        let items = fields.id_in(&mut self.item_counts, ENDING, count);
         Row {
+            items: self.item_counts[items],
             time: CompactTime::new(head.time),
             session,
             source: fields.id_in(&mut self.sources, SOURCE, Source::from_record),
@@ -65,6 +69,7 @@ impl Dataset {
             request,
             ending,
             duration_ms: head.duration_ms as f32,
+            request_bytes: head.request_bytes,
             response_bytes: head.response_bytes,
             is_baseline: false,
             role: Role::Session,

@@ -42,6 +42,16 @@ impl Source {
         }
     }
 
+    /// Imported records have only a version.
+    pub(crate) fn is_same_release(&self, other: &Self) -> bool {
+        match (&self.build, &other.build) {
+            (Some(_), Some(_)) => {
+                (&self.build, &self.dependencies) == (&other.build, &other.dependencies)
+            }
+            _ => self.version.is_some() && self.version == other.version,
+        }
+    }
+
     /// The build, if it is a release that can be installed: `NAME@VERSION`, and not a checkout.
     pub(crate) fn package(&self) -> Option<&Text> {
         let is_release = |(name, version): (&str, &str)| {
@@ -143,6 +153,14 @@ impl Ending {
 
     pub(crate) fn has(&self, flag: Flag) -> bool {
         self.flags.contains(&flag)
+    }
+
+    pub(crate) fn breaks_input_schema(&self) -> bool {
+        self.violations.iter().any(|violation| violation.starts_with("arguments"))
+    }
+
+    pub(crate) fn is_identical_retry(&self) -> bool {
+        self.has(Flag::IdenticalRetry)
     }
 
     pub(crate) fn is_empty(&self) -> bool {

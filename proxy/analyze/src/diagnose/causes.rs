@@ -1,102 +1,159 @@
-//! Explanations as causes: each with its verdict and its counts.
+//! Causes and leads as the JSON gives them: one for each value that is blamed, with its counts.
 
-use super::Context;
-use super::count::{Counter, Selector};
-use super::diagnosis::{Cause, Condition, SymptomKind};
-use super::ranking::most_common;
-use super::story::Story;
-use super::symptom::Test;
-use super::terms::{Comparison, Filter, Term};
-use super::text::naming;
+use mcpblame_record::{Text, Timestamp};
+use serde::Serialize;
 
-/// Of one explanation that names many values, such as tenants. Its label counts them all.
+use crate::assessment::Assessment;
+use crate::counts::{Rate, Unit};
+use crate::details::{CauseDetails, DependencyChange, Verdict};
+use crate::ranking::most_common;
+use crate::search::Basis;
+use crate::search::terms::{Comparison, Slice, Term};
+use crate::text::naming::{Condition, conditions, label};
+use crate::traits::Symptom;
+
+/// Of one explanation that names many values, such as tenants.
 const MAX_VALUES: usize = 30;
 
-/// The causes, and the suspects.
-pub(super) fn count_causes(context: &Context<'_>) -> (Vec<Cause>, Vec<Cause>) {
-    let (of_causes, of_suspects) = context.stories.split_at(context.outcome.causes.len());
-    let stronger: Vec<_> = of_causes.iter().map(|it| it.cause.rows(context.history)).collect();
-    let suspects = of_suspects.iter().flat_map(|it| spelt_out(context, it, &stronger)).collect();
-    // Each is counted without the rows of those before it.
-    let causes = of_causes.iter().enumerate();
-    (causes.flat_map(|(at, story)| spelt_out(context, story, &stronger[..at])).collect(), suspects)
+#[derive(Serialize)]
+pub struct Cause {
+    pub verdict: Verdict,
+    pub dimension: Text,
+    pub value: Option<Text>,
+    pub with: Vec<Condition>,
+    pub symptom: &'static Symptom,
+    /// The worst hit first.
+    pub tools: Vec<Text>,
+    /// The signature that has grown most.
+    pub error: Option<Text>,
+    /// The fields of the results that are gone, null, empty or of another type.
+    pub fields: Vec<String>,
+    /// The packages beside the server that moved with it, the likeliest first.
+    pub dependencies: Vec<DependencyChange>,
+    pub onset: Option<Timestamp>,
+    pub ongoing: bool,
+    /// The last session that it hit.
+    pub session_id: Option<Text>,
+    #[serde(skip)]
+    pub(super) example: Option<Text>,
+    #[serde(skip)]
+    pub(super) last_good: Option<Timestamp>,
+    #[serde(skip)]
+    pub(crate) last_hit: Option<Timestamp>,
+    #[serde(skip)]
+    pub(crate) is_standing: bool,
+    /// How far its evidence is above the bar.
+    #[serde(skip)]
+    pub(crate) strength: f64,
+    pub unit: Unit,
+    #[serde(flatten)]
+    pub rate: Rate,
+    /// The calls that show what is usual, and have no stronger cause.
+    pub rest_failed: u64,
+    pub rest_total: u64,
+    pub rest_interval: [f64; 2],
+    /// A bound that follows from the evidence, after the cost of the search.
+    pub p_value: f64,
+    pub inferred: bool,
+    pub basis: Basis,
+    /// Where the failing calls' version came from.
+    pub version_source: Option<Text>,
+    /// Other conditions, with the same verdict, that fit as well.
+    pub same_calls: Vec<Condition>,
+    /// The whole of it in words.
+    pub label: String,
 }
 
-/// One cause for each value that the explanation blames.
-fn spelt_out(context: &Context<'_>, story: &Story<'_>, stronger: &[Filter]) -> Vec<Cause> {
-    let (history, found, terms) = (context.history, story.cause, &story.cause.terms);
-    let firsts = match &terms[0] {
-        Term::Values { axis, values } if !history.axes[*axis].is_argument() => {
-            values.iter().take(MAX_VALUES).map(|&value| Term::one(*axis, value)).collect()
-        }
-        whole => vec![whole.clone()],
-    };
-    let each: Vec<_> = firsts.into_iter().map(|first| [&[first], &terms[1..]].concat()).collect();
-    let Comparison { inside, both } = Comparison::new(history, terms);
-    let rest = Selector(both, [stronger, &[inside]].concat());
-    let own = each.iter().map(|terms| Filter::blamed(history, terms).in_period().into());
-    let counter = Counter { history, unit: story.unit, cause: Some(found) };
-    let rates = counter.rates(&[rest].into_iter().chain(own).collect::<Vec<_>>());
+/// The causes, and the leads. Each is counted against the calls that no earlier cause has.
+pub(super) fn counted(server: &Assessment<'_>) -> (Vec<Cause>, Vec<Cause>) {
+    let slices: Vec<_> =
+        server.causes.iter().map(|it| Slice::new(&server.search, &it.cause.terms)).collect();
+    let causes = server
+        .causes
+        .iter()
+        .enumerate()
+        .flat_map(|(at, it)| spelt_out(server, it, &it.cause.terms, &slices[..at]));
+    let leads = server
+        .leads
+        .iter()
+        .flat_map(|lead| [(lead, &lead.cause.terms), (lead, &lead.cause.rivals)]);
+    let leads = leads.filter(|(_, terms)| !terms.is_empty());
+    (
+        causes.collect(),
+        leads.flat_map(|(lead, terms)| spelt_out(server, lead, terms, &slices)).collect(),
+    )
+}
 
-    let tools = story.tool_names(history);
-    let equals = found.equals.iter().filter(|it| it.family(history) == found.family(history));
-    let same_calls: Vec<_> =
-        equals.map(|term| naming::conditions(history, term, false).remove(0)).collect();
-    let sources = most_common(story.hits.iter().map(|it| (&it.source.version_source, it.count)));
-
-    let cause = |(terms, &rate): (&Vec<Term>, _)| {
-        let mut with: Vec<Condition> = Vec::new();
-        for condition in terms
-            .iter()
-            .enumerate()
-            .flat_map(|(at, term)| naming::conditions(history, term, at > 0))
-        {
-            if !with
-                .iter()
-                .any(|it| (&it.dimension, &it.value) == (&condition.dimension, &condition.value))
-            {
-                with.push(condition);
+fn spelt_out(
+    server: &Assessment<'_>,
+    details: &CauseDetails<'_>,
+    terms: &[Term],
+    stronger: &[Slice],
+) -> Vec<Cause> {
+    let (history, search, found) = (server.history, &server.search, &details.cause);
+    let each = terms[0].each_value(search).into_iter().take(MAX_VALUES);
+    let each: Vec<_> = each.map(|first| [&[first], &terms[1..]].concat()).collect();
+    let slices: Vec<_> = each.iter().map(|terms| Slice::new(search, terms)).collect();
+    let comparison = Comparison::new(search, &terms);
+    let rates = details.counter(history).rates(each.len() + 1, |call| {
+        match comparison.side(&call.row)? {
+            true => {
+                slices.iter().position(|own| own.has(&call.row)).filter(|_| !call.row.is_baseline)
             }
+            false => stronger.iter().all(|other| !other.has(&call.row)).then_some(each.len()),
+        }
+    });
+    let (rest, timing) = (rates[each.len()], found.timing);
+    let version_source =
+        most_common(details.hits.iter().map(|hit| (&hit.source.version_source, hit.count)));
+
+    let cause = |(terms, rate): (&Vec<Term>, Rate)| {
+        let mut with = Vec::<Condition>::new();
+        for new in terms.iter().enumerate().flat_map(|(at, term)| conditions(search, term, at > 0))
+        {
+            let is_known =
+                with.iter().any(|old| (&old.dimension, &old.value) == (&new.dimension, &new.value));
+            with.extend((!is_known).then_some(new));
         }
         let Condition { dimension, value, .. } = with.remove(0);
         Cause {
-            verdict: story.verdict,
-            symptom: story.kind(),
+            verdict: Verdict::of(search, &terms[0], timing.rollout),
+            symptom: details.symptom(),
             dimension,
             value,
             with,
-            tools: tools.clone(),
-            error: story
-                .error
-                .filter(|_| story.kind() == SymptomKind::Error)
-                .map(|it| it.0.text.clone()),
-            fields: match &found.symptom.test {
-                Test::Fields(suspect) => suspect.changes.iter().map(|it| it.0.clone()).collect(),
-                _ => Vec::new(),
-            },
-            dependencies: story.moved.as_ref().map_or(Vec::new(), |it| it.changes.clone()),
-            onset: found.timing.onset,
-            session_id: story.last_session.cloned(),
-            ongoing: found.timing.is_ongoing,
-            example: story.example(history).cloned(),
-            last_good: found.timing.last_good,
-            last_hit: found.timing.last_hit,
+            tools: details.tool_names(history),
+            error: details.error.filter(|(it, _)| it.is_failure()).map(|(it, _)| it.text.clone()),
+            fields: found.symptom_trait.fields.clone(),
+            dependencies: details.moved.as_ref().map_or(Vec::new(), |moved| moved.changes.clone()),
+            onset: timing.onset,
+            session_id: details.last_session.cloned(),
+            ongoing: !details.has_ended(),
+            example: details.example(history).cloned(),
+            last_good: timing.last_good,
+            last_hit: timing.last_hit,
             is_standing: found.is_standing,
-            unit: story.unit,
+            strength: found.strength,
+            unit: details.unit,
             rate,
-            rest_failed: rates[0].failed,
-            rest_total: rates[0].total,
-            rest_interval: rates[0].interval,
+            rest_failed: rest.failed,
+            rest_total: rest.total,
+            rest_interval: rest.interval,
             // Three figures, and none so small that it reads as zero.
-            p_value: found
-                .ln_p
-                .and_then(|it| format!("{:.2e}", it.exp().clamp(1e-300, 1.0)).parse().ok()),
+            p_value: format!("{:.2e}", (-found.evidence).exp().clamp(1e-300, 1.0))
+                .parse()
+                .unwrap_or(1.0),
             inferred: found.is_inferred(),
             basis: found.basis,
-            version_source: sources.and_then(|it| it.0.clone()),
-            same_calls: same_calls.clone(),
-            label: naming::label(history, terms),
+            version_source: version_source.and_then(|(source, _)| source.clone()),
+            same_calls: found
+                .equals
+                .iter()
+                .filter(|it| it.family(search) == terms[0].family(search))
+                .map(|term| conditions(search, term, false).remove(0))
+                .collect(),
+            label: label(server, terms),
         }
     };
-    each.iter().zip(&rates[1..]).map(cause).collect()
+    each.iter().zip(rates).map(cause).collect()
 }

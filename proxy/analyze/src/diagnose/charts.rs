@@ -2,13 +2,13 @@
 
 use std::cmp::Reverse;
 
-use mcpblame_record::Timestamp;
+use mcpblame_record::{Text, Timestamp};
 
-use super::Context;
-use super::axes::{BUILD, CONTRACT, Facet, VERSION};
-use super::count::Counter;
-use super::cycle::minute_of;
-use super::diagnosis::{Charts, Series, SymptomKind, Unit};
+use crate::assessment::Assessment;
+use crate::counts::{Counter, Unit};
+use crate::search::axes::{BUILD, CONTRACT, Facet, VERSION};
+use crate::search::cycle::minute_of;
+use crate::traits::Symptom;
 
 const MAX_STEPS: i64 = 72;
 const MAX_SERIES: usize = 4;
@@ -19,26 +19,45 @@ const STEPS: [i64; 22] = [
     600_000, 1_800_000, 3_600_000, 10_800_000, 21_600_000, 86_400_000,
 ];
 
-pub(super) fn series(context: &Context<'_>) -> Option<Charts> {
-    let history = context.history;
+/// Failed and all.
+pub type Counts = (u64, u64);
+
+pub struct Charts {
+    pub symptom: &'static Symptom,
+    pub unit: Unit,
+    pub start: Timestamp,
+    pub step_micros: i64,
+    /// The dimension that the series are values of.
+    pub by: Text,
+    pub series: Vec<Series>,
+    /// For each minute of the hour.
+    pub minutes: Vec<Counts>,
+}
+
+pub struct Series {
+    pub label: String,
+    pub blamed: bool,
+    /// For each step from the start.
+    pub steps: Vec<Counts>,
+}
+
+/// `failures` is what is counted where there is no cause.
+pub(super) fn series(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Option<Charts> {
+    let (history, search) = (server.history, &server.search);
     let (first, last) = history.span()?;
     let mut lengths =
         STEPS.iter().map(|it| it * 1000).chain((1..).map(|it| (STEPS[21] * 1000) << it));
     let step = lengths.find(|step| (last - first) / step < MAX_STEPS)?;
     let start = first - first.rem_euclid(step);
 
-    let story = context.stories.first();
-    let counter = Counter {
-        history,
-        unit: story.map_or(context.unit, |it| it.unit),
-        cause: story.map(|it| it.cause),
-    };
-    let blamed = story
+    let details = server.all().next();
+    let counter = details.map_or(failures, |details| details.counter(history));
+    let blamed = details
         .map(|it| &it.cause.terms[0])
-        .filter(|it| it.axis(history).is_some_and(|it| it.facet == Facet::Source));
+        .filter(|it| it.axis(search).is_some_and(|it| it.facet == Facet::Source));
     let varying =
-        [VERSION, BUILD, CONTRACT].into_iter().find(|&it| history.axes[it].values.len() > 1);
-    let axis = &history.axes[blamed.and_then(|it| it.axis_number()).or(varying).unwrap_or(VERSION)];
+        [VERSION, BUILD, CONTRACT].into_iter().find(|&it| search.axes[it].values.len() > 1);
+    let axis = &search.axes[blamed.and_then(|it| it.axis_number()).or(varying).unwrap_or(VERSION)];
     let is_blamed = |value: u32| blamed.is_some_and(|it| it.values().contains(&value));
     let mut values: Vec<_> = (0..).zip(&axis.values).collect();
     values.sort_by_key(|(number, it)| (!is_blamed(*number), Reverse(it.seen.last())));
@@ -53,19 +72,18 @@ pub(super) fn series(context: &Context<'_>) -> Option<Charts> {
     let others = series.len();
     series.extend([new("others", false), new("unknown", false)]);
     let mut of_source = vec![others + 1; history.data.sources.len()];
-    for (place, (_, value)) in values.iter().enumerate() {
-        value.members.iter().for_each(|&source| of_source[source as usize] = place.min(others));
+    for (rank, (_, value)) in values.iter().enumerate() {
+        value.members.iter().for_each(|&source| of_source[source as usize] = rank.min(others));
     }
 
     let mut minutes = vec![(0, 0); 60];
-    let tools = story.filter(|it| it.unit == Unit::Calls).map(|it| &it.cause.tools);
-    let is_shown = |place| tools.is_none_or(|all| all.contains(&history.tool(place)));
-    for (place, is_bad) in history.judged(|it| counter.is_bad(it).filter(|_| is_shown(it))) {
-        let row = history.row(place);
+    let tools = details.filter(|it| it.unit == Unit::Calls).map(|it| &it.cause.tools);
+    let shown = history.calls().filter(|call| tools.is_none_or(|tools| tools.contains(&call.tool)));
+    for (row, is_bad) in shown.filter_map(|call| Some((call.row, counter.is_bad(&call)?))) {
         let Some(time) = row.time.micros() else { continue };
-        let place = ((time.clamp(first, last) - start) / step) as usize;
+        let at = ((time.clamp(first, last) - start) / step) as usize;
         for counts in [
-            &mut series[of_source[row.source as usize]].steps[place],
+            &mut series[of_source[row.source as usize]].steps[at],
             &mut minutes[minute_of(time) as usize % 60],
         ] {
             *counts = (counts.0 + u64::from(is_bad), counts.1 + 1);
@@ -73,7 +91,7 @@ pub(super) fn series(context: &Context<'_>) -> Option<Charts> {
     }
     series.retain(|it| it.steps.iter().any(|counts| counts.1 > 0));
     let (start, by) = (Timestamp::from_micros(start), axis.dimension.clone());
-    let (symptom, unit) = (story.map_or(SymptomKind::Error, |it| it.kind()), counter.unit);
+    let (symptom, unit) = (details.map_or(Symptom::ERROR, |it| it.symptom()), counter.unit);
     (!series.is_empty()).then_some(Charts {
         symptom,
         unit,

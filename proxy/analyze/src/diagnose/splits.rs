@@ -2,222 +2,173 @@
 
 use std::cmp::Reverse;
 
+use mcpblame_record::Text;
 use mcpblame_record::display::pluralize;
+use rayon::prelude::*;
+use serde::Serialize;
 
-use super::Context;
-use super::axes::{Axis, VERSION};
-use super::count::{Counter, Selector};
-use super::diagnosis::{Counts, Share, Split};
-use super::history::History;
-use super::story::Story;
-use super::terms::{Comparison, FACETS, Filter, Term, by_facet, facets_of};
-use super::text::naming::{self, name};
+use crate::assessment::Assessment;
+use crate::counts::{Counter, Rate};
+use crate::search::axes::{Axis, VERSION};
+use crate::search::terms::{Comparison, Slice, Term, facets_of};
+use crate::text::naming::{label, name};
 
 const SPLIT_ROWS: usize = 6;
 const COMPARED_ROWS: usize = 3;
 const SHOWN_ARGUMENTS: usize = 2;
-const UNKNOWN: &str = " unknown";
 
-/// A row that is still to be counted.
-struct Wanted {
-    label: String,
-    selector: Selector,
-    blamed: bool,
+#[derive(Serialize)]
+pub struct Split {
+    pub dimension: Text,
+    pub rows: Vec<Share>,
 }
 
-struct Tables<'a> {
-    context: &'a Context<'a>,
-    history: &'a History,
-    counts: [Vec<Counts>; FACETS],
+#[derive(Clone, Serialize)]
+pub struct Share {
+    pub label: String,
+    #[serde(flatten)]
+    pub rate: Rate,
+    pub blamed: bool,
 }
 
-/// The splits, and the comparison.
-pub(super) fn tables(context: &Context<'_>) -> (Vec<Split>, Vec<Share>) {
-    let history = context.history;
-    let failures = Counter { history, unit: context.unit, cause: None };
-    let mut counts = by_facet(history, (0, 0));
-    for (place, is_bad) in history.judged(|it| failures.is_bad(it)) {
-        for (counts, number) in counts.iter_mut().zip(facets_of(history.row(place))) {
-            counts[number] = (counts[number].0 + u64::from(is_bad), counts[number].1 + 1);
-        }
-    }
-    let tables = Tables { context, history, counts };
-    let axes = tables.shown_axes();
-    let splits = counted(failures, axes.iter().map(|&it| tables.split(it)).collect());
-    let split = |(&axis, rows): (&usize, _)| Split {
-        dimension: history.axes[axis].dimension.clone(),
-        rows,
-    };
-    let comparison = context.stories.first().map(|story| {
-        let symptom = Counter { history, unit: story.unit, cause: Some(story.cause) };
-        let mut rows = counted(symptom, vec![tables.comparison(story)]).concat();
-        rows.retain(|it| it.rate.failed > 0 || !it.label.ends_with(UNKNOWN));
-        rows
-    });
-    (axes.iter().zip(splits).map(split).collect(), comparison.unwrap_or_default())
+/// A value of an axis that has calls. These sort with the blamed first, then the most failures.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Counted {
+    is_blamed: bool,
+    failed: u64,
+    total: u64,
+    value: Reverse<u32>,
 }
 
-/// All tables at once, since each pass over the rows is costly.
-fn counted(counter: Counter<'_>, tables: Vec<Vec<Wanted>>) -> Vec<Vec<Share>> {
-    let sizes: Vec<_> = tables.iter().map(Vec::len).collect();
-    let (rows, selectors): (Vec<_>, Vec<_>) =
-        tables.into_iter().flatten().map(|it| ((it.label, it.blamed), it.selector)).unzip();
-    let rates = counter.rates(&selectors);
-    let mut shares =
+fn shares(rows: Vec<(String, bool)>, rates: Vec<Rate>) -> Vec<Share> {
+    let shares =
         rows.into_iter().zip(rates).map(|((label, blamed), rate)| Share { label, rate, blamed });
-    sizes
-        .iter()
-        .map(|&size| shares.by_ref().take(size).filter(|it| it.rate.total > 0).collect())
-        .collect()
+    shares.filter(|share| share.rate.total > 0).collect()
 }
 
-impl Tables<'_> {
-    fn count(&self, axis: &Axis, members: &[u32]) -> Counts {
-        let counts = members.iter().map(|&it| self.counts[axis.facet as usize][it as usize]);
-        counts.fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1))
+/// Of each axis that has something to compare, but of the arguments only the most telling.
+pub(super) fn all(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Vec<Split> {
+    let (axes, mut counts) = (&server.search.axes, server.search.by_facet([0; 2]));
+    for call in server.history.calls() {
+        let Some(is_bad) = failures.is_bad(&call) else { continue };
+        counts
+            .iter_mut()
+            .zip(facets_of(&call.row))
+            .for_each(|(counts, at)| counts[at][usize::from(is_bad)] += 1);
     }
-
-    fn blamed(&self, number: usize) -> Vec<u32> {
-        let is_on_it = |term: &&Term| term.axis_number() == Some(number);
-        let terms = self.context.outcome.causes.iter().flat_map(|it| &it.terms);
-        terms.filter(is_on_it).flat_map(|term| term.values()).copied().collect()
-    }
-
-    /// Those that are blamed, then those with the most failures, then the busiest.
-    fn values(&self, number: usize) -> Vec<u32> {
-        let (axis, blamed) = (&self.history.axes[number], self.blamed(number));
-        let counts =
-            (0..).zip(&axis.values).map(|(value, it)| (value, self.count(axis, &it.members)));
-        let mut counts: Vec<_> = counts.filter(|(_, counts)| counts.1 > 0).collect();
-        counts.sort_by_key(|(value, counts)| (!blamed.contains(value), Reverse(*counts)));
-        counts.into_iter().map(|it| it.0).collect()
-    }
-
-    /// Those with something to compare, but of the arguments only the most telling.
-    fn shown_axes(&self) -> Vec<usize> {
-        let axes = &self.history.axes;
-        let is_shown = |&number: &usize| self.values(number).len() > usize::from(number != VERSION);
-        let (mut arguments, others): (Vec<_>, Vec<_>) =
-            (0..axes.len()).filter(is_shown).partition(|&it| axes[it].is_argument());
-        let spread = |axis: &Axis| {
-            let counts: Vec<_> =
-                axis.values.iter().map(|it| self.count(axis, &it.members)).collect();
-            let (failed, total) =
-                counts.iter().fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
-            counts.iter().map(|it| it.0.saturating_sub(it.1 * failed / total.max(1))).max()
-        };
-        arguments.sort_by_key(|&it| (self.blamed(it).is_empty(), Reverse(spread(&axes[it]))));
-        others.into_iter().chain(arguments.into_iter().take(SHOWN_ARGUMENTS)).collect()
-    }
-
-    fn split(&self, number: usize) -> Vec<Wanted> {
-        let (history, axis, blamed) =
-            (self.history, &self.history.axes[number], self.blamed(number));
-        let mut values = self.values(number);
-        let others =
-            values.split_off(if values.len() > SPLIT_ROWS + 1 { SPLIT_ROWS } else { values.len() });
-        let row = |value: u32| {
-            let (term, own) = ([Term::one(number, value)], &axis.values[value as usize]);
-            let label = match &own.text {
-                _ if axis.is_argument() => naming::label(history, &term),
-                Some(text) => text.to_string(),
-                None => name(axis, own),
+    let counted = |(number, axis): (usize, &Axis)| {
+        let terms = server.causes.iter().flat_map(|details| &details.cause.terms);
+        let blamed: Vec<_> = terms
+            .filter(|term| term.axis_number() == Some(number))
+            .flat_map(Term::values)
+            .collect();
+        let each = (0..).zip(&axis.values).map(|(value, own)| {
+            let sum = |kind: usize| {
+                own.members
+                    .iter()
+                    .map(|&it| counts[axis.facet as usize][it as usize][kind])
+                    .sum::<u64>()
             };
-            Wanted {
-                label,
-                selector: Filter::new(history, &term).into(),
-                blamed: blamed.contains(&value),
+            Counted {
+                is_blamed: blamed.contains(&&value),
+                failed: sum(1),
+                total: sum(0) + sum(1),
+                value: Reverse(value),
             }
-        };
-        let mut rows: Vec<_> = values.into_iter().map(row).collect();
-        let plain =
-            |label, filter: Filter| Wanted { label, selector: filter.into(), blamed: false };
-        if !others.is_empty() {
-            let label = pluralize(others.len() as u64, "other");
-            rows.push(plain(
-                label,
-                Filter::new(history, &[Term::Values { axis: number, values: others }]),
-            ));
-        }
-        if self.count(axis, &axis.unknown).1 > 0 {
-            rows.push(plain(
-                "unknown".to_owned(),
-                Filter::new(history, &[]).only(axis.facet, axis.unknown.iter().copied()),
-            ));
-        }
-        rows
-    }
-
-    fn comparison(&self, story: &Story<'_>) -> Vec<Wanted> {
-        let (history, outcome) = (self.history, self.context.outcome);
-        if outcome.causes.is_empty() && outcome.suspects.len() > 1 {
-            let all =
-                outcome.suspects.iter().map(|it| Filter::blamed(history, &it.terms)).collect();
-            let rest = rest(story, Selector(Filter::new(history, &[]), all));
-            return outcome
-                .suspects
-                .iter()
-                .map(|it| self.row(&it.terms, true))
-                .chain([rest])
-                .collect();
-        }
-        self.rows_of(story)
-    }
-
-    fn row(&self, terms: &[Term], blamed: bool) -> Wanted {
-        let filter = Filter::blamed(self.history, terms);
-        let is_inferred = terms.iter().any(|it| matches!(it, Term::Tenure { .. }));
-        let named = terms
-            .iter()
-            .enumerate()
-            .filter(|(at, it)| *at == 0 || !it.is_window())
-            .map(|it| it.1.clone());
-        let label = naming::label(self.history, &named.collect::<Vec<_>>())
-            + if is_inferred { " (inferred)" } else { "" };
-        Wanted { label, selector: if blamed { filter.in_period() } else { filter }.into(), blamed }
-    }
-
-    /// The blamed values and their peers, under the cause's other conditions.
-    fn rows_of(&self, story: &Story<'_>) -> Vec<Wanted> {
-        let (history, terms) = (self.history, &story.cause.terms);
-        let (first, mut rows) = (&terms[0], Vec::new());
-        let of = |axis, value| [&[Term::one(axis, value)], &terms[1..]].concat();
-        match first {
-            Term::Values { axis, values }
-                if values.len() <= COMPARED_ROWS && !history.axes[*axis].is_argument() =>
-            {
-                rows.extend(values.iter().map(|&it| self.row(&of(*axis, it), true)));
-            }
-            _ => rows.push(self.row(terms, true)),
-        }
-        if let Some(number) = first.axis_number() {
-            let mut peers = self.values(number);
-            peers.retain(|value| !first.values().contains(value));
-            if rows.len() + peers.len() <= COMPARED_ROWS {
-                rows.extend(peers.iter().map(|&value| self.row(&of(number, value), false)));
-            }
-        }
-        let Comparison { inside, both } = Comparison::new(history, terms);
-        let shown: Vec<_> = rows.iter().map(|it| it.selector.0.clone()).chain([inside]).collect();
-        let unknown = Wanted {
-            label: first.axis(history).map_or("time".into(), |it| it.dimension.replace('_', " "))
-                + UNKNOWN,
-            selector: Selector(
-                Filter::new(history, &terms[1..]),
-                vec![Filter::comparable(history, &terms[..1]), shown[0].clone()],
-            ),
-            blamed: false,
-        };
-        rows.extend([rest(story, Selector(both, shown)), unknown]);
-        rows
-    }
+        });
+        let mut values: Vec<_> = each.filter(|value| value.total > 0).collect();
+        values.sort_by(|a, b| b.cmp(a));
+        (values.len() > usize::from(number != VERSION)).then_some((number, values))
+    };
+    let (mut arguments, mut shown): (Vec<_>, Vec<_>) = axes
+        .iter()
+        .enumerate()
+        .filter_map(counted)
+        .partition(|(number, _)| axes[*number].is_argument());
+    arguments.sort_by_key(|(_, values)| {
+        let (failed, total) =
+            values.iter().fold((0, 0), |sum, it| (sum.0 + it.failed, sum.1 + it.total));
+        let excess =
+            values.iter().map(|it| it.failed.saturating_sub(it.total * failed / total)).max();
+        Reverse((values[0].is_blamed, excess))
+    });
+    shown.extend(arguments.into_iter().take(SHOWN_ARGUMENTS));
+    shown.par_iter().map(|(number, values)| split(server, failures, *number, values)).collect()
 }
 
-fn rest(story: &Story<'_>, selector: Selector) -> Wanted {
-    let label = if story.cause.terms.len() > 1 {
-        "elsewhere".into()
-    } else {
-        format!("all other {}s", story.unit.noun())
+fn split(
+    server: &Assessment<'_>,
+    failures: Counter<'_, '_>,
+    number: usize,
+    values: &[Counted],
+) -> Split {
+    let axis = &server.search.axes[number];
+    let named = if values.len() > SPLIT_ROWS + 1 { SPLIT_ROWS } else { values.len() };
+    let row = |&Counted { value: Reverse(value), is_blamed, .. }: &Counted| match &axis.values
+        [value as usize]
+        .text
+    {
+        _ if axis.is_argument() => (label(server, &[Term::one(number, value)]), is_blamed),
+        Some(text) => (text.to_string(), is_blamed),
+        None => (name(axis, &axis.values[value as usize]), is_blamed),
     };
-    Wanted { label, selector, blamed: false }
+    let rest = [pluralize((values.len() - named) as u64, "other"), "unknown".into()]
+        .map(|label| (label, false));
+    let rows: Vec<_> = values[..named].iter().map(row).chain(rest).collect();
+
+    let (facet, mut row_of) = (axis.facet as usize, server.search.by_facet(None));
+    let groups = values
+        .iter()
+        .enumerate()
+        .map(|(at, it)| (at.min(named), &axis.values[it.value.0 as usize].members));
+    for (row, members) in groups.chain([(named + 1, &axis.unknown)]) {
+        members.iter().for_each(|&member| row_of[facet][member as usize] = Some(row));
+    }
+    let rates = failures.rates(rows.len(), |call| row_of[facet][facets_of(&call.row)[facet]]);
+    Split { dimension: axis.dimension.clone(), rows: shares(rows, rates) }
+}
+
+/// The first cause's values and their peers, under its other conditions. Or a lead and its rival.
+pub(super) fn comparison(server: &Assessment<'_>) -> Vec<Share> {
+    let Some(details) = server.all().next() else { return Vec::new() };
+    let (search, (first, others)) =
+        (&server.search, (&details.cause.terms[0], &details.cause.terms[1..]));
+    let blamed = Some(first.each_value(search))
+        .filter(|each| each.len() <= COMPARED_ROWS)
+        .unwrap_or(vec![first.clone()]);
+    let mut peers = Vec::new();
+    if let Some((number, axis)) = first.axis_number().zip(first.axis(search)) {
+        let values = (0..axis.values.len() as u32).filter(|value| !first.values().contains(value));
+        peers.extend(values.map(|value| Term::one(number, value)));
+    }
+    peers.truncate(if blamed.len() + peers.len() <= COMPARED_ROWS { COMPARED_ROWS } else { 0 });
+
+    let (mut rows, mut slices) = (Vec::new(), Vec::new());
+    for (at, term) in blamed.iter().chain(&peers).enumerate() {
+        let named: Vec<_> =
+            [term].into_iter().chain(others.iter().filter(|it| !it.is_window())).cloned().collect();
+        let inferred = if matches!(term, Term::ActiveRange { .. }) { " (inferred)" } else { "" };
+        rows.push((label(server, &named) + inferred, at < blamed.len()));
+        slices.push(Slice::new(search, [term].into_iter().chain(others)));
+    }
+    let rest = if others.is_empty() {
+        format!("all other {}s", details.unit.noun())
+    } else {
+        "elsewhere".into()
+    };
+    let dimension =
+        first.axis(search).map_or("time".into(), |axis| axis.dimension.replace('_', " "));
+    rows.extend([(rest, false), (format!("{dimension} unknown"), false)]);
+
+    let (comparison, alike) =
+        (Comparison::new(search, &details.cause.terms), Slice::new(search, others));
+    let mut rates = details.counter(server.history).rates(rows.len(), |call| {
+        match slices.iter().position(|slice| slice.has(&call.row)) {
+            Some(row) => (row >= blamed.len() || !call.row.is_baseline).then_some(row),
+            None if comparison.side(&call.row).is_some() => Some(slices.len()),
+            None => alike.has(&call.row).then_some(slices.len() + 1),
+        }
+    });
+    rates.pop_if(|unknown| unknown.failed == 0);
+    shares(rows, rates)
 }

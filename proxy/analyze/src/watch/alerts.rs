@@ -5,12 +5,10 @@ use std::collections::BTreeMap;
 use mcpblame_record::{Text, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::diagnose::{Cause, Diagnosis, Verdict};
+use crate::details::Verdict;
+use crate::diagnose::{Cause, Diagnosis};
+use crate::priors::{WATCH_BUILD, WATCH_OTHER};
 
-/// `diagnose` allows one false alarm in a hundred looks, and `watch` takes thousands a day. A new
-/// build comes seldom, but any stretch of time may be a bad one by chance.
-const BUILD_P: f64 = 1e-4;
-const OTHER_P: f64 = 1e-9;
 /// A cause that is gone for fewer looks may only have been missed.
 const QUIET_LOOKS: u32 = 3;
 /// What has lasted this long is the usual.
@@ -34,7 +32,7 @@ pub struct Alerts(BTreeMap<String, Alert>);
 
 #[derive(Default)]
 pub struct News {
-    /// Places among the diagnoses.
+    /// Indexes among the diagnoses.
     pub worse: Vec<usize>,
     /// Each server, and the summary that was told of it.
     pub ended: Vec<(String, String)>,
@@ -48,7 +46,7 @@ fn is_live(cause: &&Cause) -> bool {
 
 fn is_sure(cause: &&Cause) -> bool {
     let is_of_build = matches!(cause.verdict, Verdict::Fleet | Verdict::Cutover);
-    cause.p_value.is_none_or(|it| it <= if is_of_build { BUILD_P } else { OTHER_P })
+    cause.strength >= if is_of_build { WATCH_BUILD } else { WATCH_OTHER }
 }
 
 impl Alerts {
@@ -86,14 +84,14 @@ impl Alerts {
             let worse =
                 sides().find(|it| it.1.causes.iter().filter(is_live).filter(is_sure).any(is_news));
             match (worse, known.filter(|it| it.ended.is_none())) {
-                (Some((place, diagnosis)), open) => {
+                (Some((index, diagnosis)), open) => {
                     let (opened, summary) =
                         (open.map_or(now, |it| it.opened), diagnosis.summary.clone());
                     self.0.insert(
                         name.into(),
                         Alert { opened, told: now, summary, ..Alert::default() },
                     );
-                    news.worse.push(place);
+                    news.worse.push(index);
                 }
                 (None, Some(open)) if now - open.opened > MAX_OPEN_MICROS => {
                     open.ended = Some(now);

@@ -28,6 +28,7 @@ struct Row {
     session: u64,
     run: u64,
     duration_ms: f32,
+    request_bytes: f32,
     response_bytes: f32,
     keys: [u64; GROUPS],
     is_call: bool,
@@ -97,8 +98,18 @@ impl Window {
         });
         let [session, run] = [&record.session_id, &record.run_id].map(|id| text_key(id.as_deref()));
         let duration_ms = record.duration_ms.map_or(f32::NAN, |it| it as f32);
+        let request_bytes = record.request_bytes.map_or(f32::NAN, |it| it as f32);
         let response_bytes = record.response_bytes.map_or(f32::NAN, |it| it as f32);
-        self.rows.push(Row { time, session, run, duration_ms, response_bytes, keys, is_call });
+        self.rows.push(Row {
+            time,
+            session,
+            run,
+            duration_ms,
+            request_bytes,
+            response_bytes,
+            keys,
+            is_call,
+        });
         if is_call {
             self.taken += 1;
             let time = self.now.map_or(time, |now| time.min(now));
@@ -227,6 +238,7 @@ impl Window {
                 session_ids: &Vec::from_iter(rows.iter().map(|it| it.session)),
                 run_ids: &Vec::from_iter(rows.iter().map(|it| it.run)),
                 durations_ms: &Vec::from_iter(rows.iter().map(|it| f64::from(it.duration_ms))),
+                request_bytes: &Vec::from_iter(rows.iter().map(|it| it.request_bytes)),
                 response_bytes: &Vec::from_iter(rows.iter().map(|it| it.response_bytes)),
                 keys: &keys,
                 read: &read,

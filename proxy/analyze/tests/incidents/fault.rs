@@ -1,7 +1,8 @@
 //! What can go wrong in a world, and what `diagnose` should then say.
 
 use fastrand::Rng;
-use mcpblame_analyze::diagnose::{Cause, SymptomKind, Verdict};
+use mcpblame_analyze::Verdict;
+use mcpblame_analyze::diagnose::Cause;
 use mcpblame_record::Timestamp;
 
 use crate::dice::Dice;
@@ -71,15 +72,15 @@ impl Kind {
         self >= Self::LaptopError
     }
 
-    pub(crate) fn symptom(self) -> SymptomKind {
+    pub(crate) fn symptom(self) -> &'static str {
         match self {
-            Self::CanarySlow | Self::LaptopSlow => SymptomKind::Slow,
-            Self::CutoverSize => SymptomKind::Size,
-            Self::CanaryEmpty | Self::LaptopEmpty => SymptomKind::Empty,
-            Self::CutoverFieldGone | Self::LaptopFieldNull => SymptomKind::Shape,
-            Self::CutoverStart | Self::LaptopStart | Self::LaptopDependency => SymptomKind::Start,
-            Self::ReplicaHang => SymptomKind::Hang,
-            _ => SymptomKind::Error,
+            Self::CanarySlow | Self::LaptopSlow => "slow",
+            Self::CutoverSize => "size",
+            Self::CanaryEmpty | Self::LaptopEmpty => "empty",
+            Self::CutoverFieldGone | Self::LaptopFieldNull => "shape",
+            Self::CutoverStart | Self::LaptopStart | Self::LaptopDependency => "start",
+            Self::ReplicaHang => "hang",
+            _ => "error",
         }
     }
 }
@@ -115,7 +116,8 @@ impl Fault {
             kind,
             CanaryArgument | CanaryHidden | CanaryMoreErrors | Argument | ArgumentValue
         ) {
-            world.sessions = world.sessions.map(|it| 3 * it);
+            world.sessions =
+                world.sessions.map(|it| it * if kind == CanaryArgument { 8 } else { 3 });
         }
         let one_tool = dice.usize(..world.tools.len().min(4));
         let tool = match kind {
@@ -220,7 +222,7 @@ impl Fault {
         };
         let names_tool =
             self.tool.is_none_or(|tool| cause.tools.iter().any(|it| *it == format!("tool_{tool}")));
-        let names_field = self.kind.symptom() != SymptomKind::Shape || cause.fields == ["owner"];
-        is_placed && names_tool && names_field && cause.symptom == self.kind.symptom()
+        let names_field = self.kind.symptom() != "shape" || cause.fields == ["owner"];
+        is_placed && names_tool && names_field && cause.symptom.name == self.kind.symptom()
     }
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fastrand::Rng;
-use mcpblame_analyze::diagnose::{Answer, Options, gate};
+use mcpblame_analyze::Options;
+use mcpblame_analyze::gate::{Answer, gate};
 use mcpblame_analyze::watch::Window;
 use mcpblame_record::{Event, Selection, Timestamp};
 

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use mcpblame_analyze::dataset::DatasetBuilder;
-use mcpblame_analyze::diagnose::{Diagnosis, Options, SymptomKind, diagnose};
+use mcpblame_analyze::Options;
+use mcpblame_analyze::dataset::{Dataset, DatasetBuilder};
+use mcpblame_analyze::diagnose::{Diagnosis, diagnose};
 use mcpblame_record::{ColumnSink, Record, Selection, Text, Timestamp};
 
 use crate::dice::Dice;
@@ -95,10 +96,14 @@ pub(crate) fn play(dice: &mut Rng, world: &World, fault: Option<&Fault>) -> Play
 }
 
 impl Played {
-    pub(crate) fn diagnosis(&self) -> Diagnosis {
+    pub(crate) fn datasets(&self) -> Vec<Dataset> {
         let mut builder = DatasetBuilder::new(Selection::default());
         self.records.iter().for_each(|it| builder.add(it.clone()));
-        diagnose(builder.finish(), &Options::default()).remove(0)
+        builder.finish()
+    }
+
+    pub(crate) fn diagnosis(&self) -> Diagnosis {
+        diagnose(self.datasets(), &Options::default()).remove(0)
     }
 }
 
@@ -145,9 +150,7 @@ impl Log<'_> {
         let strikes = |dice: &mut Rng, call: &Call| {
             fault.is_some_and(|it| it.meets(world, call) && dice.chance(it.strength))
         };
-        if fault.is_some_and(|it| it.kind.symptom() == SymptomKind::Start)
-            && strikes(self.dice, &call)
-        {
+        if fault.is_some_and(|it| it.kind.symptom() == "start") && strikes(self.dice, &call) {
             self.counts[1] += 1;
             return self.crash(&call);
         }
@@ -173,8 +176,8 @@ impl Log<'_> {
             let option_factor = if call.has_option { tool.option_factor } else { 1.0 };
             let rate = if is_fixed { 0.0 } else { tool.error_rate * clumsiness * option_factor };
             let mistake = Ending::Mistake(tool.mistakes[self.dice.weighted(&[0.75, 0.2, 0.05])]);
-            let is_struck = fault.is_some_and(|it| it.kind.symptom() != SymptomKind::Start)
-                && strikes(self.dice, &call);
+            let is_struck =
+                fault.is_some_and(|it| it.kind.symptom() != "start") && strikes(self.dice, &call);
             let ending = match fault.map(|it| it.kind) {
                 _ if self.dice.chance(rate.min(0.9)) => mistake,
                 Some(Kind::CanaryMoreErrors)
@@ -316,11 +319,9 @@ impl Log<'_> {
         let mut ms = tool.median_ms * time_factor * load * self.dice.factor(tool.spread);
         let mut bytes = tool.median_bytes * size_factor * self.dice.factor(tool.spread);
         match symptom {
-            Some(SymptomKind::Slow) => {
-                ms = self.fault.map_or(ms, |it| it.factor * ms + it.delay_ms)
-            }
-            Some(SymptomKind::Size) => bytes *= 10.0,
-            Some(SymptomKind::Hang) => ms = 20_000.0,
+            Some("slow") => ms = self.fault.map_or(ms, |it| it.factor * ms + it.delay_ms),
+            Some("size") => bytes *= 10.0,
+            Some("hang") => ms = 20_000.0,
             _ => {}
         }
         let error = match ending {
@@ -328,10 +329,13 @@ impl Log<'_> {
                 Some(format!("Request refused. {}", MISTAKES[number]))
             }
             Ending::Mistake(number) => Some(MISTAKES[number].to_owned()),
-            _ => (symptom == Some(SymptomKind::Error))
-                .then(|| "Backend error {}: no connection".to_owned()),
+            _ if ending == Ending::Struck && self.has(Kind::LaptopSignIn) => {
+                Some("The token has expired".to_owned())
+            }
+            _ => (symptom == Some("error"))
+                .then(|| "Backend error {}: the query has crashed".to_owned()),
         };
-        let has_reply = ending != Ending::Cancelled && symptom != Some(SymptomKind::Hang);
+        let has_reply = ending != Ending::Cancelled && symptom != Some("hang");
         let failed = error.is_some();
         let arguments =
             ["status:string", "option:boolean"].into_iter().take(1 + usize::from(call.has_option));

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use mcpblame_analyze::diagnose::{Options, diagnose};
+use mcpblame_analyze::Options;
+use mcpblame_analyze::diagnose::diagnose;
 use mcpblame_analyze::watch::{Alerts, Window};
 use mcpblame_record::{Selection, Timestamp};
 

@@ -19,7 +19,7 @@ pub(crate) const MISTAKES: [&str; 8] = [
 
 pub(crate) struct Tool {
     pub(crate) error_rate: f64,
-    /// Places in `MISTAKES`, the commonest first.
+    /// Indexes in `MISTAKES`, the commonest first.
     pub(crate) mistakes: [usize; 3],
     pub(crate) median_ms: f64,
     pub(crate) median_bytes: f64,
@@ -115,7 +115,7 @@ impl World {
         Self {
             is_laptop,
             sessions: match is_laptop {
-                true => [dice.pick(&[1, 2, 3, 3, 10]), dice.usize(1..4)],
+                true => [dice.usize(3..=20), dice.usize(1..4)],
                 false => [change, 1.0 - change].map(|share| (share * all) as usize),
             },
             span: dice.between(if is_laptop { 24.0 } else { 1.0 }, 168.0) * HOUR,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use hyper::{Method, Request, StatusCode};
-use mcpblame_analyze::diagnose::{Answer, Gate};
+use mcpblame_analyze::gate::{Answer, Gate};
 use mcpblame_transport::http::{Access, Page};
 use serde::Deserialize;
 use serde_json::json;

@@ -1,10 +1,10 @@
 //! The window and its latest diagnosis, which the loop and the admin port share.
 
 use mcpblame_analyze::coverage::{Reading, UnreadSource};
-use mcpblame_analyze::diagnose::{
-    self, Answer, Gate, Options, State as ServerState, diagnose, incidents,
-};
+use mcpblame_analyze::diagnose::{self, diagnose, incidents};
+use mcpblame_analyze::gate::{self, Answer, Gate};
 use mcpblame_analyze::watch::{News, Window};
+use mcpblame_analyze::{Options, State as ServerState};
 use mcpblame_record::Selection;
 use mcpblame_store::{Unread, now};
 use mcpblame_telemetry::WatchMetrics;
@@ -80,7 +80,7 @@ impl Watcher {
             ..Selection::default()
         };
         let window = self.window.lock();
-        diagnose::gate(window.datasets(selection), candidate, margin, &self.options(&window))
+        gate::gate(window.datasets(selection), candidate, margin, &self.options(&window))
             .unwrap_or_else(unknown)
     }
 }

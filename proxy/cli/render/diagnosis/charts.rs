@@ -1,7 +1,8 @@
 //! Bar charts made of plain elements, so that they follow the page's width and colours.
 
 use maud::{Markup, html};
-use mcpblame_analyze::diagnose::{Charts, Counts, moment};
+use mcpblame_analyze::diagnose::{Charts, Counts};
+use mcpblame_analyze::moment;
 use mcpblame_record::display::{pluralize, printable};
 
 const AXIS_MARKS: usize = 4;
@@ -18,7 +19,7 @@ struct Scale {
 impl Scale {
     fn fitting<'a>(charts: &Charts, counts: impl Iterator<Item = &'a Counts>) -> Self {
         let (failed, all) = counts.fold((0, 0), |max, it| (it.0.max(max.0), it.1.max(max.1)));
-        Self { failed, all, predicate: charts.symptom.predicate() }
+        Self { failed, all, predicate: charts.symptom.did }
     }
 
     /// Rare failures would be a flat line in front of the calls, so they stand above them instead.

@@ -1,7 +1,8 @@
 //! A diagnosis as one page. It has no script and loads nothing, and its policy forbids both.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use mcpblame_analyze::diagnose::{ContractChange, Diagnosis, Share};
+use mcpblame_analyze::ContractChange;
+use mcpblame_analyze::diagnose::{Diagnosis, Share};
 use mcpblame_record::display::{pluralize, printable};
 
 use super::*;
@@ -85,7 +86,7 @@ fn article(number: usize, server: &Diagnosis) -> Markup {
             @if server.has_failures() { (verdict(server)) }
             @if let Some(charts) = server.charts.as_ref().filter(|_| server.has_failures()) {
                 section.over-time {
-                    h2.titled { (charts.symptom.plural()) " over time, by " (charts.by.replace('_', " ")) }
+                    h2.titled { (charts.symptom.plural) " over time, by " (charts.by.replace('_', " ")) }
                     (charts::over_time(charts))
                 }
             }

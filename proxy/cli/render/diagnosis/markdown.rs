@@ -1,6 +1,6 @@
 //! A diagnosis as an incident note.
 
-use mcpblame_analyze::diagnose::{Diagnosis, Gravity, Share};
+use mcpblame_analyze::diagnose::{Diagnosis, Share};
 use mcpblame_contract::diff::Severity;
 use mcpblame_record::display::pluralize;
 
@@ -20,7 +20,11 @@ fn table<const N: usize>(
     (!rows.is_empty()).then(|| [&head[..], &rows].concat().join("\n"))
 }
 
-fn shares(title: &str, (symptom, unit): (SymptomKind, Unit), rows: &[Share]) -> Option<String> {
+fn shares(
+    title: &str,
+    (symptom, unit): (&'static Symptom, Unit),
+    rows: &[Share],
+) -> Option<String> {
     let cells = |Share { label, rate, .. }: &Share| {
         [
             label.clone(),
@@ -29,7 +33,8 @@ fn shares(title: &str, (symptom, unit): (SymptomKind, Unit), rows: &[Share]) -> 
             interval(rate),
         ]
     };
-    let counted = format!("Of all {}s, {}", unit.noun(), symptom.predicate());
+    let counted =
+        format!("{}s that {}", if unit == Unit::Calls { "Call" } else { "Session" }, symptom.did);
     table([title, &counted, "Rate", "95% interval"], rows.iter().map(cells))
 }
 
@@ -79,14 +84,13 @@ fn blocks(server: &Diagnosis) -> Vec<String> {
         table(["Severity", "Tool", "Change", "Failed calls"], rows).into_iter().chain(more),
     ));
 
-    let (minor, findings): (Vec<_>, Vec<_>) =
-        server.findings.iter().partition(|it| it.rule.gravity() == Gravity::Quality);
+    let (minor, findings): (Vec<_>, Vec<_>) = server.findings.iter().partition(|it| it.is_minor());
     let mut rules: Vec<_> = minor.iter().map(|it| it.rule.id()).collect();
     rules.dedup();
     let minor = (!minor.is_empty()).then(|| {
         format!(
-            "The JSON has {} on the quality of errors: {}.",
-            pluralize(minor.len() as u64, "finding"),
+            "The JSON has {}: {}.",
+            pluralize(minor.len() as u64, "minor finding"),
             rules.join(", ")
         )
     });
@@ -104,7 +108,7 @@ fn blocks(server: &Diagnosis) -> Vec<String> {
     let splits = server.splits.iter().filter(|_| server.has_failures());
     blocks.extend(section(
         "Every split",
-        splits.filter_map(|it| shares(&it.dimension, (SymptomKind::Error, server.unit), &it.rows)),
+        splits.filter_map(|it| shares(&it.dimension, (Symptom::ERROR, server.unit), &it.rows)),
     ));
     blocks
 }

@@ -1,6 +1,7 @@
 //! A diagnosis for a terminal: the verdict first, and one screen for each server that has trouble.
 
-use mcpblame_analyze::diagnose::{Cause, Diagnosis, Finding, Gravity, Incident, Share, Verdict};
+use mcpblame_analyze::diagnose::{Cause, Diagnosis, Incident, Share};
+use mcpblame_analyze::{Finding, Verdict};
 use mcpblame_record::display::{pluralize, printable, shell_word, short_id};
 use terminal_size::{Width, terminal_size_of};
 use textwrap::{Options, WordSplitter};
@@ -39,7 +40,7 @@ impl Page {
     }
 
     /// In full, as many of those that matter as fit. Then the names of the rest.
-    fn findings(&mut self, all: &[Finding], matters: impl Fn(&Finding) -> bool, shows_all: bool) {
+    fn findings(&mut self, all: &[&Finding], matters: impl Fn(&Finding) -> bool, shows_all: bool) {
         let named = |page: &Self, rest: &[&Finding]| {
             let mut rules: Vec<_> = rest.iter().map(|it| it.rule.id()).collect();
             rules.dedup();
@@ -51,7 +52,7 @@ impl Page {
             );
             if rest.is_empty() { Vec::new() } else { page.wrapped("! ", "  ", &line) }
         };
-        let mut findings: Vec<_> = all.iter().collect();
+        let mut findings = all.to_vec();
         findings.sort_by_key(|it| (!matters(it), !it.is_grave));
         let mut findings = &findings[..];
         while let [first, rest @ ..] = findings {
@@ -67,6 +68,7 @@ impl Page {
     }
 }
 
+/// The intervals are left out where `width` has no room for them.
 fn comparison(rows: &[Share], predicate: &str, width: usize) -> Vec<String> {
     let labels: Vec<_> = rows.iter().map(|it| printable(&it.label)).collect();
     let label_width =
@@ -92,12 +94,11 @@ fn comparison(rows: &[Share], predicate: &str, width: usize) -> Vec<String> {
 fn block(server: &Diagnosis, width: usize, shows_all: bool) -> Vec<String> {
     let mut page = Page { lines: Vec::new(), width };
     let (first, is_split) = (server.causes.first(), server.is_split);
-    let headline = match first {
-        Some(_) if !is_split => server.summary.replacen('W', "w", 1),
-        Some(cause) if cause.symptom != SymptomKind::Error => server.summary.clone(),
-        _ => [tally(server), server.summary.clone()].join(" "),
-    };
-    page.say(&format!("{}: {}", title(server), headline.trim_start()));
+    let is_of_failures =
+        first.is_none_or(|cause| is_split && cause.symptom.name == Symptom::ERROR.name);
+    let tally = if is_of_failures { tally(server) } else { String::new() };
+    page.say(&format!("{}: {} {tally}", title(server), server.summary));
+    let is_for_a_fleet = shows_all || !server.is_of_one_machine;
     if is_split {
         let has_other_errors = |it: &&Cause| {
             it.error.is_some()
@@ -107,10 +108,13 @@ fn block(server: &Diagnosis, width: usize, shows_all: bool) -> Vec<String> {
                     .flat_map(|it| &it.tool)
                     .any(|tool| it.tools.contains(tool))
         };
-        let predicate = first
-            .filter(has_other_errors)
-            .map_or(counted(server).0.predicate(), |_| "failed this way");
-        page.lines.extend(comparison(&server.comparison, predicate, width));
+        let predicate =
+            first.filter(has_other_errors).map_or(counted(server).0.did, |_| "failed this way");
+        page.lines.extend(comparison(
+            &server.comparison,
+            predicate,
+            if is_for_a_fleet { width } else { 0 },
+        ));
     }
     let indent = if is_split { "" } else { "  " };
     for sentence in &server.account {
@@ -121,7 +125,7 @@ fn block(server: &Diagnosis, width: usize, shows_all: bool) -> Vec<String> {
             .extend(timeline(server).map(|(time, what)| format!("  {time}  {}", printable(what))));
     }
     let rulings = rulings(server, shows_all || is_split)
-        .filter(|_| shows_all || server.state != State::Steady);
+        .filter(|_| shows_all || (is_for_a_fleet && server.worst_state() != State::Steady));
     [usual(server), rulings, missing(server)].iter().flatten().for_each(|line| page.say(line));
     for step in &server.next_steps {
         // A command stays on one line, to be copied.
@@ -137,12 +141,11 @@ fn block(server: &Diagnosis, width: usize, shows_all: bool) -> Vec<String> {
     }
     // A cause is the answer. What is grave beside it still shows, unless the account has told of it.
     let matters = |it: &Finding| match first {
-        Some(cause) => {
-            it.is_grave && !matches!(cause.symptom, SymptomKind::Start | SymptomKind::Hang)
-        }
-        None => it.rule.gravity() != Gravity::Quality,
+        Some(cause) => it.is_grave && !matches!(cause.symptom.name, "start" | "hang"),
+        None => true,
     };
-    page.findings(&server.findings, matters, shows_all);
+    let findings = server.findings.iter().filter(|finding| shows_all || !finding.is_minor());
+    page.findings(&findings.collect::<Vec<_>>(), matters, shows_all);
     page.lines
 }
 
@@ -155,8 +158,7 @@ fn outage(incident: &Incident, servers: &[Diagnosis], width: usize) -> Vec<Strin
         let [now, usual] =
             [(cause.rate.failed, cause.rate.total), (cause.rest_failed, cause.rest_total)]
                 .map(|(bad, all)| format!("{bad} of {}", pluralize(all, cause.unit.noun())));
-        let line =
-            format!("{}: {now} {}; otherwise, {usual}.", title(server), cause.symptom.predicate());
+        let line = format!("{}: {now} {}; otherwise, {usual}.", title(server), cause.symptom.did);
         page.lines.extend(page.wrapped("  ", "    ", &line));
     }
     page.say(&format!("Next: {}", incident.next_step));
@@ -219,6 +221,10 @@ pub(crate) fn render(diagnoses: &Diagnoses, shows_all: bool) -> String {
         );
         lines.extend(block);
     }
-    lines.push(completeness(&diagnoses.servers, &diagnoses.unread));
+    let is_whole =
+        diagnoses.unread.is_empty() && servers.iter().all(|server| server.unrecorded == 0);
+    let goes_without_saying =
+        is_whole && !shows_all && servers.iter().all(|server| server.is_of_one_machine);
+    lines.extend((!goes_without_saying).then(|| completeness(servers, &diagnoses.unread)));
     lines.join("\n") + "\n"
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mcpblame_analyze::diagnose::FindingRule;
+use mcpblame_analyze::FindingRule;
 use mcpblame_contract::diff::Severity::{self, Breaking, Info, Warning};
 use mcpblame_contract::shape::{Kind, parent_of};
 use serde::Serialize;

@@ -1,6 +1,6 @@
 //! What is kept of one answer, and how well an error in it would serve a model.
 
-use mcpblame_analyze::diagnose::FindingRule;
+use mcpblame_analyze::FindingRule;
 use mcpblame_analyze::wording;
 use mcpblame_contract::shape::is_id;
 use mcpblame_observe::looks_failed;

@@ -55,11 +55,16 @@ pub(super) fn count(kind: Kind, value: Json<'_>) -> usize {
     }
 }
 
-/// `None` if it only wraps the text, as SDKs do for a tool that returns a string.
+/// `None` if it only wraps the text, as SDKs do for a tool that returns a string or blocks of text.
 pub(super) fn of_structured(value: Json<'_>) -> Option<usize> {
     let mut members = value.members();
-    let is_wrapper = members.next().is_some_and(|it| it.1.kind() == json::Kind::String)
-        && members.next().is_none();
+    let is_block =
+        |item: Json<'_>| item.members().any(|(name, it)| name == "type" && it.raw() == b"\"text\"");
+    let repeats_text = |value: Json<'_>| {
+        value.kind() == json::Kind::String || value.elements().next().is_some_and(is_block)
+    };
+    let is_wrapper =
+        members.next().is_some_and(|(_, it)| repeats_text(it)) && members.next().is_none();
     match value.kind() {
         json::Kind::Array => Some(value.elements().count()),
         _ => (!is_wrapper).then(|| of_object(value, MAX_ENVELOPES)),

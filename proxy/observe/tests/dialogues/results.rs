@@ -35,6 +35,10 @@ fn items_are_those_of_the_main_list_or_the_lines_and_none_is_empty() {
         (text("No, that cannot be done."), "1 -"),
         (json!({"content": [{"type": "image", "data": "AAAA"}]}), "1 -"),
         (json!({"content": [], "structuredContent": {"result": [1, 2, 3, 4]}}), "4 -"),
+        (
+            json!({"content": text("[]")["content"], "structuredContent": {"result": text("[]")["content"]}}),
+            "0 [empty_result]",
+        ),
         (text(json!({"tickets": [], "page": 1, "query": "x"})), "0 [empty_result]"),
         (text("{}"), "0 [empty_result]"),
         (text(" \n"), "0 [empty_result]"),

@@ -28,10 +28,11 @@ enum Role {
     Run,
     Flags,
     Duration,
+    RequestBytes,
     ResponseBytes,
 }
 
-const ROLES: [(Role, &str); 10] = [
+const ROLES: [(Role, &str); 11] = [
     (Role::Event, "event"),
     (Role::Id, "id"),
     (Role::Time, "ts"),
@@ -41,6 +42,7 @@ const ROLES: [(Role, &str); 10] = [
     (Role::Run, "run_id"),
     (Role::Flags, "flags"),
     (Role::Duration, "duration_ms"),
+    (Role::RequestBytes, "request_bytes"),
     (Role::ResponseBytes, "response_bytes"),
 ];
 
@@ -86,6 +88,7 @@ struct Latest {
     session: u64,
     run: u64,
     duration_ms: f64,
+    request_bytes: i64,
     response_bytes: i64,
 }
 
@@ -122,6 +125,7 @@ impl Latest {
                     flags.any(|it| it.as_str().is_some_and(|it| it == Flag::Injected.word()));
             }
             Role::Duration => self.duration_ms = value.parse().ok()?,
+            Role::RequestBytes => self.request_bytes = value.parse().ok()?,
             Role::ResponseBytes => self.response_bytes = value.parse().ok()?,
         }
         Some(())
@@ -133,17 +137,15 @@ impl Latest {
         if !has(Role::Event) || ROLES.iter().any(|it| self.is_unusual[it.0 as usize] && has(it.0)) {
             return false;
         }
+        let size = |role, bytes: i64| if has(role) { bytes as f32 } else { f32::NAN };
         rows.ids.push(self.id.filter(|_| has(Role::Id)));
         rows.injected.push(self.is_injected && has(Role::Flags));
         rows.times.push(self.time.filter(|_| has(Role::Time)));
         rows.session_ids.push(if has(Role::Session) { self.session } else { 0 });
         rows.run_ids.push(if has(Role::Run) { self.run } else { 0 });
         rows.durations_ms.push(if has(Role::Duration) { self.duration_ms } else { f64::NAN });
-        rows.response_bytes.push(if has(Role::ResponseBytes) {
-            self.response_bytes as f32
-        } else {
-            f32::NAN
-        });
+        rows.request_bytes.push(size(Role::RequestBytes, self.request_bytes));
+        rows.response_bytes.push(size(Role::ResponseBytes, self.response_bytes));
         for (keys, group) in rows.keys.iter_mut().zip(&layout.groups) {
             keys.push(
                 group

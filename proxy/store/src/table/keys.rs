@@ -24,8 +24,8 @@ use crate::keyed::{KeyedRows, ReadGroup};
 use crate::seen::IdKey;
 
 const BATCH_ROWS: usize = 8192;
-const UNGROUPED: [&str; 7] =
-    ["id", "ts", "session_id", "run_id", "flags", "duration_ms", "response_bytes"];
+const UNGROUPED: [&str; 8] =
+    ["id", "ts", "session_id", "run_id", "flags", "duration_ms", "request_bytes", "response_bytes"];
 
 /// A table of calls or sessions, with the types that we write.
 #[derive(Clone)]
@@ -247,6 +247,7 @@ fn keyed(batch: &RecordBatch, groups: &[Group]) -> KeyedRows {
         session_ids: of_column("session_id"),
         run_ids: of_column("run_id"),
         durations_ms: numbers("duration_ms"),
+        request_bytes: numbers("request_bytes").into_iter().map(|it| it as f32).collect(),
         response_bytes: numbers("response_bytes").into_iter().map(|it| it as f32).collect(),
         keys: groups.iter().map(of_group).collect(),
     }

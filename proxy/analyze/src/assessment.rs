@@ -1,0 +1,284 @@
+//! The one judgement of a server, which every command shows: its state, causes, leads and coverage.
+
+use std::sync::OnceLock;
+
+use mcpblame_record::{Fault, Flag, Timestamp};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::coverage::{Coverage, MIN_CALLS};
+use crate::dataset::Role;
+use crate::details::{self, CauseDetails, Verdict};
+use crate::findings::{self, Finding};
+use crate::history::History;
+use crate::options::Options;
+use crate::search::Search;
+use crate::search::axes::Family;
+use crate::search::timing::CauseStatus;
+use crate::search::version_inference::hides_versions;
+use crate::summary::{Call, CallOutcome, Cell, ContractChange, ToolLists};
+use crate::traits::{self, Inputs};
+
+/// Fewer bad calls than this are no majority worth the name.
+const MIN_BAD_CALLS: u64 = 5;
+
+/// The worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    /// Something is worse than usual, and has not ended.
+    Regressed,
+    /// It is doing badly, and the logs hold no better time.
+    Failing,
+    Unknown,
+    /// Enough was seen, and only everyday errors.
+    Steady,
+}
+
+impl State {
+    pub fn word(self) -> &'static str {
+        ["regressed", "failing", "unknown", "steady"][self as usize]
+    }
+}
+
+/// The last calls and starts that show anything.
+#[derive(Clone, Copy)]
+pub struct RecentCalls {
+    pub bad: u64,
+    pub all: u64,
+    pub has_calls: bool,
+    pub last_bad: Option<Timestamp>,
+    /// One of the bad ones was no mistake of the agent's.
+    has_breakage: bool,
+}
+
+pub(crate) struct Assessment<'a> {
+    pub(crate) history: &'a History<'a>,
+    pub(crate) search: Search<'a>,
+    pub(crate) tool_lists: ToolLists<'a>,
+    pub(crate) state: State,
+    /// The one that gives the verdict comes first.
+    pub(crate) causes: Vec<CauseDetails<'a>>,
+    /// What looks wrong and is not proved, or cannot be told from a rival.
+    pub(crate) leads: Vec<CauseDetails<'a>>,
+    pub(crate) coverage: Coverage,
+    pub(crate) recent: RecentCalls,
+    pub(crate) is_mostly_bad: bool,
+    /// Most failures name no version, so a bad build may be behind them unseen.
+    pub(crate) hides_versions: bool,
+    findings: OnceLock<(Vec<ContractChange>, Vec<Finding>)>,
+}
+
+pub(crate) fn assess<'a>(history: &'a History<'a>, options: &Options) -> Assessment<'a> {
+    let summary = &history.summary;
+    let tool_lists = ToolLists::new(summary);
+    let search = Search::new(summary, &tool_lists);
+    let [causes, leads] = search.explain(traits::all(&Inputs { summary, tool_lists: &tool_lists }));
+    let [causes, leads] = [causes, leads].map(|all| {
+        let details = |found| CauseDetails::new(history, &search, &tool_lists, found);
+        all.into_par_iter().map(details).collect::<Vec<_>>()
+    });
+
+    let of_builds =
+        causes.iter().filter(|it| matches!(it.verdict, Verdict::Fleet | Verdict::Cutover));
+    let mut troubled: Vec<_> =
+        of_builds.flat_map(|it| &it.hits).flat_map(|it| &it.source.instance).collect();
+    troubled.sort();
+    troubled.dedup();
+    let failures =
+        history.cells().filter(|cell| cell.outcome.signature().is_some() && cell.row.failed);
+    let mut assessment = Assessment {
+        coverage: Coverage::new(history.data, &options.reading, None, &troubled),
+        recent: recent_calls(history),
+        is_mostly_bad: is_mostly_bad(history),
+        hides_versions: hides_versions(&search, failures.map(|cell| (cell.source, cell.count))),
+        state: State::Unknown,
+        findings: OnceLock::new(),
+        history,
+        search,
+        tool_lists,
+        causes,
+        leads,
+    };
+    assessment.state = assessment.present_state();
+    assessment
+}
+
+impl<'a> Assessment<'a> {
+    fn present_state(&self) -> State {
+        let ongoing = self.ongoing().map(|details| details.cause.is_standing).min();
+        // Callers that fail are trouble, whoever is to blame. A new kind of request may only be new work.
+        let is_tied = self.leads.iter().any(|CauseDetails { cause, .. }| {
+            cause
+                .rivals
+                .iter()
+                .any(|rival| cause.is_standing || rival.family(&self.search) != Family::Data)
+        });
+        let RecentCalls { bad, all, has_breakage, .. } = self.recent;
+        // A cause that may be over has told of those calls, and of the findings that they make.
+        let is_doing_badly = || {
+            self.causes.is_empty()
+                && ((self.is_mostly_bad && 2 * bad > all)
+                    || (has_breakage
+                        && self.leads.is_empty()
+                        && self.findings().iter().any(|it| it.is_grave)))
+        };
+        match ongoing {
+            Some(false) => State::Regressed,
+            Some(true) => State::Failing,
+            None if is_tied || is_doing_badly() => State::Failing,
+            None if self.is_in_doubt() || self.hides_versions => State::Unknown,
+            None if self.coverage.blind_spot().is_some() => State::Unknown,
+            None => State::Steady,
+        }
+    }
+
+    pub(crate) fn ongoing(&self) -> impl Iterator<Item = &CauseDetails<'a>> {
+        self.causes.iter().filter(|details| details.cause.timing.status == CauseStatus::Ongoing)
+    }
+
+    /// Something may have got worse, or may not be over.
+    pub(crate) fn is_in_doubt(&self) -> bool {
+        let is_open = |it: &CauseDetails<'_>| {
+            matches!(it.cause.timing.status, CauseStatus::Unclear | CauseStatus::Untried)
+        };
+        self.causes.iter().any(is_open) || self.leads.iter().any(|lead| !lead.cause.is_standing)
+    }
+
+    /// The causes, and then the leads.
+    pub(crate) fn all(&self) -> impl Iterator<Item = &CauseDetails<'a>> + Clone {
+        self.causes.iter().chain(&self.leads)
+    }
+
+    pub(crate) fn contract_changes(&self) -> &[ContractChange] {
+        &self.changes_and_findings().0
+    }
+
+    pub(crate) fn findings(&self) -> &[Finding] {
+        &self.changes_and_findings().1
+    }
+
+    /// A hook waits for `status`, which seldom needs these.
+    fn changes_and_findings(&self) -> &(Vec<ContractChange>, Vec<Finding>) {
+        self.findings.get_or_init(|| {
+            let pairs = self.all().filter_map(|it| it.pair.as_ref().zip(it.changes.as_ref()));
+            let changes = details::all_changes(self.history, &self.tool_lists, pairs);
+            let outages =
+                self.all().filter(|it| !it.cause.is_standing).filter_map(|it| Some(it.error?.0));
+            let (history, contracts) = (self.history, &self.tool_lists);
+            let findings = findings::find(
+                &findings::Context { history, contracts, outages: outages.collect() },
+                &changes,
+            );
+            (changes, findings)
+        })
+    }
+}
+
+fn is_mostly_bad(history: &History<'_>) -> bool {
+    let count = |is_so: fn(&Cell<'_>) -> bool| {
+        let cells = history
+            .summary
+            .all_cells()
+            .filter(|it| !it.row.is_baseline && !history.names().is_expected(it.outcome));
+        cells.filter(is_so).map(|cell| cell.count).sum::<u64>()
+    };
+    let good = count(|cell| cell.outcome == CallOutcome::Good && cell.row.is_counted());
+    let bad = count(|cell| cell.outcome.signature().is_some() || cell.outcome == CallOutcome::Hang);
+    let failed_starts = count(|cell| cell.outcome == CallOutcome::FailedStart);
+    (bad > good && bad >= MIN_BAD_CALLS) || 2 * failed_starts > count(|cell| cell.row.is_session())
+}
+
+fn recent_calls(history: &History<'_>) -> RecentCalls {
+    let names = history.names();
+    let is_bad = |call: &Call| {
+        let is_proxys = names.endings[call.row.ending].has(Flag::ProxyFault);
+        is_proxys || (call.outcome.is_bad() && !names.is_expected(call.outcome))
+    };
+    let calls = history.summary.sample.iter().rev();
+    let telling = calls.filter(|call| is_bad(call) || (call.is_good() && call.row.is_counted()));
+    let mut last: Vec<_> = telling.take(MIN_CALLS as usize).collect();
+    // On a laptop, the session before may be from another week.
+    let session = last.first().map(|call| call.row.session).filter(|_| names.is_of_one_machine);
+    last.retain(|call| session.is_none_or(|session| call.row.session == session));
+    let bad = || last.iter().filter(|call| is_bad(call));
+    let is_mistake = |call: &Call| {
+        let ending = &names.endings[call.row.ending];
+        ending.fault == Some(Fault::Caller)
+            && call.row.role == Role::Work
+            && ending.http_status < Some(400)
+    };
+    RecentCalls {
+        bad: bad().count() as u64,
+        all: last.len() as u64,
+        has_calls: last.iter().any(|call| call.row.role == Role::Work),
+        last_bad: bad().next().and_then(|call| call.row.time.get()),
+        has_breakage: bad().any(|call| !is_mistake(call)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use mcpblame_record::{ColumnSink, Record, Selection};
+
+    use super::*;
+    use crate::dataset::DatasetBuilder;
+    use crate::summary::Summary;
+
+    fn record(number: u32, dice: &mut fastrand::Rng) -> Record {
+        let (session, is_new) = (number / 3, number > 60_000 && number / 3 % 10 == 0);
+        let error = match dice.u32(..1000) {
+            ..50 => Some("not found".to_owned()),
+            50 => Some(format!("rare {}", dice.lowercase())),
+            roll => (is_new && roll < 400).then(|| "Internal error".to_owned()),
+        };
+        Record {
+            event: Some("mcp_call".into()),
+            ts: Some(Timestamp::from_unix(1e9 + f64::from(number))),
+            session_id: Some(session.to_string().into()),
+            tenant: Some((session % 300).to_string().into()),
+            tool: Some(dice.u8(..4).to_string().into()),
+            server_version: Some(if is_new { "2" } else { "1" }.into()),
+            failed: Some(error.is_some()),
+            error_message: error.map(Into::into),
+            ..Record::default()
+        }
+    }
+
+    /// The cells, the sample, and the evidence for each cause.
+    fn answer(history: &History<'_>) -> impl PartialEq + use<> {
+        let Summary { cells, sample, .. } = &history.summary;
+        let causes = assess(history, &Options::default()).causes;
+        assert!(!causes.is_empty() && sample.len() < history.data.rows.len() / 2);
+        (
+            Vec::from_iter(cells.iter().map(|cell| (cell.index, cell.count, cell.seen.last()))),
+            Vec::from_iter(sample.iter().map(|call| (call.index, call.is_drawn_for_error))),
+            Vec::from_iter(
+                causes.into_iter().map(|it| (it.cause.terms, it.cause.evidence.round())),
+            ),
+        )
+    }
+
+    #[test]
+    fn summaries_merge_in_any_order_into_the_summary_of_them_all() {
+        let (mut dice, mut builder) =
+            (fastrand::Rng::with_seed(1), DatasetBuilder::new(Selection::default()));
+        (0..120_000).for_each(|number| builder.add(record(number, &mut dice)));
+        let data = &mut builder.finish().remove(0);
+        let mut history = History::new(data, &Options::default(), |_| false);
+        let whole = answer(&history);
+        for count in [2, 3, 7] {
+            let part = |number| {
+                let calls = history.calls().filter(|call| call.row.session % count == number);
+                Summary::of(&history.summary.names, Vec::from_iter(calls).into_iter())
+            };
+            let mut parts: Vec<_> = (0..count).map(part).collect();
+            while parts.len() > 1 {
+                let [one, other] = [(); 2].map(|()| parts.swap_remove(dice.usize(..parts.len())));
+                parts.push(one.merge(other));
+            }
+            history.summary = parts.remove(0);
+            assert!(answer(&history) == whole, "{count} parts");
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! How well each tool's errors serve the model that reads them.
+
+use std::collections::BTreeMap;
+
+use mcpblame_record::display::pluralize;
+use mcpblame_record::{ErrorClass, Flag, Outcome};
+
+use super::Context;
+use super::{Finding, FindingRule, Place, Troubled, by_place, errors_of, total};
+use crate::dataset::Role;
+use crate::history::History;
+use crate::ranking::ranked;
+use crate::summary::Cell;
+use crate::wording;
+use crate::words::{listed, part_of, quoted};
+
+/// Of each tool and version: the most frequent.
+const READ_ERRORS: usize = 200;
+/// An agent that moves on once or twice has learnt what it asked, as from "file not found".
+const MIN_DEAD_ENDS: u64 = 3;
+
+/// The server wrote it, and not the proxy.
+fn is_servers(calls: &Cell<'_>) -> bool {
+    calls.has_failed()
+        && !calls.request.is_from_server
+        && matches!(calls.ending.outcome, Some(Outcome::ToolError | Outcome::ProtocolError))
+}
+
+pub(super) fn findings(context: &Context<'_>, troubled: &Troubled<'_>) -> Vec<Finding> {
+    let history = context.history;
+    // No wording would have helped an agent past an outage.
+    let is_everyday = |calls: &Cell<'_>| {
+        let error = history.names().signature(calls.outcome);
+        is_servers(calls) && error.is_none_or(|error| !context.outages.contains(&error))
+    };
+    let last_words = by_place(
+        history.cells_of(last_attempts(history, troubled)).into_iter().filter(is_everyday),
+    );
+    let mut findings = Vec::new();
+    for (place, calls) in by_place(
+        history.cells().filter(|it| matches!(it.row.role, Role::Work | Role::Housekeeping)),
+    ) {
+        let mut errors: Vec<_> = calls.iter().copied().filter(is_servers).collect();
+        errors.sort_by_key(|it| std::cmp::Reverse(it.count));
+        let read = &errors[..errors.len().min(READ_ERRORS)];
+        let found = [
+            as_success(place, &calls),
+            wrong_channel(place, &errors),
+            retries(place, &calls),
+            leaks(place, read),
+            instructions(place, read),
+            last_words.get(&place).and_then(|last| dead_ends(place, last, total(&errors))),
+        ];
+        findings.extend(found.into_iter().flatten().map(|finding| place.mark(finding)));
+    }
+    findings
+}
+
+fn only<'a>(calls: &[Cell<'a>], is_wanted: impl Fn(&Cell<'a>) -> bool) -> Option<Vec<Cell<'a>>> {
+    Some(calls.iter().copied().filter(is_wanted).collect::<Vec<_>>()).filter(|it| !it.is_empty())
+}
+
+fn as_success(place: Place<'_>, calls: &[Cell<'_>]) -> Option<Finding> {
+    let suspected = total(&only(calls, |it| it.ending.has(Flag::SuspectedError))?);
+    let message = format!(
+        "The result read like an error, without `isError`, in {} of {place}.",
+        part_of(suspected, total(calls), "call")
+    );
+    let evidence = "They are flagged `suspected_error`, and count as successes. --capture errors keeps their text.";
+    Some(FindingRule::ErrorAsSuccess.finding(suspected, message, [evidence.to_owned()]))
+}
+
+fn wrong_channel(place: Place<'_>, errors: &[Cell<'_>]) -> Option<Finding> {
+    use ErrorClass::*;
+    let misplaced = only(errors, |it| {
+        it.request.is("tools/call")
+            && it.ending.outcome == Some(Outcome::ProtocolError)
+            && it.ending.http_status.is_none_or(|status| status < 400)
+            && matches!(it.ending.class, Some(Internal | Other | RateLimited | Timeout | Auth))
+    })?;
+    let message = format!(
+        "{} of {place} came as a JSON-RPC error, and not as a result.",
+        pluralize(total(&misplaced), "failure")
+    );
+    Some(FindingRule::WrongChannel.finding(total(&misplaced), message, errors_of(&misplaced)))
+}
+
+fn retries(place: Place<'_>, calls: &[Cell<'_>]) -> Option<Finding> {
+    let repeats = only(calls, |it| is_servers(it) && it.ending.has(Flag::IdenticalRetry))?;
+    let failures = part_of(total(&repeats), total(&only(calls, Cell::has_failed)?), "failure");
+    let message = format!("The agent repeated a failed call unchanged, in {failures} of {place}.");
+    Some(FindingRule::IdenticalRetries.finding(total(&repeats), message, errors_of(&repeats)))
+}
+
+/// The signs that a check finds in the errors, their count, and the passages.
+fn signs<'a>(
+    errors: &[Cell<'a>],
+    check: fn(&str) -> Option<(&'static str, &str)>,
+) -> Option<(String, u64, impl Iterator<Item = String>)> {
+    let found: Vec<_> = errors
+        .iter()
+        .filter_map(|it| Some((check(it.ending.message.as_ref()?)?, it.count)))
+        .collect();
+    let kinds = ranked(found.iter().map(|((sign, _), count)| (*sign, *count)));
+    let passages = ranked(found.iter().map(|((_, passage), count)| (quoted(passage), *count)));
+    let count = kinds.iter().map(|it| it.1).sum();
+    (count > 0).then(|| {
+        (listed(kinds.iter().map(|it| it.0), "and"), count, passages.into_iter().map(|it| it.0))
+    })
+}
+
+fn leaks(place: Place<'_>, errors: &[Cell<'_>]) -> Option<Finding> {
+    let (kinds, count, passages) = signs(errors, wording::leak)?;
+    let message = format!("{} of {place} held {kinds}.", pluralize(count, "error"));
+    Some(FindingRule::LeakedInternals.finding(count, message, passages))
+}
+
+fn instructions(place: Place<'_>, errors: &[Cell<'_>]) -> Option<Finding> {
+    let (kinds, count, passages) = signs(errors, wording::instruction)?;
+    let message = format!("The text of {} of {place} {kinds}.", pluralize(count, "error"));
+    Some(FindingRule::Instructions.finding(count, message, passages))
+}
+
+/// Failures after which their session never called that tool again.
+fn last_attempts(history: &History<'_>, troubled: &Troubled<'_>) -> impl Iterator<Item = u32> {
+    let (mut failures, mut last_called) =
+        (Vec::new(), vec![usize::MAX; history.names().tools.len()]);
+    for (number, indexes) in troubled.sessions().enumerate() {
+        // An open session may yet try again, unless it has gone on to something else.
+        let mut is_settled =
+            history.data.sessions[history.row(indexes[0]).session as usize].has_ended();
+        for call in indexes
+            .iter()
+            .rev()
+            .map(|&index| history.call(index))
+            .filter(|call| call.row.role == Role::Work)
+        {
+            let is_last = std::mem::replace(&mut last_called[call.tool as usize], number) != number;
+            failures.extend((is_last && is_settled && call.row.failed).then_some(call.index));
+            is_settled = true;
+        }
+    }
+    failures.into_iter()
+}
+
+fn dead_ends(place: Place<'_>, last: &[Cell<'_>], errors: u64) -> Option<Finding> {
+    let mut judged = BTreeMap::new();
+    let mut names_no_fix = |it: &Cell<'_>| {
+        let Some(text) = &it.ending.message else { return false };
+        let arguments = it.request.arguments.iter().map(|(name, _)| name.as_str());
+        *judged
+            .entry((it.row.ending, it.row.request))
+            .or_insert_with(|| !wording::names_a_fix(text, arguments))
+    };
+    let ends: Vec<_> = last.iter().copied().filter(|it| names_no_fix(it)).collect();
+    let message = format!(
+        "No fix was named, and the agent gave up on the tool, after {} of {place}.",
+        part_of(total(&ends), errors, "error")
+    );
+    (total(&ends) >= MIN_DEAD_ENDS)
+        .then(|| FindingRule::DeadEnd.finding(total(&ends), message, errors_of(&ends)))
+}

@@ -1,0 +1,272 @@
+//! Findings about requests that never reached a tool, or replies that never reached the client.
+
+use foldhash::HashMap;
+use mcpblame_record::display::pluralize;
+use mcpblame_record::{ErrorClass, Flag, NoticeKind, Outcome};
+
+use super::{Finding, FindingRule, Troubled, by_place, errors_of, notices, quotes, total};
+use crate::dataset::{CompactTime, Role, Row, Span};
+use crate::history::History;
+use crate::ranking::ranked;
+use crate::summary::{CallOutcome, Cell};
+use crate::words::part_of;
+
+const LOOP_REFUSALS: usize = 3;
+/// A refusal this long after the last is a new attempt, and no loop.
+const LOOP_MICROS: i64 = 600_000_000;
+const AUDIENCE_WORDS: [&str; 5] =
+    ["audience", "\"aud\"", "aud claim", "invalid_target", "different resource"];
+
+pub(super) fn findings(history: &History<'_>, troubled: &Troubled<'_>) -> Vec<Finding> {
+    let single = [
+        audience(history),
+        auth_loop(history),
+        lost_sessions(history, troubled),
+        proxy_faults(history),
+        transport(history),
+        noise(history),
+        ids(history),
+    ];
+    single.into_iter().flatten().chain(hangs(history)).chain(still_waiting(history)).collect()
+}
+
+fn of_notices<'a>(history: &History<'a>, kind: NoticeKind) -> (u64, Vec<(&'a str, u64)>) {
+    let texts: Vec<_> = notices(history, kind).map(|it| (it.message.as_str(), it.count)).collect();
+    (texts.iter().map(|it| it.1).sum(), texts)
+}
+
+fn audience(history: &History<'_>) -> Option<Finding> {
+    let names_audience = |it: &Cell<'_>| {
+        let text = it.ending.message.as_deref().unwrap_or_default().to_lowercase();
+        let is_about_tokens = it.ending.class == Some(ErrorClass::Auth) || text.contains("token");
+        it.has_failed() && is_about_tokens && AUDIENCE_WORDS.iter().any(|word| text.contains(word))
+    };
+    let refused: Vec<_> = history.cells().filter(names_audience).collect();
+    let (mismatches, texts) = of_notices(history, NoticeKind::OauthResourceMismatch);
+    let message = match total(&refused) {
+        0 => "The server's OAuth resource is not the URL that the client dialled.".to_owned(),
+        count => {
+            format!(
+                "{} had a token that was issued for another server.",
+                pluralize(count, "request")
+            )
+        }
+    };
+    // Both URLs must show, so these are not cut.
+    let evidence =
+        ranked(texts).into_iter().map(|(text, _)| text.to_owned()).chain(errors_of(&refused));
+    let count = mismatches + total(&refused);
+    (count > 0).then(|| FindingRule::WrongAudience.finding(count, message, evidence))
+}
+
+/// A client in a loop opens a new session each time, and may bring a new token.
+fn auth_loop(history: &History<'_>) -> Option<Finding> {
+    let is_refusal = |row: &Row| {
+        let ending = &history.data.endings[row.ending];
+        ending.class == Some(ErrorClass::Auth) && matches!(ending.http_status, Some(401 | 403))
+    };
+    if !history.cells().any(|it| it.has_failed() && is_refusal(&it.row)) {
+        return None;
+    }
+    let caller_of = |row: &Row| &history.data.sources[row.source].instance;
+    let mut callers = HashMap::<_, Vec<_>>::default();
+    for index in history.period_indexes(|row| row.role != Role::Session && is_refusal(row)) {
+        callers.entry(caller_of(history.row(index))).or_default().push((index, history.row(index)));
+    }
+    let mut successes = HashMap::<u32, Vec<CompactTime>>::default();
+    successes.extend(callers.values().flatten().map(|(_, row)| (row.tenant, Vec::new())));
+    for row in history
+        .data
+        .rows
+        .iter()
+        .filter(|row| history.data.endings[row.ending].outcome == Some(Outcome::Ok))
+    {
+        successes.get_mut(&row.tenant).into_iter().for_each(|times| times.push(row.time));
+    }
+
+    let (mut looping, mut longest) = (Vec::new(), 0);
+    for rows in callers.into_values() {
+        let goes_on = |(_, last): &(u32, &Row), (_, next): &(u32, &Row)| {
+            let passed = &successes[&last.tenant];
+            let has_passed = passed
+                .get(passed.partition_point(|&it| it <= last.time))
+                .is_some_and(|&it| it < next.time);
+            !has_passed
+                && last
+                    .time
+                    .micros()
+                    .zip(next.time.micros())
+                    .is_some_and(|(a, b)| b - a < LOOP_MICROS)
+        };
+        for run in rows
+            .chunk_by(goes_on)
+            .filter(|run| run.iter().filter(|(_, row)| row.failed).count() + 1 >= LOOP_REFUSALS)
+        {
+            longest = longest.max(run.len());
+            looping.extend(run.iter().map(|it| it.0));
+        }
+    }
+    let looping = history.cells_of(looping.into_iter());
+    let message = format!(
+        "{} were refused over and over, up to {longest} in a row with no success between.",
+        pluralize(total(&looping), "request")
+    );
+    (longest >= LOOP_REFUSALS)
+        .then(|| FindingRule::AuthLoop.finding(total(&looping), message, errors_of(&looping)))
+}
+
+fn lost_sessions(history: &History<'_>, troubled: &Troubled<'_>) -> Option<Finding> {
+    let is_lost = |row: &&Row| history.data.endings[row.ending].failed_as(ErrorClass::SessionLost);
+    let lost: Vec<_> = history.cells().filter(|it| is_lost(&&it.row)).collect();
+    if lost.is_empty() {
+        return None;
+    }
+    let caller_of = |row: &Row| {
+        let source = &history.data.sources[row.source];
+        (row.tenant, &source.instance)
+    };
+    let mut last_starts = HashMap::<_, CompactTime>::default();
+    for row in history
+        .data
+        .rows
+        .iter()
+        .filter(|row| !row.failed && history.data.requests[row.request].is("initialize"))
+    {
+        last_starts
+            .entry(caller_of(row))
+            .and_modify(|it| *it = row.time.max(*it))
+            .or_insert(row.time);
+    }
+    let firsts: Vec<_> = troubled
+        .sessions()
+        .filter_map(|indexes| indexes.iter().map(|&it| history.row(it)).find(is_lost))
+        .collect();
+    let renewed = firsts
+        .iter()
+        .filter(|row| last_starts.get(&caller_of(row)).is_some_and(|&it| it > row.time))
+        .count();
+    let sessions = firsts.len().max(1) as u64;
+    let afterwards = match renewed as u64 {
+        0 => "The client did not start a new one".to_owned(),
+        renewed => format!(
+            "The client started a new one for {}",
+            part_of(renewed, sessions, "lost session")
+        ),
+    };
+    let message = format!(
+        "The server lost {}, which failed {}. {afterwards}.",
+        pluralize(sessions, "session"),
+        pluralize(total(&lost), "request")
+    );
+    Some(FindingRule::SessionLost.finding(total(&lost), message, errors_of(&lost)))
+}
+
+fn proxy_faults(history: &History<'_>) -> Option<Finding> {
+    let faults: Vec<_> = history.cells().filter(|it| it.ending.has(Flag::ProxyFault)).collect();
+    let count = total(&faults);
+    let message =
+        format!("{} failed in mcpblame, and not in the server.", pluralize(count, "request"));
+    (count > 0).then(|| FindingRule::ProxyFault.finding(count, message, errors_of(&faults)))
+}
+
+fn transport(history: &History<'_>) -> Option<Finding> {
+    let is_fault = |it: &Cell<'_>| {
+        let is_unreached = it.ending.failed_as(ErrorClass::Timeout)
+            && it.ending.outcome == Some(Outcome::TransportError);
+        let is_crash = it.source.is_stdio && it.ending.outcome == Some(Outcome::Unanswered);
+        (it.ending.failed_as(ErrorClass::Transport) || is_unreached)
+            && it.row.role != Role::Session
+            && !is_crash
+            && !it.ending.has(Flag::ProxyFault)
+    };
+    let faults: Vec<_> = history.cells().filter(is_fault).collect();
+    let is_grave = |status: Option<i64>| status.is_some_and(|it| it >= 500 || it == 421);
+    let others = notices(history, NoticeKind::HttpError).filter(|it| is_grave(it.http_status));
+    let others = others
+        .chain(notices(history, NoticeKind::Refused))
+        .map(|it| (it.message.as_str(), it.count));
+    let count = total(&faults) + others.clone().map(|it| it.1).sum::<u64>();
+    let texts = faults.iter().filter_map(|it| Some((it.ending.message.as_deref()?, it.count)));
+    let message =
+        format!("{} failed on the way to or from the server.", pluralize(count, "request"));
+    let mut finding =
+        FindingRule::TransportFault.finding(count, message, quotes(texts.chain(others)));
+    if 2 * of_notices(history, NoticeKind::Refused).0 > count {
+        finding.fix =
+            "mcpblame itself turned most of them away. Raise the limit that its message names."
+                .into();
+    }
+    (count > 0).then_some(finding)
+}
+
+/// A client that gives up early makes no failure. It is still telling if most calls end that way.
+fn hangs(history: &History<'_>) -> Vec<Finding> {
+    let gave_up = |it: &Cell<'_>| {
+        it.ending.got_no_reply()
+            && (!it.ending.failed || it.ending.class == Some(ErrorClass::Timeout))
+            && !it.ending.has(Flag::Shutdown)
+            && !it.ending.is_pending()
+    };
+    let asked = history
+        .cells()
+        .filter(|it| it.row.role != Role::Session && (it.request.is_work || it.has_failed()));
+    let finding = |(place, calls): (super::Place<'_>, Vec<Cell<'_>>)| {
+        let unanswered: Vec<_> = calls.iter().copied().filter(gave_up).collect();
+        let (count, early) = (
+            total(&unanswered),
+            unanswered.iter().filter(|it| !it.ending.failed).map(|it| it.count).sum::<u64>(),
+        );
+        let message =
+            format!("The client gave up on {} of {place}.", part_of(count, total(&calls), "call"));
+        let uncounted = (early > 0)
+            .then(|| format!("{early} ended before --timeout-after, and are in no failure rate."));
+        let is_telling = count > early || (early >= 3 && 4 * early >= total(&calls));
+        is_telling.then(|| {
+            place.mark(FindingRule::Hang.finding(
+                count,
+                message,
+                uncounted.into_iter().chain(errors_of(&unanswered)),
+            ))
+        })
+    };
+    by_place(asked).into_iter().filter_map(finding).collect()
+}
+
+fn still_waiting(history: &History<'_>) -> Vec<Finding> {
+    let is_overdue = |it: &Cell<'_>| it.ending.is_pending() && it.outcome == CallOutcome::Hang;
+    let finding = |(place, calls): (super::Place<'_>, Vec<Cell<'_>>)| {
+        let message =
+            format!("There is no reply yet to {} of {place}.", pluralize(total(&calls), "call"));
+        let since = Span::covering(calls.iter().map(|it| it.seen)).first().map(|it| {
+            format!(
+                "The first began at {}. It is still in flight, or its proxy was killed.",
+                history.moment(it)
+            )
+        });
+        place.mark(FindingRule::Hang.finding(total(&calls), message, since))
+    };
+    by_place(history.cells().filter(is_overdue)).into_iter().map(finding).collect()
+}
+
+fn noise(history: &History<'_>) -> Option<Finding> {
+    let (count, texts) = of_notices(history, NoticeKind::StdoutNoise);
+    let message =
+        format!("The server's stdout had {} that a client cannot parse.", pluralize(count, "line"));
+    (count > 0).then(|| FindingRule::StdoutNoise.finding(count, message, quotes(texts)))
+}
+
+fn ids(history: &History<'_>) -> Option<Finding> {
+    let altered: u64 =
+        history.cells().filter(|it| it.ending.has(Flag::IdMismatch)).map(|it| it.count).sum();
+    let (unmatched, texts) = of_notices(history, NoticeKind::UnmatchedReply);
+    let evidence = (altered > 0)
+        .then(|| format!("{altered} had the id in another form, as `7.0` or `\"7\"` for `7`."));
+    let message = format!("Replies with an id that no request had: {}.", altered + unmatched);
+    (altered + unmatched > 0).then(|| {
+        FindingRule::IdMismatch.finding(
+            altered + unmatched,
+            message,
+            evidence.into_iter().chain(quotes(texts)),
+        )
+    })
+}

@@ -1,0 +1,47 @@
+//! What a diagnosis is told, beside the records.
+
+use std::str::FromStr;
+
+use crate::coverage::Reading;
+
+#[derive(Default)]
+pub struct Options {
+    pub expected: Vec<Expected>,
+    pub reading: Reading,
+}
+
+/// Errors that are no trouble, as `[TOOL=]TEXT`.
+#[derive(Clone, Debug)]
+pub struct Expected {
+    whole: String,
+}
+
+impl FromStr for Expected {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.trim() {
+            "" | "=" => Err(
+                "give a part of the error's text, its class or its code; or TOOL= for all of a tool's",
+            ),
+            text => Ok(Self { whole: text.to_lowercase() }),
+        }
+    }
+}
+
+impl Expected {
+    /// An error's own text may hold a `=`, so what stands before one is a tool only if it is this one.
+    pub(crate) fn covers(
+        &self,
+        tool: Option<&str>,
+        [message, class, code]: [Option<&str>; 3],
+    ) -> bool {
+        let of_tool = self
+            .whole
+            .split_once('=')
+            .filter(|it| tool.is_some_and(|tool| tool.to_lowercase() == it.0));
+        let text = of_tool.map_or(&*self.whole, |it| it.1);
+        message.unwrap_or_default().to_lowercase().contains(text)
+            || [class, code].contains(&Some(text))
+    }
+}

@@ -1,0 +1,165 @@
+//! Every prior and threshold of the model. Evidence, costs and bars are natural logarithms of odds.
+//!
+//! "Tuned" means set for under 1% of false alarms on the traffic that `scripts/traffic_benchmark.py`
+//! reads, without the servers that it keeps aside.
+
+/// What is believed of one kind of trait before any call is seen.
+pub(crate) struct Prior {
+    /// The chance that its usual rate is nil, and about where that lies otherwise.
+    pub(crate) never: f64,
+    pub(crate) usual_rate: f64,
+    /// How far the calls of a session go together: the chances of "wholly", "much", "a little" and "not".
+    pub(crate) together: [f64; 4],
+    /// Each share of the calls that a break may hit, with its chance.
+    pub(crate) shares: &'static [(f64, f64)],
+    /// Odds that are this many times higher are still usual. A break has the square of that, and more.
+    pub(crate) drift: f64,
+    /// It comes and goes with the task.
+    pub(crate) follows_work: bool,
+    /// The most by which the evidence is divided where the work changed too.
+    pub(crate) max_discount: f64,
+    /// The odds against its beginning at a moment at which nothing else changed.
+    pub(crate) time_cost: f64,
+    /// The evidence that makes a cause of the newest release. Any other slice has a cost on top.
+    pub(crate) bar: f64,
+}
+
+const ANY_SHARE: &[(f64, f64)] =
+    &[(0.995, 0.55), (0.6, 0.15), (0.3, 0.15), (0.1, 0.1), (0.02, 0.05)];
+const MOST_CALLS: &[(f64, f64)] = &[(0.995, 0.9), (0.6, 0.1)];
+
+/// No agent can cause a crash, so each counts. Tuned.
+pub(crate) const SERVER_ERROR: Prior = Prior {
+    never: 0.9,
+    usual_rate: 0.02,
+    together: [0.02, 0.08, 0.3, 0.6],
+    shares: ANY_SHARE,
+    drift: 1.35,
+    follows_work: false,
+    max_discount: 2.0,
+    time_cost: 3.0,
+    bar: 3.2,
+};
+/// Networks and backends do fail now and then. Tuned.
+pub(crate) const DEPENDENCY_ERROR: Prior =
+    Prior { never: 0.7, together: [0.05, 0.15, 0.3, 0.5], ..SERVER_ERROR };
+/// Tuned.
+pub(crate) const UNKNOWN_ERROR: Prior = Prior {
+    never: 0.6,
+    together: [0.05, 0.25, 0.4, 0.3],
+    follows_work: true,
+    max_discount: 4.0,
+    time_cost: 6.0,
+    bar: 4.5,
+    ..SERVER_ERROR
+};
+/// A confused agent repeats its mistake. Tuned.
+pub(crate) const CALLER_ERROR: Prior =
+    Prior { never: 0.5, together: [0.1, 0.4, 0.4, 0.1], bar: 5.3, ..UNKNOWN_ERROR };
+/// A credential may expire in any session, and seldom by a release's doing.
+pub(crate) const SIGN_IN: Prior = Prior { time_cost: -1.5, bar: 5.0, ..DEPENDENCY_ERROR };
+/// A laptop is offline, or its client impatient, for a whole session. One such is a lead, and two a cause.
+pub(crate) const WHOLE_SESSION: Prior =
+    Prior { together: [0.997, 0.001, 0.001, 0.001], bar: 6.2, ..DEPENDENCY_ERROR };
+/// A failed start, or what a new contract forbids. One case after one good one makes a cause.
+pub(crate) const CERTAIN: Prior =
+    Prior { never: 0.95, max_discount: 1.0, time_cost: 0.0, bar: 2.5, ..SERVER_ERROR };
+/// An agent may search in vain for a whole session. Tuned.
+pub(crate) const EMPTY: Prior = Prior {
+    never: 0.4,
+    usual_rate: 0.3,
+    together: [0.25, 0.4, 0.3, 0.05],
+    shares: MOST_CALLS,
+    drift: 1.8,
+    follows_work: true,
+    max_discount: 4.0,
+    time_cost: 6.0,
+    bar: 4.5,
+};
+/// Twelve results about one page are about one piece of evidence. Tuned.
+pub(crate) const FIELD: Prior = Prior { together: [0.6, 0.3, 0.08, 0.02], bar: 4.2, ..EMPTY };
+/// Tuned.
+pub(crate) const SIZE: Prior =
+    Prior { together: [0.5, 0.3, 0.15, 0.05], drift: 2.5, bar: 8.0, ..EMPTY };
+/// Tuned.
+pub(crate) const CEILING: Prior =
+    Prior { never: 0.1, together: [0.1, 0.3, 0.4, 0.2], bar: 5.5, ..SIZE };
+/// Set on the simulator, because the public traffic has no times.
+pub(crate) const SLOW: Prior =
+    Prior { usual_rate: 0.05, together: [0.05, 0.25, 0.4, 0.3], time_cost: 4.0, bar: 6.0, ..SIZE };
+/// What has been wrong since the logs begin has no better time to be held against.
+pub(crate) const STANDING: Prior = Prior { bar: 6.0, ..CALLER_ERROR };
+
+/// The share of a tool's calls that must fail for that: by what may be mistakes, and by breakages.
+/// Real agents get two thirds of their calls of a hard tool wrong.
+pub(crate) const STANDING_RATES: [f64; 2] = [0.9, 0.5];
+
+/// This much less evidence than the bar makes a lead. Tuned, for leads on under 10% of releases.
+pub(crate) const LEAD: f64 = 2.1;
+/// `gate` and `watch` ask again and again, so their bars are this much higher. A new build comes
+/// seldom, but any stretch of time may be a bad one by chance.
+pub(crate) const GATE: f64 = 1.5;
+pub(crate) const WATCH_BUILD: f64 = 4.0;
+pub(crate) const WATCH_OTHER: f64 = 10.0;
+/// Odds of 200 to 1 that a canary is within its margin let it pass.
+pub(crate) const PASS: f64 = 5.3;
+/// A canary's rate may be this many times the others', plus the margin that the user gives.
+pub(crate) const RELATIVE_MARGIN: f64 = 1.5;
+/// A harmless release still moves some calls over the line to slow or large, so those get this margin.
+pub(crate) const MEASURE_MARGIN: f64 = 0.25;
+/// One long session can earn a pass, unless the calls themselves show that they go together.
+pub(crate) const PASS_TOGETHER: [f64; 4] = [0.001, 0.009, 0.29, 0.7];
+
+// What a slice costs, on top of the logarithm of how many there are to choose from.
+/// A replica or a client's release is to blame less often than the server's, and so is a caller.
+pub(crate) const OTHER_AXIS_COST: f64 = 1.0;
+/// Little recurs by the clock, whatever it is.
+pub(crate) const CYCLE_COST: f64 = 3.0;
+/// A set of values, such as several tenants, costs this many times the logarithm of its size.
+pub(crate) const SET_COST: f64 = 3.5;
+/// What follows the work needs this much less of its bar where the tool's own definition changed with
+/// the release. Set on real upgrades.
+pub(crate) const REDEFINED_BONUS: f64 = 0.5;
+/// The odds against a release that only puts new words to an error: of a caller's, and of any other.
+pub(crate) const REWORDING: [f64; 2] = [3.0, 6.0];
+/// An error with less than this of its usual rate may have been given new words.
+pub(crate) const VANISHED: f64 = 0.25;
+/// A caller's own rate is trusted as if it began with this many hits at the common one.
+pub(crate) const CALLER_PRIOR_HITS: f64 = 2.0;
+/// Fewer failures of a tool that is new to the agent are its first mistakes.
+pub(crate) const MIN_UNTRIED_FAILURES: f64 = 3.0;
+/// All errors together always gain a little from stray ones, so only this much of their fit counts.
+pub(crate) const FIT_OF_ALL_ERRORS: f64 = 2.0 / 3.0;
+/// Two slices have the same hits if they share this much of them.
+pub(crate) const SAME_HITS: f64 = 0.9;
+/// A slice that fits within this of the best cannot be told from it.
+pub(crate) const TIE: f64 = 2.0;
+
+// What counts for or against a change of a field. Tuned.
+/// Results that lack the field have others in its place, or differ in more than that.
+pub(crate) const OTHER_RECORD_COST: f64 = 2.0;
+/// For each step into the result, and for each doubling of the tool's shapes.
+pub(crate) const DEPTH_COST: f64 = 0.4;
+/// A ceiling of items that is no round number.
+pub(crate) const ODD_CEILING_COST: f64 = 4.0;
+
+/// The chances that decide whether something was absent before it began, and since it ended. The
+/// second is smaller, since nobody looks further into what is said to be over.
+pub(crate) const BEGAN: f64 = 0.01;
+pub(crate) const ENDED: f64 = 0.001;
+/// Callers' own mistakes differ by a factor of two or three.
+pub(crate) const GRAVE_FACTOR: f64 = 5.0;
+
+// Where a call becomes slow, large, small or hung: a factor of the tool's median, and a least amount.
+/// Load alone doubles a latency. Less than 100 ms is not felt, and a start varies with its caches.
+pub(crate) const SLOW_FACTOR: f32 = 3.0;
+pub(crate) const MIN_DELAY_MS: f32 = 100.0;
+pub(crate) const MIN_START_DELAY_MS: f32 = 2000.0;
+/// A release that adds `structuredContent` says everything twice. An envelope has about 100 bytes.
+pub(crate) const SIZE_FACTOR: f32 = 4.0;
+pub(crate) const MIN_SIZE_CHANGE: f32 = 200.0;
+/// Less does not matter to a model, and may be a notice that each session gets once.
+pub(crate) const MIN_GROWTH: f32 = 1000.0;
+/// A client that gives up sooner has changed its mind.
+pub(crate) const HANG_FACTOR: f32 = 5.0;
+pub(crate) const MIN_HANG_MS: f32 = 1000.0;

@@ -1,0 +1,167 @@
+//! How each server is now. A diagnosis tells of a whole period, and this keeps what has not ended.
+
+mod release;
+
+use mcpblame_record::{Text, Timestamp};
+use rayon::prelude::*;
+use serde::Serialize;
+
+pub use crate::assessment::RecentCalls;
+use crate::assessment::{Assessment, State, assess};
+use crate::context::{definitions, tokens};
+use crate::counts::Unit;
+use crate::coverage::Coverage;
+use crate::dataset::{Dataset, Role};
+use crate::details::dependencies::USUAL_SUSPECTS;
+use crate::details::{CauseDetails, DependencyChange, Verdict};
+use crate::history::History;
+use crate::options::Options;
+use crate::traits::Symptom;
+use crate::upgrades::{Change, Changed, Upgrades};
+pub use release::Release;
+
+#[derive(Serialize)]
+pub struct Status {
+    pub server: Option<Text>,
+    pub side: Text,
+    pub state: State,
+    pub build: Option<Text>,
+    pub server_version: Option<Text>,
+    /// Its last record was imported, so it is as of that import.
+    pub is_imported: bool,
+    pub last_changed: Option<Change>,
+    pub last_started: Option<Timestamp>,
+    pub last_call: Option<Timestamp>,
+    /// What its tool list costs in each session.
+    pub context_tokens: Option<u64>,
+    /// The causes that have not ended, the strongest first.
+    pub troubles: Vec<Trouble>,
+    /// What looks worse and is not proved.
+    pub leads: Vec<Trouble>,
+    /// There is a lead, or a cause that may be over.
+    pub has_suspect: bool,
+    pub coverage: Coverage,
+    pub last_good: Option<Release>,
+    #[serde(skip)]
+    pub recent: RecentCalls,
+    #[serde(skip)]
+    pub upgrades: Upgrades,
+}
+
+impl Status {
+    /// When what is wrong with it was last seen.
+    pub fn last_seen(&self) -> Option<Timestamp> {
+        self.troubles.iter().filter_map(|it| it.last_seen).max().or(self.recent.last_bad)
+    }
+}
+
+#[derive(Serialize)]
+pub struct Trouble {
+    pub symptom: &'static Symptom,
+    pub tools: Vec<Text>,
+    pub onset: Option<Timestamp>,
+    pub last_seen: Option<Timestamp>,
+    pub unit: Unit,
+    pub failed: u64,
+    pub total: u64,
+    pub rest_failed: u64,
+    pub rest_total: u64,
+    /// The releases before and after, if an upgrade is to blame.
+    pub upgrade: Option<[Text; 2]>,
+    /// The package beside it that is to blame.
+    pub dependency: Option<DependencyChange>,
+    pub session_id: Option<Text>,
+    /// Which field has changed, or where the results stop. It may hold a server's words.
+    #[serde(skip)]
+    pub detail: Option<String>,
+    /// Its tools are no longer offered.
+    #[serde(skip)]
+    pub is_removal: bool,
+    /// The rest are from before it, and not from beside it.
+    #[serde(skip)]
+    pub is_change: bool,
+    /// Some of the rest failed too, in another way.
+    #[serde(skip)]
+    pub has_other_failures: bool,
+    /// Whether that package is one that we know by name. Any other name is a stranger's text.
+    #[serde(skip)]
+    pub is_known_dependency: bool,
+}
+
+/// The worst first.
+pub fn statuses(datasets: Vec<Dataset>, options: &Options) -> Vec<Status> {
+    let mut all: Vec<_> = datasets.into_par_iter().map(|it| status(it, options)).collect();
+    all.sort_by_key(|it| it.state.min(State::Unknown));
+    all
+}
+
+fn status(mut data: Dataset, options: &Options) -> Status {
+    let history = &History::new(&mut data, options, |_| false);
+    let (server, data) = (&assess(history, options), history.data);
+    let upgrades = Upgrades::new(data);
+    let listed = upgrades.latest(Changed::Tools).and_then(|hash| data.contracts.get(hash));
+    let leads = server.leads.iter().filter(|lead| !lead.cause.is_standing);
+    Status {
+        server: data.server.clone(),
+        side: data.side.clone(),
+        state: server.state,
+        build: upgrades.latest(Changed::Build).cloned(),
+        server_version: upgrades.latest(Changed::Version).cloned(),
+        is_imported: data.rows.last().is_some_and(|row| data.sources[row.source].is_imported),
+        last_changed: upgrades.last_change(),
+        last_started: upgrades.last_started(),
+        last_call: data
+            .rows
+            .iter()
+            .rfind(|row| row.role == Role::Work)
+            .and_then(|row| row.time.get()),
+        context_tokens: listed.and_then(definitions).map(|sizes| tokens(sizes.values().sum())),
+        troubles: server.ongoing().map(|details| trouble(server, details)).collect(),
+        leads: leads.map(|details| trouble(server, details)).collect(),
+        has_suspect: server.is_in_doubt(),
+        coverage: server.coverage.clone(),
+        last_good: release::last_good(server),
+        recent: server.recent,
+        upgrades,
+    }
+}
+
+fn trouble(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Trouble {
+    let (history, search, cause) = (server.history, &server.search, &details.cause);
+    let moved = details.moved.as_ref().filter(|moved| moved.is_same_release);
+    let dependency = moved.map(|moved| moved.changes[0].clone());
+    let upgrade = || {
+        let is_upgrade =
+            details.verdict != Verdict::Client && moved.is_none() && !cause.is_standing;
+        let old = details.release_before(search).filter(|_| is_upgrade)?;
+        let new = &cause.terms[0].axis(search)?.values[*cause.terms[0].values().first()? as usize];
+        let [old, new] = [old, new].map(|release| {
+            let source = &history.data.sources[release.members[0]];
+            source.package().or(source.version.as_ref()).or(source.build.as_ref()).cloned()
+        });
+        Some([old?, new?])
+    };
+    let [own, rest] = details.rates(history, search);
+    Trouble {
+        symptom: details.symptom(),
+        tools: details.tool_names(history),
+        onset: cause.timing.onset.filter(|_| !cause.is_standing),
+        last_seen: cause.timing.last_hit,
+        unit: details.unit,
+        failed: own.failed,
+        total: own.total,
+        rest_failed: rest.failed,
+        rest_total: rest.total,
+        upgrade: upgrade(),
+        detail: cause.symptom_trait.detail.clone(),
+        is_removal: !cause.symptom_trait.removed.is_empty(),
+        is_change: details.verdict != Verdict::Fleet && !details.is_split(search),
+        has_other_failures: details.symptom().mildness == 0
+            && details.counts.values().any(|[usual, _]| usual.other_failures > 0),
+        is_known_dependency: dependency
+            .as_ref()
+            .is_some_and(|it| USUAL_SUSPECTS.contains(&&*it.name)),
+        dependency,
+        session_id: details.last_session.cloned(),
+    }
+}

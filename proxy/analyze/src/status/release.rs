@@ -1,0 +1,84 @@
+//! The last release that worked.
+
+use mcpblame_record::{Ecosystem, Text, Timestamp};
+use serde::Serialize;
+
+use crate::assessment::{Assessment, State};
+use crate::dataset::Role;
+use crate::search::axes::AxisKind;
+use crate::search::terms::Slice;
+use crate::search::timing::CauseStatus;
+
+/// One that worked, and what it takes to have it again.
+#[derive(Clone, Serialize)]
+pub struct Release {
+    pub build: Option<Text>,
+    pub server_version: Option<Text>,
+    /// Only those that have to be held too, each as its name and its version.
+    pub dependencies: Vec<(Text, Text)>,
+    /// The name under which its package installs the program.
+    pub program: Option<Text>,
+    #[serde(skip)]
+    pub ecosystem: Option<Ecosystem>,
+    pub last_worked: Option<Timestamp>,
+}
+
+/// The last to have served a call, of those that nothing is blamed on and nothing points to.
+pub(super) fn last_good(server: &Assessment<'_>) -> Option<Release> {
+    let (history, search, sources) = (server.history, &server.search, &server.history.data.sources);
+    let of_releases = || server.all().filter(|it| it.cause.terms[0].is(search, &AxisKind::Release));
+    let has = |status| of_releases().any(|details| details.cause.timing.status == status);
+    let ongoing =
+        || server.all().filter(|details| details.cause.timing.status == CauseStatus::Ongoing);
+    // A server that dies at its start may not have shown which release it is.
+    let has_died = ongoing().any(|details| details.symptom().is_of_starts());
+    if server.state <= State::Failing && !has(CauseStatus::Ongoing) && !has_died {
+        return None;
+    }
+    let running = history.data.rows.last()?.source;
+    let mut is_good = vec![true; sources.len()];
+    for details in of_releases() {
+        let blamed = Slice::new(search, &details.cause.terms[..1]);
+        // One that has recovered while it ran on is good again.
+        let has_recovered =
+            details.cause.timing.status == CauseStatus::Ended && blamed.has_source(running);
+        (0..)
+            .zip(&mut is_good)
+            .for_each(|(source, is_good)| *is_good &= has_recovered || !blamed.has_source(source));
+    }
+    let last_hits =
+        ongoing().filter_map(|details| details.hits.iter().max_by_key(|hit| hit.seen.last()));
+    for doubted in
+        last_hits.map(|hit| hit.source).chain(has(CauseStatus::Untried).then(|| &sources[running]))
+    {
+        sources.iter().for_each(|(number, source)| {
+            is_good[number as usize] &= !source.is_same_release(doubted)
+        });
+    }
+    let good = history
+        .calls()
+        .rfind(|it| it.row.role == Role::Work && it.is_good() && is_good[it.row.source as usize]);
+    let (row, source) = good.map(|call| (call.row, &sources[call.row.source]))?;
+    // They are still needed once the pin has ended the cause.
+    let moved = of_releases()
+        .filter_map(|it| it.blamed_dependencies())
+        .find(|it| it.old.build == source.build);
+    let installed = source.dependencies.as_ref().and_then(|it| history.data.dependencies.get(it));
+    // A build that was given by hand need not be from where the packages around its process are.
+    let installed = installed.filter(|it| {
+        let is_listed = source.build.as_ref().is_none_or(|build| it.packages.contains(build));
+        is_listed || it.program.is_some() || moved.is_some()
+    });
+    Some(Release {
+        build: source.build.clone(),
+        server_version: source.version.clone(),
+        dependencies: moved
+            .iter()
+            .flat_map(|it| it.pins())
+            .map(|it| (it.0.into(), it.1.into()))
+            .collect(),
+        program: installed.and_then(|it| it.program.clone()),
+        ecosystem: installed.and_then(|it| it.ecosystem),
+        last_worked: row.time.get(),
+    })
+}

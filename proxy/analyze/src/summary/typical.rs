@@ -1,0 +1,55 @@
+//! How long each tool took, and how much it returned, when the logs begin.
+//!
+//! That only sets the line past which a call is slow, large or small. Whether more calls cross it
+//! than usual is then asked in the same way as for an error.
+
+use mcpblame_record::Outcome;
+
+use crate::dataset::{Dataset, Row, Source};
+
+/// The first quarter of a tool's calls is taken, within these bounds, so that a change that came
+/// early does not pass for the usual.
+const FIRST_CALLS: (usize, usize) = (5, 50);
+
+/// Medians. NaN where nothing is known, which no call is above or below.
+#[derive(Clone, Copy)]
+pub(crate) struct Typical {
+    pub(crate) duration_ms: f32,
+    pub(crate) bytes: f32,
+    pub(crate) is_handshake: bool,
+}
+
+pub(crate) fn median(values: impl Iterator<Item = f32>) -> f32 {
+    let mut values: Vec<_> = values.filter(|value| !value.is_nan()).collect();
+    match values.len() {
+        0 => f32::NAN,
+        count => *values.select_nth_unstable_by(count / 2, f32::total_cmp).1,
+    }
+}
+
+pub(crate) fn of_tools(
+    data: &Dataset,
+    tool_of_request: &[u32],
+    tools: usize,
+    on_trial: impl Fn(&Source) -> bool,
+) -> Vec<Typical> {
+    let mut firsts = vec![Vec::<&Row>::new(); tools];
+    for row in data.rows.iter().filter(|row| !row.is_session() && !row.failed) {
+        let first = &mut firsts[tool_of_request[row.request as usize] as usize];
+        if first.len() < 4 * FIRST_CALLS.1
+            && !on_trial(&data.sources[row.source])
+            && data.endings[row.ending].outcome.is_none_or(|it| it == Outcome::Ok)
+        {
+            first.push(row);
+        }
+    }
+    let typical = |rows: Vec<&Row>| {
+        let first = || rows.iter().take((rows.len() / 4).max(FIRST_CALLS.0));
+        Typical {
+            duration_ms: median(first().map(|row| row.duration_ms)),
+            bytes: median(first().map(|row| row.response_bytes)),
+            is_handshake: rows.first().is_some_and(|row| !data.requests[row.request].is_work),
+        }
+    };
+    firsts.into_iter().map(typical).collect()
+}

@@ -1,0 +1,243 @@
+//! Why a split could not be tested, and what to do or record next.
+
+use mcpblame_record::ErrorClass;
+use mcpblame_record::display::shell_word;
+
+use serde::Serialize;
+
+use super::headline::reads_as_errors;
+use super::naming::{label, name, phrase};
+use super::packages;
+use crate::assessment::{Assessment, State};
+use crate::coverage::MissingKind;
+use crate::details::{CauseDetails, Verdict};
+use crate::findings::FindingRule;
+use crate::search::axes::{AxisKind, Family};
+use crate::search::ruled_out::{Ruling, Rulings};
+use crate::search::terms::Term;
+use crate::summary::Cell;
+use crate::wording::asks_for_sign_in;
+use crate::words::listed;
+
+const NAME_THE_BUILD: &str = "Record with --build-header, or with --side server beside each replica, so that errors name their build.";
+const OFFLINE: &str = "Check the network, and try again: the error says that a host could not be reached, and only one session has had it.";
+const SIGN_IN: &str =
+    "Sign in again, or renew the server's token: the error says that it was refused.";
+
+#[derive(Serialize)]
+pub struct Untestable {
+    pub verdict: Verdict,
+    pub reason: String,
+}
+
+/// What was ruled out, and what could not be tested.
+pub(crate) fn rulings(
+    server: &Assessment<'_>,
+    rulings: &Rulings,
+) -> (Vec<Verdict>, Vec<Untestable>) {
+    let (mut ruled_out, mut untestable) = (Vec::new(), Vec::new());
+    for &(family, ruling) in &rulings.of_families {
+        let verdicts: &[_] = match family {
+            Family::Build => &[Verdict::Fleet, Verdict::Cutover],
+            Family::Data => &[Verdict::Data],
+            Family::Tenant => &[Verdict::Tenant],
+            Family::Client => &[Verdict::Client],
+            Family::Time => &[Verdict::Time],
+        };
+        match reason(server, family, ruling) {
+            Some(reason) => untestable.extend(
+                verdicts.iter().map(|&verdict| Untestable { verdict, reason: reason.clone() }),
+            ),
+            None => ruled_out.extend(verdicts),
+        }
+    }
+    (ruled_out, untestable)
+}
+
+fn reason(server: &Assessment<'_>, family: Family, ruling: Ruling) -> Option<String> {
+    let (history, search) = (server.history, &server.search);
+    let axes = || search.axes.iter().filter(|it| it.family == family && it.dimension != "instance");
+    let is_recorded = axes().flat_map(|it| &it.values).any(|it| it.text.is_some());
+    let reason = match (ruling, family) {
+        (Ruling::RuledOut, _) => return None,
+        (Ruling::NothingToCompare, Family::Time) if history.span().is_none() => "not recorded",
+        (Ruling::NothingToCompare, Family::Time) => "one moment seen",
+        (Ruling::NothingToCompare, _) if !is_recorded => "not recorded",
+        (Ruling::NothingToCompare, Family::Build) => "one build seen",
+        (Ruling::NothingToCompare, Family::Data) => "one kind of call seen",
+        (Ruling::NothingToCompare, Family::Tenant) => "one credential seen",
+        (Ruling::NothingToCompare, Family::Client) => "one client seen",
+        (Ruling::Differs, _) => "some difference, too small for a cause",
+        (Ruling::NoSuccess, _) => "nothing succeeded",
+        (Ruling::FailuresLackIt, Family::Build) => "the failures name no version",
+        (Ruling::FailuresLackIt, _) => "the failures are not tool calls",
+        (Ruling::TooFewSessions, _) if history.data.sessions.iter().any(|it| it.is_counted()) => {
+            "too few sessions"
+        }
+        (Ruling::TooFewSessions, _) => "too few calls",
+        (Ruling::TooFewFailures, _) => "too few failures",
+        (Ruling::Entangled, Family::Time) => "the cause began at one time",
+        (Ruling::Entangled, _) => "it goes together with the cause",
+    };
+    Some(reason.to_owned())
+}
+
+pub(crate) fn next_step(server: &Assessment<'_>) -> Option<String> {
+    let failures: Vec<_> = server.history.cells().filter(Cell::has_failed).collect();
+    let blind_spot = server.coverage.blind_spot().map(|missing| missing.kind);
+    Some(match (server.causes.first(), &server.leads[..]) {
+        (Some(details), _) if details.cause.is_inferred() => {
+            format!("{} To be sure: r{}", for_cause(server, details), &NAME_THE_BUILD[1..])
+        }
+        (Some(details), _) => for_cause(server, details),
+        (_, [lead, ..]) if !lead.cause.rivals.is_empty() => {
+ let [first, second] = [&lead.cause.terms, &lead.cause.rivals].map(|terms| label(server, terms));
+            format!("Record calls that have one and not the other: {first} apart from {second}, or the reverse.")
+        }
+        (_, [lead, ..]) if needs_sign_in(&lead.hits) => SIGN_IN.into(),
+        (_, [lead, ..]) if lead.may_have_been_offline(server.history) => OFFLINE.into(),
+        (_, [lead, ..]) if lead.verdict == Verdict::Cutover => {
+            "Try the same call on the release before: that will settle it.".into()
+        }
+        (_, [lead, ..]) if lead.verdict == Verdict::Time || lead.cause.is_standing => {
+            let flag = if lead.hits.iter().any(Cell::has_failed) { " --failed" } else { "" };
+            format!("Look at those calls with `mcpblame tail{flag}`.")
+        }
+        (_, [lead, ..]) => {
+            format!("Keep recording: a few more calls with {} will settle it.", phrase(server, &lead.cause.terms[0]))
+        }
+        _ if server.state != State::Steady && needs_sign_in(&failures) => SIGN_IN.into(),
+        _ if server.is_mostly_bad && reads_as_errors(server) => "Read what they say: --capture errors keeps their text.".into(),
+        _ if server.is_mostly_bad && !failures.is_empty() => {
+            "Start from the error. If it once worked, include logs from then: that is the comparison.".into()
+        }
+        _ if server.hides_versions => NAME_THE_BUILD.into(),
+        _ if blind_spot == Some(MissingKind::CutShort) => "Raise --max-log-bytes, so that the logs reach further back.".into(),
+        _ if blind_spot == Some(MissingKind::TooFewCalls) && !failures.is_empty() => {
+            "Keep recording: it takes some 20 calls to say what is usual.".into()
+        }
+        _ => return None,
+    })
+}
+
+fn needs_sign_in(failures: &[Cell<'_>]) -> bool {
+    let is_refused = |it: &&Cell<'_>| {
+        let said = it.ending.message.as_deref().is_some_and(asks_for_sign_in);
+        it.ending.class != Some(ErrorClass::SessionLost)
+            && (it.ending.http_status == Some(401) || said)
+    };
+    2 * failures.iter().filter(is_refused).map(|it| it.count).sum::<u64>()
+        > failures.iter().map(|it| it.count).sum()
+}
+
+fn for_cause(server: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
+    let (history, search) = (server.history, &server.search);
+    let is_the_same = |it: &&CauseDetails<'_>| {
+        it.verdict == Verdict::Time && it.error.map(|it| it.0) == details.error.map(|it| it.0)
+    };
+    let times = server.causes.iter().filter(is_the_same).count();
+    let (cause, who) = (&details.cause, phrase(server, &details.cause.terms[0]));
+    let argument = cause.terms.iter().find(|it| it.axis(search).is_some_and(|it| it.is_argument()));
+    let is_cycle = cause.terms.iter().any(|it| matches!(it, Term::Cycle(_)));
+    match details.verdict {
+                Verdict::Fleet | Verdict::Cutover => for_build(server, details, &who),
+        _ if details.is_mostly(ErrorClass::RateLimited) => "Call less often, or raise the quota that the error names.".into(),
+        _ if details.is_mostly(ErrorClass::SessionLost) => FindingRule::SessionLost.fix().into(),
+        Verdict::Time if details.has_ended() && times > 1 => {
+            format!("It has happened {times} times, so expect it again. Find what the server depends on that failed each time.")
+        }
+        _ if details.has_ended() => {
+            "It has ended. To keep it from coming back, find what the server depends on that failed then.".into()
+        }
+        Verdict::Tenant if needs_sign_in(&details.hits) => format!("Have {who} sign in again: its credential is refused."),
+        _ if needs_sign_in(&details.hits) => SIGN_IN.into(),
+        Verdict::Tenant if details.is_mostly(ErrorClass::Auth) => format!("Check the credential and the scopes of {who}."),
+        Verdict::Tenant => format!("Ask what differs for {who}: a flag, a quota, its data, or a replica that it is pinned to."),
+        Verdict::Client => match cause.terms[0].axis(search).zip(details.release_before(search)) {
+            Some((axis, old)) => format!("Go back to {}, and report it to the client's owner.", name(axis, old)),
+            None => format!("Compare what {who} sends with what the others send: --capture errors keeps the failing calls."),
+        },
+        Verdict::Data if details.is_mostly(ErrorClass::UnknownTool) => {
+            format!("The server does not offer {who}: take that out of the agent's prompt and its list of allowed tools.")
+        }
+        Verdict::Data if details.is_mostly(ErrorClass::InvalidOutput) => {
+            format!("Report {who} to the server's owner: its results break its own schema.")
+        }
+        Verdict::Data => "Compare a failing call with one that works: --capture errors keeps the failing ones.".into(),
+        _ if details.symptom().is_of_starts() && history.data.is_stdio() => for_moved_dependency(details),
+        _ if is_cycle => "Look for what runs at those times: a scheduled job, a quota, or a token that expires.".into(),
+        _ if details.came_with_new_replicas(search) => "Look at what came with the new replicas, such as a setting or a secret.".into(),
+        _ if details.is_mostly(ErrorClass::Transport) && !history.data.is_stdio() => {
+            "These requests never reached a tool: check the balancer, and each replica behind it.".into()
+        }
+        _ => match argument {
+            Some(term) => format!("Look at what {} depends on, and at what changed there at that time.", phrase(server, term)),
+            None => "Check what the server depends on, such as its database or its API, and what changed there then.".into(),
+        },
+    }
+}
+
+/// The release is the same, so what is installed beside it has probably changed.
+fn for_moved_dependency(details: &CauseDetails<'_>) -> String {
+    let time = details
+        .cause
+        .timing
+        .last_good
+        .map_or("TIME".into(), |it| format!("{}Z", &it.to_string()[..19]));
+    format!(
+        "The release is the same, so a dependency has probably moved. Install as of the last good start: \
+         add `--exclude-newer {time}` to uvx, or `--before {time}` to npx."
+    )
+}
+
+fn for_build(server: &Assessment<'_>, details: &CauseDetails<'_>, who: &str) -> String {
+    let (history, search) = (server.history, &server.search);
+    let (cause, first) = (&details.cause, &details.cause.terms[0]);
+    if details.has_ended() {
+        return format!(
+            "It has ended, since {who} no longer runs or no longer does this. Keep it from coming back."
+        );
+    }
+    if let Some(step) = details.blamed_dependencies().and_then(packages::way_back) {
+        return step;
+    }
+    let axis = first.axis(search).filter(|it| it.kind == AxisKind::Release);
+    let old = details
+        .release_before(search)
+        .filter(|_| cause.timing.rollout.is_cutover || history.data.is_stdio());
+    let undo = match axis.zip(old) {
+        Some((axis, old))
+            if old.package.is_some()
+                && old.package == axis.values[first.values()[0] as usize].package =>
+        {
+            return for_moved_dependency(details);
+        }
+        Some((_, old)) if history.data.is_stdio() && old.package.is_some() => {
+            let server = history.data.server.as_deref().unwrap_or_default();
+            format!(
+                "Go back to {} with `mcpblame pin {}`",
+                old.package.as_deref().unwrap_or_default(),
+                shell_word(server.as_ref())
+            )
+        }
+        Some((axis, old)) => match history.data.sources[old.members[0]].version.as_ref() {
+            Some(version) if old.package.is_none() && old.text.as_ref() != Some(version) => {
+                format!("Go back to {}, which reported version {version}", name(axis, old))
+            }
+            _ => format!("Go back to {}", name(axis, old)),
+        },
+        None if history.data.is_stdio() => format!("Stop using {who}"),
+        None => format!("Take {who} out of rotation"),
+    };
+    let tools = details
+        .culprits()
+        .filter(|_| !details.is_mostly(ErrorClass::InvalidOutput))
+        .map(|it| &it.change.name);
+    match listed(tools.collect::<std::collections::BTreeSet<_>>(), "and") {
+        tools if !tools.is_empty() => {
+            format!("{undo}, or change the calls of {tools} to fit its contract.")
+        }
+        _ if axis.is_none() => format!("{undo}, and look at what differs on it."),
+        _ => format!("{undo}, and report it to the server's owner."),
+    }
+}

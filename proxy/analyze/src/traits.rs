@@ -1,0 +1,193 @@
+//! The table of the ways in which a call or a session can go badly.
+//!
+//! A trait says of one call yes, no, or "does not apply". A symptom is a row of the table: its words,
+//! and a function that gives its traits, each with its prior. All that follows treats them alike.
+
+mod contract;
+mod errors;
+pub(crate) mod fields;
+mod measures;
+
+use std::sync::Arc;
+
+use mcpblame_record::Text;
+use serde::{Serialize, Serializer};
+
+use crate::dataset::Row;
+use crate::priors::{self, Prior};
+use crate::summary::{Call, CallOutcome, Summary, ToolLists};
+pub(crate) use errors::{any_breakage, any_failure, with_errors};
+
+pub struct Symptom {
+    /// As the JSON has it. Rows that differ only in their words share one.
+    pub name: &'static str,
+    /// For "… over time", "search is …", "search … 3 of 5 calls", and "3 of 5 calls …".
+    pub plural: &'static str,
+    pub(crate) doing: &'static str,
+    pub(crate) does: &'static str,
+    pub did: &'static str,
+    /// Zero where calls fail. More where they succeed, and most where they only differ in degree.
+    pub(crate) mildness: u8,
+    /// Where the medians tell it better than the counts.
+    pub(crate) measure: Option<Measure>,
+    traits: for<'a> fn(&'static Symptom, &Inputs<'a, '_>) -> Vec<Trait<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Measure {
+    pub(crate) of: fn(&Row) -> f32,
+    pub(crate) in_words: fn(f32) -> String,
+}
+
+/// Of two traits that fit the same calls equally well, the earlier says more.
+#[rustfmt::skip]
+const SYMPTOMS: &[&Symptom] = &[
+    &Symptom { traits: contract::refused, ..ERROR },
+    &START,
+    &ERROR,
+    &Symptom { name: "hang", plural: "hung calls", doing: "hanging", does: "gives no reply to", did: "hung",
+        traits: hangs, ..ERROR },
+    &Symptom { name: "contract", plural: "calls with an ignored argument", doing: "ignoring an argument",
+        does: "ignores an argument in", did: "had an argument ignored", traits: contract::ignored, ..MILD },
+    &Symptom { name: "contract", plural: "sessions that lack a tool", doing: "missing", does: "lacks a tool in",
+        did: "lacked a tool that was in use", traits: contract::removed, ..MILD },
+    &Symptom { name: "shape", plural: "faulty results", doing: "passing faulty results off as successes",
+        does: "has a faulty result in", did: "got a faulty result", traits: errors::faulty_successes, ..MILD },
+    &MILD,
+    &Symptom { does: "has an empty list in", traits: fields::emptied, ..MILD },
+    &Symptom { name: "shape", plural: "results with a changed field", doing: "answering differently",
+        does: "answers differently in", did: "lost a field or its type", traits: fields::changed, ..MILD },
+    &Symptom { name: "size", plural: "results that are cut short", doing: "cutting results short",
+        does: "stops at a ceiling in", did: "were cut short", traits: measures::ceilings, ..MILD },
+    &Symptom { name: "slow", plural: "slow calls", doing: "slow", does: "takes", did: "were slow", mildness: 2,
+        measure: Some(measures::DURATION), traits: measures::slow },
+    &Symptom { name: "size", plural: "larger replies", doing: "returning far more", does: "returns",
+        did: "got far larger replies", mildness: 2, measure: Some(measures::BYTES), traits: measures::larger },
+    &Symptom { name: "size", plural: "smaller replies", doing: "returning far less", does: "returns",
+        did: "got far smaller replies", mildness: 2, measure: Some(measures::BYTES), traits: measures::smaller },
+];
+#[rustfmt::skip]
+pub(crate) const ERROR: Symptom = Symptom { name: "error", plural: "failures", doing: "failing", does: "fails",
+    did: "failed", mildness: 0, measure: None, traits: errors::failures };
+#[rustfmt::skip]
+pub(crate) const START: Symptom = Symptom { name: "start", plural: "failed starts", doing: "failing to start",
+    does: "never becomes usable in", traits: failed_starts, ..ERROR };
+#[rustfmt::skip]
+const MILD: Symptom = Symptom { name: "empty", plural: "empty results", doing: "finding nothing",
+    does: "finds nothing in", did: "found nothing", mildness: 1, measure: None, traits: empty };
+
+impl Symptom {
+    pub const ERROR: &Self = &ERROR;
+
+    pub fn is_of_starts(&self) -> bool {
+        self.name == START.name
+    }
+}
+
+impl Serialize for Symptom {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_str(self.name)
+    }
+}
+
+pub(crate) struct Inputs<'a, 'b> {
+    pub(crate) summary: &'a Summary<'a>,
+    pub(crate) tool_lists: &'b ToolLists<'a>,
+}
+
+type Test<'a> = Arc<dyn Fn(&Call) -> Option<bool> + Send + Sync + 'a>;
+
+#[derive(Clone)]
+pub(crate) struct Trait<'a> {
+    pub(crate) symptom: &'static Symptom,
+    pub(crate) prior: &'static Prior,
+    /// What was chosen to make it, and what else speaks against it.
+    pub(crate) cost: f64,
+    test: Test<'a>,
+    /// It is asked of every server, so a canary has to be shown no worse at it.
+    pub(crate) is_general: bool,
+    pub(crate) is_of_sessions: bool,
+    /// It follows from a change of contract, and not only from rates.
+    pub(crate) is_by_contract: bool,
+    /// The one tool that it can apply to.
+    pub(crate) tool: Option<u32>,
+    /// For each signature, whether it is a hit.
+    pub(crate) errors: Option<Arc<[bool]>>,
+    /// The fields of the results that it is about, and the tools that are no longer offered.
+    pub(crate) fields: Vec<String>,
+    pub(crate) removed: Vec<Text>,
+    /// What exactly is different, as a clause.
+    pub(crate) detail: Option<String>,
+}
+
+impl<'a> Trait<'a> {
+    fn new(
+        symptom: &'static Symptom,
+        prior: &'static Prior,
+        test: impl Fn(&Call) -> Option<bool> + Send + Sync + 'a,
+    ) -> Self {
+        let (cost, is_general, is_of_sessions, is_by_contract) = Default::default();
+        let (tool, errors, fields, removed, detail) = Default::default();
+        let test = Arc::new(test);
+        Self {
+            symptom,
+            prior,
+            cost,
+            test,
+            is_general,
+            is_of_sessions,
+            is_by_contract,
+            tool,
+            errors,
+            fields,
+            removed,
+            detail,
+        }
+    }
+
+    fn general(self) -> Self {
+        Self { is_general: true, ..self }
+    }
+
+    /// True for a hit, false for a call that went as usual, and `None` for one that cannot show it.
+    #[inline]
+    pub(crate) fn shows(&self, call: &Call) -> Option<bool> {
+        self.tool.is_none_or(|tool| tool == call.tool).then(|| (self.test)(call))?
+    }
+
+    pub(crate) fn is_hit(&self, call: &Call) -> bool {
+        self.shows(call) == Some(true)
+    }
+}
+
+pub(crate) fn all<'a>(inputs: &Inputs<'a, '_>) -> Vec<Trait<'a>> {
+    SYMPTOMS.iter().flat_map(|symptom| (symptom.traits)(symptom, inputs)).collect()
+}
+
+pub(crate) fn failed_start<'a>() -> Trait<'a> {
+    start_that_is(CallOutcome::FailedStart, &priors::CERTAIN)
+}
+
+fn start_that_is<'a>(outcome: CallOutcome, prior: &'static Prior) -> Trait<'a> {
+    let test = move |call: &Call| call.row.is_session().then_some(call.outcome == outcome);
+    Trait { is_of_sessions: true, ..Trait::new(&START, prior, test) }
+}
+
+fn failed_starts<'a>(_: &'static Symptom, _: &Inputs<'a, '_>) -> Vec<Trait<'a>> {
+    // The first start after an upgrade is slow, because it downloads.
+    vec![failed_start(), start_that_is(CallOutcome::AbandonedStart, &priors::WHOLE_SESSION)]
+}
+
+fn hangs<'a>(symptom: &'static Symptom, _: &Inputs<'a, '_>) -> Vec<Trait<'a>> {
+    let test = |call: &Call| match call.outcome {
+        CallOutcome::Hang => Some(true),
+        _ => call.is_good().then_some(false),
+    };
+    vec![Trait::new(symptom, &priors::UNKNOWN_ERROR, test).general()]
+}
+
+fn empty<'a>(symptom: &'static Symptom, inputs: &Inputs<'a, '_>) -> Vec<Trait<'a>> {
+    let endings = inputs.summary.names.endings;
+    let test = |call: &Call| Some(!endings[call.row.ending].has_items.filter(|_| call.is_good())?);
+    vec![Trait::new(symptom, &priors::EMPTY, test).general()]
+}

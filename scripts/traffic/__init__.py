@@ -1,0 +1,1 @@
+"""The parts of traffic_benchmark.py."""
