@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Scores `mcpblame diagnose` and `gate` on real agents' traffic, with a release put into it.
 
-    traffic_benchmark.py [--aside] [--trials N] [--seed N] CHECKOUT...
+    traffic_benchmark.py [--aside] [--server NAME] [--trials N] [--seed N] CHECKOUT...
 
 Each CHECKOUT is a clone of sierra-research/tau-bench, icip-cas/LiveMCPBench or
-eval-sys/mcpmark-community-experiments. Six servers are kept aside, and only --aside uses those.
+eval-sys/mcpmark-community-experiments. Seven servers are kept aside, and only --aside uses those.
 Never tune on them: they give the figures that the docs quote.
 """
 
@@ -26,7 +26,9 @@ from traffic.breaks import Break, breaks_of
 from traffic.corpora import Json, Session, servers_in
 from traffic.replay import NEW, laid_out, recorded, tool_list
 
-ASIDE = "github-klavis postgres-supabase desktop-commander osm-mcp-server wikipedia hackernews"
+ASIDE = (
+    "github-klavis postgres-supabase desktop-commander osm-mcp-server wikipedia hackernews retail"
+)
 TEAM_SESSIONS = 70
 # For each session in turn: its index, and whether it runs the new release.
 Plan = list[tuple[int, bool]]
@@ -125,11 +127,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("checkouts", nargs="+", type=Path)
     parser.add_argument("--aside", action="store_true")
+    parser.add_argument("--server", help="only this one")
     parser.add_argument("--trials", type=int, default=80, help="harmless ones for each laptop")
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
     every = servers_in(given.checkouts).items()
     servers = [Server(name, own) for name, own in every if (name in ASIDE.split()) == given.aside]
+    servers = [server for server in servers if given.server in (None, server.name)]
     for server in servers:
         calls = sum(len(session.calls) for session in server.sessions)
         print(f"{server.name}: {len(server.sessions)} sessions, {calls} calls", flush=True)

@@ -56,8 +56,9 @@ impl Diagnoses {
     ) -> Self {
         let pruned_until =
             logs.pruned_until().filter(|&it| selection.since.is_some_and(|since| since < it));
-        // With no period given, it is the one that the logs have.
-        let due_until = selection.since.and(reading::due_until(logs, &selection));
+        // With no period given, local files may be a copy that ends where it ends.
+        let is_until_now = selection.since.is_some() || logs.has_buckets();
+        let due_until = reading::due_until(logs, &selection).filter(|_| is_until_now);
         progress::showing(logs, || {
             let mut builder = DatasetBuilder::new(selection).with_baseline(baseline);
             let (unread, contents) = (logs.scan(&mut builder), builder.contents());

@@ -74,6 +74,7 @@ pub(crate) fn good_release(status: &Status) -> Option<GoodRelease> {
             .iter()
             .map(|it| (it.0.to_string(), it.1.to_string()))
             .collect(),
+        is_still_running: release.is_still_running,
         ecosystem: release.ecosystem,
         program: owned(&release.program),
     })

@@ -15,13 +15,16 @@ mod diagnose {
     mod claims;
     mod findings;
     mod laptop;
+    mod latency;
     mod odd_logs;
     mod options;
     mod output;
     mod patterns;
     mod results;
     mod rows;
+    mod sessions;
     mod symptoms;
+    mod traffic;
     mod verdicts;
 }
 mod drill {

@@ -64,13 +64,13 @@ def chat_calls(messages: list[Json]) -> Iterator[tuple[str, Json, str]]:
 
 def tau_bench(checkout: Checkout) -> Iterator[tuple[str, Session]]:
     """It has no `isError`, but each of its errors begins with that word."""
-    for _, runs in checkout.each(r"historical_trajectories/gpt-4o-airline\.json"):
+    for name, runs in checkout.each(r"historical_trajectories/gpt-4o-\w+\.json"):
         for run in runs:
             calls = [
                 Call(tool, arguments, text, text.startswith("Error"))
                 for tool, arguments, text in chat_calls(run["traj"])
             ]
-            yield "airline", Session(str(run["task_id"]), calls)
+            yield Path(name).stem.removeprefix("gpt-4o-"), Session(str(run["task_id"]), calls)
 
 
 def text_in_repr(result: str) -> str | None:

@@ -9,11 +9,12 @@ use serde::Serialize;
 use crate::coverage::{Coverage, MIN_CALLS};
 use crate::dataset::Role;
 use crate::details::{self, CauseDetails, Verdict};
-use crate::findings::{self, Finding};
+use crate::findings::{self, Finding, FindingRule};
 use crate::history::History;
 use crate::options::Options;
 use crate::search::Search;
 use crate::search::axes::Family;
+use crate::search::terms::Term;
 use crate::search::timing::CauseStatus;
 use crate::search::version_inference::hides_versions;
 use crate::summary::{Call, CallOutcome, Cell, ContractChange, ToolLists};
@@ -21,6 +22,8 @@ use crate::traits::{self, Inputs};
 
 /// Fewer bad calls than this are no majority worth the name.
 const MIN_BAD_CALLS: u64 = 5;
+/// The very last session is the one that the client has not dropped yet.
+const RECENT_SESSIONS: usize = 3;
 
 /// The worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -48,7 +51,7 @@ pub struct RecentCalls {
     pub all: u64,
     pub has_calls: bool,
     pub last_bad: Option<Timestamp>,
-    /// One of the bad ones was no mistake of the agent's.
+    /// One of the bad ones was no mistake of the agent's, or one of the last sessions was dropped.
     has_breakage: bool,
 }
 
@@ -109,10 +112,9 @@ impl<'a> Assessment<'a> {
         let ongoing = self.ongoing().map(|details| details.cause.is_standing).min();
         // Callers that fail are trouble, whoever is to blame. A new kind of request may only be new work.
         let is_tied = self.leads.iter().any(|CauseDetails { cause, .. }| {
-            cause
-                .rivals
-                .iter()
-                .any(|rival| cause.is_standing || rival.family(&self.search) != Family::Data)
+            let is_trouble =
+                |rival: &Term| cause.is_standing || rival.family(&self.search) != Family::Data;
+            !cause.is_got_past && cause.rivals.iter().any(is_trouble)
         });
         let RecentCalls { bad, all, has_breakage, .. } = self.recent;
         // A cause that may be over has told of those calls, and of the findings that they make.
@@ -134,7 +136,9 @@ impl<'a> Assessment<'a> {
     }
 
     pub(crate) fn ongoing(&self) -> impl Iterator<Item = &CauseDetails<'a>> {
-        self.causes.iter().filter(|details| details.cause.timing.status == CauseStatus::Ongoing)
+        self.causes.iter().filter(|CauseDetails { cause, .. }| {
+            cause.timing.status == CauseStatus::Ongoing && !cause.is_got_past
+        })
     }
 
     /// Something may have got worse, or may not be over.
@@ -148,6 +152,16 @@ impl<'a> Assessment<'a> {
     /// The causes, and then the leads.
     pub(crate) fn all(&self) -> impl Iterator<Item = &CauseDetails<'a>> + Clone {
         self.causes.iter().chain(&self.leads)
+    }
+
+    /// How its sessions end, where that is why it is failing. These words are all our own.
+    pub(crate) fn bad_endings(&self) -> Option<&str> {
+        let findings =
+            (self.state == State::Failing && self.causes.is_empty()).then(|| self.findings())?;
+        let is_of_endings = |it: &&Finding| {
+            it.is_grave && matches!(it.rule, FindingRule::Crash | FindingRule::Dropped)
+        };
+        findings.iter().find(is_of_endings).map(|finding| &*finding.message)
     }
 
     pub(crate) fn contract_changes(&self) -> &[ContractChange] {
@@ -208,12 +222,16 @@ fn recent_calls(history: &History<'_>) -> RecentCalls {
             && call.row.role == Role::Work
             && ending.http_status < Some(400)
     };
+    let sessions = history.summary.sample.iter().rev().filter(|call| call.row.is_session());
+    let drop = sessions
+        .take(RECENT_SESSIONS)
+        .find(|it| matches!(it.outcome, CallOutcome::Dropped(kind) if kind.has_reason()));
     RecentCalls {
         bad: bad().count() as u64,
         all: last.len() as u64,
         has_calls: last.iter().any(|call| call.row.role == Role::Work),
-        last_bad: bad().next().and_then(|call| call.row.time.get()),
-        has_breakage: bad().any(|call| !is_mistake(call)),
+        last_bad: bad().next().copied().or(drop).and_then(|call| call.row.time.get()),
+        has_breakage: drop.is_some() || bad().any(|call| !is_mistake(call)),
     }
 }
 
@@ -226,7 +244,7 @@ mod tests {
     use crate::summary::Summary;
 
     fn record(number: u32, dice: &mut fastrand::Rng) -> Record {
-        let (session, is_new) = (number / 3, number > 60_000 && number / 3 % 10 == 0);
+        let (session, is_new) = (number / 3, number > 60_000 && (number / 3).is_multiple_of(10));
         let error = match dice.u32(..1000) {
             ..50 => Some("not found".to_owned()),
             50 => Some(format!("rare {}", dice.lowercase())),

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::dataset::Role;
 use crate::history::History;
 use crate::summary::{Call, Cell};
 use crate::traits::Trait;
@@ -14,11 +15,13 @@ const Z: f64 = 1.959_964;
 pub enum Unit {
     Calls,
     Sessions,
+    /// Stretches of time.
+    Intervals,
 }
 
 impl Unit {
     pub fn noun(self) -> &'static str {
-        if self == Self::Calls { "call" } else { "session" }
+        ["call", "session", "interval"][self as usize]
     }
 
     /// Calls, unless these are mostly of sessions that made none.
@@ -31,8 +34,12 @@ impl Unit {
         let has_calls =
             history.summary.all_cells().any(|cell| cell.row.is_in_totals() && is_call(&cell));
         let has_sessions = history.data.sessions.iter().any(|session| session.is_counted());
-        let are_few = 2 * of_calls < hits.map(|cell| cell.count).sum();
-        if has_sessions && (!has_calls || are_few) { Self::Sessions } else { Self::Calls }
+        let are_few = 2 * of_calls < hits.clone().map(|cell| cell.count).sum();
+        match hits.map(|cell| cell.row.role).next() {
+            Some(Role::Interval) => Self::Intervals,
+            _ if has_sessions && (!has_calls || are_few) => Self::Sessions,
+            _ => Self::Calls,
+        }
     }
 }
 
@@ -90,7 +97,7 @@ impl Counter<'_, '_> {
         let sessions = &self.history.data.sessions;
         // For each group: the good and the bad calls, and the sessions with any and with a bad one.
         let (mut counts, mut seen) = (vec![[0_u64; 4]; groups], vec![[0_u32; 2]; sessions.len()]);
-        for call in self.history.calls() {
+        for call in self.history.calls_and_intervals() {
             let Some(group) = group_of(&call) else { continue };
             let Some(is_bad) = self.is_bad(&call) else { continue };
             let (own, session) = (&mut counts[group], call.row.session as usize);

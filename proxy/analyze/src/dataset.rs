@@ -10,6 +10,7 @@ mod events;
 mod groups;
 mod interner;
 mod pending;
+pub(crate) mod place;
 mod reach;
 mod row;
 mod session;
@@ -19,9 +20,9 @@ mod values;
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use mcpblame_contract::Snapshot;
-use mcpblame_record::{Ecosystem, NoticeKind, Text, VersionSource};
+use mcpblame_record::{Ecosystem, NoticeKind, Side, Text, VersionSource};
 
 use crate::Key;
 pub use builder::{Contents, DatasetBuilder};
@@ -92,7 +93,7 @@ pub struct Dataset {
     pub(crate) endings: Interner<Ending>,
     pub(crate) lives: Interner<Lifecycle>,
     /// Apart from the endings, which they would multiply.
-    item_counts: Interner<u8>,
+    item_counts: Interner<u16>,
     pub(crate) contracts: BTreeMap<Text, Listed>,
     /// The paths of each shape, and the packages of each list of dependencies, by their hashes.
     pub(crate) shapes: HashMap<Text, Vec<Text>>,
@@ -123,6 +124,13 @@ impl Dataset {
     pub(crate) fn is_of_one_machine(&self) -> bool {
         let first = self.sources.iter().next().map(|it| &it.1.instance);
         self.is_stdio() && self.sources.iter().all(|it| Some(&it.1.instance) == first)
+    }
+
+    /// Several people or agents call it, as far as the records show.
+    pub(crate) fn is_shared(&self) -> bool {
+        let instances: HashSet<_> = self.sources.iter().map(|(_, it)| &it.instance).collect();
+        self.side == Side::Server.word()
+            || (!self.is_stdio() && instances.len().max(self.tenants.len()) > 2)
     }
 
     fn is_empty(&self) -> bool {

@@ -2,6 +2,7 @@
 
 mod contracts;
 pub(crate) mod dependencies;
+pub(crate) mod drift;
 pub(crate) mod forms;
 
 use std::collections::BTreeMap;
@@ -19,13 +20,14 @@ use crate::search::axes::{AxisKind, AxisValue, Family};
 use crate::search::terms::{Comparison, Term};
 use crate::search::timing::CauseStatus;
 use crate::search::{Explanation, Search};
-use crate::summary::typical::median;
-use crate::summary::{Cell, ContractChange, Pair, Signature, ToolLists};
+use crate::summary::typical::percentile;
+use crate::summary::{Call, Cell, ContractChange, Pair, Signature, ToolLists};
 use crate::traits::Symptom;
 use crate::wording::sounds_offline;
 pub(crate) use contracts::all_changes;
 pub use dependencies::DependencyChange;
 use dependencies::Moved;
+use drift::Drift;
 pub use forms::FormChange;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,6 +79,7 @@ pub(crate) struct ToolCounts {
     pub(crate) hits: u64,
     /// Those that are no hits, and failed all the same.
     pub(crate) other_failures: u64,
+    /// In the order of time.
     measured: Vec<f32>,
 }
 
@@ -87,8 +90,8 @@ impl From<Rate> for ToolCounts {
 }
 
 impl ToolCounts {
-    pub(crate) fn median(&self) -> f32 {
-        median(self.measured.iter().copied())
+    pub(crate) fn percentile(&self, percent: usize) -> f32 {
+        percentile(self.measured.iter().copied(), percent)
     }
 }
 
@@ -105,6 +108,7 @@ pub(crate) struct CauseDetails<'a> {
     /// The one that has grown most, and whether it occurs nowhere else.
     pub(crate) error: Option<(&'a Signature, bool)>,
     pub(crate) moved: Option<Moved<'a>>,
+    pub(crate) drift: Option<Drift>,
     pub(crate) pair: Option<Pair>,
     /// `None` unless both lists of the pair are in the logs.
     pub(crate) changes: Option<Vec<ContractChange>>,
@@ -121,7 +125,7 @@ impl<'a> CauseDetails<'a> {
         let mut counts =
             BTreeMap::from_iter(cause.tools.iter().map(|it| (*it, <[ToolCounts; 2]>::default())));
         let (mut hits, mut errors) = (Vec::new(), vec![[0.0; 2]; history.names().signatures.len()]);
-        for call in history.calls().filter(|call| call.index >= search.first_row()) {
+        for call in history.calls_and_intervals().filter(|call| call.index >= search.first_row()) {
             let Some(own) = counts.get_mut(&call.tool) else { continue };
             let side = comparison
                 .side(&call.row)
@@ -141,14 +145,21 @@ impl<'a> CauseDetails<'a> {
                     .signature()
                     .into_iter()
                     .for_each(|it| errors[it as usize][side] += 1.0);
-                hits.extend((side == 1).then_some(call.index));
+                hits.extend((side == 1).then_some(call));
             }
         }
-        let session = |index: &u32| history.row(*index).session;
+        let last: Option<&Call> = hits.last();
         let last_session =
-            hits.last().and_then(|it| history.data.sessions[session(it) as usize].id.as_ref());
-        let is_of_one_session = hits.iter().all(|index| session(index) == session(&hits[0]));
-        let hits = history.cells_of(hits.into_iter());
+            last.and_then(|it| history.data.sessions[it.row.session as usize].id.as_ref());
+        let is_of_one_session = hits.iter().all(|hit| hit.row.session == hits[0].row.session);
+        let drift = last.and_then(|last| {
+            drift::find(history, &cause, &counts[&cause.tools[0]][1].measured, last)
+        });
+        if drift.is_some_and(|drift| drift.may_return) && cause.timing.status == CauseStatus::Ended
+        {
+            cause.timing.status = CauseStatus::Unclear;
+        }
+        let hits = Cell::all_of(history.names(), hits.into_iter());
 
         // The sample may lack its very first and last hits.
         let seen = Span::covering(hits.iter().map(|cell| cell.seen));
@@ -185,6 +196,7 @@ impl<'a> CauseDetails<'a> {
             counts,
             last_session,
             is_of_one_session,
+            drift,
             pair,
         }
     }

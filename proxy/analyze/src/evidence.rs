@@ -141,6 +141,10 @@ fn usual_rates(prior: &Prior) -> [f64; RATES] {
 
 /// The logarithm of the Bayes factor for a break on the inside.
 pub(crate) fn of_break(prior: &Prior, sides: &Sides) -> f64 {
+    // A better side fits neither hypothesis, and which fits it less says nothing.
+    if sides.inside.rate() <= sides.expected_rate {
+        return f64::NEG_INFINITY;
+    }
     let (inside, outside) = (sides.inside.likelihood(), sides.outside.likelihood());
     let (rates, mix) = (usual_rates(prior), sides.mix().max(0));
     let drift = (prior.drift.ln() / STEP).round() as isize;

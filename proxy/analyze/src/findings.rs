@@ -1,5 +1,6 @@
 //! Known kinds of trouble, each with its evidence and a fix. They hold whatever the verdict is.
 
+mod arguments;
 mod contract;
 mod errors;
 mod rules;
@@ -171,6 +172,7 @@ pub(crate) fn find(context: &Context<'_>, changes: &[ContractChange]) -> Vec<Fin
     findings.extend(wire::findings(context.history, &troubled));
     findings.extend(contract::findings(context, changes));
     findings.extend(size::findings(context));
+    findings.extend(arguments::findings(context.history));
     findings.extend(errors::findings(context, &troubled));
     findings.sort_by(|a, b| {
         (a.rule, Reverse(a.count), &a.message).cmp(&(b.rule, Reverse(b.count), &b.message))

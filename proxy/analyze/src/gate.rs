@@ -16,8 +16,8 @@ use crate::dataset::{Dataset, Row};
 use crate::details::CauseDetails;
 use crate::evidence::of_margin;
 use crate::history::History;
-use crate::options::Options;
-use crate::priors::{GATE, MEASURE_MARGIN, PASS, RELATIVE_MARGIN};
+use crate::options::{Margin, Options};
+use crate::priors::{GATE, PASS};
 use crate::search::axes::AxisKind;
 use crate::search::regression::on_trial;
 use crate::search::sides::Sided;
@@ -45,27 +45,20 @@ pub struct Gate {
     pub calls: u64,
     pub other_calls: u64,
     pub last_call: Option<Timestamp>,
-    /// A rate may be `factor` times the others', and `points` more.
     pub margin: Margin,
+    /// Of a pass: the symptoms that were shown to be within the margin.
+    pub tested: Vec<&'static str>,
     pub symptom: Option<&'static Symptom>,
     pub tools: Vec<Text>,
     pub error: Option<Text>,
     pub coverage: Coverage,
 }
 
-#[derive(Clone, Copy, Serialize)]
-pub struct Margin {
-    pub factor: f64,
-    pub points: f64,
-}
-
 impl Gate {
-    /// `margin` is a share of the calls.
-    pub fn undecided(verdict: Answer, reason: String, candidate: &str, margin: f64) -> Self {
-        let (server, calls, other_calls, last_call, symptom, tools, error, coverage) =
+    pub fn undecided(verdict: Answer, reason: String, candidate: &str, margin: Margin) -> Self {
+        let (server, calls, other_calls, last_call, tested, symptom, tools, error, coverage) =
             Default::default();
-        let (candidate, margin) =
-            (candidate.into(), Margin { factor: RELATIVE_MARGIN, points: 100.0 * margin });
+        let candidate = candidate.into();
         Self {
             verdict,
             reason,
@@ -75,6 +68,7 @@ impl Gate {
             other_calls,
             last_call,
             margin,
+            tested,
             symptom,
             tools,
             error,
@@ -87,7 +81,7 @@ impl Gate {
 pub fn gate(
     mut datasets: Vec<Dataset>,
     candidate: &str,
-    margin: f64,
+    margin: Margin,
     options: &Options,
 ) -> Result<Gate, String> {
     if !datasets.iter().any(|it| sides::has_candidate(it, candidate)) {
@@ -111,12 +105,12 @@ pub fn gate(
         name: candidate,
         sides,
         first: first.unwrap_or(history.data.rows.len()),
-        margin,
+        margin: margin.points / 100.0,
     };
-    Ok(judge(history, &trial, &options.reading))
+    Ok(judge(history, &trial, margin, &options.reading))
 }
 
-fn judge(history: &History<'_>, trial: &Candidate<'_>, reading: &Reading) -> Gate {
+fn judge(history: &History<'_>, trial: &Candidate<'_>, margins: Margin, reading: &Reading) -> Gate {
     let (candidate, margin) = (trial.name, trial.margin);
     let of_side =
         |side| history.data.rows[trial.first..].iter().filter(move |row| trial.side(row) == side);
@@ -133,17 +127,21 @@ fn judge(history: &History<'_>, trial: &Candidate<'_>, reading: &Reading) -> Gat
         other_calls,
         last_call: of_side(Some(true)).filter_map(|row| row.time.get()).next_back(),
         coverage: coverage.clone(),
-        ..Gate::undecided(verdict, reason, candidate, margin)
+        ..Gate::undecided(verdict, reason, candidate, margins)
     };
 
     let (summary, sample) = (&history.summary, sample_of_both_sides(history, trial));
-    let (search, tool_lists) =
-        (&Search::of_trial(summary, &sample, trial.sides), &ToolLists::new(summary));
+    let (search, tool_lists) = (
+        &Search::of_trial(summary, &sample, trial.sides, margins.latency as f32),
+        &ToolLists::new(summary),
+    );
     let traits = traits::all(&Inputs { summary, tool_lists });
     let suspect =
         worst(search, &traits).map(|found| CauseDetails::new(history, search, tool_lists, found));
-    let counts_of =
-        |it: &CauseDetails<'_>| reasons::counts(it.symptom(), it.unit, it.rates(history, search));
+    let counts_of = |it: &CauseDetails<'_>| {
+        let counts = || reasons::counts(it.symptom(), it.unit, it.rates(history, search));
+        reasons::measures(history, it).unwrap_or_else(counts)
+    };
     if let Some(details) = suspect.as_ref().filter(|details| details.cause.strength >= GATE) {
         let (tools, error) =
             (details.tool_names(history), details.error.map(|(it, _)| it.text.clone()));
@@ -162,15 +160,15 @@ fn judge(history: &History<'_>, trial: &Candidate<'_>, reading: &Reading) -> Gat
     let nameless = of_side(None).filter(|row| row.failed && row.is_counted()).count() as u64;
     // Every call that was not seen may have gone badly.
     let margin_left = (margin - coverage.unseen_calls as f64 / calls.max(1) as f64).max(0.0);
-    let is_open =
-        |sought: &&Trait<'_>| !is_within(search, trial, sought, margin_left, coverage.whole_until);
+    let within = |sought| is_within(search, trial, sought, margin_left, coverage.whole_until);
+    let general = traits.iter().filter(|sought| sought.is_general);
     let why_too_early = if other_calls == 0 {
         reasons::alone(candidate, calls)
     } else if nameless as f64 > margin * calls as f64 {
         reasons::nameless(candidate, nameless)
     } else if let Some(lead) = &suspect {
         reasons::too_early(candidate, lead.symptom(), &counts_of(lead))
-    } else if let Some(open) = traits.iter().filter(|sought| sought.is_general).find(is_open) {
+    } else if let Some(open) = general.clone().find(|sought| within(sought) == Some(false)) {
         let unit = if has_calls { Unit::Calls } else { Unit::Sessions };
         let side = |call: &Call| {
             trial.side(&call.row).filter(|_| call.index as usize >= trial.first).map(usize::from)
@@ -182,10 +180,13 @@ fn judge(history: &History<'_>, trial: &Candidate<'_>, reading: &Reading) -> Gat
             &reasons::counts(open.symptom, unit, [rates[1], rates[0]]),
         )
     } else {
-        return answer(
-            Answer::NoWorse,
-            reasons::no_worse(candidate, [calls, other_calls], RELATIVE_MARGIN, margin),
-        );
+        let (tested, untested): (Vec<_>, Vec<_>) =
+            general.partition(|sought| within(sought).is_some());
+        let reason =
+            reasons::no_worse(candidate, [calls, other_calls], margins, [&tested, &untested]);
+        let mut tested: Vec<_> = tested.iter().map(|sought| sought.symptom.name).collect();
+        tested.dedup();
+        return Gate { tested, ..answer(Answer::NoWorse, reason) };
     };
     answer(Answer::TooEarly, why_too_early)
 }
@@ -219,24 +220,24 @@ fn worst<'a>(search: &Search<'a>, traits: &[Trait<'a>]) -> Option<Explanation<'a
 }
 
 /// It must also show in the rows up to `whole_until`, or good replicas would speak for one that is behind.
+/// `None` for what applies to few of the calls. That is not waited for, and counts only if it looks bad.
 fn is_within(
     search: &Search<'_>,
     trial: &Candidate<'_>,
     sought: &Trait<'_>,
     margin: f64,
     whole_until: Option<usize>,
-) -> bool {
+) -> Option<bool> {
     let observations = search.observe_all_tools(sought, &[]);
-    // What applies to few of the calls is not waited for. It counts only if it looks bad.
     let is_rare = sought.errors.is_none() && 2 * observations.len() < search.counted_calls();
-    let points = if sought.symptom.measure.is_some() { margin.max(MEASURE_MARGIN) } else { margin };
-    is_rare
-        || [None, whole_until].into_iter().all(|last| {
-            let seen = observations
-                .iter()
-                .filter(|seen| last.is_none_or(|last| seen.call.index as usize <= last));
-            let calls = seen.filter(|seen| seen.is_hit || seen.call.row.is_counted());
-            let sided = Sided::by(search, calls, |call| trial.side(&call.row));
-            of_margin(&sided.like_calls(), RELATIVE_MARGIN, points) >= PASS
-        })
+    let (factor, least_points) = sought.prior.pass;
+    let holds_until = |last: Option<usize>| {
+        let seen = observations
+            .iter()
+            .filter(|seen| last.is_none_or(|last| seen.call.index as usize <= last));
+        let calls = seen.filter(|seen| seen.is_hit || seen.call.row.is_counted());
+        let sided = Sided::by(search, calls, |call| trial.side(&call.row));
+        of_margin(&sided.like_calls(), factor, margin.max(least_points)) >= PASS
+    };
+    (!is_rare).then(|| [None, whole_until].into_iter().all(holds_until))
 }

@@ -2,7 +2,10 @@
 //!
 //! The model reads only the summary. The rows are gone through again for the counts that are shown.
 
+mod drops;
 mod outcomes;
+mod pace;
+mod places;
 mod starts;
 mod units;
 
@@ -47,6 +50,8 @@ impl<'a> History<'a> {
         data.rows.par_sort_unstable_by_key(|row| {
             (row.time, !row.is_session(), row.failed, row.duration_ms.to_bits())
         });
+        places::fill_in(data);
+        let intervals = pace::intervals(data, &options.reading).unwrap_or_default();
         let (data, mut tools) = (&*data, Interner::default());
         let tool_of_request: Vec<_> =
             data.requests.iter().map(|(_, request)| tools.id(request.name().cloned())).collect();
@@ -76,7 +81,16 @@ impl<'a> History<'a> {
         };
         let parts: Vec<_> =
             (0..data.rows.len()).into_par_iter().step_by(PART_ROWS).map(summarise).collect();
-        let summary = parts.into_iter().reduce(Summary::merge).unwrap_or(history.summary);
+        let mut summary = parts.into_iter().reduce(Summary::merge).unwrap_or(history.summary);
+        let interval = |(index, row): (u32, Row)| Call {
+            row,
+            index,
+            tool: summary.names.tool_of_request[row.request as usize],
+            unit: row.time.micros().map_or(0, |micros| (micros / 1_000_000) as u32),
+            outcome: CallOutcome::Neutral,
+            is_drawn_for_error: false,
+        };
+        summary.intervals = (data.rows.len() as u32..).zip(intervals).map(interval).collect();
         Self { summary, ..history }
     }
 
@@ -112,6 +126,11 @@ impl<'a> History<'a> {
 
     pub(crate) fn calls(&self) -> impl DoubleEndedIterator<Item = Call> + Clone {
         self.calls_in(0..self.data.rows.len() as u32)
+    }
+
+    /// All that a trait can apply to.
+    pub(crate) fn calls_and_intervals(&self) -> impl Iterator<Item = Call> + Clone {
+        self.calls().chain(self.summary.intervals.iter().copied())
     }
 
     /// The indexes of the period's rows that are wanted, without the errors that are expected.

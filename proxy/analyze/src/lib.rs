@@ -46,7 +46,7 @@ pub use counts::{Rate, Unit};
 pub use details::{DependencyChange, FormChange, Verdict};
 pub use dimension::{Dimension, Key, UnknownDimension};
 pub use findings::{Finding, FindingRule, Gravity};
-pub use options::{Expected, Options};
+pub use options::{Expected, Margin, Options};
 pub use summary::ContractChange;
 pub use traits::Symptom;
 pub use words::{moment, quoted_within};

@@ -2,12 +2,31 @@
 
 use std::str::FromStr;
 
+use serde::Serialize;
+
 use crate::coverage::Reading;
+use crate::priors::{LATENCY_MARGINS, RELATIVE_MARGIN};
 
 #[derive(Default)]
 pub struct Options {
     pub expected: Vec<Expected>,
     pub reading: Reading,
+}
+
+/// How much worse a canary may be, and still pass.
+#[derive(Clone, Copy, Serialize)]
+pub struct Margin {
+    /// A rate may be `factor` times the others', and `points` more.
+    pub factor: f64,
+    pub points: f64,
+    /// Calls may take this many times as long.
+    pub latency: f64,
+}
+
+impl Default for Margin {
+    fn default() -> Self {
+        Self { factor: RELATIVE_MARGIN, points: 2.0, latency: LATENCY_MARGINS[0].0.into() }
+    }
 }
 
 /// Errors that are no trouble, as `[TOOL=]TEXT`.

@@ -22,6 +22,8 @@ pub(crate) struct Prior {
     pub(crate) time_cost: f64,
     /// The evidence that makes a cause of the newest release. Any other slice has a cost on top.
     pub(crate) bar: f64,
+    /// A canary passes at under this many times the others' rate, plus this or the user's margin.
+    pub(crate) pass: (f64, f64),
 }
 
 const ANY_SHARE: &[(f64, f64)] =
@@ -39,6 +41,7 @@ pub(crate) const SERVER_ERROR: Prior = Prior {
     max_discount: 2.0,
     time_cost: 3.0,
     bar: 3.2,
+    pass: (RELATIVE_MARGIN, 0.0),
 };
 /// Networks and backends do fail now and then. Tuned.
 pub(crate) const DEPENDENCY_ERROR: Prior =
@@ -56,6 +59,8 @@ pub(crate) const UNKNOWN_ERROR: Prior = Prior {
 /// A confused agent repeats its mistake. Tuned.
 pub(crate) const CALLER_ERROR: Prior =
     Prior { never: 0.5, together: [0.1, 0.4, 0.4, 0.1], bar: 5.3, ..UNKNOWN_ERROR };
+/// Arguments that the schema allows are refused, which does not depend on the task. Tuned.
+pub(crate) const REFUSAL: Prior = Prior { bar: 4.3, ..CALLER_ERROR };
 /// A credential may expire in any session, and seldom by a release's doing.
 pub(crate) const SIGN_IN: Prior = Prior { time_cost: -1.5, bar: 5.0, ..DEPENDENCY_ERROR };
 /// A laptop is offline, or its client impatient, for a whole session. One such is a lead, and two a cause.
@@ -75,18 +80,56 @@ pub(crate) const EMPTY: Prior = Prior {
     max_discount: 4.0,
     time_cost: 6.0,
     bar: 4.5,
+    ..SERVER_ERROR
 };
 /// Twelve results about one page are about one piece of evidence. Tuned.
 pub(crate) const FIELD: Prior = Prior { together: [0.6, 0.3, 0.08, 0.02], bar: 4.2, ..EMPTY };
-/// Tuned.
-pub(crate) const SIZE: Prior =
-    Prior { together: [0.5, 0.3, 0.15, 0.05], drift: 2.5, bar: 8.0, ..EMPTY };
+/// A harmless release still moves some replies over the line, so a canary gets a wide margin. Tuned.
+pub(crate) const SIZE: Prior = Prior {
+    together: [0.5, 0.3, 0.15, 0.05],
+    drift: 2.5,
+    bar: 8.0,
+    pass: (RELATIVE_MARGIN, 0.25),
+    ..EMPTY
+};
 /// Tuned.
 pub(crate) const CEILING: Prior =
-    Prior { never: 0.1, together: [0.1, 0.3, 0.4, 0.2], bar: 5.5, ..SIZE };
-/// Set on the simulator, because the public traffic has no times.
-pub(crate) const SLOW: Prior =
-    Prior { usual_rate: 0.05, together: [0.05, 0.25, 0.4, 0.3], time_cost: 4.0, bar: 6.0, ..SIZE };
+    Prior { never: 0.1, together: [0.1, 0.3, 0.4, 0.2], time_cost: 4.5, bar: 4.4, ..SIZE };
+/// Two queries may well find the same. Tuned.
+pub(crate) const SAME_LIST: Prior =
+    Prior { never: 0.3, usual_rate: 0.05, together: [0.2, 0.4, 0.3, 0.1], bar: 5.5, ..EMPTY };
+/// Set on the simulator and on two rigs, because the public traffic has no times. It needs no drift,
+/// since the calls get `LATENCY_MARGINS`.
+pub(crate) const SLOW: Prior = Prior {
+    never: 0.1,
+    usual_rate: 0.1,
+    together: [0.05, 0.25, 0.4, 0.3],
+    shares: &[(0.995, 0.4), (0.6, 0.2), (0.3, 0.15), (0.15, 0.15), (0.05, 0.1)],
+    drift: 1.0,
+    time_cost: 4.0,
+    bar: 6.0,
+    pass: (1.0, 0.1),
+    ..EMPTY
+};
+pub(crate) const SLOW_TAIL: Prior = Prior {
+    usual_rate: 0.01,
+    shares: ANY_SHARE,
+    drift: 1.35,
+    pass: (RELATIVE_MARGIN, 0.0),
+    ..SLOW
+};
+/// A script, or a client that only checks its servers, ends its sessions as a dropped one does.
+pub(crate) const UNEXPLAINED_DROP: Prior =
+    Prior { never: 0.4, usual_rate: 0.1, shares: MOST_CALLS, time_cost: 6.0, ..WHOLE_SESSION };
+/// An interval is judged against its own usual, so time costs no more. Set on the simulator.
+pub(crate) const TRAFFIC: Prior = Prior {
+    never: 0.5,
+    shares: MOST_CALLS,
+    max_discount: 1.0,
+    time_cost: 0.0,
+    bar: 8.0,
+    ..SERVER_ERROR
+};
 /// What has been wrong since the logs begin has no better time to be held against.
 pub(crate) const STANDING: Prior = Prior { bar: 6.0, ..CALLER_ERROR };
 
@@ -94,8 +137,11 @@ pub(crate) const STANDING: Prior = Prior { bar: 6.0, ..CALLER_ERROR };
 /// Real agents get two thirds of their calls of a hard tool wrong.
 pub(crate) const STANDING_RATES: [f64; 2] = [0.9, 0.5];
 
+/// Fewer failures do not show that an argument is what they have in common.
+pub(crate) const MIN_STANDING_FAILURES: u64 = 5;
+
 /// This much less evidence than the bar makes a lead. Tuned, for leads on under 10% of releases.
-pub(crate) const LEAD: f64 = 2.1;
+pub(crate) const LEAD: f64 = 2.2;
 /// `gate` and `watch` ask again and again, so their bars are this much higher. A new build comes
 /// seldom, but any stretch of time may be a bad one by chance.
 pub(crate) const GATE: f64 = 1.5;
@@ -105,8 +151,6 @@ pub(crate) const WATCH_OTHER: f64 = 10.0;
 pub(crate) const PASS: f64 = 5.3;
 /// A canary's rate may be this many times the others', plus the margin that the user gives.
 pub(crate) const RELATIVE_MARGIN: f64 = 1.5;
-/// A harmless release still moves some calls over the line to slow or large, so those get this margin.
-pub(crate) const MEASURE_MARGIN: f64 = 0.25;
 /// One long session can earn a pass, unless the calls themselves show that they go together.
 pub(crate) const PASS_TOGETHER: [f64; 4] = [0.001, 0.009, 0.29, 0.7];
 
@@ -115,6 +159,8 @@ pub(crate) const PASS_TOGETHER: [f64; 4] = [0.001, 0.009, 0.29, 0.7];
 pub(crate) const OTHER_AXIS_COST: f64 = 1.0;
 /// Little recurs by the clock, whatever it is.
 pub(crate) const CYCLE_COST: f64 = 3.0;
+/// The same for an overlap, a pause or an age.
+pub(crate) const PLACE_COST: f64 = 2.0;
 /// A set of values, such as several tenants, costs this many times the logarithm of its size.
 pub(crate) const SET_COST: f64 = 3.5;
 /// What follows the work needs this much less of its bar where the tool's own definition changed with
@@ -151,10 +197,27 @@ pub(crate) const ENDED: f64 = 0.001;
 pub(crate) const GRAVE_FACTOR: f64 = 5.0;
 
 // Where a call becomes slow, large, small or hung: a factor of the tool's median, and a least amount.
-/// Load alone doubles a latency. Less than 100 ms is not felt, and a start varies with its caches.
-pub(crate) const SLOW_FACTOR: f32 = 3.0;
-pub(crate) const MIN_DELAY_MS: f32 = 100.0;
+/// Latencies are compared at several lines, since a change may lie anywhere in a tool's range. Each is a
+/// percentile of all its calls, a factor on that, and whether a canary has to be shown no worse there.
+/// The lowest is at most its first calls' median, for a change that came early.
+pub(crate) const SLOW_LINES: [(usize, f32, bool); 6] = [
+    (25, 1.8, false),
+    (50, 1.2, true),
+    (50, 2.2, false),
+    (85, 1.5, true),
+    (50, 5.0, false),
+    (98, 1.2, true),
+];
+/// Those from this one on are in the tail.
+pub(crate) const FIRST_TAIL_LINE: usize = 3;
+/// A start varies with its caches.
 pub(crate) const MIN_START_DELAY_MS: f32 = 2000.0;
+/// A slice is slow only if it still is with its durations divided by this factor, and less by this many
+/// milliseconds: beside the other calls, before or after them, and in recurring hours. Load alone can
+/// double a latency, but not for one of two builds side by side.
+pub(crate) const LATENCY_MARGINS: [(f32, f32); 3] = [(1.5, 20.0), (1.75, 100.0), (2.5, 100.0)];
+/// A call with more than this many times its tool's usual bytes may take longer in proportion.
+pub(crate) const HEAVY_FACTOR: f32 = 1.5;
 /// A release that adds `structuredContent` says everything twice. An envelope has about 100 bytes.
 pub(crate) const SIZE_FACTOR: f32 = 4.0;
 pub(crate) const MIN_SIZE_CHANGE: f32 = 200.0;
@@ -163,3 +226,9 @@ pub(crate) const MIN_GROWTH: f32 = 1000.0;
 /// A client that gives up sooner has changed its mind.
 pub(crate) const HANG_FACTOR: f32 = 5.0;
 pub(crate) const MIN_HANG_MS: f32 = 1000.0;
+/// Traffic has dropped at this share of the usual. Where no other week shows it, a weekend may have
+/// the second share of a weekday's.
+pub(crate) const TRAFFIC_SHARE: f32 = 1.0 / 3.0;
+pub(crate) const WEEKEND_SHARE: f32 = 0.25;
+/// In the course of a day, an hour has at least this share of the calls of the next or the last.
+pub(crate) const HOURLY_DECLINE: f32 = 0.5;

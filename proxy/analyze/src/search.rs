@@ -27,6 +27,8 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::dataset::place::Place;
+use crate::priors::LATENCY_MARGINS;
 use crate::summary::{Call, Summary, ToolLists};
 use crate::traits::Trait;
 use axes::{Axis, AxisKind, Family};
@@ -50,8 +52,10 @@ pub(crate) struct Search<'a> {
     client_of_sources: Vec<Option<u32>>,
     /// For each request that is work, the first that has the same tool and arguments, whatever their values.
     kind_of_requests: Vec<Option<u32>>,
-    /// The calls that are asked about, and for each the number of its unit.
+    latency_margins: [(f32, f32); 3],
+    /// The calls and the intervals that are asked about, and for each in turn the number of its unit.
     calls: &'a [Call],
+    intervals: &'a [Call],
     units: Vec<u32>,
     unit_count: usize,
 }
@@ -61,6 +65,8 @@ pub(crate) struct Search<'a> {
 pub(crate) struct Observation<'a> {
     pub(crate) call: &'a Call,
     pub(crate) is_hit: bool,
+    /// Whether it is a hit in spite of each of the margins for latency.
+    is_beyond: [bool; 3],
     unit: u32,
     /// Only for `scan`: a long session's calls weigh less, and each has a rate to be expected.
     weight: f32,
@@ -101,6 +107,8 @@ pub(crate) struct Explanation<'a> {
     pub(crate) timing: Timing,
     /// It has been there since the logs begin, so nothing got worse.
     pub(crate) is_standing: bool,
+    /// It stands, and is about arguments that agents mostly mend within their session.
+    pub(crate) is_got_past: bool,
 }
 
 impl Explanation<'_> {
@@ -158,7 +166,7 @@ impl<'a> Search<'a> {
     pub(crate) fn new(summary: &'a Summary<'a>, tool_lists: &ToolLists<'_>) -> Self {
         Self {
             redefined: tool_lists.redefined(&summary.names),
-            ..Self::among(summary, &summary.sample)
+            ..Self::among(summary, &summary.sample, &summary.intervals)
         }
     }
 
@@ -167,20 +175,22 @@ impl<'a> Search<'a> {
         summary: &'a Summary<'a>,
         calls: &'a [Call],
         sides: &[Option<bool>],
+        latency_factor: f32,
     ) -> Self {
-        let mut search = Self::among(summary, calls);
+        let mut search = Self::among(summary, calls, &[]);
+        search.latency_margins = [(latency_factor, LATENCY_MARGINS[0].1); 3];
         search.trial = Some(search.axes.len());
         search.axes.push(Axis::of_trial(sides));
         search
     }
 
-    fn among(summary: &'a Summary<'a>, calls: &'a [Call]) -> Self {
+    fn among(summary: &'a Summary<'a>, calls: &'a [Call], intervals: &'a [Call]) -> Self {
         let mut numbers = HashMap::default();
         let number = |call: &Call| {
             let next = numbers.len() as u32;
             *numbers.entry(call.unit).or_insert(next)
         };
-        let units = calls.iter().map(number).collect();
+        let units = calls.iter().chain(intervals).map(number).collect();
         let (sources, requests) = (summary.names.sources.iter(), summary.names.requests.iter());
         Self {
             summary,
@@ -196,7 +206,9 @@ impl<'a> Search<'a> {
             kind_of_requests: firsts(
                 requests.map(|(_, it)| it.is_work.then_some((it.name(), &it.arguments))),
             ),
+            latency_margins: LATENCY_MARGINS,
             calls,
+            intervals,
             units,
             unit_count: numbers.len(),
         }
@@ -220,10 +232,10 @@ impl<'a> Search<'a> {
         newest.max_by_key(|&(number, value)| self.axes[number].values[value as usize].seen.first())
     }
 
-    /// A table with an item for each source, tenant and request.
-    pub(crate) fn by_facet<T: Clone>(&self, fill: T) -> [Vec<T>; 3] {
+    /// A table with an item for each source, tenant, request and place.
+    pub(crate) fn by_facet<T: Clone>(&self, fill: T) -> [Vec<T>; 4] {
         let names = &self.summary.names;
-        [names.sources.len(), names.tenants.len(), names.requests.len()]
+        [names.sources.len(), names.tenants.len(), names.requests.len(), Place::COUNT.into()]
             .map(|count| vec![fill.clone(); count])
     }
 
@@ -242,7 +254,7 @@ impl<'a> Search<'a> {
     /// `None` if the period has no hit.
     fn observe(&self, sought: &Trait<'_>, claims: &[Claim<'_>]) -> Option<Vec<Observation<'a>>> {
         let mut all = self.observe_all_tools(sought, claims);
-        all.iter().find(|seen| seen.is_hit && !seen.call.row.is_baseline)?;
+        all.iter().find(|seen| seen.is_beyond[0] && !seen.call.row.is_baseline)?;
         let has_hit = self.tools_with_hits(&all);
         all.retain(|seen| has_hit[seen.call.tool as usize]);
         Some(self.weighed(all, |call| call.tool as usize))
@@ -269,10 +281,16 @@ impl<'a> Search<'a> {
             let is_hit =
                 sought.shows(call).filter(|_| !(call.is_drawn_for_error && sought.is_general))?;
             let is_repeat = is_hit && endings[call.row.ending].is_identical_retry();
-            (!is_repeat && !claims.iter().any(|claim| claim.takes(call, sought)))
-                .then_some(Observation { call, is_hit, unit, weight: 1.0, expected: 0.0 })
+            let is_beyond = self.latency_margins.map(|it| is_hit && sought.is_beyond(call, it));
+            (!is_repeat && !claims.iter().any(|claim| claim.takes(call, sought))).then_some(
+                Observation { call, is_hit, is_beyond, unit, weight: 1.0, expected: 0.0 },
+            )
         };
-        self.calls.iter().zip(&self.units).filter_map(observe).collect()
+        let (calls, units) = match sought.is_of_intervals {
+            true => (self.intervals, &self.units[self.calls.len()..]),
+            false => (self.calls, &self.units[..]),
+        };
+        calls.iter().zip(units).filter_map(observe).collect()
     }
 
     /// Each is expected to have the mean rate of its group.

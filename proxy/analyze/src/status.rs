@@ -16,6 +16,7 @@ use crate::details::dependencies::USUAL_SUSPECTS;
 use crate::details::{CauseDetails, DependencyChange, Verdict};
 use crate::history::History;
 use crate::options::Options;
+use crate::text::naming;
 use crate::traits::Symptom;
 use crate::upgrades::{Change, Changed, Upgrades};
 pub use release::Release;
@@ -44,6 +45,9 @@ pub struct Status {
     pub last_good: Option<Release>,
     #[serde(skip)]
     pub recent: RecentCalls,
+    /// A sentence on its crashes or dropped sessions, where they make it fail.
+    #[serde(skip)]
+    pub bad_endings: Option<String>,
     #[serde(skip)]
     pub upgrades: Upgrades,
 }
@@ -122,6 +126,7 @@ fn status(mut data: Dataset, options: &Options) -> Status {
         coverage: server.coverage.clone(),
         last_good: release::last_good(server),
         recent: server.recent,
+        bad_endings: server.bad_endings().map(String::from),
         upgrades,
     }
 }
@@ -153,7 +158,7 @@ fn trouble(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Trouble {
         rest_failed: rest.failed,
         rest_total: rest.total,
         upgrade: upgrade(),
-        detail: cause.symptom_trait.detail.clone(),
+        detail: naming::detail(server, cause),
         is_removal: !cause.symptom_trait.removed.is_empty(),
         is_change: details.verdict != Verdict::Fleet && !details.is_split(search),
         has_other_failures: details.symptom().mildness == 0

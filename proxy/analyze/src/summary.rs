@@ -27,8 +27,49 @@ pub(crate) enum CallOutcome {
     FailedStart,
     /// The same, where the client left before any client's time limit.
     AbandonedStart,
+    /// A session that ended wrongly, or so it seems.
+    Dropped(DropKind),
     /// It shows nothing either way, as when a client cancels at once, or the fault was the proxy's.
     Neutral,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum DropKind {
+    LateProgress,
+    RefusedRevision,
+    /// The client's own log says so.
+    Logged,
+    AfterHandshake,
+    /// One of many in a row that made no call.
+    IdleReconnect,
+    /// The first of several sessions that each began as the last ended, and one of the others.
+    Reconnects,
+    Reconnected,
+    /// It finished the work of one that was dropped, so that it went well shows nothing.
+    Aftermath,
+}
+
+impl DropKind {
+    /// Without a reason, it may only be how that client works.
+    pub(crate) fn has_reason(self) -> bool {
+        matches!(self, Self::LateProgress | Self::RefusedRevision)
+    }
+
+    pub(crate) fn clause(self) -> &'static str {
+        match self {
+            Self::LateProgress => {
+                "the client drops the connection when progress comes after the reply"
+            }
+            Self::RefusedRevision => {
+                "the client leaves when the handshake names another protocol revision than it offered"
+            }
+            Self::Logged => "the client's log says that the connection was dropped",
+            Self::AfterHandshake => "the client leaves after the handshake",
+            Self::IdleReconnect | Self::Reconnects | Self::Reconnected | Self::Aftermath => {
+                "the client reconnects again and again"
+            }
+        }
+    }
 }
 
 impl CallOutcome {
@@ -37,7 +78,10 @@ impl CallOutcome {
     }
 
     pub(crate) fn is_bad(self) -> bool {
-        !matches!(self, Self::Good | Self::Neutral)
+        match self {
+            Self::Dropped(kind) => kind.has_reason(),
+            other => !matches!(other, Self::Good | Self::Neutral),
+        }
     }
 }
 
@@ -63,9 +107,11 @@ impl Call {
 
 pub(crate) struct Summary<'a> {
     pub(crate) names: Arc<Dictionary<'a>>,
-    /// Both are in the order of time.
+    /// All three are in the order of time.
     pub(crate) cells: Vec<Cell<'a>>,
     pub(crate) sample: Vec<Call>,
+    /// The traffic of each client. They are made from all the rows together, so a part has none.
+    pub(crate) intervals: Vec<Call>,
 }
 
 impl<'a> Summary<'a> {
@@ -75,14 +121,19 @@ impl<'a> Summary<'a> {
         calls: impl ExactSizeIterator<Item = Call> + Clone,
     ) -> Self {
         let cells = Cell::all_of(names, calls.clone());
-        Self { cells, sample: sample::draw(names, calls), names: names.clone() }
+        Self {
+            cells,
+            sample: sample::draw(names, calls),
+            intervals: Vec::new(),
+            names: names.clone(),
+        }
     }
 
     pub(crate) fn merge(mut self, other: Self) -> Self {
         self.sample.extend(other.sample);
         self.sample.sort_by_key(|call| call.index);
         let sample = sample::draw(&self.names, self.sample.into_iter());
-        Self { cells: Cell::merged(self.cells, other.cells), sample, names: self.names }
+        Self { cells: Cell::merged(self.cells, other.cells), sample, ..self }
     }
 
     pub(crate) fn all_cells(&self) -> impl Iterator<Item = Cell<'a>> + Clone {

@@ -7,6 +7,8 @@ mod contract;
 mod errors;
 pub(crate) mod fields;
 mod measures;
+pub(crate) mod repeats;
+mod sessions;
 
 use std::sync::Arc;
 
@@ -17,6 +19,7 @@ use crate::dataset::Row;
 use crate::priors::{self, Prior};
 use crate::summary::{Call, CallOutcome, Summary, ToolLists};
 pub(crate) use errors::{any_breakage, any_failure, with_errors};
+pub(crate) use sessions::failed_start;
 
 pub struct Symptom {
     /// As the JSON has it. Rows that differ only in their words share one.
@@ -30,6 +33,8 @@ pub struct Symptom {
     pub(crate) mildness: u8,
     /// Where the medians tell it better than the counts.
     pub(crate) measure: Option<Measure>,
+    /// What to do, where no build is to blame and the usual advice does not fit.
+    pub(crate) advice: Option<&'static str>,
     traits: for<'a> fn(&'static Symptom, &Inputs<'a, '_>) -> Vec<Trait<'a>>,
 }
 
@@ -47,8 +52,10 @@ const SYMPTOMS: &[&Symptom] = &[
     &ERROR,
     &Symptom { name: "hang", plural: "hung calls", doing: "hanging", does: "gives no reply to", did: "hung",
         traits: hangs, ..ERROR },
-    &Symptom { name: "contract", plural: "calls with an ignored argument", doing: "ignoring an argument",
-        does: "ignores an argument in", did: "had an argument ignored", traits: contract::ignored, ..MILD },
+    &Symptom { name: "dropped", plural: "dropped sessions", doing: "losing sessions", does: "loses the client in",
+        did: "were dropped", traits: sessions::dropped, advice: Some(sessions::DROPPED_ADVICE), ..ERROR },
+    &IGNORED,
+    &Symptom { traits: repeats::same_lists, ..IGNORED },
     &Symptom { name: "contract", plural: "sessions that lack a tool", doing: "missing", does: "lacks a tool in",
         did: "lacked a tool that was in use", traits: contract::removed, ..MILD },
     &Symptom { name: "shape", plural: "faulty results", doing: "passing faulty results off as successes",
@@ -60,21 +67,28 @@ const SYMPTOMS: &[&Symptom] = &[
     &Symptom { name: "size", plural: "results that are cut short", doing: "cutting results short",
         does: "stops at a ceiling in", did: "were cut short", traits: measures::ceilings, ..MILD },
     &Symptom { name: "slow", plural: "slow calls", doing: "slow", does: "takes", did: "were slow", mildness: 2,
-        measure: Some(measures::DURATION), traits: measures::slow },
+        measure: Some(measures::DURATION), traits: measures::slow, ..MILD },
     &Symptom { name: "size", plural: "larger replies", doing: "returning far more", does: "returns",
-        did: "got far larger replies", mildness: 2, measure: Some(measures::BYTES), traits: measures::larger },
+        did: "got far larger replies", mildness: 2, measure: Some(measures::BYTES), traits: measures::larger, ..MILD },
     &Symptom { name: "size", plural: "smaller replies", doing: "returning far less", does: "returns",
-        did: "got far smaller replies", mildness: 2, measure: Some(measures::BYTES), traits: measures::smaller },
+        did: "got far smaller replies", mildness: 2, measure: Some(measures::BYTES), traits: measures::smaller, ..MILD },
+    &Symptom { name: "traffic", plural: "intervals with few calls", doing: "losing traffic", does: "gets",
+        did: "had far fewer calls than usual", mildness: 2, measure: Some(measures::PACE), traits: measures::traffic,
+        advice: Some(measures::TRAFFIC_ADVICE) },
 ];
 #[rustfmt::skip]
 pub(crate) const ERROR: Symptom = Symptom { name: "error", plural: "failures", doing: "failing", does: "fails",
-    did: "failed", mildness: 0, measure: None, traits: errors::failures };
+    did: "failed", mildness: 0, measure: None, advice: None, traits: errors::failures };
 #[rustfmt::skip]
 pub(crate) const START: Symptom = Symptom { name: "start", plural: "failed starts", doing: "failing to start",
-    does: "never becomes usable in", traits: failed_starts, ..ERROR };
+    does: "never becomes usable in", traits: sessions::failed_starts, ..ERROR };
 #[rustfmt::skip]
 const MILD: Symptom = Symptom { name: "empty", plural: "empty results", doing: "finding nothing",
-    does: "finds nothing in", did: "found nothing", mildness: 1, measure: None, traits: empty };
+    does: "finds nothing in", did: "found nothing", mildness: 1, traits: empty, ..ERROR };
+#[rustfmt::skip]
+const IGNORED: Symptom = Symptom { name: "contract", plural: "calls with an ignored argument",
+    doing: "ignoring an argument", does: "ignores an argument in", did: "had an argument ignored",
+    traits: contract::ignored, ..MILD };
 
 impl Symptom {
     pub const ERROR: &Self = &ERROR;
@@ -106,7 +120,13 @@ pub(crate) struct Trait<'a> {
     test: Test<'a>,
     /// It is asked of every server, so a canary has to be shown no worse at it.
     pub(crate) is_general: bool,
+    /// It applies to whole sessions, or to intervals, and not to calls.
     pub(crate) is_of_sessions: bool,
+    pub(crate) is_of_intervals: bool,
+    /// It is about durations, which get `LATENCY_MARGINS`.
+    pub(crate) is_timed: bool,
+    /// No number of hits could prove it.
+    pub(crate) is_lead_at_most: bool,
     /// It follows from a change of contract, and not only from rates.
     pub(crate) is_by_contract: bool,
     /// The one tool that it can apply to.
@@ -126,8 +146,9 @@ impl<'a> Trait<'a> {
         prior: &'static Prior,
         test: impl Fn(&Call) -> Option<bool> + Send + Sync + 'a,
     ) -> Self {
-        let (cost, is_general, is_of_sessions, is_by_contract) = Default::default();
-        let (tool, errors, fields, removed, detail) = Default::default();
+        let (cost, is_general, is_of_sessions, is_by_contract, is_lead_at_most) =
+            Default::default();
+        let (is_of_intervals, is_timed, tool, errors, fields, removed, detail) = Default::default();
         let test = Arc::new(test);
         Self {
             symptom,
@@ -136,6 +157,9 @@ impl<'a> Trait<'a> {
             test,
             is_general,
             is_of_sessions,
+            is_of_intervals,
+            is_timed,
+            is_lead_at_most,
             is_by_contract,
             tool,
             errors,
@@ -158,24 +182,16 @@ impl<'a> Trait<'a> {
     pub(crate) fn is_hit(&self, call: &Call) -> bool {
         self.shows(call) == Some(true)
     }
+
+    /// Whether a hit would still be one, had it been faster by both a factor and some milliseconds.
+    pub(crate) fn is_beyond(&self, hit: &Call, (factor, delay_ms): (f32, f32)) -> bool {
+        let duration_ms = (hit.row.duration_ms / factor).min(hit.row.duration_ms - delay_ms);
+        !self.is_timed || self.is_hit(&Call { row: Row { duration_ms, ..hit.row }, ..*hit })
+    }
 }
 
 pub(crate) fn all<'a>(inputs: &Inputs<'a, '_>) -> Vec<Trait<'a>> {
     SYMPTOMS.iter().flat_map(|symptom| (symptom.traits)(symptom, inputs)).collect()
-}
-
-pub(crate) fn failed_start<'a>() -> Trait<'a> {
-    start_that_is(CallOutcome::FailedStart, &priors::CERTAIN)
-}
-
-fn start_that_is<'a>(outcome: CallOutcome, prior: &'static Prior) -> Trait<'a> {
-    let test = move |call: &Call| call.row.is_session().then_some(call.outcome == outcome);
-    Trait { is_of_sessions: true, ..Trait::new(&START, prior, test) }
-}
-
-fn failed_starts<'a>(_: &'static Symptom, _: &Inputs<'a, '_>) -> Vec<Trait<'a>> {
-    // The first start after an upgrade is slow, because it downloads.
-    vec![failed_start(), start_that_is(CallOutcome::AbandonedStart, &priors::WHOLE_SESSION)]
 }
 
 fn hangs<'a>(symptom: &'static Symptom, _: &Inputs<'a, '_>) -> Vec<Trait<'a>> {

@@ -75,6 +75,9 @@ const SIGN_IN_PATTERNS: &[(&str, &str)] = &[(
     r"(?i)\b(401|unauthori[sz]ed|unauthenticated|invalid_token|invalid_grant|bad credentials|(token|credentials?) (has |have |is )?(expired|revoked)|invalid (api key|token))\b",
 )];
 
+const RATE_LIMIT_PATTERNS: &[(&str, &str)] =
+    &[("rate limit", r"(?i)\b(429|rate.?limit(ed)?|too many requests)\b")];
+
 /// As Node, Python, Go and curl put it.
 const OFFLINE_PATTERNS: &[(&str, &str)] = &[(
     "offline",
@@ -128,6 +131,11 @@ pub(crate) fn asks_for_sign_in(text: &str) -> bool {
     first_sign(&SIGNS, text).is_some()
 }
 
+pub(crate) fn is_rate_limit(text: &str) -> bool {
+    static SIGNS: LazyLock<Signs> = LazyLock::new(|| compile(RATE_LIMIT_PATTERNS));
+    first_sign(&SIGNS, text).is_some()
+}
+
 /// Whether an error is one that a machine with no network gives.
 pub(crate) fn sounds_offline(text: &str) -> bool {
     static SIGNS: LazyLock<Signs> = LazyLock::new(|| compile(OFFLINE_PATTERNS));
@@ -156,6 +164,7 @@ mod tests {
             ADVICE_PATTERNS,
             TROUBLE_PATTERNS,
             SIGN_IN_PATTERNS,
+            RATE_LIMIT_PATTERNS,
             OFFLINE_PATTERNS,
         ] {
             assert_eq!(compile(patterns).len(), patterns.len());

@@ -17,6 +17,14 @@ pub(crate) fn stretch(first: String, last: &str) -> String {
     format!("{first} to {}", same_day.unwrap_or(last).trim())
 }
 
+/// In its largest whole unit: "30 seconds", or "2 hours".
+pub(crate) fn length(seconds: i64) -> String {
+    let units = [(3600, "hour"), (60, "minute")];
+    let (size, unit) =
+        units.into_iter().find(|(size, _)| seconds >= *size).unwrap_or((1, "second"));
+    pluralize((seconds / size) as u64, unit)
+}
+
 /// "all 5 calls", "3 of 5 calls", or "the one call".
 pub(crate) fn part_of(part: u64, whole: u64, noun: &str) -> String {
     match (part == whole, whole) {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use mcpblame_analyze::State;
 use mcpblame_analyze::status::{Status, Trouble};
 use mcpblame_analyze::upgrades::{Change, Changed};
+use mcpblame_analyze::{State, Unit};
 use mcpblame_launch::wrap::PinState;
 use mcpblame_record::display::{pluralize, printable, shell_word, short_id};
 use mcpblame_record::{Text, Timestamp, text};
@@ -153,6 +153,10 @@ fn next_step(server: &Server<'_>, reader: Reader) -> String {
                 "`mcpblame pin {name}` goes back to {good}, and `mcpblame diagnose {name}` says more."
             )
         }
+        // Only a period that reaches to now shows a silence at its end.
+        None if status.troubles.iter().any(|it| it.unit == Unit::Intervals) => {
+            format!("`mcpblame diagnose {name} --since 2d` says more.")
+        }
         None => format!("`mcpblame diagnose {name}` says more."),
     }
 }
@@ -172,7 +176,7 @@ fn account(server: &Server<'_>, now: Timestamp, reader: Reader) -> Vec<String> {
     let seen =
         status.last_seen().map(|it| format!("Last seen {}.{imported}", it.as_seen_from(now)));
     let rest = effects
-        .chain(at_last)
+        .chain(status.bad_endings.clone().or(at_last))
         .chain(seen)
         .chain([next_step(server, reader)])
         .map(|it| format!("  {it}"));

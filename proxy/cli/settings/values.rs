@@ -32,6 +32,14 @@ pub(crate) fn points(text: &str) -> Parsed<f64> {
         .ok_or("expected percentage points above 0 and below 100, such as 2".into())
 }
 
+/// `2` or `2x`.
+pub(crate) fn factor(text: &str) -> Parsed<f64> {
+    let factor = text.trim().trim_end_matches('x').parse::<f64>().ok();
+    factor
+        .filter(|it| *it > 1.0 && *it <= 100.0)
+        .ok_or("expected a factor above 1 and up to 100, such as 1.5".into())
+}
+
 pub(crate) fn positive_duration(text: &str) -> Parsed<Duration> {
     Some(duration(text)?).filter(|it| !it.is_zero()).ok_or("it must be longer than 0".into())
 }

@@ -2,7 +2,6 @@
 //! wording: it is a heuristic, and `other` is its answer when nothing fits.
 
 use mcpblame_record::ErrorClass::{self, *};
-use mcpblame_record::json::{self, Json, Kind};
 use mcpblame_record::text;
 
 /// Servers say what went wrong first. Later text is more likely an echo or a stack trace.
@@ -87,6 +86,9 @@ const PHRASES: &[(ErrorClass, &[&str])] = &[
 const INTERNAL_PHRASES: &[&str] =
     &["internal error", "internal server error", "traceback (most recent"];
 
+const BEFORE_A_STATUS: &[&str] =
+    &["status", "statuscode", "code", "http", "error", "failed", "response", "returned", "with"];
+
 pub(crate) fn classify(code: Option<i64>, status: Option<u16>, text: &str) -> ErrorClass {
     let text = text::prefix(text, READ_BYTES).to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
@@ -102,6 +104,8 @@ pub(crate) fn classify(code: Option<i64>, status: Option<u16>, text: &str) -> Er
         (_, Some(408 | 504)) => Timeout,
         _ if names_a_missing_tool(&text) => UnknownTool,
         _ if is_python_output_error(&text) => InvalidOutput,
+        _ if names_status(&text, "401") => Auth,
+        _ if names_status(&text, "429") => RateLimited,
         _ => worded().unwrap_or(match (code, status) {
             (Some(-32602), _) if !text.contains("not found") => InvalidArguments,
             (Some(-32601), _) => Capability,
@@ -112,6 +116,14 @@ pub(crate) fn classify(code: Option<i64>, status: Option<u16>, text: &str) -> Er
             _ => Other,
         }),
     }
+}
+
+/// The HTTP status that the server's own backend gave, and not a line or an id with that number.
+fn names_status(text: &str, status: &str) -> bool {
+    let words = || text.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty());
+    let mut pairs = ["status"].into_iter().chain(words()).zip(words());
+    text.contains(status)
+        && pairs.any(|(before, word)| word == status && BEFORE_A_STATUS.contains(&before))
 }
 
 /// "Tool T not found", but not "Error executing tool T: file not found".
@@ -134,44 +146,6 @@ fn is_python_output_error(text: &str) -> bool {
 pub(crate) fn code_in_text(text: &str) -> Option<i64> {
     let (_, after) = text::prefix(text, READ_BYTES).split_once("MCP error ")?;
     after.split_once(':')?.0.parse().ok()
-}
-
-const FAILED_OPENINGS: &[&str] = &[
-    "error:",
-    "error -",
-    "error executing",
-    "error occurred",
-    "an error occurred",
-    "exception:",
-    "mcp error",
-    "missing required",
-    "failed to ",
-    "traceback (most recent call last)",
-];
-/// A longer JSON answer is data, which may well be about errors.
-pub(crate) const VERDICT_BYTES: usize = 1024;
-
-/// Whether a result without `isError` reads like an error all the same.
-pub fn looks_failed(first_text: Option<Json<'_>>, structured: Option<Json<'_>>) -> bool {
-    let escaped = first_text.and_then(Json::escaped).unwrap_or_default().trim_ascii_start();
-    let opens_with = |opening: &&str| {
-        escaped.get(..opening.len()).is_some_and(|it| it.eq_ignore_ascii_case(opening.as_bytes()))
-    };
-    let is_short_object = escaped.starts_with(b"{") && escaped.len() <= VERDICT_BYTES;
-    FAILED_OPENINGS.iter().any(opens_with)
-        || (is_short_object && says_failed(Json::whole(json::unescape(escaped).as_bytes())))
-        || structured
-            .is_some_and(|content| content.raw().len() <= VERDICT_BYTES && says_failed(content))
-}
-
-fn says_failed(object: Json<'_>) -> bool {
-    let [success, ok, error, status] = object.pick(["success", "ok", "error", "status"]);
-    let is_filled = |value: Json<'_>| {
-        matches!(value.kind(), Kind::String | Kind::Object) && value.raw().len() > 2
-    };
-    [success, ok].iter().flatten().any(|it| it.as_bool() == Some(false))
-        || error.is_some_and(is_filled)
-        || status.and_then(Json::escaped) == Some(b"error")
 }
 
 #[cfg(test)]
@@ -213,24 +187,14 @@ mod tests {
             (Some(-32601), Some(404), "Method not found", Capability),
             (None, Some(401), "", Auth),
             (None, Some(200), "GitHub API rate limit exceeded", RateLimited),
+            (None, None, "Request failed with status code 401", Auth),
+            (None, None, r#"{"status":401,"message":"API token is invalid."}"#, Auth),
+            (Some(-32603), None, "Slack API error (429)", RateLimited),
+            (None, None, "Syntax error in line 401", Other),
             (None, Some(502), "", Transport),
             (Some(-32603), Some(200), "boom", Internal),
         ] {
             assert_eq!(classify(code, status, text), class, "{text}");
-        }
-    }
-
-    #[test]
-    fn a_success_that_reads_like_an_error_is_suspected() {
-        let suspected = |text: &str| {
-            let json = serde_json::Value::from(text).to_string();
-            looks_failed(Some(Json::whole(json.as_bytes())), None)
-        };
-        for text in ["missing required parameter: x", "Error: no", r#"{"success":false}"#] {
-            assert!(suspected(text), "{text}");
-        }
-        for text in ["0 errors found", "Errors: none", r#"{"error":null,"success":true}"#] {
-            assert!(!suspected(text), "{text}");
         }
     }
 }

@@ -3,8 +3,8 @@
 use std::ops::Deref;
 
 use mcpblame_record::{
-    Event, Fault, Field, Flag, GapReason, Record, SCHEMA_VERSION, SessionKind, Text, Timestamp,
-    Transport, text,
+    EndReason, Event, Fault, Field, Flag, GapReason, Record, SCHEMA_VERSION, SessionKind, Text,
+    Timestamp, Transport, text,
 };
 
 use crate::mask::{self, Known};
@@ -56,12 +56,20 @@ impl Masked {
         transport: Transport,
         unknown: &[&str],
     ) -> Self {
-        (self.0.imported_from, self.0.transport) =
-            (Some(Text::new_static(client)), transport.field());
+        if self.0.event() != Some(Event::Notice) {
+            (self.0.imported_from, self.0.transport) =
+                (Some(Text::new_static(client)), transport.field());
+        }
         if transport != Transport::Stdio && self.0.session_kind.is_some() {
             self.0.session_kind = SessionKind::Protocol.field();
         }
         unknown.iter().filter_map(|name| Field::named(name)).for_each(|it| (it.clear)(&mut self.0));
+        self
+    }
+
+    /// For a record of a session whose client has logged that it lost the connection.
+    pub fn into_dropped(mut self) -> Self {
+        self.0.end_reason = self.0.end_reason.take().and(EndReason::Dropped.field());
         self
     }
 

@@ -29,10 +29,10 @@ mod request;
 mod result;
 mod stderr;
 mod stdio;
-pub mod trace;
+pub mod suspected_error;
+mod trace;
 mod tracker;
 
-pub use classify::looks_failed;
 pub use config::{Capture, Config, Limits};
 pub use draft::{Masked, Sink};
 pub use framing::estimate_requests;
@@ -41,4 +41,5 @@ pub use identity::{Dependencies, Identity};
 pub use input::{ChildExit, ExchangeEnd, ExchangeId, Input};
 pub use message::Peer;
 pub use observer::Observer;
+pub use suspected_error::suspected_error;
 pub use tracker::MAX_SHAPES;

@@ -116,12 +116,13 @@ impl<'a> CallOutcome<'a> {
 
     fn from_reply(reply: &Reply<'a>, status: Option<u16>) -> Self {
         let failed = matches!(reply.outcome, Outcome::ProtocolError | Outcome::ToolError);
-        let text = reply.text.clone().filter(|_| failed);
+        let has_error = failed || reply.flags.has(Flag::SuspectedError);
+        let text = reply.text.clone().filter(|text| has_error && !text.is_empty());
         Self {
             outcome: reply.outcome,
             failed,
             code: reply.code,
-            class: failed
+            class: has_error
                 .then(|| classify(reply.code, status, text.as_deref().unwrap_or_default())),
             text: text.map_or(ErrorText::None, ErrorText::Peers),
             flags: reply.flags,

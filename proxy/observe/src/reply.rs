@@ -9,6 +9,7 @@ use crate::classify;
 use crate::digest::digest;
 use crate::message::{Message, Parts, RESULT};
 use crate::request::{Implementation, pick};
+use crate::suspected_error::{SHORT_BYTES, may_be_error, suspected_error};
 
 const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 const REQUEST_CANCELLED: i64 = -32800;
@@ -109,7 +110,8 @@ impl<'a> Reply<'a> {
             self.outcome = Outcome::Continued;
         } else {
             let first = content.and_then(start_of_first_text);
-            self.flags.add_if(Flag::SuspectedError, classify::looks_failed(first, structured));
+            self.text = suspected_error(first, structured).map(Cow::from);
+            self.flags.add_if(Flag::SuspectedError, self.text.is_some());
         }
     }
 
@@ -141,9 +143,8 @@ fn start_of_first_text(content: Json<'_>) -> Option<Json<'_>> {
     let text_of = |item| Json::members(item).rest_from("text");
     let first = Json::whole(content.raw().strip_prefix(b"[")?);
     let rest = text_of(first).or_else(|| content.elements().skip(1).find_map(text_of))?;
-    let is_object = rest.get(1..)?.trim_ascii_start().starts_with(b"{");
-    let max = if is_object { 2 * classify::VERDICT_BYTES } else { OPENING_BYTES };
-    Some(Json::split(&rest[..rest.len().min(max)])?.0)
+    let start = |bytes: usize| Some(Json::split(&rest[..rest.len().min(bytes)])?.0);
+    start(OPENING_BYTES).filter(|it| may_be_error(*it)).and_then(|_| start(2 * SHORT_BYTES))
 }
 
 /// The strings among `parts`, one to a line.

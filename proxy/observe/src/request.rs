@@ -122,7 +122,7 @@ impl Work {
     }
 }
 
-fn canonical_digest(json: Json<'_>, depth: usize) -> u64 {
+pub(crate) fn canonical_digest(json: Json<'_>, depth: usize) -> u64 {
     match json.kind() {
         Kind::Object if depth > 0 => json
             .members()
@@ -150,8 +150,9 @@ pub(crate) struct Request {
     pub(crate) is_modern: bool,
     /// The page that a list request asks for, if it is not the first.
     pub(crate) cursor: Option<u64>,
-    /// The task that a `tasks/*` request is about.
+    /// The task that it is about.
     pub(crate) task: Option<u64>,
+    pub(crate) progress_token: Option<u64>,
 }
 
 impl Request {
@@ -164,8 +165,8 @@ impl Request {
         bytes_available: usize,
     ) -> Self {
         let [name, arguments, meta, task, client, offered, cursor] = params;
-        let [version, modern_client, traceparent] =
-            pick(meta, [PROTOCOL_VERSION, CLIENT_INFO, "traceparent"]);
+        let [version, modern_client, traceparent, progress_token] =
+            pick(meta, [PROTOCOL_VERSION, CLIENT_INFO, "traceparent", "progressToken"]);
         let is_handshake = method == "initialize";
 
         let mut flags = message.flags;
@@ -197,7 +198,8 @@ impl Request {
             protocol_version: read_name(version.or(offered.filter(|_| is_handshake))),
             is_modern: version.is_some(),
             cursor: cursor.map(|cursor| digest(cursor.as_text())),
-            task: task.and_then(Json::as_text).filter(|_| method.starts_with("tasks/")).map(digest),
+            task: task.and_then(Json::as_text).filter(|_| method.contains("tasks")).map(digest),
+            progress_token: progress_token.and_then(Json::as_text).map(digest),
         }
     }
 

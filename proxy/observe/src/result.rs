@@ -4,7 +4,10 @@ mod items;
 mod names;
 
 use std::collections::BTreeSet;
+use std::hash::BuildHasher;
 
+use foldhash::HashSet;
+use foldhash::quality::RandomState;
 use mcpblame_contract::shape::{Kind, Member, Visitor, walk};
 use mcpblame_record::json::Json;
 use mcpblame_record::{Text, TextForm};
@@ -12,13 +15,13 @@ use sha2::{Digest, Sha256};
 
 use crate::digest::digest;
 use crate::mask::ToolWords;
+pub(crate) use items::is_request_id;
 use names::Names;
 
-/// Clients cut a result at about 100 kB, and servers often say it twice. Reading takes 5 ms a megabyte.
-const MAX_BYTES: usize = 256 << 10;
-const MAX_PATHS: usize = 256;
-/// Counted from `content` or `structuredContent`. Trees go on without end.
-const MAX_DEPTH: usize = 10;
+/// GitHub's pull requests have about 400.
+const MAX_PATHS: usize = 2048;
+/// Counted from `content` or `structuredContent`. Notion's pages go 13 deep, and trees without end.
+const MAX_DEPTH: usize = 16;
 const TEXT: &str = "content/*/text";
 const STRUCTURED: &str = "structuredContent";
 
@@ -30,10 +33,13 @@ pub(crate) struct ToolResult<'a> {
     pub(crate) request: Option<&'a [u8]>,
     pub(crate) secrets: &'a [String],
     pub(crate) tools: &'a ToolWords,
+    pub(crate) list_key: &'a RandomState,
 }
 
 pub(crate) struct Outline {
     pub(crate) items: usize,
+    /// A hash of them, if there are several.
+    pub(crate) list: Option<u64>,
     /// Stands for its paths in memory, which saves writing them out for a shape that is known.
     pub(crate) key: u64,
     /// Some of it lay past a limit.
@@ -42,21 +48,31 @@ pub(crate) struct Outline {
 
 struct Walk<'a> {
     names: Names<'a>,
-    keys: Vec<u64>,
+    keys: HashSet<u64>,
     paths: Option<BTreeSet<String>>,
     is_partial: bool,
     blocks: usize,
     /// The items of the blocks of text, and of `structuredContent`.
     texts: Vec<usize>,
     structured: Option<usize>,
+    list_key: &'a RandomState,
+    /// The hash of the last of those that had several items.
+    list: Option<u64>,
 }
 
 impl ToolResult<'_> {
     fn walk(&self, paths: Option<BTreeSet<String>>) -> Walk<'_> {
-        let names = Names::new(self);
-        let (keys, texts) = (Vec::with_capacity(16), Vec::new());
-        let mut visitor =
-            Walk { names, keys, paths, is_partial: false, blocks: 0, texts, structured: None };
+        let mut visitor = Walk {
+            names: Names::new(self),
+            keys: HashSet::with_capacity_and_hasher(14, Default::default()),
+            paths,
+            is_partial: false,
+            blocks: 0,
+            texts: Vec::new(),
+            structured: None,
+            list_key: self.list_key,
+            list: None,
+        };
         let mut path = String::with_capacity(64);
         for (name, value) in [("content", self.content), (STRUCTURED, self.structured)] {
             name.clone_into(&mut path);
@@ -65,19 +81,19 @@ impl ToolResult<'_> {
         visitor
     }
 
-    /// `None` if it is too large to read.
-    pub(crate) fn outline(&self) -> Option<Outline> {
-        let bytes: usize =
-            [self.content, self.structured].iter().flatten().map(|it| it.raw().len()).sum();
-        let Walk { keys, is_partial, blocks, texts, structured, .. } =
-            (bytes <= MAX_BYTES).then(|| self.walk(None))?;
-        let items = match (structured, &texts[..]) {
-            (Some(items), _) => items,
-            (None, [items]) if blocks == 1 => *items,
-            (None, _) if texts.len() == blocks && texts.iter().all(|&it| it == 0) => 0,
-            _ => self.content.map_or(0, |it| it.elements().count()),
+    pub(crate) fn outline(&self) -> Outline {
+        let Walk { keys, is_partial, blocks, texts, structured, list, .. } = self.walk(None);
+        let (items, list) = match (structured, &texts[..]) {
+            (Some(items), _) => (items, list),
+            (None, [items]) if blocks == 1 => (*items, list),
+            (None, _) if texts.len() == blocks && texts.iter().all(|&it| it == 0) => (0, None),
+            _ => {
+                let blocks = self.content.map_or(0, |it| it.elements().count());
+                (blocks, self.content.map(|it| self.list_key.hash_one(it.raw())))
+            }
         };
-        Some(Outline { items, key: keys.into_iter().fold(0, u64::wrapping_add), is_partial })
+        let key = keys.into_iter().fold(0, u64::wrapping_add);
+        Outline { items, list: list.filter(|_| items > 1), key, is_partial }
     }
 
     /// The hash and the paths. The hash is stored, so what goes into it must never change under `s1:`.
@@ -102,13 +118,17 @@ impl Visitor for Walk<'_> {
             STRUCTURED => self.structured = items::of_structured(value),
             _ => {}
         }
+        let items = if path == TEXT { self.texts.last().copied() } else { self.structured };
+        if matches!(path, TEXT | STRUCTURED) && items > Some(1) {
+            self.list = Some(items::hash(value, self.list_key));
+        }
         let key = digest((path, word));
         if !self.keys.contains(&key) {
             if self.keys.len() == MAX_PATHS {
                 self.is_partial = true;
                 return false;
             }
-            self.keys.push(key);
+            self.keys.insert(key);
             self.paths.iter_mut().for_each(|paths| paths.extend([format!("{path}:{word}")]));
         }
         let has_parts = matches!(kind, Kind::List | Kind::Object);

@@ -1,5 +1,6 @@
 //! A stdio child: its three streams, and how it ended.
 
+use mcpblame_record::display::signal_name;
 use mcpblame_record::{EndReason, ErrorClass, Flag, GapReason, NoticeKind, Record};
 
 use crate::framing::{Frame, LineFramer};
@@ -96,6 +97,9 @@ impl StdioSession {
                 (128 + signal, format!("the server was ended by signal {signal}"))
             }
         };
+        // A launcher passes its child's signal on as a status.
+        let signal = signal_name(status.into()).map(|name| format!(" ({name})"));
+        let how = how + &signal.unwrap_or_default();
         let left_calls_open =
             !self.client_left && !tracker.pending.in_session(self.session).is_empty();
         let ended_badly = (status != 0 && !self.was_told_to_stop && !STOPPED.contains(&status))

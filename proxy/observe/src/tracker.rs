@@ -13,6 +13,7 @@ mod lifecycle;
 mod output;
 mod overdue;
 mod pending;
+mod repeated_lists;
 mod results;
 mod sessions;
 mod tasks;
@@ -25,7 +26,7 @@ use mcpblame_record::{
     ErrorClass, Event, Flag, GapReason, Moment, NoticeKind, Record, SessionKind, Text, text,
 };
 
-use crate::digest::cache;
+use crate::digest::{cache, digest};
 use crate::framing::Frame;
 use crate::mask::{self, Known, ToolWords};
 use crate::memory::MEMORY;
@@ -66,6 +67,7 @@ pub(crate) struct CallTracker {
     contracts: contracts::Contracts,
     tool_words: ToolWords,
     shapes: results::Shapes,
+    lists: repeated_lists::Lists,
     /// The last call that has waited long enough for an `mcp_pending`.
     last_overdue: CallId,
     /// Bytes of unfinished HTTP messages.
@@ -99,6 +101,7 @@ impl CallTracker {
             contracts: contracts::Contracts::new(&config.limits),
             tool_words: ToolWords::default(),
             shapes: results::Shapes::new(),
+            lists: repeated_lists::Lists::new(),
             last_overdue: 0,
             buffered: 0,
             first_of_class: None,
@@ -198,6 +201,9 @@ impl CallTracker {
             Body::Error { id, error } => {
                 self.pair(session, from, id.as_ref(), Reply::from_error(*error, message), carrier);
             }
+            Body::Notification { method, params: Some(params) } if tasks::is_push(method) => {
+                self.take_task_state(session, (method, *params), message, carrier);
+            }
             Body::Notification { method, params } => self.notify(session, from, method, *params),
             Body::Request { .. } => {}
         }
@@ -248,9 +254,11 @@ impl CallTracker {
             {
                 self.end_call(call, &Ending::Cancelled);
             }
-        } else if matches!(method, "notifications/tasks" | "notifications/tasks/status") {
-            if let Some(message) = params.and_then(|params| self.tasks.pushed_failure(params)) {
-                self.notice(NoticeKind::TaskFailed, session, |_| message);
+        } else if method == "notifications/progress" && from == Peer::Server {
+            let token = params.and_then(|it| it.get("progressToken")?.as_text()).map(digest);
+            if session.zip(token).is_some_and(|(session, token)| self.is_spent(session, token)) {
+                let message = "the server sent progress for a request that already had its reply";
+                self.notice(NoticeKind::LateProgress, session, |_| message.into());
             }
         } else if !request::is_known_method(method) {
             let message = || format!("the {} sent {}", from.word(), text::name(method));
@@ -261,6 +269,14 @@ impl CallTracker {
             }
             self.notice(NoticeKind::ListChanged, session, |_| text::name(method).into());
         }
+    }
+
+    /// A later request may use a progress token again.
+    fn is_spent(&self, session: SessionId, token: u64) -> bool {
+        let has_it =
+            |id| self.pending.get(id).is_some_and(|it| it.request.progress_token == Some(token));
+        self.sessions.get(session).is_some_and(|it| it.has_spent(token))
+            && !self.pending.in_session(session).into_iter().any(has_it)
     }
 
     fn cancelled_call(&self, session: SessionId, from: Peer, id: &Id) -> Option<CallId> {

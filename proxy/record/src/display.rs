@@ -2,6 +2,21 @@
 
 use std::path::Path;
 
+/// The signal that an exit status stands for, of those that have one number on every Unix.
+pub fn signal_name(status: i64) -> Option<&'static str> {
+    Some(match status - 128 {
+        1 => "SIGHUP",
+        2 => "SIGINT",
+        4 => "SIGILL",
+        6 => "SIGABRT",
+        9 => "SIGKILL",
+        11 => "SIGSEGV",
+        13 => "SIGPIPE",
+        15 => "SIGTERM",
+        _ => return None,
+    })
+}
+
 pub fn pluralize(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

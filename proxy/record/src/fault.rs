@@ -106,15 +106,16 @@ impl Sign {
 impl Fault {
     /// `None` for a call that did not fail. A record that has the field keeps it.
     pub fn of(call: &Record) -> Option<Self> {
-        if !call.is_failure() {
-            return None;
-        }
-        Some(call.fault.as_deref().and_then(Self::parse).unwrap_or_else(|| {
-            let said = call.error_message.as_deref().unwrap_or_default();
-            let end = said.char_indices().nth(READ_CHARACTERS).map_or(said.len(), |it| it.0);
-            let said = text::prefix(said, end).to_lowercase();
-            RULES.iter().find(|(sign, _)| sign.fits(call, &said)).map_or(Unknown, |rule| rule.1)
-        }))
+        let written = || call.fault.as_deref().and_then(Self::parse);
+        call.is_failure().then(|| written().unwrap_or_else(|| Self::of_error(call)))
+    }
+
+    /// Whether or not its error was sent as one.
+    pub fn of_error(call: &Record) -> Self {
+        let said = call.error_message.as_deref().unwrap_or_default();
+        let end = said.char_indices().nth(READ_CHARACTERS).map_or(said.len(), |it| it.0);
+        let said = text::prefix(said, end).to_lowercase();
+        RULES.iter().find(|(sign, _)| sign.fits(call, &said)).map_or(Unknown, |rule| rule.1)
     }
 
     /// The same, as an expression on a failed call that lacks the field.

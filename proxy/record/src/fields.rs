@@ -151,7 +151,7 @@ fields! {
     error_class: Text, RESULTS;
     /// Who a failure is put down to: `caller`, `server`, `dependency` or `unknown`.
     fault: Text, &[Call];
-    /// The error's text, masked, and cut to 1,024 bytes.
+    /// The error's text, masked, and cut to 1,024 bytes. A success that reads like an error has one too.
     error_message: Text, RESULTS;
     /// Argument names, sorted. On a session, those of all its calls.
     args_present: Vec<Text>, &[Call, Session, Pending];
@@ -175,6 +175,8 @@ fields! {
     result_items: i64, &[Call];
     /// `s1:` and a hash of the paths and types in a tool's result, JSON inside text included.
     result_shape: Text, &[Call, Shape];
+    /// Where a result is a list: the arguments in which the call differs from the session's last one that got the very same list. Mostly empty.
+    ignored_arguments: Vec<Text>, &[Call];
     /// From a W3C `traceparent` in `_meta`, or else in the headers.
     trace_id: Text, REQUESTS;
     /// `process`, `protocol`, or `derived` where the protocol has no session.

@@ -166,3 +166,24 @@ fn an_argument_that_the_schema_refuses_and_the_server_lets_through_is_called_ign
     );
     assert!(!text.contains("refused"), "{text}");
 }
+
+#[test]
+fn an_argument_that_agents_get_past_in_the_same_session_does_not_make_a_server_fail() {
+    let with = |tries_again: bool| {
+        let describe = |n: usize| {
+            let session = if tries_again { n / 3 } else { n };
+            let crash =
+                over(failure("TypeError: x is undefined"), json!({"arg_types": ["page:string"]}));
+            over(
+                json!({"session_id": session, "arg_types": []}),
+                if n.is_multiple_of(3) { crash } else { json!({}) },
+            )
+        };
+        let server = diagnose(sessions(120, describe));
+        (server["verdict"].clone(), server["state"].clone())
+    };
+    assert_eq!(
+        [with(true), with(false)],
+        [(json!("data"), json!("steady")), (json!("data"), json!("failing"))]
+    );
+}

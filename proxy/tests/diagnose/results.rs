@@ -270,3 +270,69 @@ fn going_back_to_the_first_shape_is_no_second_regression() {
     );
     assert_eq!(logs.run("status", &[]).code(), 0);
 }
+
+#[test]
+fn an_ignored_argument_is_a_cause_if_it_is_new_and_a_finding_if_it_was_always_so() {
+    let paged = |before: Value| {
+        let describe = |n: usize| {
+            let ignored = if n >= 40 { json!(["offset"]) } else { before.clone() };
+            json!({"server_version": version(n >= 40), "arg_types": ["offset:integer"], "result_items": 10, "ignored_arguments": ignored})
+        };
+        Logs::with("log.jsonl", sessions(70, describe))
+    };
+    assert_has(
+        &told(&paged(json!([]))),
+        &["4.2.0 replaced 4.1.6: calls that differ in `offset` get the very same list"],
+    );
+    // Older records do not say, so they are no better time.
+    for before in [json!(["offset"]), json!(null)] {
+        let server = first_server(&paged(before));
+        assert_eq!(
+            (&server["causes"], &server["findings"][0]["rule"]),
+            (&json!([]), &json!("ignored-argument"))
+        );
+    }
+}
+
+#[test]
+fn errors_sent_as_successes_have_signatures_and_are_not_new_for_being_newly_recognised() {
+    let shape = event(
+        "mcp_shape",
+        json!({"result_shape": "s1:e", "paths": ["content/*/text:object", "content/*/text/status:number"]}),
+    );
+    let error = |text: &str| json!({"result_shape": "s1:e", "flags": ["suspected_error"], "error_message": text});
+    let broken = sessions(200, |n| match n {
+        _ if n % 10 == 0 => error("HTTP 404: no such page"),
+        170.. => error("HTTP 503: unavailable"),
+        _ => json!({}),
+    });
+    assert_has(
+        &told(&Logs::with("log.jsonl", broken)),
+        &["The new error: “HTTP 503: unavailable”", "As usual: 20 × “HTTP 404: no such page”"],
+    );
+    let upgraded = sessions(400, |n| match (n % 3, n < 250) {
+        (0, true) => json!({"result_shape": "s1:e"}),
+        (0, false) => error("HTTP 404: no such page"),
+        _ => json!({}),
+    });
+    assert_eq!(diagnose(shape + &upgraded)["causes"], json!([]));
+}
+
+#[test]
+fn a_changed_description_of_the_failing_tool_is_offered_as_the_reason() {
+    let tools = |about: &str| json!([{"name": "search", "description": about, "inputSchema": {"type": "object"}}]);
+    let lists = contract("c1:a", "4.1.6", tools("Finds notes. The areas are soil and rain."))
+        + &contract("c1:b", "4.2.0", tools("Finds notes."));
+    let with_error = |text: &'static str| {
+        let describe = |n: usize| {
+            let build = json!({"server_version": version(n >= 40), "contract_hash": if n >= 40 { "c1:b" } else { "c1:a" }});
+            over(build, if n >= 40 && n.is_multiple_of(2) { failure(text) } else { json!({}) })
+        };
+        told(&Logs::with("log.jsonl", lists.clone() + &sessions(80, describe)))
+    };
+    assert_has(
+        &with_error("Unknown area"),
+        &["A likely reason: a description of search", "[-The areas are soil and rain.-]"],
+    );
+    assert!(!with_error("TypeError: x is not a function").contains("A likely reason"));
+}

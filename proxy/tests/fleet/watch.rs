@@ -117,8 +117,9 @@ fn an_alert_that_is_a_week_old_is_closed_with_a_message() {
 }
 
 #[test]
-fn logs_that_have_stopped_are_unknown_and_never_a_pass() {
-    for (stale_after, wanted, state) in [("1h", "no_worse", "steady"), ("5m", "unknown", "unknown")]
+fn logs_that_have_stopped_are_lost_traffic_and_never_a_pass() {
+    for (stale_after, wanted, state) in
+        [("1h", "no_worse", "steady"), ("5m", "unknown", "regressed")]
     {
         let fleet = Fleet::since(900);
         let watch = watch(fleet.add(0..3000, Some(&json!({}))), &["--stale-after", stale_after]);

@@ -183,3 +183,22 @@ fn calls_after_a_clear_are_found_in_the_new_conversations_transcript() {
     assert_eq!(import(&laptop)["calls_without_transcript"], 0);
     assert_has(&calls(&laptop)[1], &["called <arg:query>"]);
 }
+
+#[test]
+fn a_connection_that_the_client_dropped_is_imported_with_its_late_progress() {
+    let laptop = with_transcript();
+    let ending = [
+        "STDIO connection dropped after 4s uptime",
+        r#"Connection error: Received a progress notification for an unknown token: {"progressToken":2}"#,
+        "Closing transport (stdio transport error: Error)",
+        "STDIO connection closed after 4s (with errors)",
+    ];
+    laptop.0.write(
+        LOG,
+        log(&[&SENTENCES[..5], &ending].concat()).repeat(2).replacen("12:00:", "11:00:", 9),
+    );
+    assert_eq!(import(&laptop)["unknown_lines"], 0);
+    assert_has(&laptop.run("report", &["--by", "end_reason"]).text(), &["dropped"]);
+    let told = laptop.run("diagnose", &[]).text();
+    assert_has(&told, &["2 sessions ended early", "progress"]);
+}

@@ -16,7 +16,7 @@ pub(crate) const GROUPS: &[&[&str]] = &[
     &["method", "tool", "tools", "requester", "args_present", "arg_types", "arg_values"],
     &[
         "method", "outcome", "failed", "counted", "error_code", "error_class", "fault", "error_message",
-        "http_status", "flags", "violations", "result_shape", "result_items",
+        "http_status", "flags", "violations", "result_shape", "result_items", "ignored_arguments",
     ],
     &[
         "session_kind", "end_reason", "exit_code", "stderr_tail", "client_capabilities",

@@ -1,5 +1,6 @@
 //! One call, or one session that stands in for its calls.
 
+use super::place::Place;
 use super::time::CompactTime;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -14,6 +15,9 @@ pub(crate) enum Role {
     Uncounted,
     /// In no rate. `diagnose` adds it for a session's start, which may have gone badly.
     Start,
+    /// In no rate, and not among the rows. It stands for one client's traffic in a stretch of time. It has
+    /// `failed` if that was far below the usual, and its `response_bytes` are the calls a minute.
+    Interval,
 }
 
 #[derive(Clone, Copy)]
@@ -28,8 +32,9 @@ pub(crate) struct Row {
     pub(crate) duration_ms: f32,
     pub(crate) request_bytes: f32,
     pub(crate) response_bytes: f32,
-    /// Of its result: zero if it has none or that is not known, and at most 255.
-    pub(crate) items: u8,
+    /// Of its result: zero if it has none or that is not known, and at most 65,535.
+    pub(crate) items: u16,
+    pub(crate) place: Place,
     pub(crate) role: Role,
     pub(crate) failed: bool,
     /// It is from before the period, and only shows what is usual.
@@ -37,8 +42,13 @@ pub(crate) struct Row {
 }
 
 impl Row {
+    /// Zero where it is not known, and at most some decades, so that it can be added to a time.
+    pub(crate) fn duration_micros(&self) -> i64 {
+        (f64::from(self.duration_ms).clamp(0.0, 1e12) * 1e3) as i64
+    }
+
     pub(crate) fn is_counted(&self) -> bool {
-        !matches!(self.role, Role::Uncounted | Role::Start)
+        !matches!(self.role, Role::Uncounted | Role::Start | Role::Interval)
     }
 
     pub(crate) fn is_session(&self) -> bool {

@@ -81,6 +81,10 @@ pub(crate) struct Session {
 }
 
 impl Session {
+    pub(crate) fn grouping() -> Self {
+        Self { is_grouping: true, ..Self::default() }
+    }
+
     pub(crate) fn has_ended(&self) -> bool {
         self.state > SessionState::Started
     }

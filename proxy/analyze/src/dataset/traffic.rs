@@ -3,6 +3,7 @@
 use mcpblame_record::{ErrorClass, Event, Record, Timestamp};
 
 use super::groups::{ENDING, Fields, LIFE, REQUEST, SESSION, SOURCE, TENANT};
+use super::place::Place;
 use super::{
     CompactTime, Dataset, Detail, Ending, Lifecycle, Request, Role, Row, Session, SessionState,
     Source,
@@ -58,10 +59,12 @@ impl Dataset {
             };
             Ending { message, ..ending }
         });
-        let count = |record: &Record| record.result_items.unwrap_or(0).clamp(0, 255) as u8;
+        let count =
+            |record: &Record| record.result_items.unwrap_or(0).clamp(0, u16::MAX.into()) as u16;
         let items = fields.id_in(&mut self.item_counts, ENDING, count);
         Row {
             items: self.item_counts[items],
+            place: Place::default(),
             time: CompactTime::new(head.time),
             session,
             source: fields.id_in(&mut self.sources, SOURCE, Source::from_record),

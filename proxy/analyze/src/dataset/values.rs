@@ -93,6 +93,10 @@ impl Request {
         self.method.as_deref() == Some(method)
     }
 
+    pub(crate) fn sends(&self, argument: &str) -> bool {
+        self.arguments.iter().any(|(name, _)| name == argument)
+    }
+
     pub(crate) fn name(&self) -> Option<&Text> {
         self.tool.as_ref().or(self.method.as_ref())
     }
@@ -115,6 +119,8 @@ pub(crate) struct Ending {
     pub(crate) shape: Option<Text>,
     /// `None` for a result that has no outline.
     pub(crate) has_items: Option<bool>,
+    /// `None` where the result was no list, or its recorder did not compare lists.
+    pub(crate) ignored_arguments: Option<Vec<Text>>,
     /// The outcome and the class as they were written. Someone else's log has words of its own.
     pub(crate) words: [Option<Text>; 2],
 }
@@ -137,7 +143,9 @@ impl Ending {
             is_probe: record.is_probe() || record.outcome.as_deref() == Some("probe"),
             code: record.error_code,
             class: record.error_class.as_deref().and_then(ErrorClass::parse),
-            fault: Fault::of(record),
+            fault: Fault::of(record)
+                .or_else(|| record.has_flag(Flag::SuspectedError).then(|| Fault::of_error(record))),
+            ignored_arguments: record.ignored_arguments.clone(),
             message: record.error_message.clone(),
             http_status: record.http_status,
             flags: record.flags.iter().flatten().filter_map(|it| Flag::parse(it)).collect(),

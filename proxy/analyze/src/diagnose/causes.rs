@@ -94,7 +94,7 @@ fn spelt_out(
     let each = terms[0].each_value(search).into_iter().take(MAX_VALUES);
     let each: Vec<_> = each.map(|first| [&[first], &terms[1..]].concat()).collect();
     let slices: Vec<_> = each.iter().map(|terms| Slice::new(search, terms)).collect();
-    let comparison = Comparison::new(search, &terms);
+    let comparison = Comparison::new(search, terms);
     let rates = details.counter(history).rates(each.len() + 1, |call| {
         match comparison.side(&call.row)? {
             true => {
@@ -123,7 +123,7 @@ fn spelt_out(
             value,
             with,
             tools: details.tool_names(history),
-            error: details.error.filter(|(it, _)| it.is_failure()).map(|(it, _)| it.text.clone()),
+            error: details.error.filter(|(it, _)| it.is_failure).map(|(it, _)| it.text.clone()),
             fields: found.symptom_trait.fields.clone(),
             dependencies: details.moved.as_ref().map_or(Vec::new(), |moved| moved.changes.clone()),
             onset: timing.onset,

@@ -50,7 +50,7 @@ pub(super) fn series(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Opti
     let step = lengths.find(|step| (last - first) / step < MAX_STEPS)?;
     let start = first - first.rem_euclid(step);
 
-    let details = server.all().next();
+    let details = server.all().find(|it| it.unit != Unit::Intervals);
     let counter = details.map_or(failures, |details| details.counter(history));
     let blamed = details
         .map(|it| &it.cause.terms[0])

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::assessment::Assessment;
 use crate::counts::{Counter, Rate};
-use crate::search::axes::{Axis, VERSION};
+use crate::search::axes::{Axis, Facet, VERSION};
 use crate::search::terms::{Comparison, Slice, Term, facets_of};
 use crate::text::naming::{label, name};
 
@@ -83,6 +83,7 @@ pub(super) fn all(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Vec<Spl
     let (mut arguments, mut shown): (Vec<_>, Vec<_>) = axes
         .iter()
         .enumerate()
+        .filter(|(_, axis)| axis.facet != Facet::Place)
         .filter_map(counted)
         .partition(|(number, _)| axes[*number].is_argument());
     arguments.sort_by_key(|(_, values)| {
@@ -137,7 +138,9 @@ pub(super) fn comparison(server: &Assessment<'_>) -> Vec<Share> {
         .filter(|each| each.len() <= COMPARED_ROWS)
         .unwrap_or(vec![first.clone()]);
     let mut peers = Vec::new();
-    if let Some((number, axis)) = first.axis_number().zip(first.axis(search)) {
+    if let Some((number, axis)) =
+        first.axis_number().zip(first.axis(search)).filter(|_| !first.is_place(search))
+    {
         let values = (0..axis.values.len() as u32).filter(|value| !first.values().contains(value));
         peers.extend(values.map(|value| Term::one(number, value)));
     }

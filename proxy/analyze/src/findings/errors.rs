@@ -61,13 +61,13 @@ fn only<'a>(calls: &[Cell<'a>], is_wanted: impl Fn(&Cell<'a>) -> bool) -> Option
 }
 
 fn as_success(place: Place<'_>, calls: &[Cell<'_>]) -> Option<Finding> {
-    let suspected = total(&only(calls, |it| it.ending.has(Flag::SuspectedError))?);
+    let errors = only(calls, |it| it.ending.has(Flag::SuspectedError))?;
+    let suspected = total(&errors);
     let message = format!(
         "The result read like an error, without `isError`, in {} of {place}.",
         part_of(suspected, total(calls), "call")
     );
-    let evidence = "They are flagged `suspected_error`, and count as successes. --capture errors keeps their text.";
-    Some(FindingRule::ErrorAsSuccess.finding(suspected, message, [evidence.to_owned()]))
+    Some(FindingRule::ErrorAsSuccess.finding(suspected, message, errors_of(&errors)))
 }
 
 fn wrong_channel(place: Place<'_>, errors: &[Cell<'_>]) -> Option<Finding> {

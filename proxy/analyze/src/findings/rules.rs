@@ -59,6 +59,9 @@ rules! {
     Crash "server-crashed" Sessions false
         "The server's process ended badly after its handshake."
         "Start from its last output, and from the call that was in flight.";
+    Dropped "session-dropped" Sessions false
+        "The client ended sessions over something that the server sent, though no call failed."
+        "Have the server stop sending it, or use releases of the two that agree on the protocol.";
     ProxyFault "proxy-fault" Calls false
         "mcpblame itself could not pass requests on. That says nothing about the server."
         "Give the proxy what its message names: a certificate, more descriptors, or more memory.";
@@ -74,6 +77,12 @@ rules! {
     StdoutNoise "stdout-noise" Warning false
         "The server wrote something other than JSON-RPC to stdout."
         "Send it to stderr. Some clients drop the connection at the first such line.";
+    LateProgress "late-progress" Warning false
+        "The server sent progress for a request that already had its reply."
+        "Send all progress before the reply. Some clients drop the connection at a token that they no longer know.";
+    IgnoredArgument "ignored-argument" Warning true
+        "Most calls that differ in one argument get the very same list."
+        "Check that the server reads the argument under that name. Until it does, paging or filtering by it does nothing.";
     IdMismatch "id-mismatch" Warning false
         "Replies had an id in another form than the request's, or one that no request had."
         "Have the server return each id exactly as it came. Strict clients wait in vain otherwise.";

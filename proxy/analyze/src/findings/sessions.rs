@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcpblame_record::display::pluralize;
+use mcpblame_record::display::{pluralize, signal_name};
 use mcpblame_record::{EndReason, ErrorClass, NoticeKind, Text};
 
 use super::Context;
@@ -12,16 +12,18 @@ use crate::evidence::{Sides, Tally, of_break};
 use crate::history::History;
 use crate::priors::{EMPTY, LEAD};
 use crate::ranking::ranked;
-use crate::summary::Cell;
+use crate::summary::{CallOutcome, Cell};
 use crate::wording::telling_line;
-use crate::words::{listed, part_of, quoted};
+use crate::words::{length, listed, part_of, quoted};
 
 const MISSING_CLIENT_CAPABILITY: i64 = -32021;
+const KILLED: &str = "That is mostly the system's doing, for want of memory. Look in the system's log, and at how the process grows.";
 const OFFERS: [&str; 3] = ["tools", "prompts", "resources"];
 
 pub(super) fn findings(context: &Context<'_>, troubled: &Troubled<'_>) -> Vec<Finding> {
     let history = context.history;
     let mut findings = crashes(history);
+    findings.extend(dropped(history));
     findings.extend(capabilities(history));
     findings.extend(nothing_offered(history));
     findings.extend(changed_clients(history));
@@ -50,16 +52,26 @@ fn crashes(history: &History<'_>) -> Vec<Finding> {
                 && life.is_bad_exit() == (rule == FindingRule::BadExit)
         });
         let (_, row, life) = crashed.clone().max_by_key(|(_, row, _)| row.time)?;
-        let count = crashed.count() as u64;
-        let status = life
-            .exit_code
-            .map(|code| format!(", the last with exit code {code}"))
-            .unwrap_or_default();
-
+        let count = crashed.clone().count() as u64;
+        let signal = life.exit_code.and_then(signal_name);
+        let status = match (life.exit_code, signal) {
+            (Some(code), Some(name)) => {
+                format!(", the last killed by {name} (signal {})", code - 128)
+            }
+            (Some(code), None) => format!(", the last with exit code {code}"),
+            (None, _) => String::new(),
+        };
+        // A session's error is that of its first failure, which may have nothing to do with its end.
+        let ending = &history.data.endings[row.ending];
         let output = match life.stderr_tail.as_deref().and_then(telling_line) {
             Some(line) => Some(format!("Its stderr said {}", quoted(line))),
-            None => history.data.endings[row.ending].message.as_deref().map(quoted),
+            None => ending.message.as_deref().filter(|_| !answered).map(quoted),
         };
+        let ages = crashed.map(|(_, row, _)| (row.duration_ms / 1000.0) as i64);
+        let age = ages.min().filter(|_| answered).filter(|seconds| *seconds >= 60);
+        let age = age
+            .map(|seconds| format!(" It had run for {} or more.", length(seconds)))
+            .unwrap_or_default();
         // Whatever period was asked for.
         let sessions = history
             .data
@@ -83,11 +95,12 @@ fn crashes(history: &History<'_>) -> Vec<Finding> {
             None => "These logs hold no good start.".to_owned(),
         };
         let evidence = output.into_iter().chain((!answered).then_some(last_good));
-        Some(rule.finding(
-            count,
-            format!("{} {what}{status}.", pluralize(count, if answered { "run" } else { "start" })),
-            evidence,
-        ))
+        let runs = pluralize(count, if answered { "run" } else { "start" });
+        let mut finding = rule.finding(count, format!("{runs} {what}{status}.{age}"), evidence);
+        if signal == Some("SIGKILL") && rule == FindingRule::Crash {
+            finding.fix = KILLED.into();
+        }
+        Some(finding)
     };
     let kinds = [
         (FindingRule::CrashAtStart, false, "of the server failed before any handshake"),
@@ -95,6 +108,25 @@ fn crashes(history: &History<'_>) -> Vec<Finding> {
         (FindingRule::BadExit, true, "of the server ended with an error after the client had left"),
     ];
     kinds.into_iter().filter_map(of_kind).collect()
+}
+
+/// Those with a reason. Whether the others are more than usual is for the search to say.
+fn dropped(history: &History<'_>) -> Vec<Finding> {
+    let reasons = history.summary.all_cells().filter_map(|cell| match cell.outcome {
+        CallOutcome::Dropped(kind) if kind.has_reason() && !cell.row.is_baseline => {
+            Some((kind.clause(), cell.count))
+        }
+        _ => None,
+    });
+    let finding = |(reason, count)| {
+        FindingRule::Dropped.finding(
+            count,
+            format!("{} ended early: {reason}.", pluralize(count, "session")),
+            [],
+        )
+    };
+    // One may be chance.
+    ranked(reasons).into_iter().filter(|(_, count)| *count > 1).map(finding).collect()
 }
 
 fn capabilities(history: &History<'_>) -> Vec<Finding> {
@@ -181,8 +213,10 @@ fn changed_clients(history: &History<'_>) -> Vec<Finding> {
     }
     let is_idle =
         |it: &Session| !it.has_failed() && !it.has_counted_call && it.calls.has_other_call;
-    let ways: [(_, fn(&Session) -> bool); 2] =
-        [("failed", Session::has_failed), ("listed the tools and called none", is_idle)];
+    let ways = [
+        ("failed", Session::has_failed as fn(&Session) -> bool),
+        ("listed the tools and called none", is_idle),
+    ];
     let mut findings = Vec::new();
     for ((name, ..), versions) in clients {
         let mut versions = Vec::from_iter(versions);

@@ -25,6 +25,7 @@ pub(super) fn findings(history: &History<'_>, troubled: &Troubled<'_>) -> Vec<Fi
         proxy_faults(history),
         transport(history),
         noise(history),
+        late_progress(history),
         ids(history),
     ];
     single.into_iter().flatten().chain(hangs(history)).chain(still_waiting(history)).collect()
@@ -253,6 +254,12 @@ fn noise(history: &History<'_>) -> Option<Finding> {
     let message =
         format!("The server's stdout had {} that a client cannot parse.", pluralize(count, "line"));
     (count > 0).then(|| FindingRule::StdoutNoise.finding(count, message, quotes(texts)))
+}
+
+fn late_progress(history: &History<'_>) -> Option<Finding> {
+    let (count, _) = of_notices(history, NoticeKind::LateProgress);
+    let message = format!("{} of progress came after the reply.", pluralize(count, "notification"));
+    (count > 0).then(|| FindingRule::LateProgress.finding(count, message, []))
 }
 
 fn ids(history: &History<'_>) -> Option<Finding> {

@@ -6,7 +6,11 @@ use mcpblame_record::Text;
 use mcpblame_record::display::pluralize;
 
 use crate::counts::{Rate, Unit};
-use crate::traits::Symptom;
+use crate::details::CauseDetails;
+use crate::history::History;
+use crate::options::Margin;
+use crate::text::effects::measured;
+use crate::traits::{Symptom, Trait};
 use crate::words::{capitalised, quoted};
 
 const LISTED_NAMES: usize = 20;
@@ -83,16 +87,48 @@ pub(super) fn too_early(candidate: &str, symptom: &Symptom, counts: &str) -> Str
     )
 }
 
+/// In place of counts, for a symptom that has a measure.
+pub(super) fn measures(history: &History<'_>, details: &CauseDetails<'_>) -> Option<String> {
+    let (symptom, tool) = (details.symptom(), details.cause.tools[0]);
+    let [others, own] = &details.counts[&tool];
+    let (statistic, [usual, now]) = measured(symptom.measure?, others, own);
+    let (name, calls) = (history.names().tools[tool].as_ref()?, pluralize(own.calls, "call"));
+    Some(format!(
+        "{name} {} {now}, as the {statistic} of {calls}; on the others, {usual}",
+        symptom.does
+    ))
+}
+
 pub(super) fn no_worse(
     candidate: &str,
     [calls, other_calls]: [u64; 2],
-    factor: f64,
-    margin: f64,
+    Margin { factor, points, latency }: Margin,
+    [tested, untested]: [&[&Trait<'_>]; 2],
 ) -> String {
-    format!(
-        "{candidate} is no worse, on {} beside {other_calls} of the others. Its rates of errors, hangs and empty \
-         results are below {factor} times theirs plus {} points, and it is not much slower.",
-        pluralize(calls, "call"),
-        (margin * 1e4).round() / 100.0
-    )
+    let named = |traits: &mut dyn Iterator<Item = &&Trait<'_>>| {
+        let mut names: Vec<_> = traits.map(|it| it.symptom.plural).collect();
+        names.dedup();
+        names.join(", ")
+    };
+    let rates = named(&mut tested.iter().filter(|it| it.symptom.measure.is_none()));
+    let has = |name: &str| tested.iter().any(|it| it.symptom.name == name);
+    let sentences = [
+        Some(format!(
+            "{candidate} is no worse, on {} beside {other_calls} of the others.",
+            pluralize(calls, "call")
+        )),
+        Some(format!(
+            "These rates are below {factor} times theirs plus {} points: {rates}.",
+            (points * 100.0).round() / 100.0
+        )),
+        has("slow").then(|| {
+            format!(
+                "Its usual calls and its slow tail take less than about {latency} times as long."
+            )
+        }),
+        has("size").then(|| "Its replies are not far larger or smaller.".into()),
+        (!untested.is_empty())
+            .then(|| format!("Too few calls could show these: {}.", named(&mut untested.iter()))),
+    ];
+    sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }

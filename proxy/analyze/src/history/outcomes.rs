@@ -1,9 +1,9 @@
 //! Says of each row how it went: well, with which error, or with no reply.
 
 use foldhash::HashMap;
-use mcpblame_record::{ErrorClass, Fault, Flag, Outcome, Text};
+use mcpblame_record::{ErrorClass, Flag, Outcome, Text};
 
-use super::Starts;
+use super::{Starts, drops};
 use crate::dataset::{Dataset, Ending, Role, Row};
 use crate::options::Options;
 use crate::priors::{HANG_FACTOR, MIN_HANG_MS};
@@ -21,6 +21,7 @@ pub(super) fn of_rows(
     names: &mut Dictionary<'_>,
 ) -> Vec<CallOutcome> {
     let (mut signatures, mut by_text) = (HashMap::default(), HashMap::default());
+    let drops = drops::of_sessions(data);
     let outcome = |row: &Row| {
         let (ending, tool) =
             (&data.endings[row.ending], names.tool_of_request[row.request as usize]);
@@ -29,8 +30,10 @@ pub(super) fn of_rows(
             (Some(failed_start), Role::Session | Role::Start) => return failed_start,
             (Some(_), _) => return CallOutcome::Neutral,
             (_, Role::Session) if is_bad_exit(data, row) => return CallOutcome::Neutral,
-            (_, Role::Session) => row.failed,
-            (_, Role::Start) => false,
+            (_, Role::Session) if row.failed => true,
+            (_, Role::Session | Role::Start) => {
+                return drops[row.session as usize].map_or(CallOutcome::Good, CallOutcome::Dropped);
+            }
             _ if is_hang(data, row, names.typical[tool as usize]) => return CallOutcome::Hang,
             (_, Role::Uncounted) if ending.outcome == Some(Outcome::Ok) => false,
             (_, Role::Uncounted) => return CallOutcome::Neutral,
@@ -44,7 +47,7 @@ pub(super) fn of_rows(
             let tool = data.requests[row.request].tool.as_deref();
             let own = signature(ending, tool, is_stdio, options);
             // A server may send one error as a result for its tools, and with a code for the rest.
-            let key = (own.text.clone(), [own.is_failure(), own.is_crash, own.is_expected]);
+            let key = (own.text.clone(), [own.is_failure, own.is_crash, own.is_expected]);
             *by_text.entry(key).or_insert_with(|| names.signatures.id(own))
         }))
     };
@@ -57,9 +60,9 @@ fn signature(ending: &Ending, tool: Option<&str>, is_stdio: bool, options: &Opti
     let text = ending.message.as_ref().map(|text| normalize(text, tool));
     Signature {
         text: text.filter(|text| !text.is_empty()).unwrap_or_else(|| describe(ending)).into(),
-
         class: ending.class,
-        fault: ending.failed.then(|| ending.fault.unwrap_or(Fault::Unknown)),
+        fault: ending.fault,
+        is_failure: ending.failed,
         is_crash: is_stdio && ending.outcome == Some(Outcome::Unanswered),
         is_expected: options.expected.iter().any(|expected| expected.covers(tool, said)),
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mcpblame_record::Text;
 
+use crate::dataset::place::{PLACE_DIMENSIONS, Place};
 use crate::dataset::{Source, Span};
 use crate::ranking::ranked;
 use crate::summary::{Dictionary, Summary};
@@ -13,6 +14,7 @@ pub(crate) const VERSION: usize = 0;
 pub(crate) const BUILD: usize = 1;
 pub(crate) const CONTRACT: usize = 3;
 pub(crate) const TOOL: usize = 4;
+pub(super) const CLIENT: usize = 5;
 
 pub(super) const ON_TRIAL: &str = "on trial";
 
@@ -43,6 +45,8 @@ pub(crate) enum AxisKind {
     /// It follows from the releases of both peers, so it is blamed only if neither is.
     Protocol,
     Tool,
+    /// One of `PLACE_DIMENSIONS`. Its values are steps, and a term has all from one step on.
+    Place(usize),
     /// Its values are types, and `None` for the argument's absence.
     Argument {
         tool: Option<Text>,
@@ -61,6 +65,7 @@ pub(crate) enum Facet {
     Source,
     Tenant,
     Request,
+    Place,
 }
 
 pub(crate) struct Axis {
@@ -122,6 +127,11 @@ impl Axis {
     /// requests differ on the best of days.
     pub(crate) fn is_deployed(&self) -> bool {
         matches!(self.kind, AxisKind::Release | AxisKind::Replica | AxisKind::ClientRelease)
+    }
+
+    /// Whether a difference along it can be trouble by itself.
+    pub(crate) fn is_change(&self) -> bool {
+        self.is_deployed() || self.facet == Facet::Place
     }
 
     pub(crate) fn is_argument(&self) -> bool {
@@ -195,7 +205,29 @@ pub(crate) fn all(summary: &Summary<'_>) -> Vec<Axis> {
     let tenants = names.tenants.iter().map(|(id, tenant)| (id, tenant.clone()));
     axes.push(Axis::new("tenant", (Family::Tenant, AxisKind::Caller, Facet::Tenant), tenants));
     axes.extend(of_arguments(names, &ranked(requests)));
+    axes.extend((0..PLACE_DIMENSIONS.len()).map(of_places));
     axes
+}
+
+fn of_places(number: usize) -> Axis {
+    let members = |step| {
+        (0..Place::COUNT).filter(|&it| Place(it).step(number) == step).map(u32::from).collect()
+    };
+    let value = |(step, least): (usize, &i64)| AxisValue {
+        text: Some(least.to_string().into()),
+        members: members(Some(step)),
+        seen: Span::default(),
+        package: None,
+    };
+    let dimension = &PLACE_DIMENSIONS[number];
+    Axis {
+        dimension: dimension.name.into(),
+        family: Family::Time,
+        kind: AxisKind::Place(number),
+        facet: Facet::Place,
+        values: dimension.steps.iter().enumerate().map(value).collect(),
+        unknown: members(None),
+    }
 }
 
 /// Within each tool; and across them, for an argument that several take or a row that names no tool.

@@ -75,6 +75,7 @@ impl<'s, 'a> Question<'s, 'a> {
             rivals: Vec::new(),
             timing: Timing::default(),
             is_standing: false,
+            is_got_past: false,
             terms,
             tools,
         }
@@ -134,7 +135,7 @@ impl<'s, 'a> Question<'s, 'a> {
         let changes = self.search.changes(&found.terms);
         let is_rival = |other: &&Candidate| {
             // Values that were captured only of failed calls would fit any failure.
-            let axis = other.terms[0].axis(self.search).filter(|axis| !axis.is_deployed());
+            let axis = other.terms[0].axis(self.search).filter(|axis| !axis.is_change());
             axis.is_some_and(|axis| !axis.is_argument() || axis.unknown.is_empty())
                 && other.fits_as_well_as(gain)
                 && self.lies_in([&other.terms, &changes], false)

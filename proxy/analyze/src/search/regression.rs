@@ -44,8 +44,16 @@ pub(crate) fn on_trial<'a>(
 }
 
 fn tested<'a>(question: &Question<'_, 'a>) -> impl Iterator<Item = Explanation<'a>> {
-    let changes =
-        question.candidates.iter().filter(|it| !question.search.changes(&it.terms).is_empty());
+    let (search, all) = (question.search, question.candidates.iter());
+    // In one long session, any outage also begins at some age.
+    let has_place = |it: &Candidate| it.terms.iter().any(|term| term.is_place(search));
+    let windows = all.clone().filter(|it| it.terms.iter().any(Term::is_window) && !has_place(it));
+    let window = windows.max_by(|a, b| a.gain.total_cmp(&b.gain));
+    let changes = all.filter(move |it| {
+        let is_a_window =
+            has_place(it) && window.is_some_and(|window| window.fits_as_well_as(it.gain));
+        !search.changes(&it.terms).is_empty() && !is_a_window
+    });
     let tested = changes.enumerate().filter(|(rank, it)| *rank < MAX_TESTED || it.terms.len() == 1);
     tested.filter_map(|(_, candidate)| test(question, candidate))
 }
@@ -60,6 +68,9 @@ fn test<'a>(question: &Question<'_, 'a>, candidate: &Candidate) -> Option<Explan
     }
     if !is_of_client && sought.errors.is_some() {
         sided.drop_mistakes();
+    }
+    if sought.is_timed {
+        sided.drop_new_work();
     }
     sided.hits().find(|hit| !hit.row.is_baseline)?;
 
@@ -79,6 +90,9 @@ fn test<'a>(question: &Question<'_, 'a>, candidate: &Candidate) -> Option<Explan
     let mut evidence = Some(of_all.flatten().map_or(own, |all| all.max(own))).filter(is_a_lead)?;
     evidence = evidence.min(rewording::limit(question, terms, &sided).unwrap_or(evidence));
     evidence /= work::discount(search, terms).min(sought.prior.max_discount);
+    if sought.is_lead_at_most {
+        evidence = evidence.min(cost + sought.prior.bar - LEAD / 2.0);
+    }
     (is_a_lead(&evidence) && terms.iter().all(|term| needs(question, candidate, term)))
         .then(|| question.explanation(candidate, evidence - cost, &sided))
 }

@@ -38,7 +38,7 @@ pub(super) fn limit(
     let has_vanished = |number: u32| {
         let [outside, inside] = errors[number as usize];
         // An error that now comes as a success is worse than it was, whatever its words.
-        let is_no_milder = sought.symptom.mildness == 0 || !signatures[number].is_failure();
+        let is_no_milder = sought.symptom.mildness == 0 || !signatures[number].is_failure;
         !meant[number as usize] && is_no_milder && inside * calls[0] < VANISHED * outside * calls[1]
     };
     let vanished: Vec<_> = signatures.iter().filter(|(number, _)| has_vanished(*number)).collect();

@@ -54,7 +54,7 @@ pub(crate) fn rule_out<'a>(search: &Search<'a>, found: &[&Explanation<'a>]) -> R
     };
     observations = search.weighed(observations, |_| 0);
     let (observations, total) = (&observations, Weight::sum(&observations));
-    if total.hits == 0.0 {
+    if total.hits == 0.0 || sought.is_of_intervals {
         return Rulings::default();
     }
     let candidates = Scan { search, sought, observations, seeks_changes: true }.single_terms();

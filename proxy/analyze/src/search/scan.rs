@@ -5,10 +5,10 @@
 
 use std::ops::{Add, Sub};
 
-use super::axes::{Axis, AxisKind, ON_TRIAL, TOOL};
+use super::axes::{Axis, AxisKind, CLIENT, ON_TRIAL, TOOL};
 use super::terms::{Slice, Term, facets_of};
 use super::{Observation, Search, version_inference, windows};
-use crate::priors::{OTHER_AXIS_COST, SAME_HITS, SET_COST, TIE};
+use crate::priors::{OTHER_AXIS_COST, PLACE_COST, SAME_HITS, SET_COST, TIE};
 use crate::ranking::ranked;
 use crate::traits::Trait;
 use crate::wording::has_word;
@@ -162,7 +162,9 @@ impl Scan<'_, '_> {
         let has_time = parent.terms.iter().any(|term| !matches!(term, Term::Values { .. }));
         if self.seeks_changes && search.trial.is_none() && !has_time {
             offers.extend(windows::offers(&inside, total, self.sought.prior.time_cost));
-            offers.extend(version_inference::offers(search, &inside));
+            let inferred =
+                (!self.sought.is_of_intervals).then(|| version_inference::offers(search, &inside));
+            offers.extend(inferred.into_iter().flatten());
         }
         let extended = |(term, weight, cost): Offer| Candidate {
             terms: [&parent.terms[..], &[term]].concat(),
@@ -180,6 +182,11 @@ impl Scan<'_, '_> {
                 || (axis.kind == AxisKind::Release && term.is(search, &AxisKind::Release))
         };
         let is_sought = match axis.kind {
+            _ if self.sought.is_of_intervals => number == CLIENT,
+            // On the best of days, calls are slower side by side, and results differ late in a task.
+            AxisKind::Place(_) => {
+                self.seeks_changes && search.trial.is_none() && self.sought.symptom.mildness == 0
+            }
             _ if axis.is_deployed() => {
                 self.seeks_changes && search.trial.is_none_or(|it| it == number)
             }
@@ -199,6 +206,9 @@ impl Scan<'_, '_> {
         arguments: usize,
     ) -> Vec<Offer> {
         let axis = &self.search.axes[number];
+        if matches!(axis.kind, AxisKind::Place(_)) {
+            return upper_steps(number, weights, total).into_iter().collect();
+        }
         let count = weights.iter().filter(|weight| weight.calls > 0.0).count();
         let of_one = (count as f64).ln();
         let cost = |value: u32| match &axis.kind {
@@ -258,6 +268,19 @@ impl Scan<'_, '_> {
         // A masked value carries its argument's name, which the server did not write.
         signature.is_some_and(|it| has_word(&it.text.replace("<arg:", "_"), argument))
     }
+}
+
+/// The step from which on an axis is worst.
+fn upper_steps(axis: usize, weights: &[Weight], total: Weight) -> Option<Offer> {
+    let steps = (0..weights.len()).filter(|&step| weights[step].calls > 0.0).skip(1);
+    let cost = PLACE_COST + (steps.clone().count() as f64).ln();
+    let each = steps.map(|step| (step, Weight::sum(weights[step..].iter().copied())));
+    let (first, weight) = each.max_by_key(|(_, weight)| (weight.gain(total) * 1e3) as i64)?;
+    Some((
+        Term::Values { axis, values: (first as u32..weights.len() as u32).collect() },
+        weight,
+        cost,
+    ))
 }
 
 /// Tools and arguments that go together are many, and few of them are really different.

@@ -5,8 +5,10 @@ use mcpblame_record::Fault;
 
 use super::terms::{Comparison, Term};
 use super::{Observation, Search};
+use crate::dataset::Row;
 use crate::evidence::{Sides, Tally};
 use crate::priors::CALLER_PRIOR_HITS;
+use crate::ranking::most_common;
 use crate::summary::Call;
 
 #[derive(Clone)]
@@ -14,6 +16,7 @@ pub(crate) struct Sided<'s, 'a> {
     search: &'s Search<'a>,
     /// In the order of time, each with whether it is inside the slice.
     pub(super) all: Vec<(&'s Observation<'a>, bool)>,
+    is_recurring: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -35,7 +38,8 @@ impl<'s, 'a> Sided<'s, 'a> {
         terms: &[Term],
     ) -> Self {
         let comparison = Comparison::new(search, terms);
-        Self::by(search, observations, |call| comparison.side(&call.row))
+        let is_recurring = terms.iter().any(|term| matches!(term, Term::Cycle(_)));
+        Self { is_recurring, ..Self::by(search, observations, |call| comparison.side(&call.row)) }
     }
 
     pub(crate) fn by(
@@ -44,7 +48,7 @@ impl<'s, 'a> Sided<'s, 'a> {
         side: impl Fn(&Call) -> Option<bool>,
     ) -> Self {
         let all = observations.into_iter().filter_map(|seen| Some((seen, side(seen.call)?)));
-        Self { search, all: all.collect() }
+        Self { search, all: all.collect(), is_recurring: false }
     }
 
     pub(super) fn side(&self, is_inside: bool) -> impl Iterator<Item = &'s Observation<'a>> {
@@ -88,6 +92,25 @@ impl<'s, 'a> Sided<'s, 'a> {
         let outside: HashSet<_> = self.side(false).filter_map(|seen| release(seen.call)).collect();
         let shared = &hit & &outside;
         self.all.retain(|(seen, _)| release(seen.call).is_none_or(|own| shared.contains(&own)));
+    }
+
+    /// A tenant or a kind of request that only the inside has may just be heavier. So where one has most
+    /// of the hits, the others must show it.
+    pub(super) fn drop_new_work(&mut self) {
+        for key in [|row: &Row| row.tenant, |row: &Row| row.request] {
+            let hits = || self.side(true).filter(|seen| seen.is_beyond[0]);
+            let Some((worst, count)) = most_common(hits().map(|seen| (key(&seen.call.row), 1)))
+            else {
+                return;
+            };
+            let is_it = |seen: &Observation<'_>| key(&seen.call.row) == worst;
+            if 2 * count > hits().count() as u64
+                && !self.side(false).any(is_it)
+                && !self.side(true).all(is_it)
+            {
+                self.all.retain(|(seen, _)| !is_it(seen));
+            }
+        }
     }
 
     /// An agent's mistake says little of a server, however many sessions make it.
@@ -135,12 +158,23 @@ impl<'s, 'a> Sided<'s, 'a> {
         self.tallied(|_| Some(rate))
     }
 
+    /// Which of `LATENCY_MARGINS` the inside gets.
+    fn margin(&self) -> usize {
+        let is_inside = |(_, is_inside): &(_, bool)| *is_inside;
+        let ends = self.all.iter().position(is_inside).zip(self.all.iter().rposition(is_inside));
+        let is_side_by_side =
+            ends.is_some_and(|(first, last)| 2 * (last - first) > 3 * self.side(true).count());
+        if self.is_recurring { 2 } else { usize::from(!is_side_by_side) }
+    }
+
     /// Of the calls that have a usual rate.
     fn tallied(&self, usual_rate: impl Fn(&Call) -> Option<f64>) -> Sides {
         let mut units = vec![[(0, 0); 2]; self.search.unit_count];
         // For each caller: the hits on the outside, and those expected on each side.
         let mut callers = HashMap::<_, [f64; 3]>::default();
-        for &(&Observation { call, is_hit, unit, .. }, is_inside) in &self.all {
+        let margin = self.margin();
+        for &(&Observation { call, is_hit, is_beyond, unit, .. }, is_inside) in &self.all {
+            let is_hit = if is_inside { is_beyond[margin] } else { is_hit };
             let Some(expected) = usual_rate(call) else { continue };
             let (hits, calls) = &mut units[unit as usize][usize::from(is_inside)];
             (*hits, *calls) = (*hits + u32::from(is_hit), *calls + 1);

@@ -2,6 +2,7 @@
 //!
 //! These differ on the best of days, so a difference is not enough. It has to be grave.
 
+use foldhash::HashMap;
 use mcpblame_record::Fault;
 
 use super::axes::{AxisKind, Family};
@@ -12,9 +13,10 @@ use super::terms::Term;
 use super::timing::Timing;
 use super::{Claim, Explanation, Search};
 use crate::evidence::{Sides, of_break};
-use crate::priors::{GRAVE_FACTOR, LEAD, SAME_HITS, STANDING, STANDING_RATES};
+use crate::priors::{
+    GRAVE_FACTOR, LEAD, MIN_STANDING_FAILURES, SAME_HITS, STANDING, STANDING_RATES,
+};
 use crate::ranking::most_common;
-use crate::summary::Call;
 use crate::traits::{any_breakage, any_failure, failed_start, with_errors};
 
 const MAX_TESTED: usize = 8;
@@ -31,13 +33,14 @@ pub(super) fn is_grave(sides: &Sides) -> bool {
     }
 }
 
+fn is_mostly(search: &Search<'_>, sided: &Sided<'_, '_>, faults: &[Fault]) -> bool {
+    let errors = sided.hits().filter_map(|hit| search.summary.names.signature(hit.outcome)?.fault);
+    2 * errors.filter(|fault| faults.contains(fault)).count() >= sided.hits().count()
+}
+
 /// Whether more of the slice's calls fail than agents get wrong at a hard tool.
 pub(super) fn is_broken(search: &Search<'_>, sided: &Sided<'_, '_>) -> bool {
-    let may_be_mistake = |hit: &&Call| {
-        let error = search.summary.names.signature(hit.outcome);
-        matches!(error.and_then(|error| error.fault), Some(Fault::Caller | Fault::Unknown))
-    };
-    let are_breakages = 2 * sided.hits().filter(may_be_mistake).count() < sided.hits().count();
+    let are_breakages = !is_mostly(search, sided, &[Fault::Caller, Fault::Unknown]);
     sided.hits().count() as f64
         >= STANDING_RATES[usize::from(are_breakages)] * sided.side(true).count() as f64
 }
@@ -65,13 +68,28 @@ fn are_broken_requests(question: &Question<'_, '_>, terms: &[Term], sided: &Side
         stand_out_in_their_tool || ((each_fails || !are_whole_tools) && is_broken(search, sided));
     let is_first = question.claims.iter().all(|it| it.found.family(search) != Family::Data);
     let never_work = are_whole_tools && sides.inside.hits == sides.inside.calls;
-    fail && (never_work || (is_first && has_most_failures(&sides)))
+    let are_enough = are_whole_tools || sides.inside.hits >= MIN_STANDING_FAILURES;
+    fail && are_enough && (never_work || (is_first && has_most_failures(&sides)))
+}
+
+/// Whether most of the sessions that it hits go on to a good call of the same tool.
+fn is_got_past(search: &Search<'_>, sided: &Sided<'_, '_>) -> bool {
+    let good = search.calls.iter().filter(|call| call.is_good());
+    let last_good: HashMap<_, _> = good.map(|call| ((call.unit, call.tool), call.index)).collect();
+    let last_hits: HashMap<_, _> =
+        sided.hits().map(|hit| ((hit.unit, hit.tool), hit.index)).collect();
+    let got_past = last_hits.iter().filter(|(key, index)| last_good.get(key) > Some(index));
+    2 * got_past.count() > last_hits.len()
 }
 
 fn test<'a>(question: &Question<'_, 'a>, candidate: &Candidate) -> Option<Explanation<'a>> {
     let (Question { search, sought, .. }, terms) = (question, &candidate.terms);
     let sided = question.sided(terms);
     let sides = Some(sided.all_calls()).filter(is_grave)?;
+    // Some callers are clumsy, and some arguments are hard.
+    if is_mostly(search, &sided, &[Fault::Caller]) && !is_broken(search, &sided) {
+        return None;
+    }
     let sides = if terms.iter().all(|term| term.family(search) == Family::Data) {
         are_broken_requests(question, terms, &sided).then_some(sides)?
     } else {
@@ -84,6 +102,9 @@ fn test<'a>(question: &Question<'_, 'a>, candidate: &Candidate) -> Option<Explan
         .filter(|it| *it >= STANDING.bar - LEAD)?;
     let mut found = question.explanation(candidate, evidence, &sided);
     (found.timing, found.is_standing) = (Timing::new(search, &found.terms, &sided), true);
+    found.is_got_past = found.family(search) == Family::Data
+        && terms.iter().any(|term| term.axis(search).is_some_and(|axis| axis.is_argument()))
+        && is_got_past(search, &sided);
     let is_rival = |term: &Term| {
         term.family(search) != found.family(search) && !term.is(search, &AxisKind::Protocol)
     };

@@ -9,8 +9,8 @@ use crate::dataset::{CompactTime, Row};
 pub(crate) type Times = (CompactTime, CompactTime);
 
 #[inline]
-pub(crate) fn facets_of(row: &Row) -> [usize; 3] {
-    [row.source, row.tenant, row.request].map(|number| number as usize)
+pub(crate) fn facets_of(row: &Row) -> [usize; 4] {
+    [row.source, row.tenant, row.request, row.place.0.into()].map(|number| number as usize)
 }
 
 #[derive(Clone, PartialEq)]
@@ -54,10 +54,12 @@ impl Term {
         }
     }
 
-    /// A term for each of its values. An argument's types are one condition, and stay together.
+    /// A term for each of its values. An argument's types are one condition, and so are a place's steps.
     pub(crate) fn each_value(&self, search: &Search<'_>) -> Vec<Self> {
         match self {
-            Self::Values { axis, values } if !search.axes[*axis].is_argument() => {
+            Self::Values { axis, values }
+                if !search.axes[*axis].is_argument() && !self.is_place(search) =>
+            {
                 values.iter().map(|&value| Self::one(*axis, value)).collect()
             }
             whole => vec![whole.clone()],
@@ -74,7 +76,11 @@ impl Term {
 
     /// Whether it sets apart a time or something deployed, and not a caller or a request.
     pub(crate) fn is_change(&self, search: &Search<'_>) -> bool {
-        self.axis(search).is_none_or(Axis::is_deployed)
+        self.axis(search).is_none_or(Axis::is_change)
+    }
+
+    pub(crate) fn is_place(&self, search: &Search<'_>) -> bool {
+        self.axis(search).is_some_and(|axis| axis.facet == Facet::Place)
     }
 
     pub(crate) fn is_window(&self) -> bool {
@@ -85,8 +91,8 @@ impl Term {
 /// The calls that meet several terms.
 #[derive(Clone)]
 pub(crate) struct Slice {
-    /// For each source, tenant and request.
-    allowed: [Vec<bool>; 3],
+    /// For each source, tenant, request and place.
+    allowed: [Vec<bool>; 4],
     times: Times,
     cycle: Option<Cycle>,
 }
@@ -155,7 +161,9 @@ pub(crate) struct Comparison {
 
 impl Comparison {
     pub(crate) fn new(search: &Search<'_>, terms: &[Term]) -> Self {
-        let level = |term: &Term| (term.is_change(search), term.family(search) != Family::Data);
+        let level = |term: &Term| {
+            (term.is_change(search) && !term.is_place(search), term.family(search) != Family::Data)
+        };
         let highest = terms.iter().map(level).max();
         let (parting, shared): (Vec<_>, Vec<_>) =
             terms.iter().partition(|term| Some(level(term)) == highest);

@@ -121,7 +121,14 @@ fn missing_replies(search: &Search<'_>, range: &Term, kind: &Slice) -> Option<(f
     };
     let replies = search.calls.iter().zip(&search.units).filter_map(|it| {
         let (unit, is_hit) = answered_by_another(it)?;
-        Some(Observation { call: it.0, is_hit, unit, weight: 1.0, expected: 0.0 })
+        Some(Observation {
+            is_beyond: [is_hit; 3],
+            call: it.0,
+            is_hit,
+            unit,
+            weight: 1.0,
+            expected: 0.0,
+        })
     });
     let replies: Vec<_> = replies.collect();
     let sides =

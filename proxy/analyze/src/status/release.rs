@@ -16,6 +16,9 @@ pub struct Release {
     pub server_version: Option<Text>,
     /// Only those that have to be held too, each as its name and its version.
     pub dependencies: Vec<(Text, Text)>,
+    /// Only those moved, and the server itself is still the same.
+    #[serde(skip)]
+    pub is_still_running: bool,
     /// The name under which its package installs the program.
     pub program: Option<Text>,
     #[serde(skip)]
@@ -77,6 +80,7 @@ pub(super) fn last_good(server: &Assessment<'_>) -> Option<Release> {
             .flat_map(|it| it.pins())
             .map(|it| (it.0.into(), it.1.into()))
             .collect(),
+        is_still_running: moved.is_some_and(|it| it.is_same_release),
         program: installed.and_then(|it| it.program.clone()),
         ecosystem: installed.and_then(|it| it.ecosystem),
         last_worked: row.time.get(),

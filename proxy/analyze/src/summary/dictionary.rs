@@ -16,20 +16,15 @@ pub(crate) const TEXT: &str = "content/*/text";
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Signature {
     pub(crate) text: Text,
-
     pub(crate) class: Option<ErrorClass>,
-    /// `None` for a success that reads like an error, or that breaks the output schema.
+    /// `None` for a success that breaks the output schema.
     pub(crate) fault: Option<Fault>,
+    /// False for that, and for a success that reads like an error.
+    pub(crate) is_failure: bool,
     /// A stdio server died with the call in flight.
     pub(crate) is_crash: bool,
     /// The user has declared it to be no trouble.
     pub(crate) is_expected: bool,
-}
-
-impl Signature {
-    pub(crate) fn is_failure(&self) -> bool {
-        self.fault.is_some()
-    }
 }
 
 pub(crate) struct Dictionary<'a> {

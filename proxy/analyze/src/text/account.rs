@@ -1,8 +1,8 @@
 //! Tells what happened: what each cause does, its error, and how a changed contract meets the calls.
 
-use mcpblame_contract::diff::Severity;
-use mcpblame_record::VersionSource;
+use mcpblame_contract::diff::{Change, Rule, Severity};
 use mcpblame_record::display::pluralize;
+use mcpblame_record::{Fault, VersionSource};
 
 use super::headline::{lead_in_words, when};
 use super::naming::{label, literal, phrase};
@@ -23,6 +23,8 @@ const TOLD_CHANGES: usize = 2;
 const TOLD_CAUSES: usize = 2;
 /// Fewer share a value by chance.
 const MIN_SHARING_CALLS: u64 = 5;
+const GOT_PAST: &str =
+    "Agents mostly get past this: a later call of the tool works in the same session.";
 
 pub(crate) fn sentences(server: &Assessment<'_>, forms: &[FormChange]) -> Vec<String> {
     let mut told = Vec::new();
@@ -31,17 +33,17 @@ pub(crate) fn sentences(server: &Assessment<'_>, forms: &[FormChange]) -> Vec<St
         let is_in_table = is_split
             && symptom.mildness == 0
             && (first.cause.is_standing || first.cause.tools.len() == 1);
-        told.extend(
-            (!is_in_table)
-                .then(|| effects::sentences(server, first, TOLD_TOOLS))
-                .unwrap_or_default(),
-        );
+        if !is_in_table {
+            told.extend(effects::sentences(server, first, TOLD_TOOLS));
+        }
         let moved =
             first.moved.as_ref().filter(|moved| moved.is_same_release || symptom.is_of_starts());
         let notes = [
             error(server.history, first),
             violation(first),
-            contract(server, first),
+            description(first).or_else(|| contract(server, first)),
+            drift(server.history, first),
+            first.cause.is_got_past.then(|| GOT_PAST.into()),
             moved.and_then(|moved| {
                 packages::others(moved, usize::from(moved.is_same_release && !is_split))
             }),
@@ -158,6 +160,37 @@ fn violation(details: &CauseDetails<'_>) -> Option<String> {
     let all = details.count(|_| true);
     (3 * count >= all).then(|| {
         format!("The tool's schema is broken by {}: {violation}.", part_of(count, all, "such call"))
+    })
+}
+
+fn drift(history: &History<'_>, details: &CauseDetails<'_>) -> Option<String> {
+    let (drift, measure) = details.drift.zip(details.symptom().measure)?;
+    let [from, to] = drift.medians.map(measure.in_words);
+    let reset =
+        drift.restart.map(|time| format!(" A restart at {} reset it.", history.moment(time)));
+    Some(format!("It grew steadily, from {from} to {to}.{}", reset.unwrap_or_default()))
+}
+
+/// A model goes by a description, so a new one can explain its mistakes. It explains no crash.
+fn description(details: &CauseDetails<'_>) -> Option<String> {
+    let is_breakage = details
+        .error
+        .is_some_and(|(it, _)| matches!(it.fault, Some(Fault::Server | Fault::Dependency)));
+    let is_of_a_hit = |change: &&Change| {
+        change.rule == Rule::DescriptionChanged
+            && details.hits.iter().any(|hit| hit.request.tool.as_deref() == Some(&change.name))
+    };
+    let change = details.changes.iter().flatten().map(|it| &it.change).find(is_of_a_hit)?;
+    let is_open = !is_breakage
+        && ["error", "empty"].contains(&details.symptom().name)
+        && details.culprits().next().is_none();
+    is_open.then(|| {
+        let words = change.message.split_once(": ").map_or(&*change.message, |(_, words)| words);
+        format!(
+            "A likely reason: a description of {} changed with it, and the model goes by that: {}",
+            change.name,
+            quoted(words)
+        )
     })
 }
 

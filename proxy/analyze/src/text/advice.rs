@@ -2,7 +2,6 @@
 
 use mcpblame_record::ErrorClass;
 use mcpblame_record::display::shell_word;
-
 use serde::Serialize;
 
 use super::headline::reads_as_errors;
@@ -10,6 +9,7 @@ use super::naming::{label, name, phrase};
 use super::packages;
 use crate::assessment::{Assessment, State};
 use crate::coverage::MissingKind;
+use crate::dataset::place::PLACE_DIMENSIONS;
 use crate::details::{CauseDetails, Verdict};
 use crate::findings::FindingRule;
 use crate::search::axes::{AxisKind, Family};
@@ -21,6 +21,7 @@ use crate::words::listed;
 
 const NAME_THE_BUILD: &str = "Record with --build-header, or with --side server beside each replica, so that errors name their build.";
 const OFFLINE: &str = "Check the network, and try again: the error says that a host could not be reached, and only one session has had it.";
+const LEAK: &str = "Look for what builds up in the process, such as memory, connections or a cache. A restart helps only for a while.";
 const SIGN_IN: &str =
     "Sign in again, or renew the server's token: the error says that it was refused.";
 
@@ -91,7 +92,7 @@ pub(crate) fn next_step(server: &Assessment<'_>) -> Option<String> {
         }
         (Some(details), _) => for_cause(server, details),
         (_, [lead, ..]) if !lead.cause.rivals.is_empty() => {
- let [first, second] = [&lead.cause.terms, &lead.cause.rivals].map(|terms| label(server, terms));
+            let [first, second] = [&lead.cause.terms, &lead.cause.rivals].map(|terms| label(server, terms));
             format!("Record calls that have one and not the other: {first} apart from {second}, or the reverse.")
         }
         (_, [lead, ..]) if needs_sign_in(&lead.hits) => SIGN_IN.into(),
@@ -139,8 +140,16 @@ fn for_cause(server: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
     let (cause, who) = (&details.cause, phrase(server, &details.cause.terms[0]));
     let argument = cause.terms.iter().find(|it| it.axis(search).is_some_and(|it| it.is_argument()));
     let is_cycle = cause.terms.iter().any(|it| matches!(it, Term::Cycle(_)));
+    let place = cause.terms.iter().find_map(|term| match term.axis(search)?.kind {
+        AxisKind::Place(number) => Some(PLACE_DIMENSIONS[number].advice),
+        _ => None,
+    });
+    let is_upgrade = details.release_before(search).is_some();
+    let own =
+        place.or(details.drift.map(|_| LEAK)).or(details.symptom().advice.filter(|_| !is_upgrade));
     match details.verdict {
-                Verdict::Fleet | Verdict::Cutover => for_build(server, details, &who),
+        Verdict::Fleet | Verdict::Cutover => for_build(server, details, &who),
+        _ if own.is_some() => own.unwrap_or_default().into(),
         _ if details.is_mostly(ErrorClass::RateLimited) => "Call less often, or raise the quota that the error names.".into(),
         _ if details.is_mostly(ErrorClass::SessionLost) => FindingRule::SessionLost.fix().into(),
         Verdict::Time if details.has_ended() && times > 1 => {

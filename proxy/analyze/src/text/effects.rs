@@ -6,7 +6,11 @@ use super::naming::name;
 use crate::assessment::Assessment;
 use crate::counts::Unit;
 use crate::details::{CauseDetails, ToolCounts, Verdict};
+use crate::traits::Measure;
 use crate::words::listed;
+
+/// A median that has grown less than this does not show what is wrong.
+const TAIL_MEDIAN_GROWTH: f32 = 1.5;
 
 /// Where the usual was measured.
 fn elsewhere(server: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
@@ -29,6 +33,18 @@ fn elsewhere(server: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
     }
 }
 
+/// The median, or the 99th percentile where that has grown far more; and its value on each side.
+pub(crate) fn measured(
+    measure: Measure,
+    usual: &ToolCounts,
+    now: &ToolCounts,
+) -> (&'static str, [String; 2]) {
+    let growth = |percent| now.percentile(percent) / usual.percentile(percent);
+    let is_tail = (0.5..TAIL_MEDIAN_GROWTH).contains(&growth(50)) && growth(99) > 2.0 * growth(50);
+    let (statistic, percent) = if is_tail { ("99th percentile", 99) } else { ("median", 50) };
+    (statistic, [usual, now].map(|side| (measure.in_words)(side.percentile(percent))))
+}
+
 /// A sentence for each of the first `count` tools, and one for the rest.
 pub(crate) fn sentences(
     server: &Assessment<'_>,
@@ -47,8 +63,8 @@ pub(crate) fn sentences(
         let calls = pluralize(now.calls, details.unit.noun());
         let (effect, as_usual) = match symptom.measure {
             Some(measure) => {
-                let [usual, now] = [usual, now].map(|side| (measure.in_words)(side.median()));
-                (format!("{now}, as the median of {calls}"), usual)
+                let (statistic, [usual, now]) = measured(measure, usual, now);
+                (format!("{now}, as the {statistic} of {calls}"), usual)
             }
             None if is_first && usual.other_failures > 0 && symptom.mildness == 0 => (
                 format!("{} of {calls} this way", now.hits),

@@ -2,7 +2,7 @@
 
 use mcpblame_record::Text;
 
-use super::naming::{label, name, phrase};
+use super::naming::{detail, label, name, phrase};
 use super::packages;
 use crate::assessment::{Assessment, State};
 use crate::counts::Unit;
@@ -69,8 +69,7 @@ fn claim(server: &Assessment<'_>, details: &CauseDetails<'_>, opening: &str) -> 
         (false, true) => ["is", "has been"],
         (false, false) => ["are", "have been"],
     };
-    let detail =
-        details.cause.symptom_trait.detail.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+    let detail = detail(server, &details.cause).map(|it| format!(": {it}")).unwrap_or_default();
     let (doing, terms) = (symptom.doing, &details.cause.terms);
     if let Some(when) = when(server, details).filter(|_| !is_split) {
         return format!(
@@ -124,10 +123,11 @@ fn what_changed(server: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
     let Some((axis, old)) = terms[0].axis(search).zip(before) else {
         let others =
             terms.iter().filter(|term| !term.is_window() && !term.is(search, &AxisKind::Tool));
-        let has_builds = details
-            .hits
-            .iter()
-            .any(|hit| hit.source.version.is_some() || hit.source.build.is_some());
+        let has_builds = details.unit != Unit::Intervals
+            && details
+                .hits
+                .iter()
+                .any(|hit| hit.source.version.is_some() || hit.source.build.is_some());
         return match label(server, &others.cloned().collect::<Vec<_>>()) {
             who if who.is_empty() && !has_builds => who,
             who if who.is_empty() => ", and no new build accounts for it".to_owned(),
@@ -161,7 +161,7 @@ fn name_and_version(release: &AxisValue) -> Option<(&str, &str)> {
 
 fn without_cause(server: &Assessment<'_>, unit: Unit, has_new_forms: bool) -> String {
     let period = || server.history.summary.all_cells().filter(|cell| cell.row.is_in_totals());
-    let has_failures = server.history.cells().any(|cell| cell.has_failed());
+    let has_failures = server.history.cells().any(|cell| cell.is_bad());
     let grave = || server.findings().iter().find(|finding| finding.is_grave);
     match server.state {
         State::Failing if server.is_mostly_bad && reads_as_errors(server) => {
@@ -171,7 +171,9 @@ fn without_cause(server: &Assessment<'_>, unit: Unit, has_new_forms: bool) -> St
             format!("Failing: no {} succeeded, so there is nothing to compare with.", unit.noun())
         }
         State::Failing => match grave().filter(|_| !server.is_mostly_bad) {
-            Some(finding) => format!("Failing. {}", finding.rule.meaning()),
+            Some(finding) => {
+                format!("Failing. {}", server.bad_endings().unwrap_or(finding.rule.meaning()))
+            }
             None => format!("Failing: most {}s go badly, and no split explains it.", unit.noun()),
         },
         _ if server.coverage.losses().any(|loss| loss.could_hide_trouble) => {

@@ -5,10 +5,11 @@ use mcpblame_record::Text;
 use serde::Serialize;
 
 use crate::assessment::Assessment;
-use crate::search::Search;
-use crate::search::axes::{Axis, AxisKind, AxisValue, VERSION};
+use crate::dataset::place::PLACE_DIMENSIONS;
+use crate::search::axes::{Axis, AxisKind, AxisValue, Family, VERSION};
 use crate::search::terms::Term;
-use crate::words::{listed, moment, stretch};
+use crate::search::{Explanation, Search};
+use crate::words::{length, listed, moment, stretch};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Condition {
@@ -88,6 +89,12 @@ pub(crate) fn phrase(server: &Assessment<'_>, term: &Term) -> String {
         Term::ActiveRange { version, .. } => phrase(server, &Term::one(VERSION, *version)),
         Term::Values { axis, values } => {
             let axis = &server.search.axes[*axis];
+            if let AxisKind::Place(number) = axis.kind {
+                let dimension = &PLACE_DIMENSIONS[number];
+                return dimension
+                    .phrase
+                    .replace("{}", &length(dimension.steps[values[0] as usize]));
+            }
             if let AxisKind::ArgumentValue { tool, name } = &axis.kind {
                 return format!(
                     "{} with `{name}` {}",
@@ -115,6 +122,17 @@ pub(crate) fn phrase(server: &Assessment<'_>, term: &Term) -> String {
         }
         Term::Cycle(cycle) => cycle.phrase(),
     }
+}
+
+/// What exactly is different, or else the place in the session that a build's trouble is confined to.
+pub(crate) fn detail(server: &Assessment<'_>, cause: &Explanation<'_>) -> Option<String> {
+    let is_of_build = cause.family(&server.search) == Family::Build;
+    let place = cause.terms.iter().find(|term| is_of_build && term.is_place(&server.search));
+    cause
+        .symptom_trait
+        .detail
+        .clone()
+        .or(place.map(|term| format!("only {}", phrase(server, term))))
 }
 
 /// A tool that an argument's term names already is left out.
@@ -166,6 +184,13 @@ pub(crate) fn conditions(search: &Search<'_>, term: &Term, tool_first: bool) -> 
             both.reverse();
         }
         return both;
+    }
+    if let AxisKind::Place(number) = axis.kind {
+        let value = match PLACE_DIMENSIONS[number].steps {
+            [0, 1] => "true".into(),
+            steps => format!("{}..", steps[values[0] as usize]),
+        };
+        return vec![single(&axis.dimension, value)];
     }
     let mut texts: Vec<Option<Text>> =
         values.iter().map(|&it| axis.values[it as usize].text.clone()).collect();

@@ -1,4 +1,4 @@
-//! Traits of a call's duration, and of the size of its result.
+//! Traits of a call's duration, of the size of its result, and of the number of calls.
 
 use foldhash::HashMap;
 use mcpblame_record::display::pluralize;
@@ -6,15 +6,17 @@ use mcpblame_record::display::pluralize;
 use super::{Inputs, Measure, Symptom, Trait};
 use crate::dataset::{Role, Row};
 use crate::priors::{
-    CEILING, MIN_DELAY_MS, MIN_GROWTH, MIN_SIZE_CHANGE, MIN_START_DELAY_MS, ODD_CEILING_COST, SIZE,
-    SIZE_FACTOR, SLOW, SLOW_FACTOR,
+    CEILING, FIRST_TAIL_LINE, HEAVY_FACTOR, MIN_GROWTH, MIN_SIZE_CHANGE, MIN_START_DELAY_MS,
+    ODD_CEILING_COST, SIZE, SIZE_FACTOR, SLOW, SLOW_LINES, SLOW_TAIL, TRAFFIC,
 };
 use crate::summary::{Call, Summary};
 
 pub(super) const DURATION: Measure = Measure { of: |row| row.duration_ms, in_words: duration };
 pub(super) const BYTES: Measure = Measure { of: |row| row.response_bytes, in_words: size };
+pub(super) const PACE: Measure = Measure { of: |row| row.response_bytes, in_words: pace };
+pub(super) const TRAFFIC_ADVICE: &str = "Check what stands before the server, such as its ingress, its DNS and its sign-in, and that records still arrive.";
 /// The limits that programmers choose.
-const ROUND_NUMBERS: [f32; 10] = [3.0, 5.0, 10.0, 15.0, 20.0, 25.0, 30.0, 50.0, 100.0, 200.0];
+const ROUND_NUMBERS: [u16; 13] = [3, 5, 10, 15, 20, 25, 30, 50, 100, 200, 250, 500, 1000];
 /// Texts that are cut at one length still differ by their escapes and their envelopes.
 const NEAR_A_CEILING: f32 = 0.8;
 /// Replies with the very same result differ by this.
@@ -31,15 +33,45 @@ fn size(bytes: f32) -> String {
     if bytes < 10_000.0 { format!("{bytes:.0} bytes") } else { format!("{:.0} kB", bytes / 1000.0) }
 }
 
+fn pace(calls: f32) -> String {
+    match calls {
+        0.0 => "no calls".into(),
+        ..10.0 => format!("{calls:.1} calls a minute"),
+        _ => format!("{calls:.0} calls a minute"),
+    }
+}
+
+pub(super) fn traffic<'a>(symptom: &'static Symptom, _: &Inputs<'a, '_>) -> Vec<Trait<'a>> {
+    let test = |call: &Call| (call.row.role == Role::Interval).then_some(call.row.failed);
+    vec![Trait {
+        is_of_sessions: true,
+        is_of_intervals: true,
+        ..Trait::new(symptom, &TRAFFIC, test)
+    }]
+}
+
 pub(super) fn slow<'a>(symptom: &'static Symptom, inputs: &Inputs<'a, '_>) -> Vec<Trait<'a>> {
     let typical = &inputs.summary.names.typical;
-    let test = |call: &Call| {
-        let (usual, own) = (typical[call.tool as usize], call.row.duration_ms);
-        let least = if usual.is_handshake { MIN_START_DELAY_MS } else { MIN_DELAY_MS };
-        (call.is_good() && !call.row.is_session() && !own.is_nan())
-            .then_some(own >= (SLOW_FACTOR * usual.duration_ms).max(usual.duration_ms + least))
+    let at_line = |number: usize| {
+        let test = move |call: &Call| {
+            let (usual, row) = (typical[call.tool as usize], &call.row);
+            let bytes =
+                (row.response_bytes / usual.bytes).max(row.request_bytes / usual.request_bytes);
+            let line = match usual.is_handshake {
+                true => usual.slow_lines[number] + MIN_START_DELAY_MS,
+                false => usual.slow_lines[number] * (bytes / HEAVY_FACTOR).max(1.0),
+            };
+            (call.is_good() && !row.is_session() && !row.duration_ms.is_nan())
+                .then_some(row.duration_ms > line)
+        };
+        let prior = if number < FIRST_TAIL_LINE { &SLOW } else { &SLOW_TAIL };
+        Trait {
+            is_timed: true,
+            is_general: SLOW_LINES[number].2,
+            ..Trait::new(symptom, prior, test)
+        }
     };
-    vec![Trait::new(symptom, &SLOW, test).general()]
+    (0..SLOW_LINES.len()).map(at_line).collect()
 }
 
 fn bytes_of(call: &Call) -> Option<f32> {
@@ -83,7 +115,7 @@ pub(super) fn ceilings<'a>(symptom: &'static Symptom, inputs: &Inputs<'a, '_>) -
                     || is_of_items || summary.names.form(call.row.ending) != Some("json");
                 ((own <= ceiling && may_be_cut()) || own >= 2.0 * ceiling).then_some(own <= ceiling)
             };
-            let is_odd = is_of_items && !ROUND_NUMBERS.contains(&ceiling);
+            let is_odd = is_of_items && !ROUND_NUMBERS.contains(&(ceiling as u16));
             let limit = match is_of_items {
                 true => pluralize(ceiling as u64, "item"),
                 false => format!("about {}", size(ceiling)),

@@ -34,7 +34,7 @@ fn every_command_gives_one_state_for_the_same_records() {
             cause.verdict == Verdict::Fleet && cause.value.as_deref().is_some_and(is_of_canary)
         });
         if blames_canary {
-            let answer = gate(played.datasets(), NEW, 0.02, options).unwrap();
+            let answer = gate(played.datasets(), NEW, Default::default(), options).unwrap();
             assert_ne!(answer.verdict, Answer::NoWorse, "seed {seed}: {}", diagnosis.summary);
         }
     }

@@ -18,7 +18,16 @@ pub(crate) enum Kind {
     /// Every everyday error comes more often.
     CanaryMoreErrors,
     CanarySlow,
+    /// Every call takes a little over twice as long.
+    CanaryDoubled,
+    /// One call in ten takes twenty times as long.
+    CanaryTail,
     CanaryEmpty,
+    CanaryCeiling,
+    CutoverIgnored,
+    CutoverErrorAsSuccess,
+    /// Clients leave after the handshake.
+    CutoverDropped,
     CutoverError,
     CutoverFieldGone,
     CutoverSize,
@@ -26,6 +35,13 @@ pub(crate) enum Kind {
     ReplicaHang,
     Outage,
     Hourly,
+    /// Every replica gets slower and slower.
+    Drift,
+    /// Nine sessions in ten no longer arrive.
+    TrafficDrop,
+    Overlap,
+    Pause,
+    Age,
     Argument,
     ArgumentValue,
     Tenant,
@@ -41,12 +57,14 @@ pub(crate) enum Kind {
 }
 
 #[rustfmt::skip]
-pub(crate) const KINDS: [Kind; 24] = {
+pub(crate) const KINDS: [Kind; 35] = {
     use Kind::*;
     [
         CanaryError, CanaryArgument, CanaryHidden, CanaryMoreErrors, CanarySlow, CanaryEmpty, CutoverError,
         CutoverFieldGone, CutoverSize, CutoverStart, ReplicaHang, Outage, Hourly, Argument, ArgumentValue, Tenant,
         Client, LaptopError, LaptopEmpty, LaptopFieldNull, LaptopDependency, LaptopSlow, LaptopStart, LaptopSignIn,
+        CanaryDoubled, CanaryTail, CanaryCeiling, CutoverIgnored, CutoverErrorAsSuccess, CutoverDropped, Drift,
+        TrafficDrop, Overlap, Pause, Age,
     ]
 };
 
@@ -74,12 +92,19 @@ impl Kind {
 
     pub(crate) fn symptom(self) -> &'static str {
         match self {
-            Self::CanarySlow | Self::LaptopSlow => "slow",
-            Self::CutoverSize => "size",
+            Self::CanarySlow
+            | Self::CanaryDoubled
+            | Self::CanaryTail
+            | Self::Drift
+            | Self::LaptopSlow => "slow",
+            Self::CutoverSize | Self::CanaryCeiling => "size",
+            Self::CutoverIgnored => "contract",
+            Self::CutoverDropped => "dropped",
+            Self::TrafficDrop => "traffic",
             Self::CanaryEmpty | Self::LaptopEmpty => "empty",
-            Self::CutoverFieldGone | Self::LaptopFieldNull => "shape",
+            Self::CutoverFieldGone | Self::CutoverErrorAsSuccess | Self::LaptopFieldNull => "shape",
             Self::CutoverStart | Self::LaptopStart | Self::LaptopDependency => "start",
-            Self::ReplicaHang => "hang",
+            Self::ReplicaHang | Self::Overlap => "hang",
             _ => "error",
         }
     }
@@ -91,10 +116,16 @@ impl Fault {
         use Kind::*;
         match kind {
             CanaryError | CanaryArgument | CanaryHidden | CanaryMoreErrors | CanarySlow
-            | CanaryEmpty => world.rollout = Rollout::Canary,
-            CutoverError | CutoverFieldGone | CutoverSize | CutoverStart => {
-                world.rollout = Rollout::Cutover(dice.pick(&[0.0, 0.1]))
+            | CanaryDoubled | CanaryTail | CanaryCeiling | CanaryEmpty => {
+                world.rollout = Rollout::Canary
             }
+            CutoverError
+            | CutoverFieldGone
+            | CutoverSize
+            | CutoverStart
+            | CutoverIgnored
+            | CutoverErrorAsSuccess
+            | CutoverDropped => world.rollout = Rollout::Cutover(dice.pick(&[0.0, 0.1])),
             LaptopError | LaptopEmpty | LaptopFieldNull | LaptopSlow | LaptopStart => {
                 world.rollout = Rollout::Cutover(0.0)
             }
@@ -108,20 +139,43 @@ impl Fault {
             CanaryHidden => world.has_sessions = false,
             ArgumentValue => world.has_values = true,
             CutoverFieldGone | LaptopFieldNull => world.has_text = true,
-            CutoverStart => world.has_sessions = true,
+            CutoverStart | CutoverDropped | Overlap | Pause | Age => world.has_sessions = true,
+            CanaryDoubled => world.release.time_factor = 1.0,
+            // It takes a busy server to have a pace, and a day before to have a usual one.
+            TrafficDrop => {
+                (world.span, world.change) = (40.0 * HOUR, dice.between(0.65, 0.9));
+                let all = 40_000.0 / world.mean_calls;
+                world.sessions = [world.change, 1.0 - world.change].map(|it| (it * all) as usize);
+            }
             Hourly => world.span = world.span.max(6.0 * HOUR),
             _ => {}
         }
         if matches!(
             kind,
-            CanaryArgument | CanaryHidden | CanaryMoreErrors | Argument | ArgumentValue
+            CanaryArgument
+                | CanaryHidden
+                | CanaryMoreErrors
+                | CanaryDoubled
+                | CanaryTail
+                | CanaryCeiling
+                | CanaryEmpty
+                | CutoverIgnored
+                | Argument
+                | ArgumentValue
         ) {
             world.sessions =
                 world.sessions.map(|it| it * if kind == CanaryArgument { 8 } else { 3 });
         }
         let one_tool = dice.usize(..world.tools.len().min(4));
         let tool = match kind {
-            CanaryArgument | CanaryHidden | Argument | CutoverSize | LaptopError => Some(one_tool),
+            CanaryArgument
+            | CanaryHidden
+            | Argument
+            | CutoverSize
+            | CanaryCeiling
+            | CutoverIgnored
+            | CutoverErrorAsSuccess
+            | LaptopError => Some(one_tool),
             CanaryError | CutoverError | CanarySlow | LaptopSlow | Client => {
                 dice.bool().then_some(one_tool)
             }
@@ -135,14 +189,21 @@ impl Fault {
                 dice.between(0.1, 2.0)
             }
             Outage | Hourly | ReplicaHang | LaptopError | CutoverStart => dice.between(0.5, 2.0),
+            CanaryTail => 0.1,
+            TrafficDrop => 0.9,
             _ => 1.0,
+        };
+        let (factor, delay_ms) = match kind {
+            CanaryDoubled => (2.2, 20.0),
+            CanaryTail => (20.0, 0.0),
+            _ => (6.0, 200.0),
         };
         Self {
             kind,
             strength,
             tool,
-            factor: 6.0,
-            delay_ms: 200.0,
+            factor,
+            delay_ms,
             length: dice.between(0.01, 0.15),
             first_minute: dice.u32(..60),
         }
@@ -150,8 +211,10 @@ impl Fault {
 
     /// Whether the call is of the tool and has the argument that the fault needs.
     pub(crate) fn is_about(&self, call: &Call) -> bool {
-        let needs_option =
-            matches!(self.kind, Kind::CanaryArgument | Kind::CanaryHidden | Kind::Argument);
+        let needs_option = matches!(
+            self.kind,
+            Kind::CanaryArgument | Kind::CanaryHidden | Kind::CutoverIgnored | Kind::Argument
+        );
         (self.kind != Kind::ArgumentValue || call.status == STATUSES[0])
             && self.tool.is_none_or(|it| it == call.tool)
             && (call.has_option || !needs_option)
@@ -167,7 +230,14 @@ impl Fault {
                 Kind::Hourly => {
                     ((call.time / 60.0) as u32 + 60 - self.first_minute) % 60 < HOURLY_MINUTES
                 }
-                Kind::Argument | Kind::ArgumentValue | Kind::LaptopSignIn => has_begun,
+                Kind::Argument
+                | Kind::ArgumentValue
+                | Kind::LaptopSignIn
+                | Kind::Drift
+                | Kind::TrafficDrop => has_begun,
+                Kind::Overlap => call.overlaps,
+                Kind::Pause => call.pause >= 300.0,
+                Kind::Age => call.time - call.session_start >= 900.0,
                 Kind::Tenant => has_begun && caller.tenant == 0,
                 Kind::Client => caller.has_new_client,
                 _ => caller.is_new,
@@ -191,11 +261,20 @@ impl Fault {
         };
         let is_placed = match self.kind {
             CanaryError | CanaryArgument | CanaryHidden | CanaryMoreErrors | CanarySlow
-            | CanaryEmpty => cause.verdict == Verdict::Fleet && is_release,
-            CutoverError | CutoverFieldGone | CutoverSize | CutoverStart | LaptopError
-            | LaptopEmpty | LaptopFieldNull | LaptopSlow | LaptopStart => {
-                cause.verdict == Verdict::Cutover && is_release
+            | CanaryDoubled | CanaryTail | CanaryCeiling | CanaryEmpty => {
+                cause.verdict == Verdict::Fleet && is_release
             }
+            CutoverError
+            | CutoverFieldGone
+            | CutoverSize
+            | CutoverStart
+            | CutoverIgnored
+            | CutoverErrorAsSuccess
+            | LaptopError
+            | LaptopEmpty
+            | LaptopFieldNull
+            | LaptopSlow
+            | LaptopStart => cause.verdict == Verdict::Cutover && is_release,
             LaptopDependency => {
                 cause.verdict == Verdict::Cutover
                     && cause.dependencies.first().is_some_and(|it| it.name == "mcp")
@@ -206,7 +285,15 @@ impl Fault {
             }
             ReplicaHang => cause.verdict == Verdict::Fleet && has("instance", "pod-0"),
             Outage => cause.verdict == Verdict::Time && near_change(self.length),
-            LaptopSignIn => cause.verdict == Verdict::Time && cause.ongoing,
+            // The sessions of the old release go on beside it, as the only ones that get far.
+            CutoverDropped => is_release,
+            Overlap => has("overlap", "true"),
+            Pause => has("pause", "300.."),
+            Age => has("age", "900.."),
+            TrafficDrop => {
+                matches!(cause.verdict, Verdict::Time | Verdict::Client) && near_change(0.2)
+            }
+            Drift | LaptopSignIn => cause.verdict == Verdict::Time && cause.ongoing,
             Hourly => {
                 let first = cause.value.as_ref().and_then(|it| it.get(1..3)?.parse::<u32>().ok());
                 cause.verdict == Verdict::Time
@@ -222,7 +309,8 @@ impl Fault {
         };
         let names_tool =
             self.tool.is_none_or(|tool| cause.tools.iter().any(|it| *it == format!("tool_{tool}")));
-        let names_field = self.kind.symptom() != "shape" || cause.fields == ["owner"];
+        let names_field =
+            !matches!(self.kind, CutoverFieldGone | LaptopFieldNull) || cause.fields == ["owner"];
         is_placed && names_tool && names_field && cause.symptom.name == self.kind.symptom()
     }
 }

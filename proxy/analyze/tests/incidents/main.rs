@@ -18,7 +18,7 @@ use mcpblame_analyze::diagnose::Diagnosis;
 
 use fault::{Fault, KINDS, Kind};
 use traffic::{Played, play};
-use world::World;
+use world::{HOUR, World};
 
 fn seeds(usual: Range<u64>) -> Range<u64> {
     let Ok(seeds) = std::env::var("SEEDS") else { return usual };
@@ -76,7 +76,7 @@ struct Score {
 #[test]
 fn an_incident_is_named_first_among_everyday_errors() {
     let mut scores = BTreeMap::<Option<Kind>, Score>::new();
-    for seed in seeds(0..192) {
+    for seed in seeds(0..210) {
         let (mut dice, kind) = (Rng::with_seed(seed), KINDS[seed as usize % KINDS.len()]);
         let mut world = World::new(&mut dice, kind.is_of_laptop());
         let fault = Fault::new(&mut dice, kind, &mut world);
@@ -127,4 +127,17 @@ fn a_normal_day_or_a_harmless_release_is_not_a_regression() {
         (|state| states.get(&state).copied().unwrap_or(0), states.values().sum::<u32>());
     assert!(100 * count(State::Regressed) <= all);
     assert!(4 * count(State::Steady) >= 3 * all, "it must not escape by never being sure");
+}
+
+#[test]
+fn a_month_of_nights_and_weekends_has_no_cause() {
+    for seed in seeds(0..2) {
+        let mut dice = Rng::with_seed(seed);
+        let world = World::new(&mut dice, false);
+        let sessions = [world.change, 1.0 - world.change]
+            .map(|it| (it * 200_000.0 / world.mean_calls) as usize);
+        let world = World { span: 30.0 * 24.0 * HOUR, sessions, ..world };
+        let diagnosis = play(&mut dice, &world, None).diagnosis();
+        assert!(diagnosis.causes.is_empty(), "{}", describe(seed, &world, &diagnosis));
+    }
 }

@@ -42,6 +42,10 @@ pub(crate) struct Call {
     pub(crate) tool: usize,
     pub(crate) has_option: bool,
     pub(crate) status: &'static str,
+    /// Its place in its session.
+    pub(crate) session_start: f64,
+    pub(crate) pause: f64,
+    pub(crate) overlaps: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -85,9 +89,13 @@ pub(crate) fn play(dice: &mut Rng, world: &World, fault: Option<&Fault>) -> Play
             ..Record::default()
         });
     }
-    for (sessions, (from, until)) in
-        world.sessions.into_iter().zip([(0.0, world.change), (world.change, 1.0)])
-    {
+    // A fleet's traffic keeps its pace through the change, and until the logs end.
+    let [before, after] = world.sessions;
+    let parts = match world.is_laptop {
+        true => vec![(before, 0.0, world.change), (after, world.change, 1.0)],
+        false => vec![(before + after, 0.0, 1.0)],
+    };
+    for (sessions, from, until) in parts {
         (0..sessions).for_each(|_| log.session(from, until));
     }
     let [bad_calls, bad_sessions, good_calls] = log.counts;
@@ -116,6 +124,11 @@ fn daylight(time: f64, busiest: f64) -> f64 {
     0.5 + 0.5 * (std::f64::consts::TAU * (time - busiest) / (24.0 * HOUR)).cos()
 }
 
+/// `START` is a Monday.
+fn weekday_share(time: f64) -> f64 {
+    if (time / (24.0 * HOUR)) as u32 % 7 < 5 { 1.0 } else { 0.25 }
+}
+
 impl Log<'_> {
     fn arrive(&mut self, from: f64, until: f64) -> Call {
         let world = self.world;
@@ -124,7 +137,11 @@ impl Log<'_> {
             let (tenant, at) =
                 (self.dice.weighted(&sizes), from + (until - from) * self.dice.f64());
             let own = &world.tenants[tenant];
-            if self.dice.chance(0.1 + 0.9 * daylight(at * world.span, own.busiest_time)) {
+            let time = at * world.span;
+            if self
+                .dice
+                .chance(weekday_share(time) * (0.1 + 0.9 * daylight(time, own.busiest_time)))
+            {
                 let replica = self.dice.usize(..world.replicas);
                 let has_new_client = own.client == world.tenants[0].client
                     && self.has(Kind::Client)
@@ -133,10 +150,13 @@ impl Log<'_> {
                     Caller { tenant, replica, is_new: world.is_new(replica, at), has_new_client };
                 return Call {
                     caller,
-                    time: at * world.span,
+                    time,
                     tool: 0,
                     has_option: false,
                     status: "",
+                    session_start: time,
+                    pause: 0.0,
+                    overlaps: false,
                 };
             }
         }
@@ -150,9 +170,19 @@ impl Log<'_> {
         let strikes = |dice: &mut Rng, call: &Call| {
             fault.is_some_and(|it| it.meets(world, call) && dice.chance(it.strength))
         };
-        if fault.is_some_and(|it| it.kind.symptom() == "start") && strikes(self.dice, &call) {
+        let symptom = fault.map(|it| it.kind.symptom());
+        let is_of_sessions = matches!(symptom, Some("start" | "dropped" | "traffic"));
+        if is_of_sessions && strikes(self.dice, &call) {
             self.counts[1] += 1;
-            return self.crash(&call);
+            return match symptom {
+                Some("start") => self.crash(&call),
+                Some("dropped") => self.leave_after_handshake(&call),
+                _ => {}
+            };
+        }
+        // A client now and then only checks that the server is there.
+        if world.has_sessions && self.dice.chance(0.03) {
+            return self.leave_after_handshake(&call);
         }
         let session_kind = text(if world.has_sessions { "protocol" } else { "derived" });
         self.records.push(Record { session_kind, ..self.record("mcp_session_start", &call) });
@@ -164,6 +194,9 @@ impl Log<'_> {
         self.bad_luck = self.dice.factor(0.6);
         let bad_calls = self.counts[0];
         for _ in 0..length.ceil() as usize {
+            if call.time > world.span && !world.is_laptop {
+                break;
+            }
             call.tool = self.dice.weighted(&mix);
             let tool = &world.tools[call.tool];
             call.status = self.dice.pick(&STATUSES);
@@ -176,8 +209,7 @@ impl Log<'_> {
             let option_factor = if call.has_option { tool.option_factor } else { 1.0 };
             let rate = if is_fixed { 0.0 } else { tool.error_rate * clumsiness * option_factor };
             let mistake = Ending::Mistake(tool.mistakes[self.dice.weighted(&[0.75, 0.2, 0.05])]);
-            let is_struck =
-                fault.is_some_and(|it| it.kind.symptom() != "start") && strikes(self.dice, &call);
+            let is_struck = !is_of_sessions && strikes(self.dice, &call);
             let ending = match fault.map(|it| it.kind) {
                 _ if self.dice.chance(rate.min(0.9)) => mistake,
                 Some(Kind::CanaryMoreErrors)
@@ -207,7 +239,20 @@ impl Log<'_> {
         while self.write(call, ending, is_identical) && self.dice.chance(0.35) {
             is_identical = self.dice.chance(0.3);
         }
-        call.time += self.dice.between(1.0, 60.0);
+        // A model sends some calls together, and its user sometimes goes away for a while.
+        let last = self.records.last().map(|it| {
+            (it.ts.unwrap().micros() as f64 / 1e6 - START, it.duration_ms.unwrap() / 1000.0)
+        });
+        call.overlaps = self.dice.chance(0.1);
+        call.pause = match self.dice.chance(0.05) {
+            _ if call.overlaps => 0.0,
+            true => self.dice.between(120.0, 1500.0),
+            false => self.dice.between(1.0, 60.0),
+        };
+        call.time = match last.filter(|_| call.overlaps) {
+            Some((start, seconds)) => start + seconds / 2.0,
+            None => call.time + call.pause,
+        };
     }
 
     fn has(&self, kind: Kind) -> bool {
@@ -254,8 +299,15 @@ impl Log<'_> {
             .map(|it| Text::from(format!("structuredContent{it}")))
             .collect();
         let hash = Text::from(paths.concat());
+        let found = (8.0 * self.dice.factor(0.8)).ceil() as i64;
+        let items = if is_struck && self.has(Kind::CanaryCeiling) { found.min(5) } else { found };
         (record.result_items, record.result_shape) =
-            (Some(i64::from(!is_empty)), Some(hash.clone()));
+            (Some(if is_empty { 0 } else { items }), Some(hash.clone()));
+        // Two searches now and then find the same.
+        let is_ignored = (is_struck && self.has(Kind::CutoverIgnored))
+            || (call.has_option && self.dice.chance(0.03));
+        record.ignored_arguments = (record.result_items > Some(1))
+            .then(|| Vec::from_iter(text("option").filter(|_| is_ignored)));
         if self.shapes.insert(hash.clone()) {
             self.define(Record {
                 event: text("mcp_shape"),
@@ -307,6 +359,22 @@ impl Log<'_> {
         });
     }
 
+    fn leave_after_handshake(&mut self, call: &Call) {
+        let (outcome, duration_ms) = (text("ok"), Some(5.0));
+        let ended = Record {
+            outcome,
+            duration_ms,
+            failed: Some(false),
+            ..self.record("mcp_session", call)
+        };
+        self.records.push(Record {
+            event: text("mcp_call"),
+            method: text("initialize"),
+            ..ended.clone()
+        });
+        self.records.push(Record { end_reason: text("deleted"), ..ended });
+    }
+
     /// True if it failed.
     fn write(&mut self, call: &mut Call, ending: Ending, is_identical: bool) -> bool {
         let (world, tool) = (self.world, &self.world.tools[call.tool]);
@@ -317,10 +385,16 @@ impl Log<'_> {
         };
         let load = 1.0 + 0.5 * daylight(call.time, 14.0 * HOUR);
         let mut ms = tool.median_ms * time_factor * load * self.dice.factor(tool.spread);
+        // Real latencies have a heavy tail.
+        ms *= if self.dice.chance(0.02) { self.dice.between(2.0, 50.0) } else { 1.0 };
         let mut bytes = tool.median_bytes * size_factor * self.dice.factor(tool.spread);
         match symptom {
-            Some("slow") => ms = self.fault.map_or(ms, |it| it.factor * ms + it.delay_ms),
-            Some("size") => bytes *= 10.0,
+            Some("slow") => {
+                let since = (call.time / world.span - world.change) / (1.0 - world.change);
+                let grown = if self.has(Kind::Drift) { since } else { 1.0 };
+                ms += grown * self.fault.map_or(0.0, |it| (it.factor - 1.0) * ms + it.delay_ms);
+            }
+            Some("size") if self.has(Kind::CutoverSize) => bytes *= 10.0,
             Some("hang") => ms = 20_000.0,
             _ => {}
         }
@@ -363,7 +437,11 @@ impl Log<'_> {
             flags: is_identical.then(|| vec!["identical_retry".into()]),
             ..self.record("mcp_call", call)
         };
-        if has_reply && !failed {
+        if ending == Ending::Struck && self.has(Kind::CutoverErrorAsSuccess) {
+            record.flags = Some(vec!["suspected_error".into()]);
+            record.error_message =
+                text("HTTP 503: the index is unavailable").filter(|_| world.has_text);
+        } else if has_reply && !failed {
             self.outline(call, ending == Ending::Struck, &mut record);
         }
         if ending == Ending::Struck && self.has(Kind::CanaryHidden) {

@@ -70,7 +70,7 @@ impl Watcher {
     }
 
     pub(super) fn gate(&self, server: Option<&str>, candidate: &str) -> Gate {
-        let margin = self.judging.margin;
+        let margin = self.judging.margin();
         let unknown = |reason| Gate::undecided(Answer::Unknown, reason, candidate, margin);
         if self.latest.lock().is_none() {
             return unknown("The logs are still being read.".into());

@@ -3,8 +3,8 @@
 use mcpblame_analyze::FindingRule;
 use mcpblame_analyze::wording;
 use mcpblame_contract::shape::is_id;
-use mcpblame_observe::looks_failed;
 use mcpblame_observe::mask::SECRET;
+use mcpblame_observe::suspected_error;
 use mcpblame_record::Outcome;
 use mcpblame_record::json::Json;
 use serde::{Deserialize, Serialize};
@@ -129,7 +129,7 @@ fn reads_as_failed(result: &Value) -> bool {
     let texts = parts.map(|it| (!it.is_null()).then(|| it.to_string()));
     let [text, structured] =
         texts.each_ref().map(|it| it.as_ref().map(|it| Json::whole(it.as_bytes())));
-    looks_failed(text, structured)
+    suspected_error(text, structured).is_some()
 }
 
 fn faults_of(

@@ -13,6 +13,7 @@ const MAX_BYTES: u64 = 1 << 30;
 /// How the sentences begin that tell of no call and no start.
 const ASIDES: &[&str] = &[
     "Cleared connection cache",
+    "Closing transport",
     "Connection error",
     "Environment:",
     "HTTP transport",
@@ -55,6 +56,10 @@ pub(super) struct Connection {
     pub(super) last_line: Timestamp,
     /// Otherwise the client may still be writing this log.
     pub(super) has_ended: bool,
+    /// It ended, and the client had not meant it to.
+    pub(super) was_dropped: bool,
+    /// When the client was sent progress for a call that had its answer.
+    pub(super) late_progress: Vec<Timestamp>,
 }
 
 /// Also gives how many lines were not understood.
@@ -93,6 +98,8 @@ fn add_line(connections: &mut Vec<Connection>, line: &str) -> Option<()> {
             stderr: String::new(),
             last_line: time,
             has_ended: false,
+            was_dropped: false,
+            late_progress: Vec::new(),
         });
     }
     let add = |it: &mut Connection| it.add(time, &conversation, sentence, debug.is_none());
@@ -143,14 +150,14 @@ impl Connection {
             let error = Some(sentence.split_once(": ").map_or(sentence, |it| it.1).into());
             self.handshake.get_or_insert(Answer { time, error });
             self.has_ended = true;
-        } else if [
-            "connection closed after",
-            "connection dropped after",
-            "Connection abandoned",
-            "Sending SIGINT",
-        ]
-        .iter()
-        .any(|it| first_words.contains(it))
+        } else if sentence.contains("progress notification for an unknown token") {
+            // The client may write that it dropped the connection before it writes why.
+            self.late_progress.push(time.min(self.last_line));
+        } else if first_words.contains("connection dropped after") {
+            (self.has_ended, self.was_dropped) = (true, self.was_dropped || !self.has_ended);
+        } else if ["connection closed after", "Connection abandoned", "Sending SIGINT"]
+            .iter()
+            .any(|it| first_words.contains(it))
         {
             self.has_ended = true;
         } else {

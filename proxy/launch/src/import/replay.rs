@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use mcpblame_observe::{ChildExit, Config, Input, Masked, Observer, Peer, Sink};
 use mcpblame_record::json::{Json, Kind};
-use mcpblame_record::{Event, Moment, Timestamp, Transport};
+use mcpblame_record::{Event, Moment, NoticeKind, Timestamp, Transport};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -19,6 +19,7 @@ const NEVER_KNOWN: &[&str] = &[
     "request_bytes",
     "response_bytes",
     "result_shape",
+    "ignored_arguments",
     "client_capabilities",
     "server_capabilities",
     "exit_code",
@@ -121,11 +122,18 @@ pub(super) fn records(
     for (id, (call, own)) in connection.calls.iter().zip(&uses).enumerate() {
         let (tool, arguments) = (Value::from(&*call.tool), own.map_or("{}", |it| &it.arguments));
         let request = format!(
-            r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":{tool},"arguments":{arguments}}}}}"#
+            r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":{tool},"arguments":{arguments},"_meta":{{"progressToken":{id}}}}}}}"#
         );
         messages.push((call.start, Peer::Client, request));
         let content = own.and_then(|it| it.content.as_deref());
         messages.extend(answers[id].map(|it| (it.time, Peer::Server, result(id, it, content))));
+    }
+    for &time in &connection.late_progress {
+        let token = answers.iter().rposition(|it| it.is_some_and(|answer| answer.time <= time));
+        let params = json!({"progressToken": token});
+        let progress =
+            json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params});
+        messages.push((time, Peer::Server, progress.to_string()));
     }
     messages.sort_by_key(|it| it.0);
 
@@ -158,11 +166,13 @@ pub(super) fn records(
     let records = std::mem::take(&mut *records.lock()).into_iter();
     let is_traffic = |it: &Masked| {
         matches!(it.event(), Some(Event::Call | Event::SessionStart | Event::Session))
+            || it.kind == NoticeKind::LateProgress.field()
     };
     let imported = |record: Masked| {
         let number = record.request_id.as_ref().and_then(|it| it.parse::<usize>().ok());
         let own = number.map(|it| uses[it]);
         let unknown = if own.is_some_and(|it| it.is_none()) { FROM_TRANSCRIPT } else { &[] };
+        let record = if connection.was_dropped { record.into_dropped() } else { record };
         record.into_imported(CLIENT, connection.transport, &[NEVER_KNOWN, unknown].concat())
     };
     records.filter(is_traffic).map(imported).collect()

@@ -27,6 +27,8 @@ pub struct GoodRelease {
     pub reported_version: Option<String>,
     /// Each as its name and its version.
     pub dependencies: Vec<(String, String)>,
+    /// Only those moved, and the server itself is still the same.
+    pub is_still_running: bool,
     pub ecosystem: Option<Ecosystem>,
     /// For an image, its repository.
     pub program: Option<String>,
@@ -112,6 +114,16 @@ impl GoodRelease {
         let spec = built.copied().or(fetch.sole_package());
         let spec =
             spec.ok_or("it fetches several packages, and the logs do not say which is the server")?;
+        // npx would have to be given the source a second time, with -p.
+        let can_hold_beside = fetch.registry == Registry::Pypi || fetch.program.is_some();
+        if matches!(spec.source, Source::Git | Source::Path)
+            && self.is_still_running
+            && can_hold_beside
+        {
+            return Some(self.holding(fetch)?)
+                .filter(|edits| !edits.is_empty())
+                .ok_or(UNNAMED.into());
+        }
         let (wanted, version) = (from_registry(spec, "it")?.1, self.version_of(spec)?);
         let mut edits = self.holding(fetch)?;
         match &mut edits.added {
@@ -134,7 +146,7 @@ impl GoodRelease {
         for &spec in fetch.beside.iter().filter(is_server) {
             edits.replaced.push((from_registry(spec, "it")?.1, self.version_of(spec)?));
         }
-        match edits.replaced.is_empty() && edits.added.is_none() {
+        match edits.is_empty() {
             true if self.package().is_none() && !fetch.beside.is_empty() => Err(UNNAMED.into()),
             true => Err(NOT_FETCHED.into()),
             false => Ok(edits),
@@ -193,6 +205,10 @@ fn from_registry<'a>(spec: Spec<'a>, subject: &str) -> Result<(Registry, &'a str
 }
 
 impl Edits<'_> {
+    fn is_empty(&self) -> bool {
+        self.replaced.is_empty() && self.added.is_none()
+    }
+
     fn applied_to(mut self, own: &[&str]) -> Result<Vec<String>, String> {
         let mut words: Vec<_> = own.iter().map(ToString::to_string).collect();
         // From the end, so that each place is still where it was.

@@ -1,5 +1,7 @@
 //! How many items a result holds: those of its main list, or the lines of plain text.
 
+use std::hash::BuildHasher;
+
 use mcpblame_contract::shape::Kind;
 use mcpblame_record::json::{self, Json};
 
@@ -35,6 +37,8 @@ pub(super) const ENVELOPE_WORDS: &[&str] = &[
     "total",
     "truncated",
 ];
+/// Of those, the ones whose text is no data either.
+const SEARCH_WORDS: &[&str] = &["cursor", "next", "pattern", "query", "token"];
 const NOTHING: [&str; 4] = ["null", "none", "(empty)", "(no output)"];
 /// A longer sentence that begins with "No" has something to say.
 const MAX_NOTICE_WORDS: usize = 12;
@@ -71,6 +75,31 @@ pub(super) fn of_structured(value: Json<'_>) -> Option<usize> {
     }
 }
 
+/// Without what envelopes say of the search, such as its offset, its id or the time that it took.
+pub(super) fn hash(value: Json<'_>, key: &impl BuildHasher) -> u64 {
+    hash_within(value, key, MAX_ENVELOPES)
+}
+
+fn hash_within(value: Json<'_>, key: &impl BuildHasher, envelopes: usize) -> u64 {
+    let is_of_the_search = |name: &str, value: Json<'_>| match value.kind() {
+        json::Kind::Array | json::Kind::Object => false,
+        json::Kind::String => last_word(name).is_in(SEARCH_WORDS) || is_request_id(name),
+        _ => last_word(name).is_in(ENVELOPE_WORDS),
+    };
+    let own = value.members().filter(|(name, it)| envelopes > 0 && !is_of_the_search(name, *it));
+    let hashes = own.map(|(_, it)| hash_within(it, key, envelopes - 1));
+    match value.kind() == json::Kind::Object && envelopes > 0 {
+        true => hashes.fold(0, |sum, own| key.hash_one((sum, own))),
+        false => key.hash_one(value.raw()),
+    }
+}
+
+/// The id of a request, and not of anything that the user has.
+pub(crate) fn is_request_id(name: &str) -> bool {
+    ["request", "trace", "correlation", "error", "log"].iter().any(|it| name.starts_with(it))
+        && last_word(name).is_in(&["id"])
+}
+
 fn says_only_nothing(text: Json<'_>) -> bool {
     let Some(text) =
         Some(text).filter(|it| it.raw().len() <= MAX_NOTICE_BYTES).and_then(Json::as_str)
@@ -91,7 +120,7 @@ fn of_object(object: Json<'_>, envelopes: usize) -> usize {
         let is_blank = matches!(value.raw(), b"null" | b"false" | b"0" | b"\"\"");
         match value.kind() {
             json::Kind::Array => longest = longest.max(Some(value.elements().count())),
-            _ if is_blank || last_word(&name).is_in(ENVELOPE_WORDS) => {}
+            _ if is_blank || last_word(&name).is_in(ENVELOPE_WORDS) || is_request_id(&name) => {}
             json::Kind::Object => inner.push(value),
             _ => has_own_data = true,
         }

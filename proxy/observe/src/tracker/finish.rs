@@ -6,7 +6,7 @@ use mcpblame_record::{
 };
 
 use super::held::Awaited;
-use super::{Call, CallId, CallTracker, Session, SessionId};
+use super::{Call, CallId, CallTracker, Session, SessionId, tasks};
 use crate::digest::digest;
 use crate::draft::Draft;
 use crate::mask::Known;
@@ -33,7 +33,7 @@ impl CallTracker {
         self.end_if_drained(session);
     }
 
-    fn finish(&mut self, mut call: Box<Call>, ending: &Ending<'_>) {
+    pub(super) fn finish(&mut self, mut call: Box<Call>, ending: &Ending<'_>) {
         if call.request.method == "tasks/result" && matches!(ending, Ending::Reply(_)) {
             call.request.task.into_iter().for_each(|task| self.release_poll(task));
         }
@@ -68,6 +68,8 @@ impl CallTracker {
         record.args_present = call.request.work.argument_names.take();
         record.arg_types = call.request.work.argument_types.take();
         let mut flags = call_outcome.flags;
+        let is_other = record.protocol_version != call.request.protocol_version;
+        flags.add_if(Flag::OtherRevision, call.request.is_handshake() && is_other);
         reply
             .into_iter()
             .for_each(|reply| self.outline_result(&call, reply, &mut flags, &mut record));
@@ -188,6 +190,7 @@ impl CallTracker {
             false => request.protocol_version.as_ref().or(agreed),
         };
         let is_work = is_work(&request.method) || call_outcome.flags.has(Flag::TaskResult);
+        let is_pushed = tasks::is_push(&request.method) && call_outcome.flags.has(Flag::TaskResult);
         Record {
             session_id: session.map(|session| session.id.clone()),
             run_id: call.caller.run_id.clone(),
@@ -207,7 +210,7 @@ impl CallTracker {
             transport: session.and_then(|session| session.transport.field()),
             method: Some(request.method.clone()),
             tool: request.work.tool.clone(),
-            request_id: Some(request.id.text.clone()),
+            request_id: (!is_pushed).then(|| request.id.text.clone()),
             requester: Some(Text::new_static(call.requester.word())),
             outcome: call_outcome.outcome.field(),
             failed: Some(call_outcome.failed),
@@ -216,7 +219,7 @@ impl CallTracker {
             error_class: call_outcome.class.and_then(ErrorClass::field),
             duration_ms: Some(ended.millis_since(request.started)),
             http_status: call.http_status.map(i64::from),
-            request_bytes: Some(request.size as i64),
+            request_bytes: (!is_pushed).then_some(request.size as i64),
             response_bytes: reply.map(|reply| reply.size as i64),
             trace_id: request.trace.as_ref().map(|trace| trace.id()),
             ..base
@@ -238,6 +241,10 @@ impl CallTracker {
         session.has_standing_probe &= !(call.request.is_probe() && call_outcome.code.is_some());
         if !was_answered {
             session.give_up_on(&call.request.id);
+        }
+        // A task goes on after the reply that hands it out, and so does its progress.
+        if was_answered && call_outcome.outcome != Outcome::Continued {
+            call.request.progress_token.into_iter().for_each(|token| session.spend_token(token));
         }
         if is_lost(session, call, call_outcome) {
             session.ending.get_or_insert(EndReason::Lost);

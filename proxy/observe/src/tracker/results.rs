@@ -1,5 +1,7 @@
 //! Puts a result's outline on its call, and writes each new shape once.
 
+use std::time::Duration;
+
 use lru::LruCache;
 use mcpblame_record::{Event, Flag, Flags, Outcome, Record, Text};
 
@@ -15,20 +17,35 @@ pub const MAX_SHAPES: usize = 4096;
 const MAX_SHAPES_OF_A_TOOL: usize = 256;
 /// Every name is looked for in the request, so with a larger one than this no name is kept.
 const MAX_REQUEST_BYTES: usize = 64 << 10;
+/// Reading takes 5 ms a megabyte. Smaller results than this are always read.
+const LARGE_BYTES: usize = 256 << 10;
+/// Of larger ones, this much is read in each period, which takes at most 0.8% of a core.
+const LARGE_BUDGET: (usize, Duration) = (16 << 20, Duration::from_secs(10));
 
 pub(super) struct Shapes {
     hashes: LruCache<u64, Text>,
     counts: LruCache<Option<Text>, usize>,
+    /// The bytes of large results that were read, and since when.
+    spent: (usize, Duration),
 }
 
 impl Shapes {
     pub(super) fn new() -> Self {
-        Self { hashes: cache(MAX_SHAPES), counts: cache(MAX_SHAPES) }
+        Self { hashes: cache(MAX_SHAPES), counts: cache(MAX_SHAPES), spent: Default::default() }
+    }
+
+    fn may_read(&mut self, bytes: usize, now: Duration) -> bool {
+        if now >= self.spent.1 + LARGE_BUDGET.1 {
+            self.spent = (0, now);
+        }
+        let is_affordable = bytes > LARGE_BYTES && self.spent.0 + bytes <= LARGE_BUDGET.0;
+        self.spent.0 += if is_affordable { bytes } else { 0 };
+        bytes <= LARGE_BYTES || is_affordable
     }
 }
 
 impl CallTracker {
-    /// Sets `result_items` and `result_shape`, and adds to the flags.
+    /// Sets `result_items`, `result_shape` and `ignored_arguments`, and adds to the flags.
     pub(super) fn outline_result(
         &mut self,
         call: &Call,
@@ -42,6 +59,9 @@ impl CallTracker {
         {
             return;
         }
+        if reply.flags.has(Flag::Oversize) || !self.shapes.may_read(reply.size, self.now.steady) {
+            return flags.add(Flag::PartialOutline);
+        }
         let work = &call.request.work;
         let arguments = work.raw.as_ref().map(|_| work.arguments().map_or(&[][..], |it| it.raw()));
         let result = ToolResult {
@@ -50,11 +70,9 @@ impl CallTracker {
             request: arguments.filter(|it| self.config.keep_text && it.len() <= MAX_REQUEST_BYTES),
             secrets: &self.config.secrets,
             tools: &self.tool_words,
+            list_key: &self.lists.key,
         };
-        let is_whole = !reply.flags.has(Flag::Oversize);
-        let Some(outline) = is_whole.then(|| result.outline()).flatten() else {
-            return flags.add(Flag::PartialOutline);
-        };
+        let outline = result.outline();
         record.result_items = Some(outline.items as i64);
         record.result_shape = self.shapes.hashes.get(&outline.key).cloned();
         if record.result_shape.is_none() {
@@ -72,6 +90,8 @@ impl CallTracker {
                 }));
             }
         }
+        let list = outline.list.filter(|_| !flags.has(Flag::SuspectedError));
+        record.ignored_arguments = list.and_then(|list| self.lists.ignored_arguments(call, list));
         flags.add_if(Flag::EmptyResult, outline.items == 0);
         flags.add_if(Flag::PartialOutline, outline.is_partial || record.result_shape.is_none());
     }

@@ -63,6 +63,8 @@ pub(crate) struct Session {
     pub(super) is_ghost: bool,
     failures: VecDeque<u64>,
     given_up: VecDeque<u64>,
+    /// The progress tokens of its last calls that have their replies.
+    spent_tokens: VecDeque<u64>,
     deadline: Duration,
 }
 
@@ -111,6 +113,14 @@ impl Session {
 
     pub(super) fn gave_up_on(&self, id: &Id) -> bool {
         self.given_up.contains(&id.loose)
+    }
+
+    pub(super) fn spend_token(&mut self, token: u64) {
+        remember(&mut self.spent_tokens, token);
+    }
+
+    pub(super) fn has_spent(&self, token: u64) -> bool {
+        self.spent_tokens.contains(&token)
     }
 
     pub(super) fn is_busy(&self) -> bool {
@@ -214,6 +224,7 @@ impl Sessions {
             is_ghost,
             failures: VecDeque::new(),
             given_up: VecDeque::new(),
+            spent_tokens: VecDeque::new(),
             deadline: Duration::ZERO,
         };
         self.next_id += 1;

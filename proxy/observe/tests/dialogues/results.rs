@@ -102,16 +102,20 @@ fn a_result_that_is_huge_deep_wide_or_never_the_same_has_a_bounded_outline_and_a
         String::from_iter(n.to_string().bytes().flat_map(|it| ['_', char::from(it + 55)]))
     };
     let record = |n: usize| json!({format!("size{}", letters(n)): 1, "name": "x"});
-    let wide = (0..100)
-        .map(|n| (format!("size{}", letters(n)), if n == 0 { json!(1) } else { record(0) }));
+    let fields = |value: Value| {
+        let each = (0..100).map(|n| {
+            (format!("size{}", letters(n)), if n == 0 { json!(1) } else { value.clone() })
+        });
+        Value::Object(each.collect())
+    };
     let deep = "[".repeat(50_000) + &"]".repeat(50_000);
-    let results = [text("x".repeat(300_000)), text(deep), text(Value::Object(wide.collect()))];
+    let results = [text("x".repeat(17 << 20)), text(deep), text(fields(fields(json!("x"))))];
     let records = outlined(true, json!({}), &results);
     assert_eq!(
         records.calls("result_items flags"),
         ["- [partial_outline]", "1 [partial_outline]", "1 [partial_outline]"]
     );
-    assert!(records.pick("mcp_shape", "paths").iter().all(|it| it.matches(',').count() < 256));
+    assert!(records.pick("mcp_shape", "paths").iter().all(|it| it.matches(',').count() < 2048));
 
     let records = outlined(true, json!({}), &Vec::from_iter((0..300).map(|n| text(record(n)))));
     assert_eq!(records.pick("mcp_shape", "result_shape").len(), 256);
@@ -152,4 +156,91 @@ fn a_call_that_has_waited_ten_seconds_is_pending_once_and_its_record_still_follo
     scene.server(ok(1));
     let records = scene.finish();
     assert!(records.calls("id tool").contains(&records.pick("mcp_pending", "call_id tool")[0]));
+}
+
+#[test]
+fn a_large_wide_and_deep_result_as_a_real_api_gives_has_a_whole_outline() {
+    let user = json!({"id": 1, "name": "x", "url": "x", "type": "x", "email": "x", "title": "x", "state": 1});
+    let nest = |inner: Value| json!({"id": 1, "owner": inner, "author": user, "user": user, "assignee": user, "parent": user});
+    let item = (0..11).fold(json!("x".repeat(40_000)), |inner, _| nest(inner));
+    let records = outlined(true, json!({}), &[text(json!(vec![item; 12]))]);
+    assert_eq!(records.calls("result_items flags"), ["12 -"]);
+    assert!(records.pick("mcp_shape", "paths")[0].matches(',').count() > 300);
+}
+
+#[test]
+fn the_arguments_that_made_no_difference_to_a_list_are_named() {
+    let mut scene = Scene::stdio(|_| {});
+    let page = |offset: u32, first: u32| json!({"request_id": format!("r{offset}"), "data": {"offset": offset, "items": [first, first + 1]}});
+    let issue = |title: &str| json!({"message": title, "labels": ["bug", "ui"]});
+    for (id, (arguments, answer)) in [
+        (json!({"q": "a"}), page(0, 0)),
+        (json!({"q": "a", "offset": 2}), page(2, 2)),
+        (json!({"offset": 4, "q": "a"}), page(4, 2)),
+        (json!({"q": "a", "offset": 4}), page(4, 2)),
+        (json!({"q": "b"}), page(0, 2)),
+        (json!({"q": "c"}), issue("one")),
+        (json!({"q": "d"}), issue("two")),
+        (json!({"q": "e"}), json!([])),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        scene.client(request(id, "tools/call", json!({"name": "search", "arguments": arguments})));
+        scene.server(result(id, text(answer)));
+    }
+    let ignored = scene.finish().calls("ignored_arguments");
+    assert_eq!(ignored, ["[]", "[]", "[offset]", "[]", "[offset,q]", "[]", "[]", "-"]);
+}
+
+#[test]
+fn an_error_that_comes_as_a_success_keeps_its_masked_message_and_nothing_else() {
+    let body =
+        json!({"status": 401, "message": "no access to Rosalind for Oyelaran", "owner": "budget"});
+    let records = outlined(true, json!({"name": "Rosalind"}), &[text(body)]);
+    assert_eq!(
+        records.calls("outcome failed flags error_class error_message"),
+        ["ok false [suspected_error] auth HTTP 401: no access to <arg:name> for <masked>"]
+    );
+}
+
+#[test]
+fn progress_is_late_only_after_its_reply_and_not_for_a_token_that_is_used_again() {
+    let mut scene = Scene::stdio(|_| {});
+    let ask =
+        |id: u32| request(id, "tools/call", json!({"name": "t", "_meta": {"progressToken": "p"}}));
+    let progress = json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": {"progressToken": "p"}});
+    for id in [1, 2] {
+        scene.client(ask(id));
+        scene.server(&progress);
+        scene.server(ok(id));
+    }
+    assert!(scene.so_far().pick("mcp_notice", "kind").is_empty());
+    scene.server(&progress);
+    assert_eq!(scene.finish().pick("mcp_notice", "kind"), ["late_progress"]);
+}
+
+#[test]
+fn a_task_whose_end_is_pushed_counts_once_even_if_it_is_then_polled() {
+    let mut scene = Scene::stdio(|_| {});
+    let state = |status: &str| json!({"taskId": "t-1", "status": status, "result": {"isError": true, "content": [{"type": "text", "text": "disk full"}]}});
+    let push = |status| json!({"jsonrpc": "2.0", "method": "notifications/tasks", "params": state(status)});
+    scene.client(call(1, "export"));
+    scene.server(result(1, json!({"resultType": "task", "taskId": "t-1"})));
+    scene.server(push("working"));
+    scene.wait(3.0);
+    scene.server(push("completed"));
+    scene.server(push("completed"));
+    scene.client(request(2, "tasks/get", json!({"taskId": "t-1"})));
+    scene.server(result(2, state("completed")));
+    let records = scene.finish();
+    assert_eq!(
+        records.calls("method tool counted failed request_id"),
+        [
+            "tools/call export false false 1",
+            "notifications/tasks export true true -",
+            "tasks/get - false false 2"
+        ]
+    );
+    assert_eq!(records.calls("error_message duration_ms")[1], "disk full 3000.0");
 }

@@ -32,7 +32,7 @@ const LARGE_PART_BYTES: usize = 4 << 20;
 enum Part {
     /// The next file, or stdin.
     Start(Option<PathBuf>, Option<Stamp>),
-    Lines(KeyedLines),
+    Lines(Box<KeyedLines>),
     Batches(Vec<(KeyedRows, ReadGroup)>, io::Result<()>),
     /// These two could be too many records to hold, so they are read as they are handed on.
     Piece(Piece),
@@ -195,7 +195,9 @@ impl<'a, S: ColumnSink> Scan<'a, S> {
             match piece {
                 Piece::Lines(lines) if lines.len() < LARGE_PART_BYTES && !is_live => {
                     let layout = self.layout.clone();
-                    self.spawn(SMALL_PARTS, move || Part::Lines(keyed_lines::split(lines, layout)));
+                    self.spawn(SMALL_PARTS, move || {
+                        Part::Lines(keyed_lines::split(lines, layout).into())
+                    });
                 }
                 other => {
                     self.add(Part::Piece(other));
@@ -267,7 +269,8 @@ impl<'a, S: ColumnSink> Scan<'a, S> {
         };
         match part {
             Part::Start(path, stamp) => self.current = Current::new(path.as_deref(), stamp),
-            Part::Lines(KeyedLines { rows, read, others, count, is_plain }) => {
+            Part::Lines(lines) => {
+                let KeyedLines { rows, read, others, count, is_plain } = *lines;
                 for mut line in others {
                     line.number += current.line;
                     current.damage.sift(line, unread, &mut add);

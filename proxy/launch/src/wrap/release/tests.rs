@@ -21,6 +21,19 @@ fn pinned(command: &str, release: &GoodRelease) -> String {
 }
 
 #[test]
+fn a_dependency_is_held_beside_a_server_from_git_only_if_that_has_not_moved_too() {
+    let (command, moved) =
+        ("uvx --from git+https://h/crm crm", release("crm@1+5c", Some(("mcp", "1.9"))));
+    assert!(pinned(command, &moved).contains("comes from git"));
+    let same = GoodRelease { is_still_running: true, ..moved };
+    let words = pinned(command, &same);
+    assert!(
+        words.contains(" --with mcp==1.9 ") && words.contains("--from git+https://h/crm "),
+        "{words}"
+    );
+}
+
+#[test]
 fn each_launcher_is_told_the_release_in_its_own_way() {
     for (command, expected) in [
         ("npx -y crm@latest crm", "npx -y crm@1.0.0 crm"),
