@@ -185,6 +185,22 @@ def outage(rounds: int) -> None:
             )
 
 
+def against(program: str, rounds: int) -> None:
+    """Both builds check each call, and so do all the work that they can."""
+    earlier = Relay("mcpblame before", program=program)
+    measures: dict[str, Callable[[Relay], Figures]] = {
+        "stdio, 1 KB": lambda it: over_stdio(it, KB, 5000, True),
+        "stdio, 1 MB": lambda it: over_stdio(it, MB, 400, True),
+        "HTTP, 1 KB": lambda it: over_http(it, f"/json/{KB}", 32, 1, True),
+    }
+    for name, measure in measures.items():
+        print(f"\n{name}", flush=True)
+        results = Results([earlier, OURS], measure, rounds)
+        results.ours.remove(earlier)
+        results.show("cpu", "median", "memory")
+        results.ratio("cpu", earlier, high=1.1)
+
+
 CASES: dict[str, Callable[[int], None]] = {
     "stdio-1k": small_stdio,
     **{f"stdio-{size}m": partial(large_stdio, size * MB) for size in [1, 16]},
@@ -209,12 +225,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=[""], help=f"starts of: {', '.join(CASES)}")
     parser.add_argument("--rounds", type=int, default=15, choices=range(2, 100), metavar="N")
+    parser.add_argument("--against", metavar="BINARY", help="only compare with an earlier build")
     arguments = parser.parse_args()
     cases = [name for name in CASES if name.startswith(tuple(arguments.cases))]
     if not cases:
         parser.error("no case starts like that")
-    install()
-    for name in cases:
+    install(with_taps=not arguments.against)
+    if arguments.against:
+        against(arguments.against, arguments.rounds)
+    for name in [] if arguments.against else cases:
         print(f"\n{name}", flush=True)
         CASES[name](arguments.rounds)
     check.exit()

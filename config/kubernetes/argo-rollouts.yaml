@@ -17,6 +17,7 @@ spec:
       count: 120
       inconclusiveLimit: 120
       failureLimit: 0
+      consecutiveErrorLimit: 360 # an hour of tries. The default of 4 aborts a rollout when watch restarts
       consecutiveSuccessLimit: 2
       successCondition: result.verdict == "no_worse"
       failureCondition: result.verdict == "worse"

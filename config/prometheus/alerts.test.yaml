@@ -186,6 +186,7 @@ tests:
       - {series: 'mcpblame_drifts_total{server="crm",severity="breaking"}', values: 0x40 1+0x60}
       - {series: 'mcpblame_drifts_total{server="new",severity="breaking"}', values: _x41 1+0x60}
       - {series: 'mcpblame_drifts_total{server="calm",severity="info"}', values: 0+1x100}
+      - {series: 'mcpblame_watch_breaking_changes{server="rolled"}', values: 0x41 2+0x60}
     alert_rule_test:
       - {eval_time: 39m, alertname: McpBreakingDrift}
       - eval_time: 45m
@@ -194,11 +195,15 @@ tests:
           - exp_labels: {severity: warning, server: crm}
             exp_annotations:
               summary: crm changed its tools in a way that breaks callers
-              description: The mcp_drift record says what changed.
+              description: The mcp_drift record, or the page of `mcpblame watch`, says what changed.
           - exp_labels: {severity: warning, server: new}
             exp_annotations:
               summary: new changed its tools in a way that breaks callers
-              description: The mcp_drift record says what changed.
+              description: The mcp_drift record, or the page of `mcpblame watch`, says what changed.
+          - exp_labels: {severity: warning, server: rolled}
+            exp_annotations:
+              summary: rolled changed its tools in a way that breaks callers
+              description: The mcp_drift record, or the page of `mcpblame watch`, says what changed.
       - {eval_time: 80m, alertname: McpBreakingDrift}
 
   - name: lost records fire, and so does a bucket that stays down

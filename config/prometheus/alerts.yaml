@@ -157,20 +157,21 @@ groups:
           summary: "{{ $labels.instance }} cannot read the logs, or cannot post its messages"
           description: Its log names the cause.
 
-      # The second half is for a counter that is above zero when it is first scraped.
+      # The second part is for a counter that is above zero when it is first scraped. A new pod has no
+      # earlier tool list to differ from, so a rollout shows only to watch, which is the third part.
       - alert: McpBreakingDrift
         expr: |
           sum by (namespace, server) (
             increase(mcpblame_drifts_total{severity="breaking"}[30m]) > 0
             or (mcpblame_drifts_total{severity="breaking"} > 0
                 unless last_over_time(mcpblame_drifts_total[1h] offset 30m))
+            or mcpblame_watch_breaking_changes > min_over_time(mcpblame_watch_breaking_changes[30m])
           )
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.server }} changed its tools in a way that breaks callers"
-          description: The mcp_drift record says what changed.
+          description: The mcp_drift record, or the page of `mcpblame watch`, says what changed.
 
-      # A new pod has no earlier tool list to differ from, so a rollout shows only in the CronJob.
       # This needs kube-state-metrics.
       - alert: McpContractCheckFailing
         expr: |

@@ -5,6 +5,7 @@ pub(crate) mod changes;
 pub(crate) mod diagnosis;
 pub(crate) mod drill;
 pub(crate) mod drill_plan;
+pub(crate) mod incident;
 mod junit;
 pub(crate) mod probe;
 pub(crate) mod report;

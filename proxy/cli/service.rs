@@ -23,14 +23,14 @@ pub(crate) fn start_admin(
 ) -> anyhow::Result<()> {
     let allowed = Allowed { hosts, origins: Vec::new() };
     let metrics = Arc::new(move || metrics.page());
-    serve(Admin { allowed, leaving, metrics, pages: None, token: None }, address)
+    serve(Admin { allowed, leaving, metrics, pages: None, token: None }, address).map(drop)
 }
 
-pub(crate) fn serve(admin: Admin, address: SocketAddr) -> anyhow::Result<()> {
+pub(crate) fn serve(admin: Admin, address: SocketAddr) -> anyhow::Result<SocketAddr> {
     let bound =
         admin.start(address).with_context(|| format!("--admin cannot listen on {address}"))?;
     tracing::info!(admin = %format!("http://{bound}/metrics"), "serving probes and metrics");
-    Ok(())
+    Ok(bound)
 }
 
 /// Until all is shipped, the deadline, or a second signal.

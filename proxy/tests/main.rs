@@ -48,10 +48,12 @@ mod fleet {
     mod coverage;
     #[cfg(unix)]
     mod draining;
+    mod flagger;
     mod gate;
     mod shipping;
     mod spans;
     mod watch;
+    mod webhooks;
 }
 mod http {
     mod addresses;

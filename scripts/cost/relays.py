@@ -56,14 +56,14 @@ def evict(program: str) -> None:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def install() -> None:
+def install(with_taps: bool) -> None:
     if missing := [package for name, package in DEBIAN.items() if not shutil.which(name)]:
         apt = ["apt-get", "-qq"] if os.geteuid() == 0 else ["sudo", "apt-get", "-qq"]
         run(*apt, "update")
         run(*apt, "install", "-y", *missing)
-    if not MCPEVAL.exists():
+    if with_taps and not MCPEVAL.exists():
         run("cargo", "install", "--locked", "mcpeval@0.8.0", "--root", MCPEVAL.parents[1])
-    if not GREENLIGHT.exists():
+    if with_taps and not GREENLIGHT.exists():
         run(sys.executable, "-m", "venv", GREENLIGHT.parents[1])
         run(GREENLIGHT.with_name("pip"), "install", "-q", "greenlight-mcp==0.7.0")
     build_peer()
@@ -72,7 +72,11 @@ def install() -> None:
     )
     names = ["-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"]
     run("openssl", *signing.split(), *names, "-out", CERTIFICATE, "-keyout", KEY)
-    for program in [binary(), str(MCPEVAL), *filter(None, map(shutil.which, DEBIAN))]:
+    for program in [
+        binary(),
+        *[str(MCPEVAL)] * with_taps,
+        *filter(None, map(shutil.which, DEBIAN)),
+    ]:
         evict(program)
 
 
@@ -82,6 +86,8 @@ class Relay:
     # Ours only.
     flags: tuple[str, ...] = ()
     variables: tuple[tuple[str, str], ...] = ()
+    # Another build of ours.
+    program: str = ""
 
     @property
     def is_ours(self) -> bool:
@@ -98,7 +104,7 @@ class Relay:
             "socat": ["socat", "-b", "65536", "STDIO", f"EXEC:{' '.join(server)},pipes"],
             "mcpeval": [str(MCPEVAL), "shim", "--server", "crm", "--", *server],
             "greenlight": [str(GREENLIGHT), "run", "--", *server],
-        }.get(self.name) or [binary(), *self.flags, "--", *server]
+        }.get(self.name) or [self.program or binary(), *self.flags, "--", *server]
 
     def listening(
         self, port: int, scheme: str, upstream: int, path: str, folder: Path
@@ -114,7 +120,7 @@ class Relay:
         return {
             "mcpeval": [str(MCPEVAL), "shim-http", "--server", "crm", *where],
             "greenlight": [str(GREENLIGHT), "run", "--http", url, "--port", str(port)],
-        }.get(self.name) or [binary(), "http", *where, *self.flags]
+        }.get(self.name) or [self.program or binary(), "http", *where, *self.flags]
 
 
 DIRECT, SOCAT, NGINX_RELAY = Relay("direct"), Relay("socat"), Relay("nginx")

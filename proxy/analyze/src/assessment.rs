@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::coverage::{Coverage, MIN_CALLS};
-use crate::dataset::Role;
+use crate::dataset::{Role, Row};
 use crate::details::{self, CauseDetails, Verdict};
 use crate::findings::{self, Finding, FindingRule};
 use crate::history::History;
@@ -149,6 +149,12 @@ impl<'a> Assessment<'a> {
         self.causes.iter().any(is_open) || self.leads.iter().any(|lead| !lead.cause.is_standing)
     }
 
+    pub(crate) fn failed_completely_at(&self) -> Option<Timestamp> {
+        let RecentCalls { bad, all, last_bad, has_breakage, .. } = self.recent;
+        let is_complete = 10 * bad >= 9 * all && bad >= 2 * MIN_BAD_CALLS && has_breakage;
+        last_bad.filter(|_| self.state == State::Failing && is_complete)
+    }
+
     /// The causes, and then the leads.
     pub(crate) fn all(&self) -> impl Iterator<Item = &CauseDetails<'a>> + Clone {
         self.causes.iter().chain(&self.leads)
@@ -189,6 +195,11 @@ impl<'a> Assessment<'a> {
     }
 }
 
+/// A server may list its tools and answer pings while none of its tools works.
+fn shows_it_works(good: &Row) -> bool {
+    matches!(good.role, Role::Work | Role::Session)
+}
+
 fn is_mostly_bad(history: &History<'_>) -> bool {
     let count = |is_so: fn(&Cell<'_>) -> bool| {
         let cells = history
@@ -197,7 +208,7 @@ fn is_mostly_bad(history: &History<'_>) -> bool {
             .filter(|it| !it.row.is_baseline && !history.names().is_expected(it.outcome));
         cells.filter(is_so).map(|cell| cell.count).sum::<u64>()
     };
-    let good = count(|cell| cell.outcome == CallOutcome::Good && cell.row.is_counted());
+    let good = count(|cell| cell.outcome == CallOutcome::Good && shows_it_works(&cell.row));
     let bad = count(|cell| cell.outcome.signature().is_some() || cell.outcome == CallOutcome::Hang);
     let failed_starts = count(|cell| cell.outcome == CallOutcome::FailedStart);
     (bad > good && bad >= MIN_BAD_CALLS) || 2 * failed_starts > count(|cell| cell.row.is_session())
@@ -210,7 +221,8 @@ fn recent_calls(history: &History<'_>) -> RecentCalls {
         is_proxys || (call.outcome.is_bad() && !names.is_expected(call.outcome))
     };
     let calls = history.summary.sample.iter().rev();
-    let telling = calls.filter(|call| is_bad(call) || (call.is_good() && call.row.is_counted()));
+    let telling =
+        calls.filter(|call| is_bad(call) || (call.is_good() && shows_it_works(&call.row)));
     let mut last: Vec<_> = telling.take(MIN_CALLS as usize).collect();
     // On a laptop, the session before may be from another week.
     let session = last.first().map(|call| call.row.session).filter(|_| names.is_of_one_machine);

@@ -13,7 +13,7 @@ use mcpblame_record::display::pluralize;
 use mcpblame_record::{Flag, NoticeKind, Outcome, Text, Timestamp};
 use serde::Serialize;
 
-use crate::dataset::{Dataset, Role, Row};
+use crate::dataset::{CompactTime, Dataset, Role, Row};
 use crate::words::moment;
 use stream::Streams;
 
@@ -23,12 +23,16 @@ pub(crate) const MIN_CALLS: u64 = 20;
 const MIN_CALLS_SINCE_A_CHANGE: u64 = 5;
 /// This share of the calls can be lost, and all have failed, without making a cause.
 const TOLERATED_SHARE: f64 = 0.001;
+/// With this many unseen calls for each that was seen, `watch` tells that it is blind.
+const BLINDING_SHARE: f64 = 0.25;
 /// Clocks that are kept in time differ by far less.
 const CLOCK_SKEW: Duration = Duration::from_secs(60);
 /// The present is the last hour, or as far back as it takes to have this many rows.
 const PRESENT: (Duration, usize) = (Duration::from_secs(3600), 100);
 /// Records are shipped at least this often, under the default settings.
 pub const STALE_AFTER: Duration = Duration::from_secs(300);
+/// With the manifests' settings, a record is usually in the bucket within this time.
+pub const SHIPPING_TIME: Duration = Duration::from_secs(90);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -76,8 +80,8 @@ pub struct Reading {
     pub unread: Vec<UnreadSource>,
     /// Retention has deleted records of the period, up to this time.
     pub pruned_until: Option<Timestamp>,
-    /// A limit on memory has let go of those before this.
-    pub dropped_until: Option<Timestamp>,
+    /// Replicas ship their records at different times, so those after this may be of only some of them.
+    pub shipped_until: Option<Timestamp>,
 }
 
 impl Default for Reading {
@@ -90,15 +94,15 @@ impl Default for Reading {
             is_of_the_present: false,
             unread: Vec::new(),
             pruned_until: None,
-            dropped_until: None,
+            shipped_until: None,
         }
     }
 }
 
 impl Reading {
     /// A record from after this has a clock that runs ahead.
-    pub(crate) fn latest_true_time(&self) -> Option<Timestamp> {
-        self.now.map(|now| now.plus(CLOCK_SKEW))
+    pub(crate) fn latest_true_time(&self) -> CompactTime {
+        self.now.map_or(CompactTime::LAST, |now| CompactTime::new(Some(now.plus(CLOCK_SKEW))))
     }
 }
 
@@ -129,6 +133,9 @@ pub struct Coverage {
     /// Each replica that is still expected to write has written up to this row.
     #[serde(skip)]
     pub(crate) whole_until: Option<usize>,
+    /// So many calls were not recorded or not observed that the rest may well look fine.
+    #[serde(skip)]
+    pub(crate) is_blinded: bool,
 }
 
 /// What is looked at, for the rules in this module and in `silence`.
@@ -153,12 +160,11 @@ impl Coverage {
         candidate: Option<&Candidate<'_>>,
         troubled: &[&Text],
     ) -> Self {
-        let is_true =
-            |row: &Row| reading.latest_true_time().is_none_or(|it| row.time.get() <= Some(it));
+        let is_true = |row: &Row| row.time <= reading.latest_true_time();
         let (rows, ahead) = data.rows.split_at(data.rows.partition_point(is_true));
         let first = match candidate {
             Some(candidate) => candidate.first.min(rows.len()),
-            None if reading.is_of_the_present => start_of_present(rows),
+            None if reading.is_of_the_present => start_of_present(rows, data.left_out.until),
             None => rows.partition_point(|row| row.is_baseline),
         };
         let is_narrowed = first > 0 || candidate.is_some();
@@ -194,8 +200,10 @@ impl Coverage {
     }
 }
 
-fn start_of_present(rows: &[Row]) -> usize {
+/// What is left out of a sample would look like holes.
+fn start_of_present(rows: &[Row], sampled_until: Option<i64>) -> usize {
     let start = rows.last().and_then(|row| row.time.get()).map(|end| end.minus(PRESENT.0));
+    let start = start.max(sampled_until.map(Timestamp::from_micros));
     rows.partition_point(|row| row.time.get() < start).min(rows.len().saturating_sub(PRESENT.1))
 }
 
@@ -220,7 +228,12 @@ impl Survey<'_> {
     fn weigh_unseen_calls(&mut self) {
         let seen = self.rows.iter().filter(|row| row.is_counted() && self.may_be_asked_about(row));
         let share = self.candidate.map_or(TOLERATED_SHARE, |it| it.margin);
-        let are_many = self.coverage.unseen_calls as f64 > share * seen.count() as f64;
+        let (seen, unseen) = (seen.count() as f64, self.coverage.unseen_calls);
+        let are_many = unseen as f64 > share * seen;
+        let is_lost = |at: &usize| self.coverage.missing[*at].kind != MissingKind::Quiet;
+        self.coverage.is_blinded = unseen >= MIN_CALLS
+            && unseen as f64 > BLINDING_SHARE * seen
+            && self.counted.iter().any(is_lost);
         self.counted.iter().for_each(|&at| self.coverage.missing[at].could_hide_trouble = are_many);
     }
 
@@ -257,7 +270,10 @@ impl Survey<'_> {
         let instance = self.data.sources[last.source].instance.as_deref().unwrap_or("a proxy");
         let message = format!(
             "The clock of {instance} runs ahead: it has dated {} as late as {}.",
-            pluralize(ahead.len() as u64, "record"),
+            pluralize(
+                ahead.iter().filter(|row| row.role != Role::Start).count().max(1) as u64,
+                "record"
+            ),
             moment(time, false)
         );
         self.add(MissingKind::ClockAhead, true, message);
@@ -321,9 +337,14 @@ impl Survey<'_> {
             self.add(MissingKind::CutShort, true, message);
         }
         // What goes on shows in the rows that are left.
-        if let Some(time) = self.reading.dropped_until {
-            let message =
-                format!("The window is full, so it reaches back only to {}.", moment(time, false));
+        let period =
+            self.data.rows.iter().find(|row| !row.is_baseline).and_then(|it| it.time.micros());
+        let has_baseline = self.data.rows.first().is_some_and(|row| row.is_baseline);
+        if let Some(micros) =
+            self.data.left_out.until.filter(|it| !has_baseline || Some(*it) > period)
+        {
+            let time = moment(Timestamp::from_micros(micros), false);
+            let message = format!("The window is full, so it has every call only since {time}.");
             self.add(MissingKind::CutShort, false, message);
         }
     }

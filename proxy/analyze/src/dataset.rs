@@ -9,6 +9,7 @@ mod captured;
 mod events;
 mod groups;
 mod interner;
+mod left_out;
 mod pending;
 pub(crate) mod place;
 mod reach;
@@ -26,8 +27,9 @@ use mcpblame_record::{Ecosystem, NoticeKind, Side, Text, VersionSource};
 
 use crate::Key;
 pub use builder::{Contents, DatasetBuilder};
-pub(crate) use groups::GROUPS;
+pub(crate) use groups::{GROUPS, REQUEST, SOURCE, TENANT};
 pub(crate) use interner::Interner;
+pub(crate) use left_out::{COARSE_STEP, LeftOut};
 pub(crate) use row::{Detail, Role, Row};
 pub(crate) use session::{Session, SessionState};
 pub(crate) use time::{CompactTime, Span};
@@ -108,6 +110,7 @@ pub struct Dataset {
     pub(crate) gaps: Vec<Gap>,
     /// Each instance that was shut down in good order, and when.
     pub(crate) stops: Vec<(Option<Text>, CompactTime)>,
+    pub(crate) left_out: LeftOut,
 }
 
 impl Dataset {

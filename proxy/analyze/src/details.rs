@@ -4,6 +4,7 @@ mod contracts;
 pub(crate) mod dependencies;
 pub(crate) mod drift;
 pub(crate) mod forms;
+mod impact;
 
 use std::collections::BTreeMap;
 
@@ -29,6 +30,7 @@ pub use dependencies::DependencyChange;
 use dependencies::Moved;
 use drift::Drift;
 pub use forms::FormChange;
+pub use impact::Impact;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
@@ -104,7 +106,7 @@ pub(crate) struct CauseDetails<'a> {
     /// For each of its tools: outside the slice, and inside it.
     pub(crate) counts: BTreeMap<u32, [ToolCounts; 2]>,
     pub(crate) last_session: Option<&'a Text>,
-    is_of_one_session: bool,
+    pub(crate) impact: Impact,
     /// The one that has grown most, and whether it occurs nowhere else.
     pub(crate) error: Option<(&'a Signature, bool)>,
     pub(crate) moved: Option<Moved<'a>>,
@@ -151,7 +153,7 @@ impl<'a> CauseDetails<'a> {
         let last: Option<&Call> = hits.last();
         let last_session =
             last.and_then(|it| history.data.sessions[it.row.session as usize].id.as_ref());
-        let is_of_one_session = hits.iter().all(|hit| hit.row.session == hits[0].row.session);
+        let impact = Impact::new(history, search, &cause, &hits);
         let drift = last.and_then(|last| {
             drift::find(history, &cause, &counts[&cause.tools[0]][1].measured, last)
         });
@@ -195,7 +197,7 @@ impl<'a> CauseDetails<'a> {
             hits,
             counts,
             last_session,
-            is_of_one_session,
+            impact,
             drift,
             pair,
         }
@@ -329,7 +331,7 @@ impl<'a> CauseDetails<'a> {
     pub(crate) fn may_have_been_offline(&self, history: &History<'_>) -> bool {
         let offline = self.count(|cell| cell.ending.message.as_deref().is_some_and(sounds_offline));
         history.names().is_of_one_machine
-            && self.is_of_one_session
+            && self.impact.sessions <= 1
             && 2 * offline > self.count(|_| true)
     }
 

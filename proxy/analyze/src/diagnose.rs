@@ -7,6 +7,8 @@ mod diagnosis;
 mod incidents;
 mod splits;
 
+use std::time::Duration;
+
 use rayon::prelude::*;
 
 use crate::assessment::{Assessment, State, assess};
@@ -35,8 +37,15 @@ const MIN_FAILURES_FOR_UNIFORM: f64 = 19.5;
 /// The worst first.
 pub fn diagnose(datasets: Vec<Dataset>, options: &Options) -> Vec<Diagnosis> {
     let mut all: Vec<_> = datasets.into_par_iter().map(|it| diagnose_server(it, options)).collect();
-    all.sort_by_key(|it| (it.causes.is_empty(), it.state.min(State::Unknown), !it.has_failures()));
+    put_worst_first(&mut all);
     all
+}
+
+pub(crate) fn put_worst_first(all: &mut [Diagnosis]) {
+    all.sort_by_cached_key(|it| {
+        let gravity = (it.causes.is_empty(), it.state.min(State::Unknown), !it.has_failures());
+        (gravity, it.server.clone(), it.side.clone())
+    });
 }
 
 fn diagnose_server(mut data: Dataset, options: &Options) -> Diagnosis {
@@ -92,6 +101,10 @@ fn diagnose_server(mut data: Dataset, options: &Options) -> Diagnosis {
             .next()
             .is_none_or(|first| first.is_split(&server.search) || !first.cause.rivals.is_empty()),
         is_of_one_machine: history.names().is_of_one_machine,
+        length: Duration::from_micros(
+            history.span().map_or(0, |(first, last)| last.abs_diff(first)),
+        ),
+        failed_completely_at: server.failed_completely_at(),
         contract_changes: server.contract_changes().to_vec(),
         findings: findings.to_vec(),
         unit,

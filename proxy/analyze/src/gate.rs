@@ -4,6 +4,7 @@
 //! again and again. It passes the candidate once that is shown to be within a margin of the others.
 
 mod reasons;
+mod revisions;
 mod sides;
 
 use mcpblame_record::{Side, Text, Timestamp};
@@ -17,13 +18,14 @@ use crate::details::CauseDetails;
 use crate::evidence::of_margin;
 use crate::history::History;
 use crate::options::{Margin, Options};
-use crate::priors::{GATE, PASS};
+use crate::priors::PASS;
 use crate::search::axes::AxisKind;
 use crate::search::regression::on_trial;
 use crate::search::sides::Sided;
 use crate::search::{Explanation, Search};
 use crate::summary::{Call, ToolLists, sample};
 use crate::traits::{self, Inputs, Symptom, Trait};
+pub use revisions::{Revision, Revisions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -77,13 +79,18 @@ impl Gate {
     }
 }
 
-/// The error says why the candidate names no one thing in the logs.
+/// With a `revision`, only its pods are the candidate. The error says why that names no one thing in the logs.
 pub fn gate(
     mut datasets: Vec<Dataset>,
     candidate: &str,
+    mut revision: Option<&mut Revision>,
     margin: Margin,
     options: &Options,
 ) -> Result<Gate, String> {
+    if let Some(revision) = &mut revision {
+        let sources = datasets.iter().flat_map(|it| it.sources.iter().map(|(_, source)| source));
+        revision.note_pods(sources.filter(|source| sides::is_named(source, candidate)));
+    }
     if !datasets.iter().any(|it| sides::has_candidate(it, candidate)) {
         return Err(reasons::unknown_candidate(candidate, sides::names(&datasets)));
     }
@@ -99,7 +106,15 @@ pub fn gate(
     }
     let history =
         &History::new(&mut datasets[0], options, |source| sides::is_named(source, candidate));
-    let sides = &sides::of_sources(history.data, &history.summary.sightings(), candidate);
+    let sides = &mut sides::of_sources(history.data, &history.summary.sightings(), candidate);
+    if let Some(revision) = revision {
+        revision.narrow(history, sides);
+        if !sides.contains(&Some(true)) {
+            let reason = format!("No call of this revision of {candidate} has arrived yet.");
+            let answer = Gate::undecided(Answer::TooEarly, reason, candidate, margin);
+            return Ok(Gate { server: history.data.server.clone(), ..answer });
+        }
+    }
     let first = history.data.rows.iter().position(|row| sides[row.source as usize] == Some(true));
     let trial = Candidate {
         name: candidate,
@@ -142,7 +157,7 @@ fn judge(history: &History<'_>, trial: &Candidate<'_>, margins: Margin, reading:
         let counts = || reasons::counts(it.symptom(), it.unit, it.rates(history, search));
         reasons::measures(history, it).unwrap_or_else(counts)
     };
-    if let Some(details) = suspect.as_ref().filter(|details| details.cause.strength >= GATE) {
+    if let Some(details) = suspect.as_ref().filter(|details| details.cause.stops_a_release()) {
         let (tools, error) =
             (details.tool_names(history), details.error.map(|(it, _)| it.text.clone()));
         let said = [error.as_deref(), details.cause.symptom_trait.detail.as_deref()];
@@ -211,7 +226,7 @@ fn sample_of_both_sides(history: &History<'_>, trial: &Candidate<'_>) -> Vec<Cal
 fn worst<'a>(search: &Search<'a>, traits: &[Trait<'a>]) -> Option<Explanation<'a>> {
     let all: Vec<_> = traits.par_iter().filter_map(|it| on_trial(search, it)).flatten().collect();
     let stopping =
-        all.iter().filter(|found| found.strength >= GATE).min_by_key(|found| found.rank());
+        all.iter().filter(|found| found.stops_a_release()).min_by_key(|found| found.rank());
     // Among all the callers and arguments, some slice always looks a little worse.
     let is_plain =
         |found: &&Explanation<'_>| found.terms[1..].iter().all(|it| it.is(search, &AxisKind::Tool));

@@ -68,6 +68,8 @@ impl<'a> History<'a> {
             signatures: Interner::default(),
             is_beside_server: data.side == Side::Server.word(),
             is_of_one_machine: data.is_of_one_machine(),
+            latest_true_time: options.reading.latest_true_time(),
+            may_be_behind: may_be_behind(data, options.reading.shipped_until),
         };
         let (outcomes, units) = rayon::join(
             || outcomes::of_rows(data, &starts, options, &mut names),
@@ -172,4 +174,16 @@ impl<'a> History<'a> {
     pub(crate) fn moment(&self, time: Timestamp) -> String {
         moment(time, self.span().is_some_and(|(first, last)| last - first < MINUTE_MICROS))
     }
+}
+
+/// Those that were heard from after `shipped_until`, and have not been stopped since.
+fn may_be_behind(data: &Dataset, shipped_until: Option<Timestamp>) -> Vec<bool> {
+    let mut all = vec![false; data.sources.len()];
+    let is_late = |row: &&Row| shipped_until.is_some() && row.time.get() > shipped_until;
+    for row in data.rows.iter().rev().take_while(is_late) {
+        let instance = &data.sources[row.source].instance;
+        all[row.source as usize] |=
+            !data.stops.iter().any(|(own, time)| own == instance && *time >= row.time);
+    }
+    all
 }

@@ -43,10 +43,10 @@ mod words;
 
 pub use assessment::State;
 pub use counts::{Rate, Unit};
-pub use details::{DependencyChange, FormChange, Verdict};
+pub use details::{DependencyChange, FormChange, Impact, Verdict};
 pub use dimension::{Dimension, Key, UnknownDimension};
 pub use findings::{Finding, FindingRule, Gravity};
 pub use options::{Expected, Margin, Options};
 pub use summary::ContractChange;
 pub use traits::Symptom;
-pub use words::{moment, quoted_within};
+pub use words::{listed, moment, quoted_within};

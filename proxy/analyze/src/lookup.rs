@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use mcpblame_record::display::short_id;
-use mcpblame_record::{Event, Record, Text};
+use mcpblame_record::{Event, Record, Text, Timestamp};
+
+/// They fit on a screen or two.
+const FEW_RECORDS: usize = 6;
 
 /// The narrowest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +40,18 @@ pub struct Found {
     pub id: Text,
     /// In the order of time.
     pub records: Vec<Record>,
+    /// Later ones that are left out.
+    pub more: usize,
+}
+
+impl Found {
+    /// Keeps a few records, from the first that began at that time or later. False if there is none.
+    pub fn begin_at(&mut self, time: Timestamp) -> bool {
+        self.records.retain(|record| record.end_ts.or(record.ts) >= Some(time));
+        self.more = self.records.len().saturating_sub(FEW_RECORDS);
+        self.records.truncate(FEW_RECORDS);
+        !self.records.is_empty()
+    }
 }
 
 pub struct Lookup<'a> {
@@ -101,6 +116,6 @@ impl<'a> Lookup<'a> {
                 id,
             )
         });
-        Ok(Found { subject, id, records })
+        Ok(Found { subject, id, records, more: 0 })
     }
 }

@@ -142,11 +142,16 @@ pub(crate) const MIN_STANDING_FAILURES: u64 = 5;
 
 /// This much less evidence than the bar makes a lead. Tuned, for leads on under 10% of releases.
 pub(crate) const LEAD: f64 = 2.2;
-/// `gate` and `watch` ask again and again, so their bars are this much higher. A new build comes
-/// seldom, but any stretch of time may be a bad one by chance.
+/// `gate` and `watch` ask again and again, so their bars are this much higher. A new release comes
+/// seldom, but any replica or stretch of time may be a bad one by chance. Set on the simulator.
 pub(crate) const GATE: f64 = 1.5;
-pub(crate) const WATCH_BUILD: f64 = 4.0;
+/// Among a canary's first calls, a few sessions go badly by chance. With fewer it needs the next bar.
+pub(crate) const GATE_UNITS: usize = 5;
 pub(crate) const WATCH_OTHER: f64 = 10.0;
+/// Chance seldom makes a whole server or tenant fail, and a small one can never give much evidence.
+pub(crate) const WATCH_COMPLETE: f64 = 1.5;
+/// Intervals are few, and each is held against its own usual already.
+pub(crate) const WATCH_TRAFFIC: f64 = 6.0;
 /// Odds of 200 to 1 that a canary is within its margin let it pass.
 pub(crate) const PASS: f64 = 5.3;
 /// A canary's rate may be this many times the others', plus the margin that the user gives.

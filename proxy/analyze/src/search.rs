@@ -28,7 +28,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::dataset::place::Place;
-use crate::priors::LATENCY_MARGINS;
+use crate::priors::{GATE, GATE_UNITS, LATENCY_MARGINS, WATCH_OTHER};
 use crate::summary::{Call, Summary, ToolLists};
 use crate::traits::Trait;
 use axes::{Axis, AxisKind, Family};
@@ -104,6 +104,8 @@ pub(crate) struct Explanation<'a> {
     pub(crate) rivals: Vec<Term>,
     /// Those that it hits, the worst first.
     pub(crate) tools: Vec<u32>,
+    /// The pieces of evidence that it hits: mostly sessions.
+    pub(crate) units: usize,
     pub(crate) timing: Timing,
     /// It has been there since the logs begin, so nothing got worse.
     pub(crate) is_standing: bool,
@@ -114,6 +116,11 @@ pub(crate) struct Explanation<'a> {
 impl Explanation<'_> {
     pub(crate) fn is_proved(&self) -> bool {
         self.strength >= 0.0
+    }
+
+    /// For `gate` and `watch`, which ask about a release from its very first calls on.
+    pub(crate) fn stops_a_release(&self) -> bool {
+        self.strength >= if self.units >= GATE_UNITS { GATE } else { WATCH_OTHER }
     }
 
     /// The lowest is told first: failures before milder things, a contract before rates, then the best fit.

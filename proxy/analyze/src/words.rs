@@ -36,7 +36,7 @@ pub(crate) fn part_of(part: u64, whole: u64, noun: &str) -> String {
 }
 
 /// "a, b and c", or "a, b, c and 4 more".
-pub(crate) fn listed(items: impl IntoIterator<Item = impl AsRef<str>>, joiner: &str) -> String {
+pub fn listed(items: impl IntoIterator<Item = impl AsRef<str>>, joiner: &str) -> String {
     let mut items: Vec<_> = items.into_iter().map(|it| it.as_ref().to_owned()).collect();
     if items.len() > NAMED_ITEMS + 1 {
         let more = format!("{} more", items.len() - NAMED_ITEMS);

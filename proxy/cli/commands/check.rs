@@ -9,6 +9,7 @@ use mcpblame_contract::{Comparison, Snapshot};
 use mcpblame_harness::check::{Announcer, History, Samples};
 use mcpblame_record::display::shell_word;
 use mcpblame_store::files;
+use mcpblame_telemetry::webhook::Service;
 use mcpblame_transport::runtime;
 
 use crate::flags::comparison::{ComparisonFlags, Threshold, read_snapshot};
@@ -61,8 +62,12 @@ impl Arguments {
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let server = arguments.live.digest();
     let threshold = arguments.webhook_on.unwrap_or(arguments.flags.fail_on).severity();
-    let webhook =
-        arguments.webhook.resolve()?.map(|(it, url)| Announcer::new(it, url, &server, threshold));
+    let webhook = arguments.webhook.resolve()?;
+    anyhow::ensure!(
+        webhook.as_ref().is_none_or(|(it, _)| it.service != Service::Alertmanager),
+        "only `watch` posts to Alertmanager, since an alert has to be ended too"
+    );
+    let webhook = webhook.map(|(it, url)| Announcer::new(it, url, &server, threshold));
     if arguments.update {
         return runtime()?.block_on(update(arguments));
     }

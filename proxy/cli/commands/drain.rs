@@ -23,12 +23,14 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { admin }: &Arguments) -> anyhow::Result<Status> {
-    let client =
-        HttpClient::new(format!("http://{admin}/drain").parse()?).map_err(|it| anyhow!(it))?;
-    let answer =
-        runtime()?.block_on(async { timeout(TIMEOUT, client.post_json("{}".into())).await });
-    let status =
-        answer.with_context(|| format!("{admin} did not answer"))?.map_err(|it| anyhow!(it))?;
+    let client = HttpClient::new(format!("http://{admin}").parse()?).map_err(|it| anyhow!(it))?;
+    let answer = runtime()?
+        .block_on(async { timeout(TIMEOUT, client.post_json("/drain", "{}".into())).await });
+    let status = answer
+        .with_context(|| format!("{admin} did not answer"))?
+        .map_err(|it| anyhow!(it))?
+        .status()
+        .as_u16();
     ensure!(status == 200, "{admin} answered {status}: name a proxy's --admin port, on loopback");
     Ok(Status::Clean)
 }

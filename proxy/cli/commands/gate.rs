@@ -92,6 +92,6 @@ fn look(arguments: &Arguments, selection: &Selection) -> anyhow::Result<(Gate, U
         due_until: reading::due_until(&logs, selection),
         ..reading::of_scan(&unread, &contents)
     };
-    let gate = gate(datasets, candidate, judging.margin(), &judging.options(reading));
+    let gate = gate(datasets, candidate, None, judging.margin(), &judging.options(reading));
     Ok((gate.map_err(|it| anyhow!(printable(&it)))?, unread))
 }

@@ -3,7 +3,7 @@
 use anyhow::bail;
 use clap::Args;
 use mcpblame_analyze::lookup::Lookup;
-use mcpblame_record::{Selection, show_local_time};
+use mcpblame_record::{Selection, Timestamp, show_local_time};
 
 use crate::flags::logs::{self, Sources};
 use crate::output::{self, Format, Status};
@@ -17,20 +17,27 @@ pub(crate) struct Arguments {
     id: String,
     #[command(flatten)]
     sources: Sources,
+    /// Begin at the call of this time, and show only the next few. Older files are not read
+    #[arg(long, value_name = "TIME", value_parser = values::instant)]
+    at: Option<Timestamp>,
     /// `json` prints each record whole, on one line
     #[arg(long, default_value = "text")]
     format: Format,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
-    let logs = arguments.sources.open(&Selection { has_injected: true, ..Selection::default() })?;
+    let selection = Selection { has_injected: true, ..Selection::default() };
+    let logs = match arguments.at {
+        Some(time) => arguments.sources.open_around(time, selection)?,
+        None => arguments.sources.open(&selection)?,
+    };
     let mut lookup = Lookup::new(&arguments.id);
     logs::read(&logs, |record| lookup.add(record));
     // Only now is it known which sessions and captures belong to it.
     if lookup.wants_second_look() && !logs.has_stdin() {
         logs.read(&mut |record| lookup.add_related(record));
     }
-    let found = match lookup.finish() {
+    let mut found = match lookup.finish() {
         Ok(found) => found,
         Err(ids) if ids.is_empty() => {
             bail!(
@@ -40,6 +47,9 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
         }
         Err(ids) => bail!("`{}` stands for several ids: {}", arguments.id, ids.join(", ")),
     };
+    if let Some(time) = arguments.at.filter(|time| !found.begin_at(*time)) {
+        bail!("`{}` has no record from {time} on", arguments.id);
+    }
     show_local_time();
     output::print(&match arguments.format {
         Format::Text => render::show::text(&found),

@@ -1,5 +1,7 @@
 //! `mcpblame watch`: diagnoses the logs as they arrive, and tells of each change once.
 
+mod messages;
+mod outbox;
 mod pages;
 mod reader;
 mod state;
@@ -16,12 +18,12 @@ use mcpblame_analyze::watch::Window;
 use mcpblame_record::Selection;
 use mcpblame_store::derived_name;
 use mcpblame_telemetry::WatchMetrics;
-use mcpblame_telemetry::webhook::Webhook;
 use mcpblame_transport::http::{Admin, Allowed};
 use mcpblame_transport::runtime;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
+use url::Url;
 
 use crate::flags::judging::Judging;
 use crate::flags::logs::Sources;
@@ -30,8 +32,9 @@ use crate::logging;
 use crate::output::{Format, Status};
 use crate::service::{self, Signals};
 use crate::settings::{log_dir, values};
+use messages::Composer;
 use reader::Reader;
-use state::{Message, State};
+use state::State;
 use watcher::Watcher;
 
 const ADMIN: &str = "Serving";
@@ -43,12 +46,15 @@ pub(crate) struct Arguments {
     /// Only this server. Repeat it for more
     #[arg(long, value_name = "NAME")]
     server: Vec<String>,
-    /// How much of the past is kept and compared. It is less where that would be over 300,000 calls
+    /// How much of the past is told of. The week before that shows what is usual
     #[arg(long, value_name = "TIME", default_value = "6h", value_parser = values::positive_duration)]
     window: Duration,
     /// How often to look
     #[arg(long, value_name = "TIME", default_value = "5s", value_parser = values::positive_duration)]
     every: Duration,
+    /// How long trouble must stay away for its incident to end
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = values::duration)]
+    end_after: Duration,
     #[command(flatten)]
     judging: Judging,
     #[command(flatten)]
@@ -69,6 +75,9 @@ pub(crate) struct Arguments {
     /// Ask for this token. Off loopback, errors and tenants are served only with one
     #[arg(long, value_name = "TOKEN", env = "MCPBLAME_ADMIN_TOKEN", hide_env_values = true, help_heading = ADMIN)]
     admin_token: Option<String>,
+    /// Where people reach that port, for the link in each message [default: the address of --admin]
+    #[arg(long, value_name = "URL", env = "MCPBLAME_PAGE_URL", value_parser = page_url, help_heading = ADMIN)]
+    page_url: Option<Url>,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
@@ -88,44 +97,45 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
         .clone()
         .or_else(usual_path)
         .context("there is no home folder: give --state")?;
+    logging::start(LevelFilter::INFO, arguments.format);
     let watcher = Arc::new(Watcher {
         window: Window::new(arguments.window).into(),
-        state: State::open(path)?.into(),
+        state: State::open(path.clone())?.into(),
         latest: None.into(),
         metrics: Default::default(),
         judging: arguments.judging.clone(),
-        unread: Default::default(),
+        end_after: arguments.end_after,
+        has_buckets: logs.has_buckets(),
+        shortfall: Default::default(),
+        logs: arguments.sources.as_arguments()?,
     });
-    logging::start(LevelFilter::INFO, arguments.format);
     if arguments.admin.is_some_and(|it| !it.ip().is_loopback()) && token(arguments).is_none() {
         tracing::warn!("--admin is off loopback with no --admin-token, so it serves no diagnosis");
     }
 
-    let (runtime, (sender, mut looks)) = (runtime()?, mpsc::channel(1));
-    let reader = Reader {
-        watcher: watcher.clone(),
-        selection: Selection { servers: arguments.server.clone(), ..Selection::default() },
-        window: arguments.window,
-        every: arguments.every,
-        format: arguments.format,
-        posts: webhook.is_some(),
-    };
+    let (runtime, (sender, looks)) = (runtime()?, mpsc::channel(1));
     let outcome = runtime.block_on(async {
         let mut signals = Signals::new().context("cannot set up signals")?;
-        arguments
-            .admin
-            .map(|address| service::serve(admin(arguments, &watcher), address))
-            .transpose()?;
+        let serve = |address| service::serve(admin(arguments, &watcher), address);
+        let bound = arguments.admin.map(serve).transpose()?;
+        let reader = Reader {
+            watcher: watcher.clone(),
+            selection: Selection { servers: arguments.server.clone(), ..Selection::default() },
+            window: arguments.window,
+            every: arguments.every,
+            format: arguments.format,
+            past_path: logs.has_buckets().then(|| state::beside(&path, "past")),
+            composer: Composer {
+                service: webhook.as_ref().map(|(webhook, _)| webhook.service),
+                page: arguments.page_url.clone().or(bound.and_then(|it| own_url(arguments, it))),
+                logs: watcher.logs.clone(),
+            },
+        };
         std::thread::Builder::new()
             .name("reader".into())
             .spawn(move || reader.follow(&logs, &sender))?;
-        let posting = async {
-            while looks.recv().await.is_some() {
-                if let Some((webhook, _)) = &webhook {
-                    post(&watcher, webhook).await;
-                }
-            }
-        };
+        let posting =
+            outbox::deliver(&watcher, webhook.as_ref().map(|(webhook, _)| webhook), looks);
         tokio::select! {
             () = signals.next() => Ok(Status::Clean),
             () = posting => bail!("a bug in mcpblame has stopped it from reading the logs"),
@@ -154,23 +164,19 @@ fn admin(arguments: &Arguments, watcher: &Arc<Watcher>) -> Admin {
     }
 }
 
-/// In order. What the webhook does not take waits for the next look.
-async fn post(watcher: &Watcher, webhook: &Webhook) {
-    let next = || watcher.state.lock().outbox.front().cloned();
-    while let Some(Message { text, details }) = next() {
-        let posted = webhook.post(&text, &details).await;
-        let was_failing =
-            std::mem::replace(&mut watcher.metrics.lock().is_webhook_failing, posted.is_err());
-        if let Err(cause) = posted {
-            if !was_failing {
-                tracing::warn!(
-                    "the webhook was not told: {cause}. The message waits, and is tried again"
-                );
-            }
-            return;
-        }
-        let mut state = watcher.state.lock();
-        state.outbox.pop_front();
-        state.save_or_warn();
-    }
+fn page_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+    let url = url.ok_or("expected a URL that starts with http:// or https://")?;
+    let is_bare = url.query().is_none() && url.password().is_none();
+    is_bare.then_some(url).ok_or("it goes into every message, so it must hold no token or password")
+}
+
+/// On all interfaces, it has only the names that it was given.
+fn own_url(arguments: &Arguments, bound: SocketAddr) -> Option<Url> {
+    let name = arguments.allow_host.iter().rfind(|name| *name != "*");
+    let place = match bound.ip().is_unspecified() {
+        true => format!("{}:{}", name?, bound.port()),
+        false => bound.to_string(),
+    };
+    Url::parse(&format!("http://{place}/")).ok()
 }

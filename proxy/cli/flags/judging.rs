@@ -18,7 +18,7 @@ pub(crate) struct Judging {
     latency_margin: f64,
     /// With no call for this long, a server or a replica is `unknown`, and a canary does not pass
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = values::positive_duration)]
-    stale_after: Duration,
+    pub(crate) stale_after: Duration,
     /// An error that is no trouble: a part of its text, its class or its code. Repeat it for more
     #[arg(long, value_name = "[TOOL=]TEXT", allow_hyphen_values = true)]
     expect: Vec<Expected>,

@@ -1,16 +1,20 @@
 //! What the commands that read logs have in common.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use clap::Args;
 use mcpblame_analyze::dataset::Contents;
 use mcpblame_record::display::{printable, shell_word};
 use mcpblame_record::{Record, Selection, Timestamp};
-use mcpblame_store::{Folder, Logs, LogsError};
+use mcpblame_store::{Folder, Logs, LogsError, shown_url};
 
 use crate::settings::{cache_dir, default_log_dir, log_dirs, values};
 use crate::{output, progress};
+
+/// Between a proxy's clock and that of the place where its files lie.
+const CLOCK_SKEW: Duration = Duration::from_secs(300);
 
 #[derive(Args)]
 pub(crate) struct Sources {
@@ -40,6 +44,17 @@ impl Sources {
         Ok(folders)
     }
 
+    /// As words of a command that reads the same logs from any folder.
+    pub(crate) fn as_arguments(&self) -> anyhow::Result<String> {
+        let word = |path: &PathBuf| match path.to_string_lossy().contains("://") {
+            true => shell_word(shown_url(&path.to_string_lossy()).as_ref()),
+            false => shell_word(&std::path::absolute(path).unwrap_or_else(|_| path.clone())),
+        };
+        let paths = self.paths()?;
+        let paths = paths.iter().filter(|path| !self.is_default() || path.exists());
+        Ok(paths.map(word).collect::<Vec<_>>().join(" "))
+    }
+
     pub(crate) fn is_default(&self) -> bool {
         self.logs.is_empty() && self.log_dir.is_none()
     }
@@ -56,7 +71,18 @@ impl Sources {
 
     /// Of a bucket, only the dates of `period` are fetched.
     pub(crate) fn open(&self, period: &Selection) -> anyhow::Result<Logs> {
-        let logs = self.find()?.with_injected(period.has_injected).with_cache(cache_dir());
+        self.fetched(self.find()?, period)
+    }
+
+    /// Only the files that can hold the records of the hour from `time` on.
+    pub(crate) fn open_around(&self, time: Timestamp, period: Selection) -> anyhow::Result<Logs> {
+        let (since, until) = (Some(time), Some(time.plus(Duration::from_secs(3600))));
+        let logs = self.find()?.only_written_since(time.minus(CLOCK_SKEW));
+        self.fetched(logs, &Selection { since, until, ..period })
+    }
+
+    fn fetched(&self, logs: Logs, period: &Selection) -> anyhow::Result<Logs> {
+        let logs = logs.with_injected(period.has_injected).with_cache(cache_dir());
         if logs.has_buckets() {
             let cache = cache_dir().context("there is no home folder: set MCPBLAME_CACHE_DIR")?;
             progress::showing(&logs, || logs.fetch(period, &cache))?;

@@ -12,6 +12,7 @@ const SERVICES: &[(&str, Service)] = &[
     ("discord", Service::Discord),
     ("google-chat", Service::GoogleChat),
     ("teams", Service::Teams),
+    ("alertmanager", Service::Alertmanager),
 ];
 
 #[derive(Args)]
@@ -19,7 +20,7 @@ pub(crate) struct WebhookFlags {
     /// Post each piece of news here, once
     #[arg(long, value_name = "URL", env = "MCPBLAME_WEBHOOK", hide_env_values = true)]
     webhook: Option<String>,
-    /// The form of those posts [default: by the URL's host, and else json]
+    /// The form of those posts [default: by the URL, and else json]
     #[arg(long, value_name = "SERVICE", value_parser = values::one_of(SERVICES))]
     webhook_format: Option<Service>,
 }

@@ -3,6 +3,7 @@
 mod charts;
 pub(crate) mod html;
 pub(crate) mod markdown;
+pub(crate) mod site;
 pub(crate) mod text;
 
 use mcpblame_analyze::diagnose::{Background, Diagnosis};

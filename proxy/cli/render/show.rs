@@ -150,6 +150,10 @@ pub(crate) fn text(found: &Found) -> String {
         let line: Vec<_> = [time, server, Some(head)].into_iter().flatten().collect();
         text.extend([printable(&line.join("  ")), "\n".into(), details]);
     }
+    if found.more > 0 {
+        let more = pluralize(found.more as u64, "later record");
+        text += &format!("\n{more} of it, and all before, are shown without --at.\n");
+    }
     let has = |is_so: fn(&Record) -> bool| found.records.iter().any(is_so);
     let failed = found.records.iter().find(|it| {
         it.is_failure() && it.tool.is_some() && it.transport.as_deref() == Some("stdio")

@@ -4,8 +4,9 @@ import json
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import quote
 
@@ -37,6 +38,14 @@ class Bucket:
             "AWS_ACCESS_KEY_ID": KEYS["accessKey"],
             "AWS_SECRET_ACCESS_KEY": KEYS["secretKey"],
         }
+
+    def put_empty(self, keys: list[str]) -> None:
+        with closing(HTTPConnection(self.filer.removeprefix("http://"), timeout=60)) as filer:
+            for key in keys:
+                filer.request("PUT", quote(f"/buckets/logs/{self.prefix}/{key}"), b"")
+                reply = filer.getresponse()
+                answer = reply.read()
+                assert reply.status == 201, answer
 
     def download(self, folder: Path, path: str = "") -> Path:
         """By SeaweedFS's own file interface, so that no code of ours has a part in it."""

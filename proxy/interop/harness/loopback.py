@@ -1,7 +1,14 @@
-"""Addresses on loopback, and a GET that ignores any HTTP proxy."""
+"""Addresses on loopback, a GET that ignores any HTTP proxy, and a relay that counts requests."""
 
 import secrets
+import select
+import socket
+import socketserver
+import threading
 import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
 
 
 def loopback_address() -> str:
@@ -15,3 +22,25 @@ def get(url: str, **headers: str) -> bytes | None:
         return opener.open(urllib.request.Request(url, headers=headers), timeout=30).read()
     except OSError:
         return None
+
+
+@contextmanager
+def counting_relay(url: str, mark: bytes) -> Iterator[tuple[str, list]]:
+    """Gives its own URL, and a list that gains an item for each request that has the mark."""
+    marked, place = [], urlsplit(url)
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection((place.hostname, place.port)) as far, suppress(OSError):
+                other = {self.request: far, far: self.request}
+                while data := (near := select.select(list(other), [], [])[0][0]).recv(65536):
+                    marked.extend([mark] * data.count(mark) * (near is self.request))
+                    other[near].sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_address[1]}", marked
+        finally:
+            server.shutdown()

@@ -35,7 +35,7 @@ def stored(laptop):
 
 
 @pytest.mark.parametrize("client", COMMANDS)
-def test_each_client_calls_wrapped_servers_and_all_is_well(tmp_path, client):
+def test_each_client_calls_wrapped_servers_and_nothing_goes_wrong(tmp_path, client):
     laptop = Laptop(tmp_path, client, {"notes": NOTES, "slow": SLOW})
     laptop.publish("1.0.0")
     assert "Wrapped 2 servers" in laptop.mcpblame("wrap", "--yes")
@@ -45,7 +45,7 @@ def test_each_client_calls_wrapped_servers_and_all_is_well(tmp_path, client):
     assert servers["notes"]["build"] == "notes-mcp@1.0.0"
     assert all(servers[it]["last_call"] and servers[it]["context_tokens"] for it in servers)
     assert sorted(servers) == ["notes", "slow"]
-    assert "All is well." in laptop.mcpblame("status")
+    assert "Nothing has gone wrong so far" in laptop.mcpblame("status")
     assert laptop.mcpblame("status", "--hook") == ""
 
 
@@ -65,6 +65,10 @@ def test_a_bad_upgrade_is_named_by_the_hook_and_undone_by_pin(tmp_path, fault, s
         assert "mcpblame:" not in laptop.work(day(number))
     laptop.publish("1.1.0", fault)
     laptop.work(day(3))
+    if fault == "empty":
+        # One session that finds nothing may only have another task.
+        assert laptop.mcpblame("status", "--hook") == ""
+        laptop.work(day(5))
 
     said = laptop.mcpblame("status", "--hook")
     for part in ["notes is worse since", "from 1.0.0 to 1.1.0", symptom, "mcpblame pin notes"]:

@@ -11,7 +11,6 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from harness.loopback import get
 from harness.nginx import Nginx
@@ -21,6 +20,7 @@ from harness.prometheus import RULES, Prometheus
 from harness.proxy import binary
 from harness.rollout import call_crm
 from harness.servers import node_server
+from harness.watch import receiver
 
 EVERYDAY_ERRORS = 0.13
 TOKEN = "for-this-test"
@@ -33,24 +33,6 @@ PODS = [
     ("bad", "crm-4.2.0", "85c9fd6b4", "crm"),
 ]
 GOOD, BAD = PODS[2][2], PODS[3][2]
-
-
-@contextmanager
-def receiver():
-    posts = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", posts
-        finally:
-            server.shutdown()
 
 
 @contextmanager
@@ -108,9 +90,9 @@ def argo_measures(watch: Pod, build: str) -> str:
     return "inconclusive"
 
 
-def flagger_hooks_that_pass(watch: Pod) -> list[str]:
+def flagger_hooks_that_pass(watch: Pod, checksum: str) -> list[str]:
     def passes(hook: dict) -> bool:
-        body = {"name": "crm", "namespace": "mcp", "phase": "Progressing", "checksum": "5f6"}
+        body = {"name": "crm", "namespace": "mcp", "phase": "Progressing", "checksum": checksum}
         return send(watch, hook["url"], body | {"metadata": hook["metadata"]})[0] <= 202
 
     hooks = manifest("Canary", "crm")["spec"]["analysis"]["webhooks"]
@@ -136,7 +118,7 @@ def test_a_good_canary_passes_and_a_bad_one_is_told_of_and_rolled_back(bucket, t
         hook, posts = stack.enter_context(receiver())
         secret = bucket.secret | {"MCPBLAME_WEBHOOK": hook, "MCPBLAME_ADMIN_TOKEN": TOKEN}
         watch = Pod(manifest("Deployment", "mcpblame-watch"), tmp_path / "watch", secret)
-        watch.container("mcpblame")["args"].append("--every=1s")
+        watch.container("mcpblame")["args"].extend(["--every=1s", "--end-after=5s"])
         stack.enter_context(watch.start_sidecar())
         targets = [
             it.replace(":8808", ":8809") for it in [*ports.values(), f"{watch.address}:8808"]
@@ -149,13 +131,16 @@ def test_a_good_canary_passes_and_a_bad_one_is_told_of_and_rolled_back(bucket, t
         def wait(look, what: str) -> None:
             wait_for(lambda: has_stopped() or time.sleep(0.25) or look(), what)
 
-        assert (argo_measures(watch, GOOD), flagger_hooks_that_pass(watch)) == ("inconclusive", [])
+        assert argo_measures(watch, GOOD) == "inconclusive"
+        assert flagger_hooks_that_pass(watch, "good") == []
         nginx.reload(stable | {ports["good"]: 1})
         wait(lambda: argo_measures(watch, GOOD) == "success", "the good canary to pass")
-        assert flagger_hooks_that_pass(watch) == ["confirm-promotion"]
+        assert flagger_hooks_that_pass(watch, "good") == ["confirm-promotion"]
         wait(lambda: prometheus.series("sum(build:mcpblame_calls:increase10m) > 1000"), "scrapes")
         assert (posts, prometheus.series(EVER_FIRED)) == ([], [])
 
+        assert argo_measures(watch, BAD) == "inconclusive"
+        assert flagger_hooks_that_pass(watch, "bad") == []
         nginx.reload(stable | {ports["bad"]: 1})
         began = time.monotonic()
         wait(lambda: posts, "the message")
@@ -165,10 +150,10 @@ def test_a_good_canary_passes_and_a_bad_one_is_told_of_and_rolled_back(bucket, t
         assert "include_archived" in posts[0]["text"]
         assert "4.2.0" in posts[0]["text"] or BAD in posts[0]["text"]
         wait(lambda: argo_measures(watch, BAD) == "failure", "Argo's measurement to fail")
-        assert flagger_hooks_that_pass(watch) == ["rollback"]
+        assert flagger_hooks_that_pass(watch, "bad") == ["rollback"]
         env = bucket.secret | {"MCPBLAME_CACHE_DIR": str(tmp_path / "cache")}
         run(binary(), "gate", bucket.url, "--candidate", BAD, status=[1], env=env)
-        assert BAD.encode() in get(f"http://{watch.address}:8809/?token={TOKEN}")
+        assert BAD.encode() in get(f"http://{watch.address}:8809/?server=crm&token={TOKEN}")
         assert get(f"http://{watch.address}:8809/") is None
 
         def firing() -> set:
@@ -186,5 +171,12 @@ def test_a_good_canary_passes_and_a_bad_one_is_told_of_and_rolled_back(bucket, t
             assert prometheus.series(query.replace("$server", "crm")), panel["title"]
 
         nginx.reload(stable)
-        wait(lambda: len(posts) > 1, "the message of its end")
-        assert [it["event"] for it in posts] == ["regressed", "ended"]
+        assert flagger_hooks_that_pass(watch, "fixed") == []
+        wait(lambda: posts[-1]["event"] == "ended", "the message of its end")
+        assert [it["event"] for it in posts if it["event"] != "updated"] == ["regressed", "ended"]
+
+
+def test_argo_waits_out_a_restart_of_watch():
+    """Argo asks again 10 s after an error, and aborts at more errors in a row than its limit."""
+    (metric,) = manifest("AnalysisTemplate", "mcpblame")["spec"]["metrics"]
+    assert 10 * metric["consecutiveErrorLimit"] >= 30 * metric["count"]

@@ -92,7 +92,7 @@ def test_zod_4_fails_no_call_and_is_named_as_the_dependency_that_moved(logs):
     cause = only_cause(server)
     assert_fields(cause, verdict="cutover", symptom="start", dimension="dependencies_hash")
     assert_fields(cause["dependencies"][0], name="zod", likely=True)
-    assert "npx -y -p 'zod@3." in server["next_steps"][0]
+    assert "npx -y -p zod@3." in server["next_steps"][0]
 
 
 def test_a_search_that_now_takes_a_glob_and_finds_nothing_is_named_from_one_session(logs):

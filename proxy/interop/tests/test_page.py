@@ -45,7 +45,7 @@ def test_the_page_shows_the_incident(logs, scheme, width):
     run(binary(), "demo", "--log-dir", logs)
     with opened(logs, color_scheme=scheme, viewport={"width": width, "height": 800}) as page:
         assert page.title().startswith("crm: fleet")
-        assert "two builds are answering" in page.locator(".summary").first.inner_text()
+        assert "4.2.0, which runs beside 4.1.6" in page.locator(".summary").first.inner_text()
         assert "include_archived is gone" in page.locator(".diff").inner_text()
 
         names = page.locator(".over-time .name").all_inner_texts()

@@ -3,6 +3,7 @@
 
 pub(crate) mod arrivals;
 pub(crate) mod copies;
+mod listing;
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use std::time::Duration;
 use object_store::aws::AmazonS3Builder;
 use object_store::azure::MicrosoftAzureBuilder;
 use object_store::gcp::GoogleCloudStorageBuilder;
+use object_store::list::PaginatedListStore;
 use object_store::path::Path;
 use object_store::{ClientOptions, ObjectStore, RetryConfig};
 use url::Url;
@@ -23,6 +25,8 @@ const MIN_BYTES_PER_SECOND: u64 = 64 << 10;
 #[derive(Clone)]
 pub(crate) struct Bucket {
     pub(crate) store: Arc<dyn ObjectStore>,
+    /// The same store.
+    pages: Arc<dyn PaginatedListStore>,
     pub(crate) prefix: Path,
     /// Such as `s3://logs`.
     root: String,
@@ -68,10 +72,11 @@ impl Bucket {
                     $builder.with_client_options(options).with_retry(retry).with_url(text);
                 let settings = settings($family)?.into_iter();
                 let builder = settings.fold(builder, |it, (key, value)| it.with_config(key, value));
-                Arc::new(builder.build().map_err(|error| remote::cause(&error))?)
+                let store = Arc::new(builder.build().map_err(|error| remote::cause(&error))?);
+                (store.clone() as Arc<dyn ObjectStore>, store as Arc<dyn PaginatedListStore>)
             }};
         }
-        let store: Arc<dyn ObjectStore> = match url.scheme() {
+        let (store, pages) = match url.scheme() {
             "s3" | "s3a" => build!(AmazonS3Builder::new(), "AWS_"),
             "gs" => build!(GoogleCloudStorageBuilder::new(), "GOOGLE_"),
             "az" | "azure" | "abfs" | "abfss" => {
@@ -81,7 +86,7 @@ impl Bucket {
         };
         let prefix = Path::from_url_path(url.path()).map_err(|error| remote::cause(&error))?;
         let root = url.as_str().strip_suffix(url.path()).unwrap_or(url.as_str()).to_owned();
-        Ok(Self { store, prefix, root })
+        Ok(Self { store, pages, prefix, root })
     }
 
     pub(crate) fn url_of(&self, key: &Path) -> String {

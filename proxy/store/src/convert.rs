@@ -47,6 +47,13 @@ impl<'a> Tables<'a> {
         Self { folder, name, modified, open, finished: Vec::new(), created: 0 }
     }
 
+    /// The names begin with the time, so that `watch` can list only the latest files of a bucket.
+    pub(crate) fn sorted_by_time(mut self) -> Self {
+        let time = folder::time_prefix(crate::timestamp(self.modified));
+        self.name.replace_range(..time.len(), &time);
+        self
+    }
+
     pub(crate) fn push(&mut self, event: Event, record: Record) -> io::Result<()> {
         let key = (event, record.ts.unwrap_or_else(|| crate::timestamp(self.modified)).date());
         if let Some(table) = self.open.get_mut(&key) {
@@ -112,6 +119,10 @@ pub(crate) fn to_parquet(
     let file_name = path.file_name().unwrap_or_default().to_string_lossy();
     let mut tables = Tables::new(folder, &format!("{file_name} {bytes} {modified:?}"), modified);
     let name = tables.name.clone();
+    // A source that is kept may have tables already, which these must replace.
+    if !keep {
+        tables = tables.sorted_by_time();
+    }
     let leftover = |ending| Leftover {
         folder,
         name: format!("{}-{name}.{ending}", folder::slug(&file_name)),

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use mcpblame_observe::Masked;
-use mcpblame_record::Event;
+use mcpblame_record::{Event, Timestamp};
 use sha2::{Digest, Sha256};
 
 pub(crate) const CONTRACTS: &str = "contracts";
@@ -194,6 +194,11 @@ pub fn random_hex(bytes: usize) -> String {
 /// Names a file after what it is made from, so that making it twice leaves one.
 pub fn derived_name(source: &str) -> String {
     hex::encode(&Sha256::digest(source)[..10])
+}
+
+/// Eight digits that sort as the times do.
+pub(crate) fn time_prefix(time: Timestamp) -> String {
+    format!("{:08x}", (time.micros() / 1_000_000).clamp(0, u32::MAX.into()))
 }
 
 /// Whether a Parquet file has a name from `derived_name`.

@@ -109,7 +109,8 @@ impl Losses {
 
     /// Call it once the files are gone: on a full disk there is no room for the gap before.
     pub(crate) fn record(self, folder: &Folder, monitor: Option<&dyn Monitor>) -> io::Result<()> {
-        let mut tables = Tables::new(folder, &folder::random_hex(10), SystemTime::now());
+        let mut tables =
+            Tables::new(folder, &folder::random_hex(10), SystemTime::now()).sorted_by_time();
         for Loss { latest, own, carried: mut all } in self.0.into_values() {
             if let Some(monitor) = monitor {
                 monitor.lost(&latest, GapReason::SpoolFull, own);

@@ -1,25 +1,21 @@
-//! Posts a message to a webhook, in the form that its service takes, and tries again if that may help.
+//! Posts a message to a webhook, and says whether and when another try may help.
 
-use std::time::Duration;
+mod forms;
+
+use std::time::{Duration, SystemTime};
 
 use mcpblame_transport::http::{HttpClient, Upstream};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-/// Before each try.
-const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(500), Duration::from_secs(2)];
-const TIMEOUT: Duration = Duration::from_secs(10);
-/// Discord takes 2,000 UTF-16 units, and the others take more.
-const CHAT_UNITS: usize = 1900;
+pub use forms::{CHAT_UNITS, Service};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Service {
-    Json,
-    Slack,
-    Discord,
-    GoogleChat,
-    Teams,
-}
+/// Before each try of `post`.
+const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(500), Duration::from_secs(2)];
+/// A receiver may do its work before it answers, and would do it again for a second try.
+const TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
+const ALERTS_PATH: &str = "/api/v2/alerts";
 
 /// By the end of the host's name.
 const HOSTS: [(&str, Service); 8] = [
@@ -33,73 +29,87 @@ const HOSTS: [(&str, Service); 8] = [
     ("api.powerplatform.com", Service::Teams),
 ];
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Failure {
+    /// This message will never be taken.
+    Refused,
+    /// No message can get through now. It may say for how long.
+    Unavailable(Option<Duration>),
+    /// The receiver broke on it, and may not on the next.
+    Broke,
+    /// It may have arrived all the same.
+    Unanswered,
+}
+
 #[derive(Clone)]
 pub struct Webhook {
     url: Upstream,
-    service: Service,
+    pub service: Service,
 }
 
 impl Webhook {
-    /// With no service given, the host tells it.
+    /// With no service given, the URL tells it.
     pub fn new(url: Upstream, service: Option<Service>) -> Self {
         let host = format!(".{}", url.host().to_lowercase());
         let known = HOSTS.iter().find(|it| host.ends_with(&format!(".{}", it.0))).map(|it| it.1);
+        let known = known.or(url.target().ends_with(ALERTS_PATH).then_some(Service::Alertmanager));
         Self { service: service.or(known).unwrap_or(Service::Json), url }
     }
 
-    /// `text` is for people, and may hold what a server wrote. Only plain JSON has the `details` too.
-    /// The error is the cause.
+    /// Tries a few times. The error is the cause.
     pub async fn post(&self, text: &str, details: &Value) -> Result<(), String> {
-        let body = body(self.service, text, details).to_string();
-        let (client, mut cause) = (HttpClient::new(self.url.clone())?, String::new());
+        let (mut asked, mut last_cause) = (None, String::new());
         for pause in PAUSES {
-            sleep(pause).await;
-            cause = match timeout(TIMEOUT, client.post_json(body.clone())).await {
-                Ok(Ok(200..300)) => return Ok(()),
-                Ok(Ok(status @ (408 | 429 | 500..))) => format!("it answered with HTTP {status}"),
-                Ok(Ok(status)) => return Err(format!("it answered with HTTP {status}")),
-                Ok(Err(cause)) => cause,
-                Err(_) => format!("it did not answer within {TIMEOUT:?}"),
-            };
+            sleep(pause.max(asked.take().unwrap_or_default())).await;
+            match self.try_post(text, details).await {
+                Ok(()) => return Ok(()),
+                Err((Failure::Refused | Failure::Unanswered, cause)) => return Err(cause),
+                Err((Failure::Unavailable(Some(wait)), cause)) if wait > TIMEOUT => {
+                    return Err(cause);
+                }
+                Err((Failure::Unavailable(wait), cause)) => (asked, last_cause) = (wait, cause),
+                Err((Failure::Broke, cause)) => last_cause = cause,
+            }
         }
-        Err(cause)
+        Err(last_cause)
+    }
+
+    /// `text` is for people, and may hold what a server wrote. The error comes with its cause.
+    pub async fn try_post(&self, text: &str, details: &Value) -> Result<(), (Failure, String)> {
+        let unreachable = |cause| (Failure::Unavailable(None), cause);
+        let client = HttpClient::new(self.url.clone()).map_err(unreachable)?;
+        let (target, body) = (self.target(), forms::body(self.service, text, details).to_string());
+        let response = timeout(TIMEOUT, client.post_json(&target, body)).await;
+        let silent = |_| (Failure::Unanswered, format!("it did not answer within {TIMEOUT:?}"));
+        let response = response.map_err(silent)?.map_err(unreachable)?;
+        let wait =
+            response.headers().get("retry-after").and_then(|it| retry_after(it.to_str().ok()?));
+        let status = response.status().as_u16();
+        let failure = match status {
+            200..300 => return Ok(()),
+            429 | 503 => Failure::Unavailable(wait),
+            408 | 500.. => Failure::Broke,
+            _ => Failure::Refused,
+        };
+        Err((failure, format!("it answered with HTTP {status}")))
+    }
+
+    /// Alertmanager is named by its address alone, as it is to Prometheus.
+    fn target(&self) -> String {
+        let target = self.url.target();
+        let (path, query) = target.split_at(target.find('?').unwrap_or(target.len()));
+        match self.service == Service::Alertmanager && !path.ends_with(ALERTS_PATH) {
+            true => format!("{}{ALERTS_PATH}{query}", path.trim_end_matches('/')),
+            false => target.into(),
+        }
     }
 }
 
-fn body(service: Service, text: &str, details: &Value) -> Value {
-    // Some services take `@everyone` as it stands.
-    let text = text.replace('@', "@\u{200b}");
-    // Slack, and those that imitate it, take `<…>` for a link or a mention.
-    let escaped = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let mut units = 0;
-    let fits = |it: &char| {
-        units += it.len_utf16();
-        units <= CHAT_UNITS
-    };
-    let start: String = text.chars().take_while(fits).collect();
-    let short = if start.len() < text.len() { start + "…" } else { start };
-    // Nothing in a block of code is markup, and with no backtick nothing ends the block.
-    let fenced = format!("```\n{}\n```", short.replace('`', "'"));
-    match service {
-        Service::Json => {
-            let mut body = details.clone();
-            body["text"] = escaped(&text).into();
-            body
-        }
-        Service::Slack => {
-            json!({"text": escaped(&fenced), "unfurl_links": false, "unfurl_media": false})
-        }
-        Service::Discord => json!({"content": fenced, "allowed_mentions": {"parse": []}}),
-        // It has no escape for the bracket that begins `<users/all>`.
-        Service::GoogleChat => json!({"text": fenced.replace('<', "‹").replace('>', "›")}),
-        // A TextRun, unlike a TextBlock, is never read as Markdown.
-        Service::Teams => {
-            let line = |it: &str| json!({"type": "RichTextBlock", "spacing": "None", "inlines": [{"type": "TextRun", "text": it}]});
-            let lines: Vec<_> = short.lines().filter(|it| !it.is_empty()).map(line).collect();
-            let card = json!({"type": "AdaptiveCard", "version": "1.2", "body": lines});
-            json!({"type": "message", "attachments": [{"contentType": "application/vnd.microsoft.card.adaptive", "content": card}]})
-        }
-    }
+/// Seconds, which Discord gives with a fraction, or a date.
+fn retry_after(value: &str) -> Option<Duration> {
+    let seconds = value.parse().ok().and_then(|it| Duration::try_from_secs_f64(it).ok());
+    let date = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
+    seconds.or_else(date).map(|wait| wait.min(MAX_RETRY_AFTER))
 }
 
 #[cfg(test)]
@@ -113,6 +123,7 @@ mod tests {
             ("https://canary.discord.com/api/webhooks/1/x", Service::Discord),
             ("https://chat.googleapis.com/v1/spaces/x/messages?key=k", Service::GoogleChat),
             ("https://prod-1.westus.logic.azure.com:443/workflows/x", Service::Teams),
+            ("http://alertmanager:9093/api/v2/alerts", Service::Alertmanager),
             ("https://notdiscord.com/hooks.slack.com", Service::Json),
         ] {
             assert_eq!(Webhook::new(url.parse().unwrap(), None).service, service);
@@ -120,21 +131,13 @@ mod tests {
     }
 
     #[test]
-    fn a_servers_text_ends_no_block_mentions_nobody_and_fits() {
-        let hostile =
-            "```\n<!channel> <users/all> @everyone [a](http://b) ".to_owned() + &"😀".repeat(3000);
-        for (service, key) in
-            [(Service::Slack, "text"), (Service::Discord, "content"), (Service::GoogleChat, "text")]
-        {
-            let text = body(service, &hostile, &Value::Null)[key].as_str().unwrap().to_owned();
-            assert!(text.matches('`').count() == 6 && !text.contains("@everyone"));
-            assert!(service == Service::Discord || !text.contains('<'));
-            assert!(text.encode_utf16().count() <= 2000);
-        }
-        let card = body(Service::Teams, &hostile, &Value::Null);
+    fn retry_after_is_seconds_or_a_date() {
+        let later = httpdate::fmt_http_date(SystemTime::now() + Duration::from_secs(100));
+        let [fraction, date, huge, wrong] = ["1.5", &later, "1e9", "-1"].map(retry_after);
         assert_eq!(
-            card["attachments"][0]["content"]["body"][0]["inlines"][0],
-            json!({"type": "TextRun", "text": "```"})
+            (fraction, huge, wrong),
+            (Some(Duration::from_millis(1500)), Some(MAX_RETRY_AFTER), None)
         );
+        assert!((90..=100).contains(&date.unwrap().as_secs()));
     }
 }

@@ -340,3 +340,19 @@ fn the_demos_in_which_no_search_fails_name_the_build_too() {
         assert!((45..=54).contains(&cause["failed"].as_u64().unwrap()), "{cause}");
     }
 }
+
+#[test]
+fn a_stateless_call_is_of_the_one_client_that_its_tenant_shook_hands_as() {
+    let untestable = |client_of: fn(usize) -> usize| {
+        let row = |n: usize| {
+            let (tenant, is_handshake) = (n % 6, n < 12);
+            let row = json!({"ts": 1_700_000_000 + n, "tenant": format!("t{tenant}"), "session_id": null, "failed": n.is_multiple_of(7) && !is_handshake});
+            let handshake = json!({"method": "initialize", "tool": null, "counted": false, "client_name": format!("client-{}", client_of(n))});
+            call_row(if is_handshake { over(row, handshake) } else { row })
+        };
+        let logs = Logs::with("crm.jsonl", (0..600).map(row).collect::<String>());
+        logs.run("diagnose", &["--format", "json"]).json()["servers"][0]["untestable"].to_string()
+    };
+    assert!(!untestable(|n| n % 2).contains("client"));
+    assert_has(&untestable(|n| n / 6), &["the calls name no client"]);
+}

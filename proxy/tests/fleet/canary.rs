@@ -25,13 +25,17 @@ impl Fleet {
         Self { logs: Logs::with("crm.jsonl", ""), began }
     }
 
+    pub(super) fn time_of(&self, call: i64) -> mcpblame_record::Timestamp {
+        self.began.plus_micros(call * 100_000)
+    }
+
     /// The canary's calls have its fields laid over them.
     pub(super) fn add(&self, calls: Range<i64>, canary: Option<&Value>) -> &Self {
         let row = |n: i64| {
             let canary = canary.filter(|_| n % 5 == 0);
             let [version, build] = if canary.is_some() { ["4.2.0", "b2"] } else { ["4.1.6", "b1"] };
             let mut row = json!({
-                "ts": self.began.plus_micros(n * 100_000), "session_id": format!("s{n}"), "side": "server",
+                "ts": self.time_of(n), "session_id": format!("s{n}"), "side": "server",
                 "server_version": version, "build": build, "instance": format!("{build}-{}", n % 5), "duration_ms": 80 + n % 41,
             });
             let mistake = json!({"failed": true, "error_message": format!("Record {n} not found")});

@@ -1,5 +1,5 @@
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 
 #[cfg(unix)]
 use nix::sys::signal::Signal;
@@ -7,44 +7,18 @@ use serde_json::{Value, json};
 
 use super::bucket::{Bucket, Mood};
 use super::canary::{Fleet, NEW_ERROR, broken};
+use super::webhooks::Receiver;
 use crate::support::*;
 
-const FLAGS: [&str; 2] = ["--every=50ms", "--admin=0"];
+const FLAGS: [&str; 3] = ["--every=50ms", "--admin=0", "--end-after=30s"];
 
-#[derive(Default)]
-struct Receiver {
-    is_down: AtomicBool,
-    posts: Mutex<Vec<Value>>,
-}
-
-impl Receiver {
-    fn start() -> (Arc<Self>, String) {
-        let receiver = Arc::<Self>::default();
-        let own = receiver.clone();
-        let url = Listener::new().serve(move |mut wire| {
-            let message = text(&wire.message());
-            let is_down = own.is_down.load(Ordering::SeqCst);
-            if !is_down {
-                let body = message.split_once("\r\n\r\n").unwrap().1;
-                own.posts.lock().unwrap().push(serde_json::from_str(body).unwrap());
-            }
-            wire.send(response(if is_down { "404 Not Found" } else { "200 OK" }, &[], ""));
-        });
-        (receiver, format!("--webhook={url}"))
-    }
-
-    fn events(&self) -> Vec<Value> {
-        self.posts.lock().unwrap().iter().map(|it| it["event"].clone()).collect()
-    }
-}
-
-fn watch(fleet: &Fleet, flags: &[&str]) -> Running {
+pub(super) fn watch(fleet: &Fleet, flags: &[&str]) -> Running {
     let mut command = mcpblame();
     command.arg("watch").arg(&fleet.logs.path).arg("--state").arg(fleet.logs.beside("state"));
     Running::start(command.args(FLAGS).args(flags))
 }
 
-fn wait_for_calls(watch: &Running, count: usize) {
+pub(super) fn wait_for_calls(watch: &Running, count: usize) {
     wait_until("the calls are read", || metric(watch, &["watch_calls_total"]) == count as f64);
 }
 
@@ -58,8 +32,12 @@ fn verdict(watch: &Running, candidate: &str) -> Value {
 #[test]
 #[cfg(unix)]
 fn a_regression_and_its_end_are_posted_once_across_an_outage_and_restarts() {
-    let (fleet, (receiver, webhook)) = (Fleet::since(200), Receiver::start());
-    receiver.is_down.store(true, Ordering::SeqCst);
+    let (fleet, is_down) = (Fleet::since(200), Arc::new(AtomicBool::new(true)));
+    let own = is_down.clone();
+    let (receiver, webhook) =
+        Receiver::answering(
+            move |_| if own.load(Ordering::SeqCst) { "502 Down" } else { "200 OK" },
+        );
     let mut first = watch(fleet.add(0..500, None), &[&webhook]);
     wait_for_calls(&first, 500);
     assert_eq!(metric(&first, &["watch_state", "steady"]), 1.0);
@@ -71,10 +49,10 @@ fn a_regression_and_its_end_are_posted_once_across_an_outage_and_restarts() {
     assert_eq!(verdict(&first, "b2"), "worse");
     first.signal(Signal::SIGTERM);
     let ran = first.wait();
-    assert_eq!((ran.code(), ran.stderr.matches("HTTP 404").count()), (0, 1));
+    assert_eq!((ran.code(), ran.stderr.matches("HTTP 502").count()), (0, 1));
     assert_has(&ran.text(), &[NEW_ERROR, "4.2.0"]);
 
-    receiver.is_down.store(false, Ordering::SeqCst);
+    is_down.store(false, Ordering::SeqCst);
     let second = watch(&fleet, &[&webhook]);
     wait_until("the message is taken", || metric(&second, &["waiting_messages"]) == 0.0);
     second.signal(Signal::SIGTERM);
@@ -83,7 +61,11 @@ fn a_regression_and_its_end_are_posted_once_across_an_outage_and_restarts() {
     fleet.add(900..1900, None);
     wait_until("the end is posted", || receiver.events().len() > 1);
     assert_eq!(receiver.events(), ["regressed", "ended"]);
-    assert_eq!(receiver.posts.lock().unwrap()[0]["servers"][0]["verdict"], "fleet");
+    let [opened, ended] = [0, 1].map(|at| receiver.taken()[at]["servers"][0].take());
+    assert_eq!([&opened["verdict"], &opened["incident"]["severity"]], ["fleet", "critical"]);
+    assert!(
+        opened["incident"]["id"].is_string() && opened["incident"]["id"] == ended["incident"]["id"]
+    );
 }
 
 #[test]
@@ -108,9 +90,9 @@ fn an_alert_that_is_a_week_old_is_closed_with_a_message() {
     let alert = json!({"opened": then, "told": then, "summary": "Worse.", "ended": null});
     let state = json!({"alerts": {"crm": alert}, "outbox": []});
     std::fs::write(fleet.logs.beside("state"), state.to_string()).unwrap();
-    let watch = watch(fleet.add(0..50, None), &[&webhook]);
+    let watch = watch(fleet.add(0..10, None), &[&webhook]);
     wait_until("it is posted", || receiver.events() == ["expired"]);
-    let text = receiver.posts.lock().unwrap()[0]["text"].to_string();
+    let text = receiver.taken()[0]["text"].to_string();
     assert_has(&text, &["crm was not seen to recover in seven days", "Worse."]);
     let closed = "mcpblame_watch_alert{server=\"crm\"} 0\n";
     wait_until("it is closed", || get(&watch, "/metrics", &[]).contains(closed));
@@ -142,6 +124,10 @@ fn the_port_checks_its_token_and_its_host_and_changes_nothing() {
         ("/metrics?token=s3cre", &[], "401 "),
         ("/diagnosis.json?token=s3cret", &[], r#""server":"crm""#),
         ("/metrics", &[bearer], r#"server="a\"b\\""#),
+        ("/?server=crm", &["Authorization: Basic OnMzY3JldA=="], "All servers"),
+        ("/?server=crm", &["Authorization: Basic czNjcmV0Og=="], "401 "),
+        ("/?token=s3cret", &[], r#"href="?server=crm&amp;token=s3cret""#),
+        ("/?server=nobody", &[bearer], "404 "),
         ("/gate", &[bearer], "400 "),
         ("/", &[bearer, "Host: evil.example"], "403 "),
     ] {
@@ -152,28 +138,29 @@ fn the_port_checks_its_token_and_its_host_and_changes_nothing() {
 }
 
 #[test]
-fn a_bucket_that_is_down_gives_one_warning_and_a_metric() {
+fn a_bucket_that_is_down_is_an_incident_with_one_warning_and_a_metric() {
     let (home, bucket) = (Logs::new(), Bucket::new(Mood::Refusing));
     let mut command = mcpblame();
     command.env(HOME, &home.path).envs(bucket.variables());
-    let watch = Running::start(command.args(["watch", "s3://logs"]).args(FLAGS));
+    let (receiver, webhook) = Receiver::start();
+    let watch = Running::start(command.args(["watch", "s3://logs", &webhook]).args(FLAGS));
     wait_until("it has failed", || metric(&watch, &["source_failing"]) == 1.0);
     let first = metric(&watch, &["last_look"]);
     wait_until("it has looked again", || metric(&watch, &["last_look"]) > first + 1.0);
     assert_eq!(watch.stderr().matches("s3://logs").count(), 1);
-    assert_has(&get(&watch, "/", &[]), &["s3://logs", "could not be read"]);
+    wait_until("it is posted", || receiver.events() == ["regressed"]);
+    assert_has(&receiver.taken()[0].to_string(), &["cannot read the logs", r#""blind":true"#]);
+    assert_has(&get(&watch, "/", &[]), &["s3://logs", "could not be read", "1 open incident"]);
     assert_has(&get(&watch, "/diagnosis.json", &[]), &[r#""file":"s3://logs"#]);
 }
 
 #[test]
-fn a_state_that_is_damaged_or_from_a_later_release_is_named() {
-    for (state, cause) in [("{", "delete it"), (r#"{"version": 2}"#, "from a later mcpblame")] {
-        let fleet = Fleet::since(0);
-        std::fs::write(fleet.logs.beside("state"), state).unwrap();
-        let ran = watch(&fleet, &[]).wait();
-        assert_eq!(ran.code(), 2);
-        assert_has(&ran.stderr, &[cause]);
-    }
+fn a_state_from_a_later_release_is_named_and_left_alone() {
+    let fleet = Fleet::since(0);
+    std::fs::write(fleet.logs.beside("state"), r#"{"version": 2}"#).unwrap();
+    let ran = watch(&fleet, &[]).wait();
+    assert_eq!(ran.code(), 2);
+    assert_has(&ran.stderr, &["from a later mcpblame"]);
 }
 
 #[test]
@@ -182,6 +169,18 @@ fn a_state_of_version_1_is_read_with_its_waiting_message() {
     std::fs::write(fleet.logs.beside("state"), include_str!("../samples/watch-1.json")).unwrap();
     let _watch = watch(&fleet, &[&webhook]);
     wait_until("it is posted", || receiver.events() == ["regressed"]);
+}
+
+#[test]
+fn a_damaged_state_is_set_aside_and_watch_starts() {
+    for damaged in ["{", "", r#"{"alerts": 7}"#] {
+        let fleet = Fleet::since(10);
+        std::fs::write(fleet.logs.beside("state"), damaged).unwrap();
+        let watch = watch(fleet.add(0..50, None), &[]);
+        wait_for_calls(&watch, 50);
+        assert_has(&watch.stderr(), &["is damaged", "state.damaged-1"]);
+        assert_eq!(std::fs::read_to_string(fleet.logs.beside("state.damaged-1")).unwrap(), damaged);
+    }
 }
 
 #[test]
@@ -214,4 +213,19 @@ fn without_the_token_a_port_that_others_can_reach_tells_only_verdicts() {
             !token.is_empty()
         );
     }
+}
+
+#[test]
+fn a_rollout_that_breaks_the_contract_shows_in_a_metric() {
+    let logs = Logs::new();
+    run(mcpblame().args(["demo", "--log-dir"]).arg(&logs.path), "");
+    let mut command = mcpblame();
+    let watch = Running::start(
+        command.arg("watch").arg(&logs.path).arg("--state").arg(logs.beside("state")).args(FLAGS),
+    );
+    wait_until("it has looked", || metric(&watch, &["watch_calls_total"]) > 0.0);
+    assert_eq!(
+        ["crm", "search"].map(|name| metric(&watch, &["breaking_changes", name])),
+        [1.0, 0.0]
+    );
 }

@@ -27,9 +27,9 @@ pub(crate) const GROUPS: &[&[&str]] = &[
 
 /// These are places in `GROUPS`.
 pub(super) const PLACE: usize = 0;
-pub(super) const SOURCE: usize = 1;
-pub(super) const TENANT: usize = 2;
-pub(super) const REQUEST: usize = 3;
+pub(crate) const SOURCE: usize = 1;
+pub(crate) const TENANT: usize = 2;
+pub(crate) const REQUEST: usize = 3;
 pub(super) const ENDING: usize = 4;
 pub(super) const LIFE: usize = 5;
 pub(super) const SESSION: usize = 6;

@@ -5,9 +5,10 @@ use serde::Serialize;
 
 use crate::assessment::Assessment;
 use crate::counts::{Rate, Unit};
-use crate::details::{CauseDetails, DependencyChange, Verdict};
+use crate::details::{CauseDetails, DependencyChange, Impact, Verdict};
 use crate::ranking::most_common;
 use crate::search::Basis;
+use crate::search::axes::{AxisKind, Family};
 use crate::search::terms::{Comparison, Slice, Term};
 use crate::text::naming::{Condition, conditions, label};
 use crate::traits::Symptom;
@@ -34,14 +35,20 @@ pub struct Cause {
     pub ongoing: bool,
     /// The last session that it hit.
     pub session_id: Option<Text>,
+    /// When it last hit a call.
+    pub last_hit: Option<Timestamp>,
+    /// Where one explanation names several values, this is of them all.
+    pub impact: Impact,
+    /// The commonest wording of its error.
     #[serde(skip)]
-    pub(super) example: Option<Text>,
+    pub example: Option<Text>,
     #[serde(skip)]
     pub(super) last_good: Option<Timestamp>,
     #[serde(skip)]
-    pub(crate) last_hit: Option<Timestamp>,
-    #[serde(skip)]
     pub(crate) is_standing: bool,
+    /// It names a release, needs no stretch of time beside it, and would make `gate` stop that.
+    #[serde(skip)]
+    pub(crate) stops_a_release: bool,
     /// How far its evidence is above the bar.
     #[serde(skip)]
     pub(crate) strength: f64,
@@ -132,7 +139,11 @@ fn spelt_out(
             example: details.example(history).cloned(),
             last_good: timing.last_good,
             last_hit: timing.last_hit,
+            impact: details.impact.clone(),
             is_standing: found.is_standing,
+            stops_a_release: found.stops_a_release()
+                && terms[0].is(search, &AxisKind::Release)
+                && terms.iter().all(|term| term.family(search) != Family::Time),
             strength: found.strength,
             unit: details.unit,
             rate,

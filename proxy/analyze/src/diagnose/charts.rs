@@ -6,8 +6,10 @@ use mcpblame_record::{Text, Timestamp};
 
 use crate::assessment::Assessment;
 use crate::counts::{Counter, Unit};
+use crate::dataset::Role;
 use crate::search::axes::{BUILD, CONTRACT, Facet, VERSION};
 use crate::search::cycle::minute_of;
+use crate::summary::typical::percentile;
 use crate::traits::Symptom;
 
 const MAX_STEPS: i64 = 72;
@@ -39,12 +41,24 @@ pub struct Series {
     pub blamed: bool,
     /// For each step from the start.
     pub steps: Vec<Counts>,
+    /// The median and the 95th percentile of each step's good calls. NaN where it has none.
+    pub durations_ms: Vec<[f32; 2]>,
 }
 
 /// `failures` is what is counted where there is no cause.
 pub(super) fn series(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Option<Charts> {
     let (history, search) = (server.history, &server.search);
     let (first, last) = history.span()?;
+    // A sample would look like a drop in traffic, and a long baseline would leave no room for the period.
+    let period = history.data.rows.iter().find(|row| !row.is_baseline)?.time.micros();
+    let from = period.map(|start| start - (last - start)).max(history.data.left_out.until);
+    let first = from.map_or(first, |from| from.clamp(first, last));
+    let last = history
+        .summary
+        .intervals
+        .last()
+        .and_then(|it| it.row.time.micros())
+        .map_or(last, |it| it.max(last));
     let mut lengths =
         STEPS.iter().map(|it| it * 1000).chain((1..).map(|it| (STEPS[21] * 1000) << it));
     let step = lengths.find(|step| (last - first) / step < MAX_STEPS)?;
@@ -63,14 +77,18 @@ pub(super) fn series(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Opti
     values.sort_by_key(|(number, it)| (!is_blamed(*number), Reverse(it.seen.last())));
 
     let steps = vec![(0, 0); ((last - start) / step + 1) as usize];
-    let new =
-        |label: &str, blamed| Series { label: label.to_owned(), blamed, steps: steps.clone() };
+    let new = |label: &str, blamed| Series {
+        label: label.to_owned(),
+        blamed,
+        steps: steps.clone(),
+        durations_ms: Vec::new(),
+    };
     let named = values.iter().take(MAX_SERIES);
     let mut series: Vec<_> = named
         .map(|(number, it)| new(it.text.as_deref().unwrap_or(""), is_blamed(*number)))
         .collect();
-    let others = series.len();
-    series.extend([new("others", false), new("unknown", false)]);
+    let (others, unknown) = (series.len(), if series.is_empty() { "all calls" } else { "unknown" });
+    series.extend([new("others", false), new(unknown, false)]);
     let mut of_source = vec![others + 1; history.data.sources.len()];
     for (rank, (_, value)) in values.iter().enumerate() {
         value.members.iter().for_each(|&source| of_source[source as usize] = rank.min(others));
@@ -79,15 +97,25 @@ pub(super) fn series(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Opti
     let mut minutes = vec![(0, 0); 60];
     let tools = details.filter(|it| it.unit == Unit::Calls).map(|it| &it.cause.tools);
     let shown = history.calls().filter(|call| tools.is_none_or(|tools| tools.contains(&call.tool)));
-    for (row, is_bad) in shown.filter_map(|call| Some((call.row, counter.is_bad(&call)?))) {
-        let Some(time) = row.time.micros() else { continue };
-        let at = ((time.clamp(first, last) - start) / step) as usize;
-        for counts in [
-            &mut series[of_source[row.source as usize]].steps[at],
-            &mut minutes[minute_of(time) as usize % 60],
-        ] {
+    let mut durations = vec![vec![Vec::new(); steps.len()]; series.len()];
+    for (call, is_bad) in shown.filter_map(|call| Some((call, counter.is_bad(&call)?))) {
+        let Some(time) = call.row.time.micros().filter(|time| Some(*time) >= from) else {
+            continue;
+        };
+        let (own, at) = (
+            of_source[call.row.source as usize],
+            ((time.clamp(first, last) - start) / step) as usize,
+        );
+        for counts in [&mut series[own].steps[at], &mut minutes[minute_of(time) as usize % 60]] {
             *counts = (counts.0 + u64::from(is_bad), counts.1 + 1);
         }
+        let is_timed = call.is_good() && call.row.role == Role::Work;
+        durations[own][at].extend(is_timed.then_some(call.row.duration_ms));
+    }
+    for (series, steps) in series.iter_mut().zip(durations) {
+        let of_step =
+            |own: Vec<f32>| [50, 95].map(|percent| percentile(own.iter().copied(), percent));
+        series.durations_ms = steps.into_iter().map(of_step).collect();
     }
     series.retain(|it| it.steps.iter().any(|counts| counts.1 > 0));
     let (start, by) = (Timestamp::from_micros(start), axis.dimension.clone());

@@ -1,6 +1,8 @@
 //! The result, as plain data. Its JSON is part of the product's interface.
 
-use mcpblame_record::Text;
+use std::time::Duration;
+
+use mcpblame_record::{Text, Timestamp};
 use serde::Serialize;
 
 use super::background::Background;
@@ -56,6 +58,12 @@ pub struct Diagnosis {
     /// One person's laptop, which has no fleet and no tenants.
     #[serde(skip)]
     pub is_of_one_machine: bool,
+    /// Its last call, if it has had no better time and nearly all of its recent calls have failed.
+    #[serde(skip)]
+    pub(crate) failed_completely_at: Option<Timestamp>,
+    /// From its first row to its last, with the baseline.
+    #[serde(skip)]
+    pub(crate) length: Duration,
     /// The few rows that show the verdict best.
     #[serde(skip)]
     pub comparison: Vec<Share>,

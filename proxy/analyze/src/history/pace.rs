@@ -1,6 +1,7 @@
 //! Cuts a shared server's traffic into intervals for each client, and says which had far too few calls.
 //! One person's or one agent's calls stop whenever their work is done, so those have no intervals.
 
+mod silence;
 mod usual;
 
 use foldhash::HashMap;
@@ -8,10 +9,11 @@ use mcpblame_record::Timestamp;
 
 use crate::coverage::Reading;
 use crate::dataset::place::Place;
-use crate::dataset::{CompactTime, Dataset, Ending, Request, Role, Row, Session, Source};
+use crate::dataset::{CompactTime, Dataset, Ending, LeftOut, Request, Role, Row, Session, Source};
 use crate::priors::TRAFFIC_SHARE;
 use crate::ranking::ranked;
 use crate::summary::typical::percentile;
+use silence::Silence;
 
 const SECOND: i64 = 1_000_000;
 /// In seconds. The shortest is taken that has enough calls, and that makes not too many intervals.
@@ -63,17 +65,19 @@ fn whole_until(data: &Dataset, rows: &[Row], reading: &Reading) -> Option<i64> {
     due.or(lasts.into_values().min().and_then(CompactTime::micros)).or(Some(last))
 }
 
-fn grid(rows: &[Row], end: i64) -> Option<Grid> {
+fn grid(rows: &[Row], left_out: &LeftOut, end: i64) -> Option<Grid> {
     // A few rows may have a clock that is far out.
     let first = rows.get(rows.len() / 1000)?.time.micros()?;
-    let (span, [least, ample]) = (
-        end - first,
-        [MEAN_CALLS, AMPLE_CALLS].map(|calls| (end - first) / rows.len() as i64 * calls),
-    );
+    let first = left_out.counts().next().map_or(first, |(start, ..)| start.min(first));
+    let all =
+        rows.len() as i64 + left_out.counts().map(|(.., calls)| i64::from(calls)).sum::<i64>();
+    let span = end - first;
+    let [least, ample] = [MEAN_CALLS, AMPLE_CALLS].map(|calls| span / all * calls);
     let longest = LENGTHS[LENGTHS.len() - 1] * SECOND;
     let shortest =
         least.max(span / MAX_INTERVALS).max(ample.min(span / ENOUGH_INTERVALS).min(longest));
-    let length = LENGTHS.map(|it| it * SECOND).into_iter().find(|length| *length >= shortest)?;
+    let fits = |length: &i64| *length >= shortest && length % left_out.step() == 0;
+    let length = LENGTHS.map(|it| it * SECOND).into_iter().find(fits)?;
     let start = (first.div_euclid(length) + 1) * length;
     Some(Grid { start, length, count: usize::try_from((end - start) / length).ok()? })
 }
@@ -94,6 +98,12 @@ fn counts_of_clients(data: &Dataset, rows: &[Row], grid: Grid) -> Vec<(Source, V
         if let Some(at) = row.time.micros().and_then(|time| grid.index_of(time)).filter(|_| is_work)
         {
             counts.entry(*client).or_insert_with(|| vec![0.0; grid.count])[at] += 1.0;
+        }
+    }
+    for (time, name, calls) in data.left_out.counts() {
+        let client = name.as_ref().and_then(|name| firsts.get(name).copied());
+        if let Some(at) = grid.index_of(time) {
+            counts.entry(client).or_insert_with(|| vec![0.0; grid.count])[at] += calls as f32;
         }
     }
     let busy = |own: &[f32]| percentile(own.iter().copied(), 75) as u64;
@@ -129,11 +139,13 @@ fn blind_spots(data: &Dataset, totals: &[f32], grid: Grid) -> Vec<bool> {
 
 /// In the order of time, as the dataset's rows are.
 pub(super) fn intervals(data: &mut Dataset, reading: &Reading) -> Option<Vec<Row>> {
-    let latest =
-        reading.latest_true_time().map_or(CompactTime::LAST, |it| CompactTime::new(Some(it)));
+    let latest = reading.latest_true_time();
     let rows = &data.rows[..data.rows.partition_point(|row| row.time <= latest)];
     let rows = &rows[rows.partition_point(|row| row.time == CompactTime::UNKNOWN)..];
-    let grid = grid(rows, data.is_shared().then(|| whole_until(data, rows, reading))??)?;
+    let end = data.is_shared().then(|| whole_until(data, rows, reading))??;
+    let mut grid = grid(rows, &data.left_out, end)?;
+    let silence = Silence::until(end, rows, &data.left_out);
+    grid.count += usize::from(silence.is_some());
     let clients = counts_of_clients(data, rows, grid);
     let totals = sums(clients.iter().map(|(_, counts)| counts), grid);
     let (usual_totals, are_blind) = (usual::of(&totals, grid), blind_spots(data, &totals, grid));
@@ -155,21 +167,25 @@ pub(super) fn intervals(data: &mut Dataset, reading: &Reading) -> Option<Vec<Row
     for (source, counts) in clients {
         let source = data.sources.id(source);
         for (at, usual) in usual::of(&counts, grid).into_iter().enumerate() {
-            let time = CompactTime::new(Some(Timestamp::from_micros(grid.start_of(at))));
+            let interval = |start: i64, calls: f32, failed: bool| {
+                let time = CompactTime::new(Some(Timestamp::from_micros(start)));
+                let is_baseline = time.plus_micros(grid.length) < period;
+                Row { time, source, response_bytes: calls / minutes, failed, is_baseline, ..blank }
+            };
+            let stretch = grid.start_of(at)..grid.start_of(at + 1);
+            if usual.least < MIN_USUAL_CALLS || are_blind[at] {
+                continue;
+            }
+            if let Some(silence) = silence.filter(|silence| silence.start < stretch.end) {
+                intervals
+                    .extend(silence.pieces(stretch, usual.least).map(|it| interval(it, 0.0, true)));
+                continue;
+            }
             // Calls that another client has taken over are not lost. Near either line, nothing can be told.
             let (own, spare) = (counts[at] / TRAFFIC_SHARE, totals[at] - usual_totals[at].calls);
             let is_low = own < usual.calls && spare < 0.0;
             let is_clear = !is_low || (own < usual.least && spare < -usual.least / 2.0);
-            intervals.extend(
-                (usual.least >= MIN_USUAL_CALLS && is_clear && !are_blind[at]).then_some(Row {
-                    time,
-                    source,
-                    response_bytes: counts[at] / minutes,
-                    failed: is_low,
-                    is_baseline: time.plus_micros(grid.length) < period,
-                    ..blank
-                }),
-            );
+            intervals.extend(is_clear.then(|| interval(stretch.start, counts[at], is_low)));
         }
     }
     intervals.sort_by_key(|row| row.time);

@@ -15,27 +15,47 @@ const LONG_START_MS: f32 = 2000.0;
 /// No client's time limit is shorter. One that leaves sooner may have had nothing more to do.
 const MIN_TIMEOUT_MS: f32 = 4500.0;
 
-/// A stateless call names no client. The handshake of its run does.
+/// A client's name and version. Either is `None` where the handshakes differ in it.
+type Client = [Option<Text>; 2];
+
+/// A stateless call names no client. The handshakes of its run do, or else those of its tenant.
 pub(super) fn fill_in_clients(data: &mut Dataset) {
-    let Dataset { rows, sessions, sources, .. } = data;
+    let Dataset { rows, sessions, sources, tenants, .. } = data;
     if sources.iter().all(|(_, source)| source.client_name.is_some()) {
         return;
     }
-    let mut of_runs = HashMap::<u64, u32>::default();
+    let (mut of_runs, mut of_tenants) = (HashMap::<u64, u32>::default(), vec![None; tenants.len()]);
+    let mut seen = HashSet::default();
     for row in rows.iter().filter(|row| sources[row.source].client_name.is_some()) {
         of_runs.entry(sessions[row.session as usize].run).or_insert(row.source);
+        if seen.insert((row.tenant, row.source)) {
+            let own = client(&sources[row.source]);
+            let known = of_tenants[row.tenant as usize].get_or_insert_with(|| own.clone());
+            let same = known.iter().zip(&own).take_while(|(known, own)| known == own).count();
+            known[same..].fill(None);
+        }
     }
     of_runs.remove(&0);
     let mut filled = HashMap::default();
     for row in rows.iter_mut() {
-        let is_unnamed = sources[row.source].client_name.is_none();
-        let named = is_unnamed.then(|| of_runs.get(&sessions[row.session as usize].run));
-        let Some(&named) = named.flatten() else { continue };
-        row.source = *filled.entry((row.source, named)).or_insert_with(|| {
-            let Source { client_name, client_version, .. } = sources[named].clone();
+        let session = &sessions[row.session as usize];
+        let named = of_runs.get(&session.run).copied();
+        let is_stateless =
+            named.is_some() || (session.is_grouping && tenants[row.tenant].is_some());
+        if sources[row.source].client_name.is_some() || !is_stateless {
+            continue;
+        }
+        row.source = *filled.entry((row.source, named.ok_or(row.tenant))).or_insert_with(|| {
+            let of_run = named.map(|named| client(&sources[named]));
+            let [client_name, client_version] =
+                of_run.or(of_tenants[row.tenant as usize].clone()).unwrap_or_default();
             sources.id(Source { client_name, client_version, ..sources[row.source].clone() })
         });
     }
+}
+
+fn client(source: &Source) -> Client {
+    [source.client_name.clone(), source.client_version.clone()]
 }
 
 #[derive(Clone, Copy, Default)]

@@ -73,6 +73,7 @@ impl<'s, 'a> Question<'s, 'a> {
             },
             equals: self.ties(&terms[0]).filter(is_other_name).collect(),
             rivals: Vec::new(),
+            units: foldhash::HashSet::from_iter(sided.hits().map(|hit| hit.unit)).len(),
             timing: Timing::default(),
             is_standing: false,
             is_got_past: false,

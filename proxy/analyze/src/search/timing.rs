@@ -92,6 +92,8 @@ impl Timing {
         timing.last_good =
             good.filter_map(|it| it.0.call.row.time.get()).find(|it| Some(*it) < timing.onset);
 
+        let is_true = |call: &Call| call.row.time <= search.summary.names.latest_true_time;
+        let since = last + 1..sided.partition_point(|(seen, _)| is_true(seen.call)).max(last + 1);
         let is_later_session =
             |seen: &Observation<'_>| !seen.is_hit && seen.unit != sided[last].0.unit;
         // What comes and goes has not ended while it is only as quiet as it has been before.
@@ -99,13 +101,11 @@ impl Timing {
         let longest_lull = lulls.split(|is_hit| *is_hit).map(<[_]>::len).max().unwrap_or(0);
         timing.status = if timing.rollout.has_left {
             after_leaving(search, terms, sided, is_theirs)
-        } else if was_absent(counts(last + 1..sided.len()), ENDED)
-            && own(last + 1..sided.len()).count() > longest_lull
+        } else if was_absent(counts(since.clone()), ENDED)
+            && own(since.clone()).count() > longest_lull
         {
             CauseStatus::Ended
-        } else if search.summary.names.is_of_one_machine
-            && own(last + 1..sided.len()).any(is_later_session)
-        {
+        } else if search.summary.names.is_of_one_machine && own(since).any(is_later_session) {
             CauseStatus::Unclear
         } else {
             CauseStatus::Ongoing
@@ -128,9 +128,18 @@ fn rollout(
     let (comparison, mut seen) = (Comparison::new(search, &[named]), HashSet::default());
     let calls = search.calls.iter().filter(|call| is_theirs(call) && call.row.time.get().is_some());
     let sided = calls.filter_map(|call| Some((call, comparison.side(&call.row)?)));
+    let latest = search.summary.names.latest_true_time;
+    let sided = sided.filter(|(call, is_own)| *is_own || call.row.time <= latest);
     let (firsts, sides): (Vec<&Call>, Vec<bool>) =
         sided.filter(|(call, side)| seen.insert((call.unit, *side))).unzip();
-    let rollout = Rollout::new(&sides, search.summary.names.is_of_one_machine);
+    let mut rollout = Rollout::new(&sides, search.summary.names.is_of_one_machine);
+    // A side whose file has not come yet has neither left nor been replaced.
+    let may_be_behind = |side: bool| {
+        let mut own = firsts.iter().zip(&sides).filter(|(_, own)| **own == side);
+        own.any(|(call, _)| search.summary.names.may_be_behind[call.row.source as usize])
+    };
+    rollout.has_left &= !may_be_behind(true);
+    rollout.is_cutover &= rollout.has_left || !may_be_behind(false);
     // The sample may lack its very first call.
     let first_seen = Span::covering(term.values().iter().map(|&it| axis.values[it as usize].seen));
     let onset = |start: usize| match sides[..start].contains(&true) {

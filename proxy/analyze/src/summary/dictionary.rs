@@ -7,7 +7,7 @@ use mcpblame_record::{ErrorClass, Fault, Text, TextForm};
 
 use super::CallOutcome;
 use super::typical::Typical;
-use crate::dataset::{Ending, Interner, Listed, Request, Source};
+use crate::dataset::{CompactTime, Ending, Interner, Listed, Request, Source};
 
 /// The path of a result's text in its outline.
 pub(crate) const TEXT: &str = "content/*/text";
@@ -43,6 +43,10 @@ pub(crate) struct Dictionary<'a> {
     pub(crate) is_beside_server: bool,
     /// One person's laptop, where one release runs at a time.
     pub(crate) is_of_one_machine: bool,
+    /// For each source, whether its next records may only be on their way.
+    pub(crate) may_be_behind: Vec<bool>,
+    /// A call from after this has a clock that runs ahead, so it does not show that anything is over.
+    pub(crate) latest_true_time: CompactTime,
 }
 
 impl Dictionary<'_> {

@@ -1,5 +1,7 @@
 //! Why a split could not be tested, and what to do or record next.
 
+use std::collections::BTreeSet;
+
 use mcpblame_record::ErrorClass;
 use mcpblame_record::display::shell_word;
 use serde::Serialize;
@@ -59,6 +61,11 @@ fn reason(server: &Assessment<'_>, family: Family, ruling: Ruling) -> Option<Str
     let (history, search) = (server.history, &server.search);
     let axes = || search.axes.iter().filter(|it| it.family == family && it.dimension != "instance");
     let is_recorded = axes().flat_map(|it| &it.values).any(|it| it.text.is_some());
+    let clients = || {
+        let names =
+            history.data.sources.iter().filter_map(|(_, source)| source.client_name.as_ref());
+        BTreeSet::from_iter(names).len()
+    };
     let reason = match (ruling, family) {
         (Ruling::RuledOut, _) => return None,
         (Ruling::NothingToCompare, Family::Time) if history.span().is_none() => "not recorded",
@@ -67,6 +74,7 @@ fn reason(server: &Assessment<'_>, family: Family, ruling: Ruling) -> Option<Str
         (Ruling::NothingToCompare, Family::Build) => "one build seen",
         (Ruling::NothingToCompare, Family::Data) => "one kind of call seen",
         (Ruling::NothingToCompare, Family::Tenant) => "one credential seen",
+        (Ruling::NothingToCompare, Family::Client) if clients() > 1 => "the calls name no client",
         (Ruling::NothingToCompare, Family::Client) => "one client seen",
         (Ruling::Differs, _) => "some difference, too small for a cause",
         (Ruling::NoSuccess, _) => "nothing succeeded",

@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use mcpblame_analyze::diagnose::diagnose;
 use mcpblame_analyze::gate::{Answer, gate};
 use mcpblame_analyze::status::statuses;
 use mcpblame_analyze::watch::Window;
 use mcpblame_analyze::{Options, Verdict};
-use mcpblame_record::{Selection, Timestamp};
+use mcpblame_record::Timestamp;
 
 use crate::fault::{Fault, KINDS};
 use crate::seeds;
@@ -25,7 +24,9 @@ fn every_command_gives_one_state_for_the_same_records() {
         let played = play(&mut dice, &world, fault.as_ref());
         let (diagnosis, mut window) = (played.diagnosis(), Window::new(Duration::MAX));
         played.records.iter().for_each(|it| window.add(it.clone(), Timestamp::from_unix(4e9)));
-        let of_watch = diagnose(window.datasets(Selection::default()), options).remove(0);
+        let mut of_watch = Vec::new();
+        window.diagnose(&mut of_watch, options);
+        let of_watch = of_watch.remove(0);
         let status = statuses(played.datasets(), options).remove(0);
         assert_eq!([status.state, of_watch.state], [diagnosis.state; 2], "seed {seed}");
 
@@ -34,7 +35,7 @@ fn every_command_gives_one_state_for_the_same_records() {
             cause.verdict == Verdict::Fleet && cause.value.as_deref().is_some_and(is_of_canary)
         });
         if blames_canary {
-            let answer = gate(played.datasets(), NEW, Default::default(), options).unwrap();
+            let answer = gate(played.datasets(), NEW, None, Default::default(), options).unwrap();
             assert_ne!(answer.verdict, Answer::NoWorse, "seed {seed}: {}", diagnosis.summary);
         }
     }

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use mcpblame_analyze::gate::{Answer, gate};
 use mcpblame_analyze::watch::Window;
 use mcpblame_analyze::{Margin, Options};
-use mcpblame_record::{Event, Selection, Timestamp};
+use mcpblame_record::{Event, Timestamp};
 
 use crate::fault::{Fault, Kind};
 use crate::traffic::{NEW, play};
@@ -46,13 +46,9 @@ fn trial(seed: u64, kind: Option<Kind>) -> (Answer, u64) {
         {
             continue;
         }
-        let answer = gate(
-            window.datasets(Selection::default()),
-            NEW,
-            Margin::default(),
-            &Options::default(),
-        )
-        .unwrap();
+        let answer =
+            gate(window.whole_datasets(None), NEW, None, Margin::default(), &Options::default())
+                .unwrap();
         match answer.verdict {
             Answer::Worse if kind.is_none() => say(format!("seed {seed}: {}", answer.reason)),
             Answer::TooEarly if calls == MAX_CALLS => {
@@ -97,8 +93,12 @@ fn a_good_canary_passes_however_often_it_is_looked_at() {
 }
 
 #[test]
-fn a_canary_with_five_times_the_errors_or_the_latency_is_stopped() {
-    for kind in [Kind::CanaryMoreErrors, Kind::CanarySlow] {
-        assert!(answers(Some(kind))(Answer::Worse) >= 0.95, "{kind:?}");
-    }
+fn a_canary_with_five_times_the_errors_is_stopped() {
+    let share = answers(Some(Kind::CanaryMoreErrors));
+    assert!(share(Answer::Worse) >= 0.95 && share(Answer::NoWorse) <= 0.01);
+}
+
+#[test]
+fn a_canary_with_five_times_the_latency_is_stopped() {
+    assert!(answers(Some(Kind::CanarySlow))(Answer::Worse) >= 0.95);
 }

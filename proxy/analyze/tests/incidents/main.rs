@@ -5,6 +5,8 @@ mod conditions;
 mod dice;
 mod fault;
 mod gate;
+mod pager;
+mod past;
 mod traffic;
 mod watch;
 mod world;

@@ -1,7 +1,7 @@
 //! Bar charts made of plain elements, so that they follow the page's width and colours.
 
 use maud::{Markup, html};
-use mcpblame_analyze::diagnose::{Charts, Counts};
+use mcpblame_analyze::diagnose::{Charts, Counts, Series};
 use mcpblame_analyze::moment;
 use mcpblame_record::display::{pluralize, printable};
 
@@ -24,7 +24,7 @@ impl Scale {
 
     /// Rare failures would be a flat line in front of the calls, so they stand above them instead.
     fn is_split(self) -> bool {
-        self.failed * 8 < self.all
+        self.failed > 0 && self.failed * 8 < self.all
     }
 
     /// One failure is never too small to see.
@@ -73,27 +73,61 @@ fn span(micros: i64) -> String {
     pluralize((micros / size) as u64, name)
 }
 
+fn time_of(charts: &Charts, step: usize) -> String {
+    let time = charts.start.plus_micros(step as i64 * charts.step_micros);
+    moment(time, charts.step_micros < 1_000_000)
+}
+
+fn axis(charts: &Charts) -> Markup {
+    let steps = charts.series.first().map_or(0, |it| it.steps.len());
+    html! {
+        div {}
+        div.axis { @for mark in 0..AXIS_MARKS { span { (time_of(charts, mark * steps / AXIS_MARKS)) } } }
+    }
+}
+
 pub(super) fn over_time(charts: &Charts) -> Markup {
     let scale = Scale::fitting(charts, charts.series.iter().flat_map(|it| &it.steps));
-    let time = |step: usize| {
-        moment(
-            charts.start.plus_micros(step as i64 * charts.step_micros),
-            charts.step_micros < 1_000_000,
-        )
-    };
-    let steps = charts.series.first().map_or(0, |it| it.steps.len());
     html! {
         div.lanes {
             @for series in &charts.series {
                 @let (failed, total) = series.steps.iter().fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
                 div.name.blamed[series.blamed] { (printable(&series.label)) small { (failed) " of " (total) " " (scale.predicate) } }
-                (scale.bars(&series.steps, time))
+                (scale.bars(&series.steps, |step| time_of(charts, step)))
             }
-            div {}
-            div.axis { @for mark in 0..AXIS_MARKS { span { (time(mark * steps / AXIS_MARKS)) } } }
+            (axis(charts))
         }
         (scale.legend(charts.unit.noun(), &span(charts.step_micros)))
     }
+}
+
+/// `None` where no call has a duration.
+pub(super) fn latency(charts: &Charts) -> Option<Markup> {
+    let slowest = |series: &Series| series.durations_ms.iter().map(|it| it[1]).fold(0.0, f32::max);
+    let top = Some(charts.series.iter().map(slowest).fold(0.0, f32::max)).filter(|it| *it > 0.0)?;
+    let height = |ms: f32| format!("--least:1px;--share:{:.3}", ms / top);
+    Some(html! {
+        div.lanes {
+            @for series in charts.series.iter().filter(|series| slowest(series) > 0.0) {
+                div.name.blamed[series.blamed] { (printable(&series.label)) }
+                div.bars {
+                    @for (step, &[median, tail]) in series.durations_ms.iter().enumerate() {
+                        @if median.is_nan() { div {} } @else {
+                            div title=(format!("{}: median {median:.0} ms, p95 {tail:.0} ms", time_of(charts, step))) {
+                                span.all style=(height(tail)) {}
+                                span.median style=(height(median)) {}
+                            }
+                        }
+                    }
+                }
+            }
+            (axis(charts))
+        }
+        p.legend {
+            span.key.median {} " median " span.key.all {} (format!(" p95, up to {top:.0} ms"))
+            ". Each bar: " (span(charts.step_micros)) "."
+        }
+    })
 }
 
 pub(super) fn by_minute(charts: &Charts) -> Markup {

@@ -13,6 +13,19 @@ const OPEN_CHANGES: usize = 8;
 
 pub(crate) fn render(diagnoses: &Diagnoses) -> String {
     let first = diagnoses.servers.first().map(|it| format!("{}: {}", title(it), it.verdict.word()));
+    let content = html! {
+        (overview(diagnoses))
+        @for (number, server) in diagnoses.servers.iter().enumerate() { (article(number, server, server.has_failures())) }
+    };
+    document(&first.unwrap_or_default(), None, diagnoses, content)
+}
+
+pub(super) fn document(
+    title: &str,
+    refresh_seconds: Option<u32>,
+    diagnoses: &Diagnoses,
+    content: Markup,
+) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -20,8 +33,9 @@ pub(crate) fn render(diagnoses: &Diagnoses) -> String {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
+                @if let Some(seconds) = refresh_seconds { meta http-equiv="refresh" content=(seconds); }
                 link rel="icon" href="data:,";
-                title { (printable(&first.unwrap_or_default())) " · mcpblame" }
+                title { (printable(title)) " · mcpblame" }
                 style { (PreEscaped(include_str!("page.css"))) }
             }
             body {
@@ -29,8 +43,7 @@ pub(crate) fn render(diagnoses: &Diagnoses) -> String {
                     @if let Some(problem) = diagnoses.unread.problems.first() {
                         p.warning { (printable(&format!("{} could not be read: {}", problem.file, problem.cause))) }
                     }
-                    (overview(diagnoses))
-                    @for (number, server) in diagnoses.servers.iter().enumerate() { (article(number, server)) }
+                    (content)
                 }
                 footer {
                     p { (completeness(&diagnoses.servers, &diagnoses.unread)) }
@@ -43,7 +56,7 @@ pub(crate) fn render(diagnoses: &Diagnoses) -> String {
 }
 
 /// What stands between backticks is set as code. It is text either way.
-fn prose(text: &str) -> Markup {
+pub(super) fn prose(text: &str) -> Markup {
     let text = printable(text);
     let is_paired = text.matches('`').count().is_multiple_of(2);
     html! {
@@ -62,32 +75,43 @@ fn overview(diagnoses: &Diagnoses) -> Markup {
                 p.summary { (prose(&incident.summary)) }
                 p.next { strong { "Next: " } (incident.next_step) }
             }
-            table {
-                @for (number, server) in diagnoses.servers.iter().enumerate() {
-                    tr {
-                        th scope="row" { a href={ "#server-" (number) } { (printable(&title(server))) } }
-                        td { span.tag.(server.state.word()) { (server.state.word()) } }
-                        td { (prose(&server.summary)) }
-                    }
+            (servers(&diagnoses.servers, |number, _| format!("#server-{number}")))
+        }
+    }
+}
+
+/// A line for each, with a link to the rest.
+pub(super) fn servers(all: &[Diagnosis], link: impl Fn(usize, &Diagnosis) -> String) -> Markup {
+    html! {
+        ul.servers {
+            @for (number, server) in all.iter().enumerate() {
+                li {
+                    a href=(link(number, server)) { (printable(&title(server))) }
+                    span { span.tag.(server.state.word()) { (server.state.word()) } }
+                    span { (prose(&server.summary)) }
                 }
             }
         }
     }
 }
 
-fn article(number: usize, server: &Diagnosis) -> Markup {
+pub(super) fn article(number: usize, server: &Diagnosis, has_charts: bool) -> Markup {
+    let is_over = !server.causes.is_empty() && server.causes.iter().all(|cause| !cause.ongoing);
     html! {
         article id={ "server-" (number) } {
             header {
-                h1 { (printable(&title(server))) " " span.verdict.(server.verdict.word()) { (server.verdict.word()) } }
+                h1 { (printable(&title(server))) " " span.verdict.(server.verdict.word()).over[is_over] { (server.verdict.word()) } }
                 p.summary { (prose(&server.summary)) " " span.quiet { (tally(server)) } }
                 @if let Some(missing) = missing(server) { p.warning { (printable(&missing)) } }
             }
             @if server.has_failures() { (verdict(server)) }
-            @if let Some(charts) = server.charts.as_ref().filter(|_| server.has_failures()) {
+            @if let Some(charts) = server.charts.as_ref().filter(|_| has_charts) {
                 section.over-time {
                     h2.titled { (charts.symptom.plural) " over time, by " (charts.by.replace('_', " ")) }
                     (charts::over_time(charts))
+                }
+                @if let Some(chart) = charts::latency(charts) {
+                    section.latency { h2 { "Latency of good calls" } (chart) }
                 }
             }
             @if !server.contract_changes.is_empty() { (changes(&server.contract_changes)) }

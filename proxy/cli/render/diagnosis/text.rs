@@ -14,6 +14,7 @@ use crate::analysis::Diagnoses;
 const SCREEN_LINES: usize = 22;
 const MAX_WIDTH: usize = 100;
 const MAX_LABEL_WIDTH: usize = 52;
+const TO_SEE_A_SESSION: &str = "To see a session that it hit:";
 
 struct Page {
     lines: Vec<String>,
@@ -135,7 +136,7 @@ fn block(server: &Diagnosis, width: usize, shows_all: bool) -> Vec<String> {
     }
     if let Some(id) = first.and_then(|it| it.session_id.as_ref()) {
         page.say(&format!(
-            "To see a session that it hit: mcpblame show {}",
+            "{TO_SEE_A_SESSION} mcpblame show {}",
             shell_word(short_id(id).as_ref())
         ));
     }
@@ -165,23 +166,11 @@ fn outage(incident: &Incident, servers: &[Diagnosis], width: usize) -> Vec<Strin
     page.lines
 }
 
-/// For a message of `watch`.
-pub(crate) fn for_chat(servers: &[&Diagnosis]) -> String {
-    servers.iter().map(|it| block(it, MAX_WIDTH, false).join("\n")).collect::<Vec<_>>().join("\n\n")
-}
-
-/// Each server, with the summary that was told of it.
-fn closed(servers: &[(String, String)], how: &str) -> String {
-    let line = |(server, summary): &(_, _)| printable(&format!("{server} {how}: {summary}"));
-    servers.iter().map(line).collect::<Vec<_>>().join("\n")
-}
-
-pub(crate) fn ended(servers: &[(String, String)]) -> String {
-    closed(servers, "is as usual again. This has ended")
-}
-
-pub(crate) fn expired(servers: &[(String, String)]) -> String {
-    closed(servers, "was not seen to recover in seven days, so this now counts as its usual state")
+/// For a message of `watch`, which has a command of its own.
+pub(crate) fn for_message(server: &Diagnosis) -> Vec<String> {
+    let mut lines = block(server, MAX_WIDTH, false);
+    lines.retain(|line| !line.starts_with(TO_SEE_A_SESSION));
+    lines
 }
 
 pub(crate) fn render(diagnoses: &Diagnoses, shows_all: bool) -> String {

@@ -1,23 +1,26 @@
 //! Fetches each file of a bucket once, as it arrives, and keeps no copy.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use futures_util::{StreamExt, stream};
-use mcpblame_record::{Selection, Timestamp};
-use object_store::{ObjectMeta, ObjectStoreExt};
+use mcpblame_record::{Timestamp, text_key};
+use object_store::{Error, ObjectMeta, ObjectStoreExt};
+use tokio::runtime::Runtime;
 
-use super::copies::list;
+use super::listing::{Lister, uploaded};
 use super::{Bucket, with_timeout};
-use crate::{derived_name, remote};
+use crate::remote;
 
 /// Each is held in memory.
-const CONCURRENCY: usize = 4;
+const CONCURRENCY: usize = 8;
 
-/// For each bucket, its files that have been read.
 #[derive(Default)]
-pub(crate) struct Arrivals(HashMap<String, HashSet<String>>);
-
-fn name_of(object: &ObjectMeta) -> String {
-    derived_name(&format!("{} {}", object.location, object.last_modified))
+pub(crate) struct Arrivals {
+    /// It stays open, with its connections and its credentials, for as long as it works.
+    open: Option<(Runtime, Bucket)>,
+    lister: Lister,
+    /// When each file that has been listed was uploaded, by a key of its name and that time.
+    known: HashMap<u64, Timestamp>,
+    waiting: Vec<ObjectMeta>,
 }
 
 impl Arrivals {
@@ -28,30 +31,59 @@ impl Arrivals {
         since: Timestamp,
         each: &mut dyn FnMut(&str, &[u8]),
     ) -> Result<(), String> {
-        let (runtime, bucket) =
-            (remote::runtime().map_err(|it| it.to_string())?, Bucket::open(url, true)?);
-        let done = self.0.entry(url.into()).or_default();
+        let (runtime, bucket) = match self.open.take() {
+            Some(open) => open,
+            None => (remote::runtime().map_err(|it| it.to_string())?, Bucket::open(url, true)?),
+        };
         let polled = runtime.block_on(async {
-            let mut objects =
-                list(&bucket, &Selection { since: Some(since), ..Selection::default() }).await?;
-            objects.retain(|it| it.last_modified.timestamp_micros() >= since.micros());
-            objects.sort_by_key(|it| it.last_modified);
-            *done = objects.iter().map(name_of).filter(|it| done.contains(it)).collect();
-            objects.retain(|it| !done.contains(&name_of(it)));
-            let fetches = objects.iter().map(async |object| {
-                let bytes = async { bucket.store.get(&object.location).await?.bytes().await };
-                (object, with_timeout(object.size, bytes).await)
-            });
-            let (mut fetches, mut outcome) = (stream::iter(fetches).buffered(CONCURRENCY), Ok(()));
-            while let Some((object, fetched)) = fetches.next().await {
-                outcome = outcome.and(fetched.map(|bytes| {
-                    each(&bucket.url_of(&object.location), &bytes);
-                    done.insert(name_of(object));
-                }));
-            }
-            outcome
+            self.list(&bucket, since).await?;
+            self.fetch(&bucket, each).await
         });
-        runtime.shutdown_background();
+        match polled {
+            Ok(()) => self.open = Some((runtime, bucket)),
+            Err(_) => runtime.shutdown_background(),
+        }
         polled
+    }
+
+    async fn list(&mut self, bucket: &Bucket, since: Timestamp) -> Result<(), String> {
+        self.known.retain(|_, time| *time >= since);
+        self.waiting.retain(|object| uploaded(object) >= since);
+        let mut note = |object: ObjectMeta| {
+            let key = text_key(Some(&format!("{} {}", object.location, object.last_modified)));
+            if uploaded(&object) >= since && self.known.insert(key, uploaded(&object)).is_none() {
+                self.waiting.push(object);
+            }
+        };
+        self.lister.look(bucket, since, &mut note).await
+    }
+
+    /// What cannot be fetched waits for the next look, unless it has been deleted.
+    async fn fetch(
+        &mut self,
+        bucket: &Bucket,
+        each: &mut dyn FnMut(&str, &[u8]),
+    ) -> Result<(), String> {
+        self.waiting.sort_by_key(|object| object.last_modified);
+        let fetches = std::mem::take(&mut self.waiting).into_iter().map(async |object| {
+            let bytes = async {
+                match bucket.store.get(&object.location).await {
+                    Err(Error::NotFound { .. }) => Ok(None),
+                    found => found?.bytes().await.map(Some),
+                }
+            };
+            (with_timeout(object.size, bytes).await, object)
+        });
+        let (mut fetches, mut outcome) = (stream::iter(fetches).buffered(CONCURRENCY), Ok(()));
+        while let Some((fetched, object)) = fetches.next().await {
+            match fetched {
+                Ok(bytes) => bytes.iter().for_each(|it| each(&bucket.url_of(&object.location), it)),
+                Err(cause) => {
+                    self.waiting.push(object);
+                    outcome = Err(cause);
+                }
+            }
+        }
+        outcome
     }
 }

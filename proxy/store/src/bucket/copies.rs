@@ -33,6 +33,7 @@ pub(crate) struct Fetched {
 pub(crate) fn fetch(
     url: &str,
     period: &Selection,
+    written_since: Option<SystemTime>,
     cache: &std::path::Path,
     progress: &Progress,
 ) -> Result<Vec<Fetched>, String> {
@@ -50,7 +51,8 @@ pub(crate) fn fetch(
         format!("cannot keep copies in {}: {error}. Set MCPBLAME_CACHE_DIR", cache.path.display())
     })?;
     let fetched = runtime.block_on(async {
-        let objects = list(&bucket, period).await?;
+        let mut objects = list(&bucket, period).await?;
+        objects.retain(|object| Some(object.last_modified.into()) >= written_since);
         progress.expect(objects.iter().map(|object| object.size).sum());
         let fetches = objects.iter().map(async |object| {
             let url = bucket.url_of(&object.location);
@@ -69,7 +71,7 @@ pub(crate) fn fetch(
     fetched
 }
 
-pub(super) async fn list(bucket: &Bucket, period: &Selection) -> Result<Vec<ObjectMeta>, String> {
+async fn list(bucket: &Bucket, period: &Selection) -> Result<Vec<ObjectMeta>, String> {
     let (mut level, mut objects) = (vec![bucket.prefix.clone()], Vec::new());
     while !level.is_empty() {
         let listings = level.iter().map(|prefix| {
@@ -97,7 +99,7 @@ pub(super) async fn list(bucket: &Bucket, period: &Selection) -> Result<Vec<Obje
 }
 
 /// Whether a file, or a folder if it has no time, may hold what a reader of that period needs.
-fn is_wanted(key: &Path, uploaded: Option<Timestamp>, period: &Selection) -> bool {
+pub(super) fn is_wanted(key: &Path, uploaded: Option<Timestamp>, period: &Selection) -> bool {
     let parts: Vec<_> = key.as_ref().split('/').collect();
     let partition = parts.windows(2).rev().find_map(|pair| {
         Some((Event::parse(pair[0])?, Timestamp::parse(pair[1].strip_prefix("date=")?)?))

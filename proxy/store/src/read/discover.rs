@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
-use mcpblame_record::Selection;
+use mcpblame_record::{Selection, Timestamp};
 
 use super::{Problem, Unread};
 use crate::bucket::copies::{self, Fetched};
@@ -107,6 +107,12 @@ impl Logs {
         Self { written_since: newest.and_then(|it| it.checked_sub(time)), ..self }
     }
 
+    /// Only the files that were written since then, and so can hold a later record.
+    pub fn only_written_since(self, time: Timestamp) -> Self {
+        let time = SystemTime::UNIX_EPOCH + time.since(Timestamp::from_micros(0));
+        Self { written_since: Some(time), ..self }
+    }
+
     pub(crate) fn admits(&self, is_injected: bool) -> bool {
         let is_left_out = is_injected && !self.has_injected;
         if is_left_out {
@@ -140,7 +146,7 @@ impl Logs {
     pub fn fetch(&self, period: &Selection, cache: &Path) -> Result<(), LogsError> {
         let mut all = Vec::new();
         for url in &self.buckets {
-            let fetched = copies::fetch(url, period, cache, &self.progress);
+            let fetched = copies::fetch(url, period, self.written_since, cache, &self.progress);
             all.extend(
                 fetched
                     .map_err(|cause| LogsError::Bucket { url: bucket::shown_url(url), cause })?,

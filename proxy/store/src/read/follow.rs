@@ -37,7 +37,7 @@ pub struct Follower<'a> {
     logs: &'a Logs,
     /// Of a file that is new, older records are left out.
     from: Timestamp,
-    buckets: Arrivals,
+    buckets: BTreeMap<String, Arrivals>,
     positions: BTreeMap<PathBuf, Position>,
     /// The newer and the older half, and how many the newer holds.
     seen: (SeenIds, SeenIds, usize),
@@ -111,24 +111,31 @@ impl<'a> Follower<'a> {
         self.from = from;
     }
 
-    /// Gives the records of the buckets' files that are new. After an error, the next call goes on
+    /// Gives the records of the buckets' new files from `since` on. After an error, the next call goes on
     /// with the files that were not read.
-    pub fn poll_buckets(&mut self, each: &mut dyn FnMut(Record)) -> Result<Unread, LogsError> {
-        let (mut arrivals, mut unread) = (std::mem::take(&mut self.buckets), Unread::default());
-        let polled = self.logs.buckets().iter().try_for_each(|url| {
-            let polled = arrivals.poll(url, self.from, &mut |name, bytes| {
-                let mut give = |record| {
-                    if self.is_new(&record) {
-                        each(record);
-                    }
-                };
-                let read = read_stream(bytes, Some(Path::new(name)), &mut unread, &mut give);
-                unread.add_failure(name, read);
-            });
-            polled.map_err(|cause| LogsError::Bucket { url: crate::shown_url(url), cause })
-        });
-        self.buckets = arrivals;
-        polled.map(|()| unread)
+    pub fn poll_buckets(
+        &mut self,
+        since: Timestamp,
+        unread: &mut Unread,
+        each: &mut dyn FnMut(Record),
+    ) -> Result<(), LogsError> {
+        let (mut buckets, mut outcome) = (std::mem::take(&mut self.buckets), Ok(()));
+        for url in self.logs.buckets() {
+            let polled =
+                buckets.entry(url.clone()).or_default().poll(url, since, &mut |name, bytes| {
+                    let mut give = |record| {
+                        if self.is_new(&record) {
+                            each(record);
+                        }
+                    };
+                    let read = read_stream(bytes, Some(Path::new(name)), unread, &mut give);
+                    unread.add_failure(name, read);
+                });
+            let url = crate::shown_url(url);
+            outcome = outcome.and(polled.map_err(|cause| LogsError::Bucket { url, cause }));
+        }
+        self.buckets = buckets;
+        outcome
     }
 
     /// Of a file that is new, only records that ended after `from` are given.

@@ -17,7 +17,10 @@ pub struct WatchMetrics {
     pub states: Vec<[String; 3]>,
     /// Each server, and whether a message has said that it is worse.
     pub open_alerts: Vec<(String, bool)>,
+    /// Each server, and the changes of its tool list in the window that break callers.
+    pub breaking_changes: Vec<(String, usize)>,
     pub calls: u64,
+    pub refused_messages: u64,
     pub is_source_failing: bool,
     pub is_webhook_failing: bool,
     pub waiting_messages: usize,
@@ -28,7 +31,7 @@ impl WatchMetrics {
     /// In Prometheus's text format.
     pub fn page(&self) -> String {
         let (mut registry, mut page) = (Registry::with_prefix("mcpblame_watch"), String::new());
-        let [states, alerts] = [(); 2].map(|()| Family::<Labels, Gauge>::default());
+        let [states, alerts, changes] = [(); 3].map(|()| Family::<Labels, Gauge>::default());
         for [server, side, own] in &self.states {
             for state in STATES {
                 let labels = extended(
@@ -43,6 +46,21 @@ impl WatchMetrics {
                 .get_or_create(&extended(&Labels::new(), &[("server", &printable(server))]))
                 .set((*is_open).into());
         }
+        for (server, count) in &self.breaking_changes {
+            changes
+                .get_or_create(&extended(&Labels::new(), &[("server", &printable(server))]))
+                .set(*count as i64);
+        }
+        registry.register(
+            "breaking_changes",
+            "Changes that break callers, between the tool lists that answered in the window",
+            changes,
+        );
+        registry.register(
+            "refused_messages",
+            "Messages that the webhook refused for good, or that were given up",
+            ConstCounter::new(self.refused_messages),
+        );
         registry.register("state", "1 for the state that the server is in", states);
         registry.register(
             "alert",

@@ -7,6 +7,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
@@ -62,7 +63,7 @@ impl Access {
             Self::Public => {
                 "this holds errors and tenants, so off loopback it is served only with --admin-token"
             }
-            _ => "give the token as `Authorization: Bearer`, or as ?token=",
+            _ => "give the token as `Authorization: Bearer`, as the password, or as ?token=",
         };
         (StatusCode::UNAUTHORIZED, PLAIN_TEXT, format!("mcpblame: {why}\n"))
     }
@@ -122,7 +123,7 @@ impl Admin {
             (header::CONTENT_TYPE, kind),
             (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
             match status {
-                StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
+                StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Basic realm=\"mcpblame\""),
                 _ => (header::ALLOW, "GET, HEAD"),
             },
         ];
@@ -194,7 +195,7 @@ impl Admin {
         rendered.unwrap_or_else(|_| plain(StatusCode::INTERNAL_SERVER_ERROR, "mcpblame: a bug"))
     }
 
-    /// A browser can send the token only in the URL.
+    /// A browser sends the token in the URL, or asks its user for it as a password.
     fn access(&self, request: &Request<Incoming>, is_public: bool) -> Access {
         let Some(token) = &self.token else {
             return if is_public { Access::Public } else { Access::Full };
@@ -202,11 +203,13 @@ impl Admin {
         let query =
             url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
         let in_query = query.filter(|it| it.0 == "token").map(|it| it.1);
-        let in_header = request
-            .headers()
-            .get(header::AUTHORIZATION)
-            .and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "));
-        let mut given = in_query.chain(in_header.map(Into::into));
+        let header = request.headers().get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
+        let bearer = header.and_then(|it| it.strip_prefix("Bearer "));
+        let password = header.and_then(|it| {
+            let pair = String::from_utf8(BASE64_STANDARD.decode(it.strip_prefix("Basic ")?).ok()?);
+            Some(pair.ok()?.split_once(':')?.1.to_owned())
+        });
+        let mut given = in_query.chain(bearer.map(Into::into)).chain(password.map(Into::into));
         match given.any(|it| it.as_bytes().ct_eq(token.as_bytes()).into()) {
             true => Access::Full,
             false => Access::LacksToken,

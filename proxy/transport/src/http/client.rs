@@ -57,12 +57,10 @@ impl HttpClient {
         })
     }
 
-    /// Posts to the URL itself, and returns the status.
-    pub async fn post_json(&self, body: String) -> Result<u16, String> {
+    pub async fn post_json(&self, target: &str, body: String) -> Result<ClientResponse, String> {
         let headers =
             HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-        let target = self.connector.upstream.target();
-        Ok(self.send(Method::POST, target, headers, body.into()).await?.status().as_u16())
+        self.send(Method::POST, target, headers, body.into()).await
     }
 
     /// Sends it through any redirects, which move `target`. Unlike a browser's, a POST stays one.

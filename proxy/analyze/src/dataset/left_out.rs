@@ -1,0 +1,58 @@
+//! Calls of which `watch` has kept only the number, so that it still knows how much traffic is usual.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use mcpblame_record::Text;
+use serde::{Deserialize, Serialize};
+
+/// In microseconds. Counts are made coarser once there are too many.
+const FINE_STEP: i64 = 30_000_000;
+pub(crate) const COARSE_STEP: i64 = 300_000_000;
+const MAX_FINE_STEPS: usize = 1500;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct LeftOut {
+    /// The time of the last of them.
+    pub(crate) until: Option<i64>,
+    pub(crate) is_coarse: bool,
+    /// For the start of each step, the calls of each client.
+    pub(crate) steps: BTreeMap<i64, Vec<(Option<Text>, u32)>>,
+}
+
+impl LeftOut {
+    pub(crate) fn step(&self) -> i64 {
+        if self.is_coarse { COARSE_STEP } else { FINE_STEP }
+    }
+
+    pub(crate) fn add(&mut self, micros: i64, client: Option<&Text>) {
+        self.until = self.until.max(Some(micros));
+        self.count(micros, client, 1);
+        if !self.is_coarse && self.steps.len() > MAX_FINE_STEPS {
+            self.is_coarse = true;
+            for (micros, clients) in std::mem::take(&mut self.steps) {
+                clients
+                    .iter()
+                    .for_each(|(client, calls)| self.count(micros, client.as_ref(), *calls));
+            }
+        }
+    }
+
+    fn count(&mut self, micros: i64, client: Option<&Text>, calls: u32) {
+        let clients = self.steps.entry(micros - micros.rem_euclid(self.step())).or_default();
+        match clients.iter_mut().find(|(known, _)| known.as_ref() == client) {
+            Some((_, known)) => *known += calls,
+            None => clients.push((client.cloned(), calls)),
+        }
+    }
+
+    pub(crate) fn keep(&mut self, times: Range<i64>) {
+        self.steps.retain(|start, _| times.contains(start));
+        self.until = self.until.filter(|until| *until >= times.start).min(Some(times.end));
+    }
+
+    pub(crate) fn counts(&self) -> impl Iterator<Item = (i64, &Option<Text>, u32)> {
+        let steps = self.steps.iter();
+        steps.flat_map(|(start, own)| own.iter().map(|(client, calls)| (*start, client, *calls)))
+    }
+}

@@ -1,0 +1,189 @@
+//! Finds a bucket's new files with a few list requests at each look, however much it holds.
+//!
+//! Names sort by time, so one request shows the end of today's folder. What is shipped late, or has
+//! another kind of name, is found by slower walks that each go on by a few pages a look.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use mcpblame_record::{Event, Selection, Timestamp};
+use object_store::list::{PaginatedListOptions, PaginatedListResult};
+use object_store::path::Path;
+use object_store::{ObjectMeta, ObjectStoreExt};
+
+use super::copies::is_wanted;
+use super::{Bucket, with_timeout};
+use crate::folder::{has_log_name, time_prefix};
+
+/// A file is usually shipped within this time of its last record.
+const SHIPPING_TIME: Duration = Duration::from_secs(300);
+const DAY: Duration = Duration::from_secs(86_400);
+const CONCURRENCY: usize = 16;
+/// A gap says that calls are missing, so it must not come later than those that are not.
+const URGENT: [Event; 2] = [Event::Call, Event::Gap];
+
+#[derive(Clone, Copy)]
+enum Walk {
+    LatestUrgent,
+    LatestOthers,
+    TodaysCalls,
+    Everything,
+}
+
+/// With the requests that each gets at a look. What one does not need goes to the next.
+const WALKS: [(Walk, usize); 4] = [
+    (Walk::LatestUrgent, 3),
+    (Walk::LatestOthers, 3),
+    (Walk::TodaysCalls, 2),
+    (Walk::Everything, 2),
+];
+
+/// One request that is still to be made.
+struct Page {
+    folder: Path,
+    /// In a long folder, only the names from this time until now are listed.
+    since: Option<Timestamp>,
+    token: Option<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Lister {
+    /// The folders that hold a folder for each event.
+    roots: BTreeSet<Path>,
+    /// The folders that take more than one page.
+    long: BTreeSet<Path>,
+    pages: [VecDeque<Page>; WALKS.len()],
+    has_walked: bool,
+}
+
+fn date_of(folder: &Path) -> Option<Timestamp> {
+    Timestamp::parse(folder.filename()?.strip_prefix("date=")?)
+}
+
+impl Lister {
+    /// Gives files that may hold records from `since` on. The first look finds them all.
+    pub(super) async fn look(
+        &mut self,
+        bucket: &Bucket,
+        since: Timestamp,
+        each: &mut impl FnMut(ObjectMeta),
+    ) -> Result<(), String> {
+        if bucket.prefix.filename().is_some_and(has_log_name) {
+            return with_timeout(0, bucket.store.head(&bucket.prefix)).await.map(each);
+        }
+        let mut requests = if self.has_walked { 0 } else { usize::MAX };
+        for (number, (walk, share)) in WALKS.into_iter().enumerate() {
+            requests = requests.saturating_add(share);
+            if self.pages[number].is_empty() {
+                self.pages[number] = self.first_pages(walk, bucket);
+            }
+            while requests > 0 && !self.pages[number].is_empty() {
+                let pages = self.pages[number].iter().take(requests.min(CONCURRENCY));
+                let answers = try_join_all(pages.map(|page| self.request(bucket, page))).await?;
+                requests -= answers.len();
+                let pages: Vec<_> = self.pages[number].drain(..answers.len()).collect();
+                for (page, answer) in pages.into_iter().zip(answers) {
+                    let further = self.further_pages(page, &answer, since);
+                    self.pages[number].extend(further);
+                    let objects = answer.result.objects.into_iter();
+                    objects.filter(|it| is_log_since(it, since)).for_each(&mut *each);
+                }
+            }
+        }
+        self.long.retain(|folder| is_wanted(folder, None, &period(since)));
+        self.has_walked = true;
+        Ok(())
+    }
+
+    fn first_pages(&self, walk: Walk, bucket: &Bucket) -> VecDeque<Page> {
+        let (now, others) = (crate::now(), Event::ALL.iter().filter(|it| !URGENT.contains(it)));
+        let recently = now.minus(SHIPPING_TIME);
+        let (events, since) = match walk {
+            Walk::LatestUrgent => (URGENT.to_vec(), Some(recently)),
+            Walk::LatestOthers => {
+                (others.copied().filter(|it| *it != Event::Exchange).collect(), Some(recently))
+            }
+            Walk::TodaysCalls => (vec![Event::Call], None),
+            Walk::Everything => {
+                return [Page { folder: bucket.prefix.clone(), since: None, token: None }].into();
+            }
+        };
+        let mut pages = VecDeque::new();
+        for (root, date) in self.roots.iter().flat_map(|root| {
+            BTreeSet::from([recently.date(), now.date()]).into_iter().map(move |date| (root, date))
+        }) {
+            for event in &events {
+                let folder = root.clone().join(event.word()).join(format!("date={date}"));
+                // The end of a short folder is all of it.
+                if folder.prefix_matches(&bucket.prefix)
+                    && (since.is_some() || self.long.contains(&folder))
+                {
+                    pages.push_back(Page { folder, since, token: None });
+                }
+            }
+        }
+        pages
+    }
+
+    async fn request(&self, bucket: &Bucket, page: &Page) -> Result<PaginatedListResult, String> {
+        let prefix = (!page.folder.as_ref().is_empty()).then(|| format!("{}/", page.folder));
+        let since = page.since.filter(|_| page.token.is_none() && self.long.contains(&page.folder));
+        let options = PaginatedListOptions {
+            offset: since.map(|since| format!("{}/{}", page.folder, time_prefix(since))),
+            delimiter: Some("/".into()),
+            page_token: page.token.clone(),
+            ..Default::default()
+        };
+        with_timeout(0, bucket.pages.list_paginated(prefix.as_deref(), options)).await
+    }
+
+    fn further_pages(
+        &mut self,
+        page: Page,
+        answer: &PaginatedListResult,
+        since: Timestamp,
+    ) -> Vec<Page> {
+        let mut pages = Vec::new();
+        let folders = answer.result.common_prefixes.iter();
+        for folder in folders.filter(|folder| is_wanted(folder, None, &period(since))) {
+            let parts: Vec<_> = folder.parts().collect();
+            if let [root @ .., event, _] = &parts[..]
+                && date_of(folder).and(Event::parse(event.as_ref())).is_some()
+            {
+                self.roots.insert(root.iter().cloned().collect());
+            }
+            // Only the end of a long session is still filed under an earlier day.
+            let is_old = date_of(folder).is_some_and(|day| day.plus(DAY) <= since);
+            pages.push(Page {
+                folder: folder.clone(),
+                since: is_old.then_some(since),
+                token: None,
+            });
+        }
+        let Some(token) = answer.page_token.clone() else { return pages };
+        let last = answer.result.objects.last().and_then(|object| object.location.filename());
+        let is_past_now = last > Some(&*time_prefix(crate::now().plus(DAY)));
+        let was_long = !self.long.insert(page.folder.clone());
+        match page.since {
+            Some(_) if !was_long => pages.push(page),
+            Some(_) if is_past_now => {}
+            _ => pages.push(Page { token: Some(token), ..page }),
+        }
+        pages
+    }
+}
+
+fn period(since: Timestamp) -> Selection {
+    Selection { since: Some(since), ..Selection::default() }
+}
+
+pub(super) fn uploaded(object: &ObjectMeta) -> Timestamp {
+    Timestamp::from_micros(object.last_modified.timestamp_micros())
+}
+
+fn is_log_since(object: &ObjectMeta, since: Timestamp) -> bool {
+    object.location.filename().is_some_and(has_log_name)
+        && uploaded(object) >= since
+        && is_wanted(&object.location, Some(uploaded(object)), &period(since))
+}
