@@ -86,15 +86,13 @@ def test_in_a_checkout_an_edit_is_another_build(logs, tmp_path):
 
 
 HELPER = "import subprocess; subprocess.Popen(['sleep', '5'])\n"
-# It lingers, because `uv run` deletes its environment at once, and the search with it.
-SERVER = """import json, sys, time
+SERVER = """import json, sys
 def main():
     for line in sys.stdin:
         if "id" in (request := json.loads(line)):
             result = {"protocolVersion": "2025-06-18", "capabilities": {}}
             result["serverInfo"] = {"name": "crm", "version": "constant"}
             print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
-    time.sleep(1.5)
 if __name__ == "__main__":
     main()
 """

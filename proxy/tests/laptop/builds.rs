@@ -61,6 +61,25 @@ fn a_server_is_found_behind_its_launcher_however_it_holds_its_pipes() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_client_that_leaves_at_the_first_reply_still_gets_the_build_behind_a_launcher() {
+    let (files, logs) = (Logs::new(), Logs::new());
+    let (server, launch) =
+        (script(&files, "a", ANSWERING), script(&files, "launch", "\"$@\"; exit"));
+    let mut command = mcpblame();
+    command.arg("--log-dir").arg(&logs.path).args([
+        "--",
+        "sh",
+        "-c",
+        &format!("{launch} {server}"),
+    ]);
+    let mut wrapper = Running::start(&mut command);
+    wrapper.make_calls(0..1);
+    wrapper.close();
+    assert_eq!(logs.sessions("build"), [build_of(&[&server])]);
+}
+
+#[test]
 fn a_server_that_crashes_at_its_start_still_has_its_build() {
     let (files, logs) = (Logs::new(), Logs::new());
     run(

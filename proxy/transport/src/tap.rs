@@ -87,10 +87,14 @@ struct State {
     is_closed: bool,
     is_done: bool,
     awaits_replies: bool,
+    /// How many batches the observer has begun, and finished.
+    taken: u64,
+    read: u64,
 }
 
 struct Shared {
     state: Mutex<State>,
+    /// Tells of each batch that is read, and of the end.
     done: Condvar,
     observer: OnceLock<Thread>,
     capacity: usize,
@@ -140,6 +144,14 @@ impl Tap {
             self.0.done.wait_while_until(&mut self.state(), |state| !state.is_done, until);
             self.0.is_out_of_time.store(true, Relaxed);
         }
+    }
+
+    /// Returns when the observer has read all that is queued now, or at `deadline`.
+    pub(crate) fn wait_until_read(&self, deadline: Instant) {
+        let mut state = self.state();
+        let wanted = state.taken + 1;
+        drop(WakeGuard(self.0.observer.get()));
+        self.0.done.wait_while_until(&mut state, |state| state.read < wanted, deadline);
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -212,6 +224,7 @@ impl Tap {
             std::mem::swap(&mut state.batch, &mut batch);
             let (is_closed, taken) = (state.is_closed, Instant::now());
             state.is_hurried = false;
+            state.taken += 1;
             drop(state);
 
             clock.follow_wall();
@@ -254,6 +267,8 @@ impl Tap {
         let awaits_replies = observer.awaits_replies();
         let mut state = self.state();
         state.awaits_replies = awaits_replies;
+        state.read = state.taken;
+        self.0.done.notify_all();
         let sleeps = !was_busy && state.batch.is_empty();
         state.is_asleep = sleeps;
         let is_wanted = state.is_closed || state.is_hurried;

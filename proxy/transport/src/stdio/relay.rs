@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::SyncSender;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use mcpblame_observe::{Input, Peer};
@@ -20,6 +20,11 @@ const QUIET: Duration = Duration::from_millis(100);
 const PIPE_BYTES: u64 = 1 << 20;
 /// A grandchild that keeps writing is given this long.
 const CHATTER_TIME: Duration = Duration::from_millis(500);
+/// The observer looks at the server's process when that first speaks, to find its build. A client
+/// that leaves within this time would race it, so the server's input stays open until it has looked.
+const LOOK_TIME: Duration = Duration::from_millis(500);
+
+static FIRST_OUTPUT: OnceLock<Instant> = OnceLock::new();
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stream {
@@ -80,6 +85,9 @@ impl Relay {
                     _ => Event::OutputEnded(stream, Some(sink)),
                 };
                 let _ = events.send(event);
+                if let (Stream::Stdin, Some(&spoke_at)) = (stream, FIRST_OUTPUT.get()) {
+                    tap.wait_until_read(spoke_at + LOOK_TIME);
+                }
             },
         )?;
         Ok(relay)
@@ -118,6 +126,9 @@ fn pump(stream: Stream, mut source: &File, sink: &File, tap: &Tap, progress: &Pr
             Err(_) => break true,
         };
         progress.read.fetch_add(chunk.len() as u64, Ordering::Release);
+        if stream == Stream::Stdout {
+            FIRST_OUTPUT.get_or_init(Instant::now);
+        }
         // The copy goes in first, or the observer could see a reply before its request.
         let _wake = match stream {
             Stream::Stderr => tap.offer(Input::Stderr, |batch| batch.extend_from_slice(chunk)),
