@@ -120,6 +120,11 @@ impl Dataset {
         (sum(|gap| gap.requests), sum(|gap| gap.others))
     }
 
+    /// Whether the instance was shut down in good order, at this time or later.
+    pub(crate) fn has_stopped(&self, instance: &Option<Text>, since: CompactTime) -> bool {
+        self.stops.iter().any(|(own, time)| own == instance && *time >= since)
+    }
+
     pub(crate) fn is_stdio(&self) -> bool {
         self.sources.iter().any(|(_, source)| source.is_stdio)
     }

@@ -5,21 +5,14 @@
 
 use std::sync::LazyLock;
 
-use crate::priors::{PASS_TOGETHER, Prior};
+use crate::priors::{
+    CONCENTRATIONS, CONCENTRATIONS_OF_A_BREAK, DRIFT, PASS_TOGETHER, PRIOR_WIDTH, Prior,
+};
 
 /// The rates go from 0.0001 to 0.997, in even steps of their log-odds.
 const RATES: usize = 50;
 const LOWEST_LOG_ODDS: f64 = -9.0;
 const STEP: f64 = 0.3;
-/// The beta distribution's concentration. At 0.1 a session's calls stand or fall together, and at 30
-/// they are all but independent.
-const CONCENTRATIONS: [f64; 4] = [0.1, 0.7, 4.0, 30.0];
-/// Those of a break. It mostly hits any call alike, and now and then only some sessions.
-const CONCENTRATIONS_OF_A_BREAK: [f64; 4] = [0.0, 0.1, 0.0, 0.9];
-/// The chance that a side's usual rate has drifted up.
-const DRIFT: f64 = 0.2;
-/// In log-odds, how far a usual rate may well lie from the prior's.
-const PRIOR_WIDTH: f64 = 3.5;
 /// A longer session counts as if it had this many calls.
 const MAX_CALLS: usize = 128;
 
@@ -169,12 +162,14 @@ pub(crate) fn of_break(prior: &Prior, sides: &Sides) -> f64 {
     total(&broken) - total(&usual)
 }
 
-/// The log-odds that the inside's rate is below `factor` times the outside's, plus `points`.
+/// The log-odds that the inside's rate is below `factor` times the outside's, plus `points`. Where
+/// most calls are hits that would allow anything, so the others may not fall by more than that either.
 pub(crate) fn of_margin(sides: &Sides, factor: f64, points: f64) -> f64 {
     let (inside, outside) = (sides.inside.likelihood(), sides.outside.likelihood());
     let (mut within, mut beyond) = (Vec::new(), Vec::new());
     for (level, step) in (0..4).flat_map(|level| (0..RATES).map(move |step| (level, step))) {
-        let limit = factor * rate_at(moved(step, sides.mix())) + points;
+        let usual = rate_at(moved(step, sides.mix()));
+        let limit = (factor * usual).min(1.0 - (1.0 - usual) / factor) + points;
         let (below, above) =
             inside[level].split_at((0..RATES).take_while(|own| rate_at(*own) < limit).count());
         let past = PASS_TOGETHER[level].ln() + outside[level][step];
@@ -229,5 +224,7 @@ mod tests {
         let with = |inside| of_margin(&sides(inside, &[(50, 1, 1), (950, 0, 1)]), 1.5, 0.02);
         assert!(with(&[(20, 0, 1)]) < PASS && with(&[(25, 1, 1), (475, 0, 1)]) > PASS);
         assert!(with(&[(75, 1, 1), (425, 0, 1)]) < 0.0);
+        let of_a_hard_tool = sides(&[(95, 1, 1), (5, 0, 1)], &[(700, 1, 1), (300, 0, 1)]);
+        assert!(of_margin(&of_a_hard_tool, 1.5, 0.02) < 0.0);
     }
 }

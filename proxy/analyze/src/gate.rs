@@ -22,7 +22,7 @@ use crate::priors::PASS;
 use crate::search::axes::AxisKind;
 use crate::search::regression::on_trial;
 use crate::search::sides::Sided;
-use crate::search::{Explanation, Search};
+use crate::search::{Explanation, Observation, Search};
 use crate::summary::{Call, ToolLists, sample};
 use crate::traits::{self, Inputs, Symptom, Trait};
 pub use revisions::{Revision, Revisions};
@@ -243,7 +243,11 @@ fn is_within(
     margin: f64,
     whole_until: Option<usize>,
 ) -> Option<bool> {
-    let observations = search.observe_all_tools(sought, &[]);
+    let mut observations = search.observe_all_tools(sought, &[]);
+    // A tool that the candidate has mended must not make up for one that it has broken.
+    let are_better = Sided::by(search, &observations, |call| trial.side(&call.row)).are_better();
+    let mended = observations.iter_mut().filter(|seen| are_better[seen.call.tool as usize]);
+    mended.for_each(Observation::make_a_miss);
     let is_rare = sought.errors.is_none() && 2 * observations.len() < search.counted_calls();
     let (factor, least_points) = sought.prior.pass;
     let holds_until = |last: Option<usize>| {

@@ -181,9 +181,7 @@ fn may_be_behind(data: &Dataset, shipped_until: Option<Timestamp>) -> Vec<bool> 
     let mut all = vec![false; data.sources.len()];
     let is_late = |row: &&Row| shipped_until.is_some() && row.time.get() > shipped_until;
     for row in data.rows.iter().rev().take_while(is_late) {
-        let instance = &data.sources[row.source].instance;
-        all[row.source as usize] |=
-            !data.stops.iter().any(|(own, time)| own == instance && *time >= row.time);
+        all[row.source as usize] |= !data.has_stopped(&data.sources[row.source].instance, row.time);
     }
     all
 }

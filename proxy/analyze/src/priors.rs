@@ -26,6 +26,16 @@ pub(crate) struct Prior {
     pub(crate) pass: (f64, f64),
 }
 
+/// How closely the sessions' own rates lie around their side's, as a beta distribution's concentration.
+/// At 0.1 a session's calls stand or fall together, and at 30 they are all but independent.
+pub(crate) const CONCENTRATIONS: [f64; 4] = [0.1, 0.7, 4.0, 30.0];
+/// Their chances in a break. It mostly hits any call alike, and now and then only some sessions.
+pub(crate) const CONCENTRATIONS_OF_A_BREAK: [f64; 4] = [0.0, 0.1, 0.0, 0.9];
+/// The chance that a side's usual rate has drifted up.
+pub(crate) const DRIFT: f64 = 0.2;
+/// In log-odds, how far a usual rate may well lie from the prior's.
+pub(crate) const PRIOR_WIDTH: f64 = 3.5;
+
 const ANY_SHARE: &[(f64, f64)] =
     &[(0.995, 0.55), (0.6, 0.15), (0.3, 0.15), (0.1, 0.1), (0.02, 0.05)];
 const MOST_CALLS: &[(f64, f64)] = &[(0.995, 0.9), (0.6, 0.1)];
@@ -147,6 +157,8 @@ pub(crate) const LEAD: f64 = 2.2;
 pub(crate) const GATE: f64 = 1.5;
 /// Among a canary's first calls, a few sessions go badly by chance. With fewer it needs the next bar.
 pub(crate) const GATE_UNITS: usize = 5;
+/// A canary's replies are too large only if they still are when divided by this.
+pub(crate) const GATE_SIZE_FACTOR: f32 = 2.0;
 pub(crate) const WATCH_OTHER: f64 = 10.0;
 /// Chance seldom makes a whole server or tenant fail, and a small one can never give much evidence.
 pub(crate) const WATCH_COMPLETE: f64 = 1.5;

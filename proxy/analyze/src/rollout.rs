@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use crate::priors::{BEGAN, ENDED};
 
+/// In a fleet, fewer sessions in a row may fall to one build by chance.
+const MIN_RUN: usize = 10;
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Rollout {
     /// The session with which it came, or came back. `None` if it may always have been there.
@@ -32,7 +35,7 @@ impl Rollout {
         let (own, life) = (runs.iter().map(Range::len).sum::<usize>(), last.end - first.start);
         let after = sessions.len() - last.end;
         // One person runs one release at a time, so there a single session shows a change.
-        let least_run = if is_of_one_machine { 1 } else { 10 };
+        let least_run = if is_of_one_machine { 1 } else { MIN_RUN };
         if runs.len() == 2 && last.start - first.end >= least_run && last.len() >= least_run {
             let (start, has_returned) = (Some(last.start), first.start == 0);
             return Self {
@@ -69,6 +72,11 @@ impl Rollout {
             has_returned: false,
         }
     }
+}
+
+/// A build that was replaced still serves the sessions that it had, so only their starts show a cutover.
+pub(crate) fn gets_all_new_sessions(starts: &[bool]) -> bool {
+    starts.ends_with(&[true; MIN_RUN]) && Rollout::new(starts, false).is_cutover
 }
 
 #[cfg(test)]

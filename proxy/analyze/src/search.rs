@@ -28,9 +28,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::dataset::place::Place;
-use crate::priors::{GATE, GATE_UNITS, LATENCY_MARGINS, WATCH_OTHER};
+use crate::priors::{GATE, GATE_SIZE_FACTOR, GATE_UNITS, LATENCY_MARGINS, WATCH_OTHER};
 use crate::summary::{Call, Summary, ToolLists};
-use crate::traits::Trait;
+use crate::traits::{Allowance, Trait};
 use axes::{Axis, AxisKind, Family};
 use terms::{Slice, Term};
 use timing::{CauseStatus, Timing};
@@ -52,7 +52,7 @@ pub(crate) struct Search<'a> {
     client_of_sources: Vec<Option<u32>>,
     /// For each request that is work, the first that has the same tool and arguments, whatever their values.
     kind_of_requests: Vec<Option<u32>>,
-    latency_margins: [(f32, f32); 3],
+    margins: [Allowance; 3],
     /// The calls and the intervals that are asked about, and for each in turn the number of its unit.
     calls: &'a [Call],
     intervals: &'a [Call],
@@ -65,12 +65,18 @@ pub(crate) struct Search<'a> {
 pub(crate) struct Observation<'a> {
     pub(crate) call: &'a Call,
     pub(crate) is_hit: bool,
-    /// Whether it is a hit in spite of each of the margins for latency.
+    /// Whether it is a hit in spite of each of the margins.
     is_beyond: [bool; 3],
     unit: u32,
     /// Only for `scan`: a long session's calls weigh less, and each has a rate to be expected.
     weight: f32,
     expected: f32,
+}
+
+impl Observation<'_> {
+    pub(crate) fn make_a_miss(&mut self) {
+        (self.is_hit, self.is_beyond) = (false, [false; 3]);
+    }
 }
 
 /// What a cause rests on.
@@ -129,6 +135,18 @@ impl Explanation<'_> {
         (own.symptom.mildness, !own.is_by_contract, -(self.fit * 1e3) as i64)
     }
 
+    /// One trouble shows in several traits, such as its own error and all errors. The one that fits
+    /// best names it, and the strongest says how sure it is.
+    fn backed_by(&self, others: &[Self]) -> Self {
+        let is_same_trouble = |other: &&Self| {
+            other.symptom_trait.symptom.name == self.symptom_trait.symptom.name
+                && (&other.terms, &other.tools) == (&self.terms, &self.tools)
+                && self.is_proved()
+        };
+        let strengths = others.iter().filter(is_same_trouble).map(|other| other.strength);
+        Self { strength: strengths.fold(self.strength, f64::max), ..self.clone() }
+    }
+
     /// It is proved, or it would be but for a rival.
     fn is_decided(&self) -> bool {
         self.is_proved() || !self.rivals.is_empty()
@@ -185,7 +203,8 @@ impl<'a> Search<'a> {
         latency_factor: f32,
     ) -> Self {
         let mut search = Self::among(summary, calls, &[]);
-        search.latency_margins = [(latency_factor, LATENCY_MARGINS[0].1); 3];
+        let latency = (latency_factor, LATENCY_MARGINS[0].1);
+        search.margins = [Allowance { latency, size: GATE_SIZE_FACTOR }; 3];
         search.trial = Some(search.axes.len());
         search.axes.push(Axis::of_trial(sides));
         search
@@ -213,7 +232,7 @@ impl<'a> Search<'a> {
             kind_of_requests: firsts(
                 requests.map(|(_, it)| it.is_work.then_some((it.name(), &it.arguments))),
             ),
-            latency_margins: LATENCY_MARGINS,
+            margins: LATENCY_MARGINS.map(|latency| Allowance { latency, size: 1.0 }),
             calls,
             intervals,
             units,
@@ -288,7 +307,7 @@ impl<'a> Search<'a> {
             let is_hit =
                 sought.shows(call).filter(|_| !(call.is_drawn_for_error && sought.is_general))?;
             let is_repeat = is_hit && endings[call.row.ending].is_identical_retry();
-            let is_beyond = self.latency_margins.map(|it| is_hit && sought.is_beyond(call, it));
+            let is_beyond = self.margins.map(|it| is_hit && sought.is_beyond(call, it));
             (!is_repeat && !claims.iter().any(|claim| claim.takes(call, sought))).then_some(
                 Observation { call, is_hit, is_beyond, unit, weight: 1.0, expected: 0.0 },
             )
@@ -330,7 +349,7 @@ impl<'a> Search<'a> {
             let decided = leads.iter().filter(|found| found.is_decided());
             let best = decided.min_by_key(|found| found.rank());
             let Some(best) = best else { break };
-            claims.push(Claim::new(self, best));
+            claims.push(Claim::new(self, &best.backed_by(&leads)));
             leads.clear();
         }
         while let Some(found) = standing::find(self, &claims).filter(|_| claims.len() < MAX_CAUSES)

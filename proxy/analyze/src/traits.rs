@@ -109,6 +109,14 @@ pub(crate) struct Inputs<'a, 'b> {
     pub(crate) tool_lists: &'b ToolLists<'a>,
 }
 
+/// How much slower or larger the inside's calls may harmlessly be.
+#[derive(Clone, Copy)]
+pub(crate) struct Allowance {
+    /// A factor, and milliseconds.
+    pub(crate) latency: (f32, f32),
+    pub(crate) size: f32,
+}
+
 type Test<'a> = Arc<dyn Fn(&Call) -> Option<bool> + Send + Sync + 'a>;
 
 #[derive(Clone)]
@@ -123,8 +131,9 @@ pub(crate) struct Trait<'a> {
     /// It applies to whole sessions, or to intervals, and not to calls.
     pub(crate) is_of_sessions: bool,
     pub(crate) is_of_intervals: bool,
-    /// It is about durations, which get `LATENCY_MARGINS`.
+    /// It is about durations, or about larger replies. Both get an `Allowance`.
     pub(crate) is_timed: bool,
+    is_of_growth: bool,
     /// No number of hits could prove it.
     pub(crate) is_lead_at_most: bool,
     /// It follows from a change of contract, and not only from rates.
@@ -146,26 +155,23 @@ impl<'a> Trait<'a> {
         prior: &'static Prior,
         test: impl Fn(&Call) -> Option<bool> + Send + Sync + 'a,
     ) -> Self {
-        let (cost, is_general, is_of_sessions, is_by_contract, is_lead_at_most) =
-            Default::default();
-        let (is_of_intervals, is_timed, tool, errors, fields, removed, detail) = Default::default();
-        let test = Arc::new(test);
         Self {
             symptom,
             prior,
-            cost,
-            test,
-            is_general,
-            is_of_sessions,
-            is_of_intervals,
-            is_timed,
-            is_lead_at_most,
-            is_by_contract,
-            tool,
-            errors,
-            fields,
-            removed,
-            detail,
+            cost: 0.0,
+            test: Arc::new(test),
+            is_general: false,
+            is_of_sessions: false,
+            is_of_intervals: false,
+            is_timed: false,
+            is_of_growth: false,
+            is_lead_at_most: false,
+            is_by_contract: false,
+            tool: None,
+            errors: None,
+            fields: Vec::new(),
+            removed: Vec::new(),
+            detail: None,
         }
     }
 
@@ -183,10 +189,15 @@ impl<'a> Trait<'a> {
         self.shows(call) == Some(true)
     }
 
-    /// Whether a hit would still be one, had it been faster by both a factor and some milliseconds.
-    pub(crate) fn is_beyond(&self, hit: &Call, (factor, delay_ms): (f32, f32)) -> bool {
-        let duration_ms = (hit.row.duration_ms / factor).min(hit.row.duration_ms - delay_ms);
-        !self.is_timed || self.is_hit(&Call { row: Row { duration_ms, ..hit.row }, ..*hit })
+    /// Whether a hit would still be one, had it been that much faster or smaller.
+    pub(crate) fn is_beyond(&self, hit: &Call, allowance: Allowance) -> bool {
+        let (Allowance { latency: (factor, delay_ms), size }, mut row) = (allowance, hit.row);
+        match self.is_timed {
+            true => row.duration_ms = (row.duration_ms / factor).min(row.duration_ms - delay_ms),
+            false if self.is_of_growth => row.response_bytes /= size,
+            false => return true,
+        }
+        self.is_hit(&Call { row, ..*hit })
     }
 }
 

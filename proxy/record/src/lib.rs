@@ -65,6 +65,11 @@ impl Record {
         self.has_flag(Flag::Negotiation) || self.method.as_deref() == Some("server/discover")
     }
 
+    /// Whether it says what a hash in other records stands for.
+    pub fn is_definition(&self) -> bool {
+        matches!(self.event(), Some(Event::Contract | Event::Shape | Event::Dependencies))
+    }
+
     /// Whether a call is to a tool, a prompt or a resource. One that names no method is.
     pub fn is_work(&self) -> bool {
         self.method.as_deref().is_none_or(is_work)

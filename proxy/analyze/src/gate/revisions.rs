@@ -9,7 +9,7 @@ use std::time::Duration;
 use mcpblame_record::{Text, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::{Source, Span};
+use crate::dataset::{CompactTime, Source, Span};
 use crate::history::History;
 
 /// A pod whose last call is at most this old is running.
@@ -76,10 +76,7 @@ impl Revision {
         for (number, source) in data.sources.iter().filter(|it| sides[it.0 as usize] == Some(true))
         {
             let Some(last) = sightings[number as usize].last() else { continue };
-            let has_stopped = data
-                .stops
-                .iter()
-                .any(|(name, time)| *name == source.instance && time.get() >= Some(last));
+            let has_stopped = data.has_stopped(&source.instance, CompactTime::new(Some(last)));
             if self.is_own(&pod(source), last, (!has_stopped).then_some(latest)) {
                 self.pods.insert(pod(source));
             }

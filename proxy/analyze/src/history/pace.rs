@@ -59,7 +59,7 @@ fn whole_until(data: &Dataset, rows: &[Row], reading: &Reading) -> Option<i64> {
     for row in rows.iter().rev().take_while(is_recent) {
         lasts.entry(&data.sources[row.source].instance).or_insert(row.time);
     }
-    lasts.retain(|name, last| !data.stops.iter().any(|(own, time)| own == *name && time >= last));
+    lasts.retain(|name, last| !data.has_stopped(name, *last));
     let due = reading.due_until.map(|due| due.micros() - stale_after);
     let due = due.filter(|due| (last..last + MAX_SILENCE).contains(due));
     due.or(lasts.into_values().min().and_then(CompactTime::micros)).or(Some(last))

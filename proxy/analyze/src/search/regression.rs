@@ -97,9 +97,10 @@ fn test<'a>(question: &Question<'_, 'a>, candidate: &Candidate) -> Option<Explan
         .then(|| question.explanation(candidate, evidence - cost, &sided))
 }
 
-/// Whether chance would hardly give these calls, if the trait had come at this rate.
+/// Whether these calls have at most half of this rate, and chance would hardly give them at all of it.
 fn was_absent(calls: &Tally, rate: f64) -> bool {
-    (1.0 - rate).powf(calls.calls as f64 - calls.hits as f64 / rate) <= ENDED
+    2.0 * calls.rate() <= rate
+        && (1.0 - rate).powf(calls.calls as f64 - calls.hits as f64 / rate) <= ENDED
 }
 
 /// A small caller has a short past. If that shows the change at all, and nobody else has the trait

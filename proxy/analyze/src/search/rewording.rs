@@ -10,6 +10,9 @@ use crate::signature::are_alike;
 use crate::summary::Signature;
 use crate::traits::with_errors;
 
+/// So that a log with a million distinct errors takes no quadratic time.
+const MAX_COMPARED: usize = 40;
+
 /// The most evidence that the slice can have. `None` if no error has vanished from it.
 pub(super) fn limit(
     question: &Question<'_, '_>,
@@ -35,20 +38,29 @@ pub(super) fn limit(
             errors[number as usize][usize::from(is_inside)] += 1.0;
         }
     }
-    let has_vanished = |number: u32| {
-        let [outside, inside] = errors[number as usize];
-        // An error that now comes as a success is worse than it was, whatever its words.
-        let is_no_milder = sought.symptom.mildness == 0 || !signatures[number].is_failure;
-        !meant[number as usize] && is_no_milder && inside * calls[0] < VANISHED * outside * calls[1]
+    let absent_on = |side: usize| {
+        let is_absent = |number: usize| {
+            let rates = [0, 1].map(|at| errors[number][at] * calls[1 - at]);
+            !meant[number] && rates[side] < VANISHED * rates[1 - side]
+        };
+        Vec::from_iter(signatures.iter().filter(|(number, _)| is_absent(*number as usize)))
     };
-    let vanished: Vec<_> = signatures.iter().filter(|(number, _)| has_vanished(*number)).collect();
+    let (other_new_ones, mut vanished) = (absent_on(0), absent_on(1));
+    let own_errors = || own.hits().filter_map(|hit| search.summary.names.signature(hit.outcome));
+    // An error that has plainly become another is no excuse for this one.
+    let has_become_another = |old: &Signature| {
+        let is_alike = |new: &Signature| are_alike(&old.text, &new.text);
+        !own_errors().take(1).any(is_alike)
+            && other_new_ones.iter().take(MAX_COMPARED).any(|(_, new)| is_alike(new))
+    };
+    // An error that now comes as a success is worse than it was, whatever its words.
+    vanished.retain(|(_, old)| {
+        (sought.symptom.mildness == 0 || !old.is_failure) && !has_become_another(old)
+    });
     vanished.first()?;
-    let is_in_new_words =
-        |new: &Signature| vanished.iter().any(|(_, old)| are_alike(&old.text, &new.text));
-    let is_plain = own
-        .hits()
-        .filter_map(|hit| search.summary.names.signature(hit.outcome))
-        .all(is_in_new_words);
+    let has_vanished = |number: u32| vanished.binary_search_by_key(&number, |it| it.0).is_ok();
+    let is_plain =
+        own_errors().all(|new| vanished.iter().any(|(_, old)| are_alike(&old.text, &new.text)));
     let old_rate =
         vanished.iter().map(|(number, _)| errors[*number as usize][0]).sum::<f64>() / calls[0];
     let missed = old_rate * own.side(true).filter(|seen| !seen.is_hit).count() as f64;

@@ -70,6 +70,15 @@ impl<'s, 'a> Sided<'s, 'a> {
         tools
     }
 
+    /// For each tool, whether the inside has clearly fewer hits than the outside's rate would give.
+    pub(crate) fn are_better(&self) -> Vec<bool> {
+        let is_better = |[outside, inside]: [Counts; 2]| {
+            let expected = inside.calls * outside.rate();
+            expected - inside.hits > 2.0 * expected.sqrt()
+        };
+        self.by_tool().into_iter().map(is_better).collect()
+    }
+
     /// The worst first. The slice is known to be worse by now, so a further tool needs little evidence.
     pub(super) fn tools_hit(&self) -> Vec<u32> {
         let tools = (0..).zip(self.by_tool()).filter(|(_, [_, inside])| inside.hits > 0.0);

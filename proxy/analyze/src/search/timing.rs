@@ -12,7 +12,7 @@ use super::terms::{Comparison, Slice, Term};
 use super::{Observation, Search};
 use crate::dataset::Span;
 use crate::priors::{BEGAN, ENDED};
-use crate::rollout::Rollout;
+use crate::rollout::{Rollout, gets_all_new_sessions};
 use crate::summary::Call;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -131,8 +131,10 @@ fn rollout(
     let latest = search.summary.names.latest_true_time;
     let sided = sided.filter(|(call, is_own)| *is_own || call.row.time <= latest);
     let (firsts, sides): (Vec<&Call>, Vec<bool>) =
-        sided.filter(|(call, side)| seen.insert((call.unit, *side))).unzip();
+        sided.clone().filter(|(call, side)| seen.insert((call.unit, *side))).unzip();
     let mut rollout = Rollout::new(&sides, search.summary.names.is_of_one_machine);
+    let starts = sided.filter(|(call, _)| call.row.is_session()).map(|(_, side)| side);
+    rollout.is_cutover |= gets_all_new_sessions(&Vec::from_iter(starts));
     // A side whose file has not come yet has neither left nor been replaced.
     let may_be_behind = |side: bool| {
         let mut own = firsts.iter().zip(&sides).filter(|(_, own)| **own == side);

@@ -82,10 +82,11 @@ fn bytes_of(call: &Call) -> Option<f32> {
 pub(super) fn larger<'a>(symptom: &'static Symptom, inputs: &Inputs<'a, '_>) -> Vec<Trait<'a>> {
     let typical = &inputs.summary.names.typical;
     let by = |factor: f32| {
-        Trait::new(symptom, &SIZE, move |call| {
+        let test = move |call: &Call| {
             let usual = typical[call.tool as usize].bytes;
             Some(bytes_of(call)? >= (factor * usual).max(usual + MIN_GROWTH))
-        })
+        };
+        Trait { is_of_growth: true, ..Trait::new(symptom, &SIZE, test) }
     };
     // Other work seldom makes a tool's replies this much larger.
     vec![by(SIZE_FACTOR).general(), Trait { cost: -2.0, ..by(SIZE_FACTOR * SIZE_FACTOR) }]

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use foldhash::HashSet;
-use mcpblame_record::{Event, Record, Timestamp};
+use mcpblame_record::{Record, Timestamp};
 
 use super::row::key_of;
 
@@ -23,13 +23,9 @@ pub(super) struct Events {
 
 fn definition_key(record: &Record) -> Option<u64> {
     let hashes = [&record.contract_hash, &record.result_shape, &record.dependencies_hash];
-    matches!(record.event(), Some(Event::Contract | Event::Shape | Event::Dependencies)).then(
-        || key_of((&record.event, &record.side, hashes, &record.server_version, &record.build)),
-    )
-}
-
-pub(super) fn is_definition(record: &Record) -> bool {
-    definition_key(record).is_some()
+    record.is_definition().then(|| {
+        key_of((&record.event, &record.side, hashes, &record.server_version, &record.build))
+    })
 }
 
 impl Events {

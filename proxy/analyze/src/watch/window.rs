@@ -6,7 +6,6 @@ use std::time::Duration;
 use mcpblame_record::{Event, Record, Text, Timestamp};
 
 use super::alerts::Alerts;
-use super::events::is_definition;
 use super::past::{BASELINE, Past};
 use super::row::Groups;
 use super::thinning::fair_share;
@@ -57,7 +56,7 @@ impl Window {
     pub fn add(&mut self, mut record: Record, now: Timestamp) {
         let Some(time) = record.ts.map(|it| it.min(now.plus(MAX_AHEAD))) else { return };
         let event = record.event().filter(|event| *event != Event::Exchange);
-        let is_stored = Some(time) < self.stored_until && !is_definition(&record);
+        let is_stored = Some(time) < self.stored_until && !record.is_definition();
         let Some(event) = event.filter(|_| !is_stored) else { return };
         let event_bytes = EVENT_BYTES.0.max(EVENT_BYTES.1 / self.pasts.len().max(1));
         let past = self.pasts.entry((record.server.clone(), record.side.clone())).or_default();

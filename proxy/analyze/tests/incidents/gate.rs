@@ -32,6 +32,8 @@ fn trial(seed: u64, kind: Option<Kind>) -> (Answer, u64) {
     if let Some(fault) = &mut fault {
         (fault.factor, fault.delay_ms, fault.tool, world.sessions) = (5.0, 0.0, None, sessions);
         world.release.time_factor = 1.0;
+        // Five times no errors would be no fault.
+        world.tools[0].error_rate = world.tools[0].error_rate.max(0.01);
     }
     let (mut window, mut calls, mut passed) = (Window::new(Duration::MAX), 0, None);
     for record in play(&mut dice, &world, fault.as_ref()).records {

@@ -51,7 +51,7 @@ impl Composer {
             };
             let mut all: Vec<_> = alike.iter().filter_map(told).collect();
             all.sort_by_key(|(told, _)| std::cmp::Reverse(told.alert.severity));
-            let whole = self.message(&all, latest, now, usize::MAX);
+            let whole = self.message(&all, latest, now);
             match self.service {
                 Some(Service::Json) => state.outbox.push_back(whole.clone()),
                 Some(Service::Alertmanager) => {
@@ -90,18 +90,10 @@ impl Composer {
         Some(url.into())
     }
 
-    /// Each server's text has at most `units`.
-    fn message(
-        &self,
-        all: &[(Told<'_>, Change)],
-        latest: &Diagnoses,
-        now: Timestamp,
-        units: usize,
-    ) -> Message {
+    fn message(&self, all: &[(Told<'_>, Change)], latest: &Diagnoses, now: Timestamp) -> Message {
         let told: Vec<_> = all.iter().map(|(told, _)| told).collect();
-        let texts = all.iter().map(|(told, change)| incident::in_full(told, *change, units));
-        let (link, shared) = (self.link(&told), incident::shared_outages(&told, latest));
-        let page = link.iter().filter(|_| units == usize::MAX).map(|link| format!("Page: {link}"));
+        let (link, mut text) = (self.link(&told), in_full(all, latest, usize::MAX));
+        text.extend(link.iter().map(|link| format!("\n\nPage: {link}")));
         let details = json!({
             "event": event(all[0].1),
             "ts": now,
@@ -109,7 +101,6 @@ impl Composer {
             "link": link,
             "servers": Vec::from_iter(all.iter().map(|(told, change)| self.as_json(told, *change))),
         });
-        let text = shared.into_iter().chain(texts).chain(page).collect::<Vec<_>>().join("\n\n");
         Message { text, details, unanswered: 0 }
     }
 
@@ -149,7 +140,7 @@ impl Composer {
             }
         };
         let units = |text: &str| text.encode_utf16().count();
-        let whole = self.message(all, latest, now, CHAT_UNITS).text;
+        let whole = in_full(all, latest, CHAT_UNITS);
         if units(&whole) <= CHAT_UNITS {
             return vec![message(whole, all)];
         }
@@ -191,6 +182,17 @@ impl Composer {
             "generatorURL": self.link(&[told]).unwrap_or_default(),
         })
     }
+}
+
+/// Each server's text has at most `units`.
+fn in_full(all: &[(Told<'_>, Change)], latest: &Diagnoses, units: usize) -> String {
+    let told: Vec<_> = all.iter().map(|(told, _)| told).collect();
+    let texts = all.iter().map(|(told, change)| incident::in_full(told, *change, units));
+    incident::shared_outages(&told, latest)
+        .into_iter()
+        .chain(texts)
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 fn names(all: &[(Told<'_>, Change)]) -> Value {

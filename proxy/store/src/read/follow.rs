@@ -9,7 +9,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use mcpblame_record::{Event, Record, Timestamp, parse_json};
+use mcpblame_record::{Record, Timestamp, parse_json};
 
 use super::jsonl::{LINE_BYTES, start_of_last_line};
 use super::{Logs, LogsError, Unread, read_file, read_stream};
@@ -150,11 +150,7 @@ impl<'a> Follower<'a> {
         let (is_first_look, from) = (from.is_none(), from.filter(|_| position.length == 0));
         let mut give = |record: Record| {
             // A definition is filed under the time at which it was first seen.
-            let is_definition = matches!(
-                record.event(),
-                Some(Event::Contract | Event::Shape | Event::Dependencies)
-            );
-            let is_due = is_definition || ended(&record).is_none_or(|it| Some(it) >= from);
+            let is_due = record.is_definition() || ended(&record).is_none_or(|it| Some(it) >= from);
             if is_due && self.is_new(&record) {
                 each(record);
             }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use mcpblame_record::{Event, Reach, Record, Timestamp};
+use mcpblame_record::{Reach, Record, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::is_parquet;
@@ -37,8 +37,7 @@ impl Span {
     }
 
     pub(super) fn add(&mut self, record: &Record) {
-        self.has_definitions |=
-            matches!(record.event(), Some(Event::Contract | Event::Shape | Event::Dependencies));
+        self.has_definitions |= record.is_definition();
         self.add_time(record.ts);
     }
 
