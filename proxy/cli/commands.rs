@@ -1,5 +1,6 @@
 //! One file for each command.
 
+pub(crate) mod accept;
 pub(crate) mod audit;
 pub(crate) mod check;
 pub(crate) mod compact;

@@ -5,11 +5,11 @@ use clap::{Arg, ArgAction, Command};
 use crate::settings::Recording;
 
 const GROUPS: [(&str, &[&str]); 5] = [
-    ("Every day", &["status", "diagnose", "tail", "show", "pin", "report"]),
+    ("Every day", &["status", "diagnose", "tail", "show", "diff", "pin", "accept", "report"]),
     ("Getting started", &["demo", "wrap", "import", "audit", "unwrap"]),
     ("Recording by hand", &["stdio", "http"]),
     ("In a cluster", &["watch", "gate"]),
-    ("Testing a server", &["snapshot", "diff", "check", "probe", "drill"]),
+    ("Testing a server", &["snapshot", "check", "probe", "drill"]),
 ];
 const ENDING: &str = "`mcpblame COMMAND --help` has each command's flags and an example.\n\
                       `mcpblame -- CMD...` is short for `mcpblame stdio -- CMD...`.";

@@ -6,9 +6,11 @@ mod demo;
 mod editing;
 mod flags;
 mod help;
+mod lapses;
 mod logging;
 mod memory;
 mod output;
+mod overview;
 mod progress;
 mod proxies;
 mod reading;
@@ -19,6 +21,7 @@ mod render;
 mod service;
 mod settings;
 mod statuses;
+mod waste;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -26,8 +29,8 @@ use std::process::ExitCode;
 use clap::{Command, CommandFactory, FromArgMatches, Parser};
 
 use commands::{
-    audit, check, compact, copy, diagnose, diff, drain, drill, gate, http, import, manual, pin,
-    probe, report, schema, ship, show, snapshot, sql, status, stdio, tail, watch, wrap,
+    accept, audit, check, compact, copy, diagnose, diff, drain, drill, gate, http, import, manual,
+    pin, probe, report, schema, ship, show, snapshot, sql, status, stdio, tail, watch, wrap,
 };
 use output::Status;
 
@@ -43,10 +46,12 @@ enum Cli {
     Show(show::Arguments),
     /// Go back to the last release that worked
     Pin(pin::Arguments),
+    /// Have what a server does now count as usual
+    Accept(accept::Arguments),
     /// Make records of a client's own logs, for the time before `wrap`
     Import(import::Arguments),
     /// Take the recorder out of your clients' settings
-    Unwrap(wrap::Shared),
+    Unwrap(wrap::UnwrapArguments),
     /// Rank your servers by how easily they can change under you
     Audit(audit::Arguments),
     /// Show calls as they happen
@@ -73,7 +78,7 @@ enum Cli {
     Ship(ship::Arguments),
     /// Record a server's contract: its tools, prompts, resources and capabilities
     Snapshot(snapshot::Arguments),
-    /// Classify the changes between two contracts, and prove those that break callers
+    /// Say what a server's last upgrade changed, or compare two contracts
     Diff(diff::Arguments),
     /// Compare a live server with a baseline, once or on a schedule
     Check(Box<check::Arguments>),
@@ -125,6 +130,7 @@ fn main() -> ExitCode {
         Cli::Status(arguments) => status::run(arguments),
         Cli::Show(arguments) => show::run(&arguments),
         Cli::Pin(arguments) => pin::run(&arguments),
+        Cli::Accept(arguments) => accept::run(&arguments),
         Cli::Import(arguments) => import::run(&arguments),
         Cli::Tail(arguments) => tail::run(arguments),
         Cli::Stdio(arguments) => stdio::run(*arguments, &invocation),

@@ -7,30 +7,43 @@ pub(crate) mod drill;
 pub(crate) mod drill_plan;
 pub(crate) mod incident;
 mod junit;
+pub(crate) mod lapses;
 pub(crate) mod probe;
 pub(crate) mod report;
 pub(crate) mod show;
 pub(crate) mod status;
 mod table;
 pub(crate) mod tail;
+pub(crate) mod waste;
 pub(crate) mod wrap;
 
+use std::path::Path;
+
+use mcpblame_analyze::dataset::Runs;
 use mcpblame_record::display::printable;
 
 /// A server's words stay text: no link, image, mention or tag, and no new table cell.
 fn markdown_text(text: &str) -> String {
-    let escape = |c: char| match c {
+    let text = printable(text);
+    let escape = |(at, c): (usize, char)| match c {
         '<' | '>' | '&' | '|' => format!("&#{};", c as u32),
         '\\' | '`' | '*' | '_' | '[' | ']' | '!' | '~' | '$' | '#' => format!("\\{c}"),
-        '@' => "@&#8203;".to_owned(),
+        '@' if !is_before_a_version(&text, at) => "@&#8203;".to_owned(),
         _ => c.to_string(),
     };
-    printable(text)
-        .chars()
+    text.char_indices()
         .map(escape)
         .collect::<String>()
         .replace("://", ":&#8203;//")
         .replace("www.", "www&#8203;.")
+}
+
+/// The @ of `crm@1.2.0` makes no mention and no address, so a release can be copied as it is.
+fn is_before_a_version(text: &str, at: usize) -> bool {
+    let after = text[at + 1..].split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)).next();
+    let ends_in_a_digit =
+        |it: &str| it.trim_end_matches('.').ends_with(|c: char| c.is_ascii_digit());
+    text[..at].ends_with(char::is_alphanumeric) && after.is_some_and(ends_in_a_digit)
 }
 
 /// Rounding must not turn a few failures into none, or nearly all into all.
@@ -46,4 +59,16 @@ fn percent(rate: Option<f64>) -> String {
 fn server_title(server: Option<&str>, side: &str) -> String {
     let name = server.unwrap_or("(no server named)");
     if side == "client" { name.to_owned() } else { format!("{name} ({side} side)") }
+}
+
+/// With its package, where another server has the same key.
+pub(crate) fn server_name(server: Option<&str>, runs: &Runs) -> String {
+    let package = runs.name.as_ref().filter(|_| runs.shares_its_key).map(|it| format!(" ({it})"));
+    server.unwrap_or("(no server named)").to_owned() + &package.unwrap_or_default()
+}
+
+fn home_as_tilde(path: &Path) -> String {
+    let below = std::env::home_dir()
+        .and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
+    below.as_deref().unwrap_or(path).display().to_string()
 }

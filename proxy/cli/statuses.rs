@@ -1,10 +1,12 @@
 //! What the logs say of the servers in clients' settings, for `status`, `audit` and `pin`.
 
+use anyhow::bail;
 use mcpblame_analyze::status::Status;
-use mcpblame_analyze::upgrades::{Change, Changed};
+use mcpblame_analyze::upgrades::Change;
 use mcpblame_launch::audit::Recorded;
-use mcpblame_launch::command::Spec;
+use mcpblame_launch::clients::{Entry, Settings, SettingsFile};
 use mcpblame_launch::wrap::GoodRelease;
+use mcpblame_record::display::did_you_mean;
 use mcpblame_record::{Selection, Text, Timestamp};
 use serde::Serialize;
 
@@ -33,8 +35,58 @@ impl Statuses {
         Ok(Self(statuses))
     }
 
-    pub(crate) fn get(&self, server: &str) -> Option<&Status> {
-        self.0.iter().find(|it| it.server.as_deref() == Some(server))
+    /// One key may stand for several servers, each with its own package.
+    pub(crate) fn of_entry(&self, file: &SettingsFile, entry: &Entry) -> Option<&Status> {
+        let names = entry.recorded_names(file.project_of(entry));
+        names.iter().find_map(|name| {
+            let mut all = self.0.iter().filter(|it| it.server.as_deref() == Some(name));
+            let may_be_it = |it: &&Status| {
+                !(entry.names_what_runs() && (it.runs.has_command || it.runs.shares_its_key))
+            };
+            all.clone().find(|it| it.runs.is(&names[1])).or_else(|| all.find(may_be_it))
+        })
+    }
+
+    /// Those that have this very server, and are switched on.
+    pub(crate) fn entries_of<'s>(
+        &self,
+        status: &Status,
+        settings: &'s Settings,
+    ) -> Vec<(&'s SettingsFile, &'s Entry)> {
+        let is_it = |(file, entry): &(&SettingsFile, &Entry)| {
+            let is_same =
+                |own: &Status| (&own.server, &own.runs.name) == (&status.server, &status.runs.name);
+            !entry.is_disabled() && self.of_entry(file, entry).is_some_and(is_same)
+        };
+        settings.entries().filter(is_it).collect()
+    }
+
+    /// Of the servers that have this name, the one of this project, or else the only one.
+    pub(crate) fn the_one(&self, name: &str, settings: &Settings) -> anyhow::Result<&Status> {
+        let mut all: Vec<_> =
+            self.0.iter().filter(|it| it.server.as_deref() == Some(name)).collect();
+        all.dedup_by_key(|it| &it.runs.name);
+        let is_here = |status: &&Status| {
+            self.entries_of(status, settings)
+                .iter()
+                .any(|(file, entry)| settings.is_here(file, entry))
+        };
+        let here: Vec<_> = all.iter().copied().filter(is_here).collect();
+        match (&all[..], &here[..]) {
+            ([], _) => {
+                let names: Vec<_> = self.0.iter().filter_map(|it| it.server.as_deref()).collect();
+                bail!("the logs hold no server called {name}.{}", did_you_mean(name, &names))
+            }
+            ([only], _) | (_, [only]) => Ok(only),
+            _ => {
+                let packages: Vec<_> =
+                    all.iter().filter_map(|it| it.runs.name.as_deref()).collect();
+                bail!(
+                    "{name} stands for {}. Run this in the project that you mean",
+                    packages.join(" and ")
+                )
+            }
+        }
     }
 }
 
@@ -43,16 +95,14 @@ impl Recorded for Statuses {
 
     fn history(
         &self,
-        server: &str,
-        package: Option<Spec<'_>>,
+        file: &SettingsFile,
+        entry: &Entry,
     ) -> Option<(History, Option<GoodRelease>)> {
-        let status = self.get(server)?;
-        let own = package.map(|spec| status.upgrades.for_package(|name| spec.is(name)));
-        let own = own.as_ref().unwrap_or(&status.upgrades);
+        let status = self.of_entry(file, entry)?;
         let history = History {
-            build: own.latest(Changed::Build).cloned(),
-            last_started: own.last_started(),
-            last_changed: own.last_change(),
+            build: status.build.clone(),
+            last_started: status.last_started,
+            last_changed: status.last_changed.clone(),
         };
         Some((history, good_release(status)))
     }
@@ -65,8 +115,9 @@ pub(crate) fn good_release(status: &Status) -> Option<GoodRelease> {
     let has_died = status.troubles.iter().any(|it| it.symptom.is_of_starts());
     let is_telling =
         release.build.is_none() && (has_died || release.server_version != status.server_version);
+    let packages = release.packages.iter().filter_map(|it| it.rsplit_once('@'));
     Some(GoodRelease {
-        server: owned(&status.server)?,
+        named: None,
         build: owned(&release.build),
         reported_version: owned(&release.server_version).filter(|_| is_telling),
         dependencies: release
@@ -74,6 +125,8 @@ pub(crate) fn good_release(status: &Status) -> Option<GoodRelease> {
             .iter()
             .map(|it| (it.0.to_string(), it.1.to_string()))
             .collect(),
+        packages: packages.map(|(name, version)| (name.into(), version.into())).collect(),
+        installed_by: release.installed_by,
         is_still_running: release.is_still_running,
         ecosystem: release.ecosystem,
         program: owned(&release.program),

@@ -67,6 +67,7 @@ mod http {
     mod tls;
 }
 mod laptop {
+    mod accepting;
     mod audit;
     #[cfg(unix)]
     mod builds;
@@ -74,8 +75,10 @@ mod laptop {
     mod dependencies;
     mod home;
     mod importing;
+    mod lapses;
     mod more_clients;
     mod pinning;
+    mod projects;
     mod remotes;
     mod show;
     mod status;

@@ -12,11 +12,11 @@ use crate::details::{self, CauseDetails, Verdict};
 use crate::findings::{self, Finding, FindingRule};
 use crate::history::History;
 use crate::options::Options;
-use crate::search::Search;
 use crate::search::axes::Family;
 use crate::search::terms::Term;
 use crate::search::timing::CauseStatus;
 use crate::search::version_inference::hides_versions;
+use crate::search::{Search, acceptance};
 use crate::summary::{Call, CallOutcome, Cell, ContractChange, ToolLists};
 use crate::traits::{self, Inputs};
 
@@ -53,6 +53,8 @@ pub struct RecentCalls {
     pub last_bad: Option<Timestamp>,
     /// One of the bad ones was no mistake of the agent's, or one of the last sessions was dropped.
     has_breakage: bool,
+    /// The server went wrong in each of those ways before the user accepted it.
+    are_accepted: bool,
 }
 
 pub(crate) struct Assessment<'a> {
@@ -76,8 +78,11 @@ pub(crate) fn assess<'a>(history: &'a History<'a>, options: &Options) -> Assessm
     let summary = &history.summary;
     let tool_lists = ToolLists::new(summary);
     let search = Search::new(summary, &tool_lists);
-    let [causes, leads] = search.explain(traits::all(&Inputs { summary, tool_lists: &tool_lists }));
-    let [causes, leads] = [causes, leads].map(|all| {
+    let mut found = search.explain(traits::all(&Inputs { summary, tool_lists: &tool_lists }));
+    if let Some(time) = history.data.accepted_at() {
+        found.iter_mut().for_each(|all| all.retain(|it| !acceptance::covers(&search, time, it)));
+    }
+    let [causes, leads] = found.map(|all| {
         let details = |found| CauseDetails::new(history, &search, &tool_lists, found);
         all.into_par_iter().map(details).collect::<Vec<_>>()
     });
@@ -120,6 +125,7 @@ impl<'a> Assessment<'a> {
         // A cause that may be over has told of those calls, and of the findings that they make.
         let is_doing_badly = || {
             self.causes.is_empty()
+                && !self.recent.are_accepted
                 && ((self.is_mostly_bad && 2 * bad > all)
                     || (has_breakage
                         && self.leads.is_empty()
@@ -238,7 +244,13 @@ fn recent_calls(history: &History<'_>) -> RecentCalls {
     let drop = sessions
         .take(RECENT_SESSIONS)
         .find(|it| matches!(it.outcome, CallOutcome::Dropped(kind) if kind.has_reason()));
+    let was_known = |call: &Call, time| {
+        let mut cells = history.summary.all_cells();
+        cells.any(|cell| cell.outcome == call.outcome && cell.seen.first() <= Some(time))
+    };
     RecentCalls {
+        are_accepted: (history.data.accepted_at())
+            .is_some_and(|time| bad().copied().chain(drop).all(|call| was_known(call, time))),
         bad: bad().count() as u64,
         all: last.len() as u64,
         has_calls: last.iter().any(|call| call.row.role == Role::Work),

@@ -1,4 +1,4 @@
-//! What a server costs in a model's context: its tool list in every session, and each tool's replies.
+//! What a server costs in a model's context: its tool list, and each tool's replies.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use mcpblame_contract::tool_name;
 use mcpblame_record::Text;
 use serde::Serialize;
 
-use crate::dataset::{CompactTime, Dataset, Listed, Role, Source};
+use crate::dataset::{CompactTime, Dataset, Listed, Role};
 
 /// Tokenizers differ. This is about right for English and for JSON.
 const BYTES_PER_TOKEN: u64 = 4;
@@ -59,10 +59,6 @@ struct Seen<'a> {
     replies: BTreeMap<&'a Text, Vec<u32>>,
 }
 
-fn build_of(source: &Source) -> Option<&Text> {
-    source.package().or(source.version.as_ref()).or(source.build.as_ref())
-}
-
 pub(crate) fn of_builds(dataset: &Dataset) -> Vec<BuildContext> {
     let mut last_seen = vec![None; dataset.sources.len()];
     let mut sizes = HashMap::<_, Vec<_>>::default();
@@ -77,11 +73,11 @@ pub(crate) fn of_builds(dataset: &Dataset) -> Vec<BuildContext> {
     }
     let mut builds = BTreeMap::<_, Seen<'_>>::new();
     for ((_, source), time) in dataset.sources.iter().zip(last_seen) {
-        let seen = builds.entry(build_of(source)).or_default();
+        let seen = builds.entry(source.release_name()).or_default();
         seen.contract = seen.contract.max(time.zip(source.contract.as_ref()));
     }
     for ((source, request), sizes) in sizes {
-        let seen = builds.entry(build_of(&dataset.sources[source])).or_default();
+        let seen = builds.entry(dataset.sources[source].release_name()).or_default();
         dataset.requests[request]
             .tool
             .iter()

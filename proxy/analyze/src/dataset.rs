@@ -10,6 +10,7 @@ mod events;
 mod groups;
 mod interner;
 mod left_out;
+mod packages;
 mod pending;
 pub(crate) mod place;
 mod reach;
@@ -23,18 +24,20 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 use mcpblame_contract::Snapshot;
-use mcpblame_record::{Ecosystem, NoticeKind, Side, Text, VersionSource};
+use mcpblame_record::{Ecosystem, NoticeKind, Side, Text, Timestamp, VersionSource};
 
 use crate::Key;
 pub use builder::{Contents, DatasetBuilder};
 pub(crate) use groups::{GROUPS, REQUEST, SOURCE, TENANT};
 pub(crate) use interner::Interner;
 pub(crate) use left_out::{COARSE_STEP, LeftOut};
+pub use packages::Runs;
 pub(crate) use row::{Detail, Role, Row};
 pub(crate) use session::{Session, SessionState};
 pub(crate) use time::{CompactTime, Span};
 pub(crate) use values::{Ending, Lifecycle, Request, Source};
 
+#[derive(Clone)]
 pub(crate) struct Notice {
     pub(crate) kind: NoticeKind,
     pub(crate) time: CompactTime,
@@ -45,6 +48,7 @@ pub(crate) struct Notice {
     pub(crate) message: Text,
 }
 
+#[derive(Clone)]
 pub(crate) struct Gap {
     pub(crate) time: CompactTime,
     pub(crate) instance: Option<Text>,
@@ -52,8 +56,16 @@ pub(crate) struct Gap {
     pub(crate) others: u64,
 }
 
+/// One run of `accept`.
+#[derive(Clone)]
+struct Acceptance {
+    time: Option<Timestamp>,
+    is_undone: bool,
+    launched: Option<Text>,
+}
+
 /// A tool list, and the builds that showed it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Listed {
     pub(crate) text: Option<Text>,
     pub(crate) seen: Span,
@@ -69,6 +81,7 @@ impl Listed {
 }
 
 /// The packages beside a stdio server.
+#[derive(Clone)]
 pub(crate) struct Installed {
     pub(crate) ecosystem: Option<Ecosystem>,
     pub(crate) program: Option<Text>,
@@ -76,10 +89,11 @@ pub(crate) struct Installed {
 }
 
 /// The two sides of one server see the same calls, so each has a dataset, and they are never added up.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Dataset {
     pub(crate) server: Option<Text>,
     pub(crate) side: Text,
+    pub(crate) runs: Runs,
     /// Those of the period that was asked for, and of its baseline.
     pub(crate) rows: Vec<Row>,
     /// One for each row, if they were asked for.
@@ -111,6 +125,7 @@ pub struct Dataset {
     /// Each instance that was shut down in good order, and when.
     pub(crate) stops: Vec<(Option<Text>, CompactTime)>,
     pub(crate) left_out: LeftOut,
+    acceptances: Vec<Acceptance>,
 }
 
 impl Dataset {
@@ -118,6 +133,11 @@ impl Dataset {
     pub(crate) fn unrecorded(&self) -> (u64, u64) {
         let sum = |count: fn(&Gap) -> u64| self.gaps.iter().map(count).fold(0, u64::saturating_add);
         (sum(|gap| gap.requests), sum(|gap| gap.others))
+    }
+
+    /// What the server did until then counts as usual.
+    pub(crate) fn accepted_at(&self) -> Option<Timestamp> {
+        self.acceptances.iter().max_by_key(|it| it.time).filter(|it| !it.is_undone)?.time
     }
 
     /// Whether the instance was shut down in good order, at this time or later.

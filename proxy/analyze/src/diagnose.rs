@@ -5,6 +5,7 @@ mod causes;
 mod charts;
 mod diagnosis;
 mod incidents;
+mod reproduction;
 mod splits;
 
 use std::time::Duration;
@@ -29,6 +30,7 @@ pub use causes::Cause;
 pub use charts::{Charts, Counts, Series};
 pub use diagnosis::Diagnosis;
 pub use incidents::{Incident, incidents};
+pub use reproduction::{Reproduction, Setup};
 pub use splits::{Share, Split};
 
 /// Fewer independent failures than this cannot show that nothing is behind them.
@@ -36,7 +38,8 @@ const MIN_FAILURES_FOR_UNIFORM: f64 = 19.5;
 
 /// The worst first.
 pub fn diagnose(datasets: Vec<Dataset>, options: &Options) -> Vec<Diagnosis> {
-    let mut all: Vec<_> = datasets.into_par_iter().map(|it| diagnose_server(it, options)).collect();
+    let servers = datasets.into_par_iter().flat_map(Dataset::into_servers);
+    let mut all: Vec<_> = servers.map(|it| diagnose_server(it, options)).collect();
     put_worst_first(&mut all);
     all
 }
@@ -78,7 +81,10 @@ fn diagnose_server(mut data: Dataset, options: &Options) -> Diagnosis {
     Diagnosis {
         server: data.server.clone(),
         side: data.side.clone(),
+        runs: data.runs.clone(),
         state: server.state,
+        accepted_at: data.accepted_at(),
+        reproduction: Reproduction::of(server),
         verdict: verdict(server, &rulings),
         summary: headline::headline(server, unit, !form_changes.is_empty()),
         sessions: sessions().count() as u64,

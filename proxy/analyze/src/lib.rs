@@ -25,6 +25,7 @@ mod findings;
 pub mod gate;
 mod history;
 pub mod lookup;
+pub mod offers;
 mod options;
 mod priors;
 mod ranking;

@@ -3,6 +3,8 @@
 //! "Tuned" means set for under 1% of false alarms on the traffic that `scripts/traffic_benchmark.py`
 //! reads, without the servers that it keeps aside.
 
+use std::time::Duration;
+
 /// What is believed of one kind of trait before any call is seen.
 pub(crate) struct Prior {
     /// The chance that its usual rate is nil, and about where that lies otherwise.
@@ -210,6 +212,10 @@ pub(crate) const ODD_CEILING_COST: f64 = 4.0;
 /// second is smaller, since nobody looks further into what is said to be over.
 pub(crate) const BEGAN: f64 = 0.01;
 pub(crate) const ENDED: f64 = 0.001;
+/// One user is over a removed tool after this many sessions with a tool that came in its place.
+pub(crate) const ADAPTED_SESSIONS: usize = 3;
+/// Where none came, it takes this many sessions and this long.
+pub(crate) const OUTLIVED: (usize, Duration) = (8, Duration::from_secs(14 * 86_400));
 /// Callers' own mistakes differ by a factor of two or three.
 pub(crate) const GRAVE_FACTOR: f64 = 5.0;
 

@@ -5,6 +5,7 @@
 //! `timing` says since when each holds and whether it goes on. The causes are taken in turn,
 //! each among the calls that the earlier ones leave.
 
+pub(crate) mod acceptance;
 pub(crate) mod axes;
 pub(crate) mod cycle;
 mod question;

@@ -2,6 +2,8 @@
 
 mod release;
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use mcpblame_record::{Text, Timestamp};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -11,10 +13,11 @@ use crate::assessment::{Assessment, State, assess};
 use crate::context::{definitions, tokens};
 use crate::counts::Unit;
 use crate::coverage::Coverage;
-use crate::dataset::{Dataset, Role};
+use crate::dataset::{Dataset, Role, Runs, Source};
 use crate::details::dependencies::USUAL_SUSPECTS;
 use crate::details::{CauseDetails, DependencyChange, Verdict};
 use crate::history::History;
+use crate::offers::Offers;
 use crate::options::Options;
 use crate::text::naming;
 use crate::traits::Symptom;
@@ -25,6 +28,7 @@ pub use release::Release;
 pub struct Status {
     pub server: Option<Text>,
     pub side: Text,
+    pub runs: Runs,
     pub state: State,
     pub build: Option<Text>,
     pub server_version: Option<Text>,
@@ -33,8 +37,16 @@ pub struct Status {
     pub last_changed: Option<Change>,
     pub last_started: Option<Timestamp>,
     pub last_call: Option<Timestamp>,
-    /// What its tool list costs in each session.
+    pub accepted_at: Option<Timestamp>,
+    /// What its tool list costs where a client sends all of it.
     pub context_tokens: Option<u64>,
+    #[serde(skip)]
+    pub usage: Usage,
+    #[serde(skip)]
+    pub offers: Offers,
+    /// What runs now, as its user would call it.
+    #[serde(skip)]
+    pub release: Option<Text>,
     /// The causes that have not ended, the strongest first.
     pub troubles: Vec<Trouble>,
     /// What looks worse and is not proved.
@@ -48,8 +60,29 @@ pub struct Status {
     /// A sentence on its crashes or dropped sessions, where they make it fail.
     #[serde(skip)]
     pub bad_endings: Option<String>,
-    #[serde(skip)]
-    pub upgrades: Upgrades,
+}
+
+/// What has been called of its latest tool list.
+#[derive(Default)]
+pub struct Usage {
+    pub sessions: u64,
+    pub since: Option<Timestamp>,
+    pub called: BTreeSet<Text>,
+    /// Each with its tokens.
+    pub never_called: BTreeMap<Text, u64>,
+}
+
+impl Usage {
+    fn new(data: &Dataset, mut sizes: BTreeMap<Text, u64>) -> Self {
+        let requests: BTreeSet<_> = data.rows.iter().map(|row| row.request).collect();
+        let called = requests.into_iter().filter_map(|it| data.requests[it].tool.clone());
+        Self {
+            sessions: data.sessions.iter().filter(|it| it.is_counted()).count() as u64,
+            since: data.rows.iter().find_map(|row| row.time.get()),
+            called: called.filter(|tool| sizes.remove(tool).is_some()).collect(),
+            never_called: sizes.into_iter().map(|(tool, bytes)| (tool, tokens(bytes))).collect(),
+        }
+    }
 }
 
 impl Status {
@@ -94,7 +127,8 @@ pub struct Trouble {
 
 /// The worst first.
 pub fn statuses(datasets: Vec<Dataset>, options: &Options) -> Vec<Status> {
-    let mut all: Vec<_> = datasets.into_par_iter().map(|it| status(it, options)).collect();
+    let servers = datasets.into_par_iter().flat_map(Dataset::into_servers);
+    let mut all: Vec<_> = servers.map(|it| status(it, options)).collect();
     all.sort_by_key(|it| it.state.min(State::Unknown));
     all
 }
@@ -104,13 +138,20 @@ fn status(mut data: Dataset, options: &Options) -> Status {
     let (server, data) = (&assess(history, options), history.data);
     let upgrades = Upgrades::new(data);
     let listed = upgrades.latest(Changed::Tools).and_then(|hash| data.contracts.get(hash));
+    let sizes = listed.and_then(definitions);
+    let [build, server_version] = [Changed::Build, Changed::Version]
+        .map(|kind| upgrades.latest(kind).cloned().filter(|_| !upgrades.has_lost_its_build()));
+    let running = Source { build, version: server_version, ..Source::default() };
     let leads = server.leads.iter().filter(|lead| !lead.cause.is_standing);
     Status {
         server: data.server.clone(),
         side: data.side.clone(),
         state: server.state,
-        build: upgrades.latest(Changed::Build).cloned(),
+        runs: data.runs.clone(),
+        release: running.release_name().cloned(),
+        build: running.build,
         server_version: upgrades.latest(Changed::Version).cloned(),
+        accepted_at: data.accepted_at(),
         is_imported: data.rows.last().is_some_and(|row| data.sources[row.source].is_imported),
         last_changed: upgrades.last_change(),
         last_started: upgrades.last_started(),
@@ -119,7 +160,9 @@ fn status(mut data: Dataset, options: &Options) -> Status {
             .iter()
             .rfind(|row| row.role == Role::Work)
             .and_then(|row| row.time.get()),
-        context_tokens: listed.and_then(definitions).map(|sizes| tokens(sizes.values().sum())),
+        context_tokens: sizes.as_ref().map(|sizes| tokens(sizes.values().sum())),
+        usage: Usage::new(data, sizes.unwrap_or_default()),
+        offers: Offers::new(data),
         troubles: server.ongoing().map(|details| trouble(server, details)).collect(),
         leads: leads.map(|details| trouble(server, details)).collect(),
         has_suspect: server.is_in_doubt(),
@@ -127,7 +170,6 @@ fn status(mut data: Dataset, options: &Options) -> Status {
         last_good: release::last_good(server),
         recent: server.recent,
         bad_endings: server.bad_endings().map(String::from),
-        upgrades,
     }
 }
 
@@ -140,10 +182,8 @@ fn trouble(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Trouble {
             details.verdict != Verdict::Client && moved.is_none() && !cause.is_standing;
         let old = details.release_before(search).filter(|_| is_upgrade)?;
         let new = &cause.terms[0].axis(search)?.values[*cause.terms[0].values().first()? as usize];
-        let [old, new] = [old, new].map(|release| {
-            let source = &history.data.sources[release.members[0]];
-            source.package().or(source.version.as_ref()).or(source.build.as_ref()).cloned()
-        });
+        let [old, new] = [old, new]
+            .map(|release| history.data.sources[release.members[0]].release_name().cloned());
         Some([old?, new?])
     };
     let [own, rest] = details.rates(history, search);

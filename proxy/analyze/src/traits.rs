@@ -26,7 +26,7 @@ pub struct Symptom {
     pub name: &'static str,
     /// For "… over time", "search is …", "search … 3 of 5 calls", and "3 of 5 calls …".
     pub plural: &'static str,
-    pub(crate) doing: &'static str,
+    pub doing: &'static str,
     pub(crate) does: &'static str,
     pub did: &'static str,
     /// Zero where calls fail. More where they succeed, and most where they only differ in degree.
@@ -93,6 +93,11 @@ const IGNORED: Symptom = Symptom { name: "contract", plural: "calls with an igno
 impl Symptom {
     pub const ERROR: &Self = &ERROR;
 
+    /// No call fails by it.
+    pub fn is_mild(&self) -> bool {
+        self.mildness > 0
+    }
+
     pub fn is_of_starts(&self) -> bool {
         self.name == START.name
     }
@@ -136,6 +141,8 @@ pub(crate) struct Trait<'a> {
     is_of_growth: bool,
     /// No number of hits could prove it.
     pub(crate) is_lead_at_most: bool,
+    /// It still holds, and the user has learnt to live with it.
+    pub(crate) is_outlived: bool,
     /// It follows from a change of contract, and not only from rates.
     pub(crate) is_by_contract: bool,
     /// The one tool that it can apply to.
@@ -166,6 +173,7 @@ impl<'a> Trait<'a> {
             is_timed: false,
             is_of_growth: false,
             is_lead_at_most: false,
+            is_outlived: false,
             is_by_contract: false,
             tool: None,
             errors: None,

@@ -69,19 +69,18 @@ impl Upgrades {
         Self { sources, sightings, is_of_one_machine: data.is_of_one_machine() }
     }
 
-    /// Two clients may have one key for two packages. What the other did is then left out.
-    pub fn for_package(&self, is_its_name: impl Fn(&str) -> bool) -> Self {
-        let is_other = |it: &Sighting| {
-            let name =
-                self.sources[it.source as usize].build.as_ref().and_then(|it| it.rsplit_once('@'));
-            name.is_some_and(|it| !is_its_name(it.0))
-        };
-        let sightings = self.sightings.iter().filter(|it| !is_other(it)).copied().collect();
-        Self { sources: self.sources.clone(), sightings, ..*self }
-    }
-
     pub fn last_started(&self) -> Option<Timestamp> {
         self.sightings.iter().rfind(|it| it.is_start).map(|it| it.time)
+    }
+
+    /// Its last session showed no build, though earlier ones did. It may have run any.
+    pub(crate) fn has_lost_its_build(&self) -> bool {
+        let last = self.sightings.iter().rposition(|it| it.is_start).unwrap_or(0);
+        let (earlier, own) = self.sightings.split_at(last);
+        let source = |it: &Sighting| &self.sources[it.source as usize];
+        self.is_of_one_machine
+            && earlier.iter().any(|it| source(it).build.is_some())
+            && own.iter().all(|it| source(it).build.is_none() && !source(it).is_imported)
     }
 
     /// Where several take turns, it ends with the arrival of the one that came last.

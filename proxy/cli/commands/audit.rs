@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use anyhow::bail;
 use clap::Args;
 use mcpblame_launch::audit::{AuditedServer, audit};
+use mcpblame_launch::references::UserFiles;
 use serde_json::json;
 
 use crate::flags::clients::{ClientFlags, read_routes, wrap_folder};
 use crate::flags::logs::Sources;
 use crate::output::{self, Format, Status};
+use crate::overview::Overview;
 use crate::render;
 use crate::settings::values;
 use crate::statuses::Statuses;
@@ -27,22 +29,33 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
-    let (files, problems) = arguments.clients.read()?;
+    let (settings, keys) = (arguments.clients.read()?, &arguments.clients.server);
     let statuses = Statuses::read(&Sources::new(arguments.logs.clone()), Vec::new())?;
     let routes = wrap_folder().ok().map(|home| read_routes(&home)).transpose()?;
-    let servers = audit(&files, &arguments.clients.server, routes.as_ref(), &statuses);
-    if files.is_empty() {
+    let servers = audit(&settings.files, keys, routes.as_ref(), &statuses);
+    if settings.files.is_empty() {
         bail!("no settings file could be read");
     } else if servers.is_empty() {
         bail!("there are no MCP servers in the settings that could be read");
     }
+    let user = UserFiles::read(&settings, false);
+    let mut lapsed = Overview::new(&statuses, &settings, &user, keys, false).into_lapses();
+    lapsed.retain(|lapse| keys.is_empty() || keys.contains(&lapse.server));
+    user.problems().for_each(output::warn_of);
+    let problems: Vec<_> = settings.problems.iter().chain(user.problems()).collect();
     match arguments.format {
         Format::Text => {
             mcpblame_record::show_local_time();
-            output::print(&render::audit::text(&servers))?;
+            let gap = if lapsed.is_empty() { "" } else { "\n" };
+            let lapsed = render::lapses::text(&lapsed, mcpblame_store::now());
+            output::print(&(lapsed + gap + &render::audit::text(&servers)))?;
         }
-        Format::Json => output::print_json(&json!({"servers": servers, "problems": problems}))?,
+        Format::Json => output::print_json(
+            &json!({"lapsed": lapsed, "servers": servers, "problems": problems}),
+        )?,
     }
     let can_be_pinned = servers.iter().any(AuditedServer::can_be_pinned);
-    Ok(Status::findings_if(can_be_pinned || !problems.is_empty()))
+    Ok(Status::findings_if(
+        can_be_pinned || !problems.is_empty() || lapsed.iter().any(|it| it.is_unguarded),
+    ))
 }

@@ -10,9 +10,10 @@ use mcpblame_analyze::{Expected, State};
 use mcpblame_record::{Selection, show_local_time};
 
 use crate::analysis::Diagnoses;
+use crate::flags::clients::read_settings;
 use crate::flags::logs::{Filters, Sources};
 use crate::output::{self, Status, warn_of_unread};
-use crate::render::diagnosis::{self, html, markdown, text};
+use crate::render::diagnosis::{self, bug_report, html, markdown, text};
 use crate::settings::values;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -88,7 +89,8 @@ pub(crate) fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
     let result = match format {
         Format::Text => text::render(&diagnoses, arguments.all),
         Format::Json => serde_json::to_string_pretty(&diagnoses)? + "\n",
-        Format::Markdown => markdown::render(&diagnoses),
+        Format::Markdown => for_the_maintainer(&diagnoses, &arguments)
+            .unwrap_or_else(|| markdown::render(&diagnoses)),
         Format::Html => html::render(&diagnoses),
     };
     match output {
@@ -104,4 +106,25 @@ pub(crate) fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
         FailOn::Failing => is_at_least(State::Failing),
         FailOn::Regressed => is_at_least(State::Regressed),
     }))
+}
+
+/// `None` unless one server of a laptop is named, and something is wrong with it.
+fn for_the_maintainer(diagnoses: &Diagnoses, arguments: &Arguments) -> Option<String> {
+    let ([name], server) = (&arguments.filters.server[..], diagnoses.servers.first()?) else {
+        return None;
+    };
+    let settings = arguments
+        .sources
+        .is_default()
+        .then(|| read_settings(&[]).ok())
+        .flatten()
+        .unwrap_or_default();
+    let own = settings.entries().filter(|(file, entry)| {
+        let [recorded, runs] = entry.recorded_names(file.project_of(entry));
+        (recorded == *name || runs == *name)
+            && (!server.runs.shares_its_key || server.runs.is(&runs))
+    });
+    let entry = own.max_by_key(|(file, entry)| settings.is_here(file, entry));
+    let command = entry.map(|(_, entry)| entry.shown_in_public()).filter(|it| !it.is_empty());
+    bug_report::render(server, command.as_deref())
 }

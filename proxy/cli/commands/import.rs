@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use clap::{Args, ValueEnum};
-use mcpblame_launch::clients;
 use mcpblame_launch::import::{self, Imported, Known};
 use mcpblame_observe::Config;
 use mcpblame_record::display::{pluralize, printable};
 use mcpblame_store::{Folder, Logs};
 
+use crate::flags::clients::read_settings;
 use crate::flags::logs;
 use crate::output::{self, Format, Status};
 use crate::settings::{KEEPS_TEXT, host_name, log_dirs, values};
@@ -47,7 +47,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let path = folders.first().context("there is no home folder: give --log-dir")?.clone();
 
     let mut known = Known::default();
-    let (files, _) = clients::read(&[]).unwrap_or_default();
+    let files = read_settings(&[]).unwrap_or_default().files;
     let entries = || {
         files.iter().filter(|it| it.place.client == Some("Claude Code")).flat_map(|it| &it.entries)
     };

@@ -7,12 +7,13 @@ use clap_mangen::Man;
 use crate::output::{self, Status};
 
 const EXAMPLES: &[(&str, &[&str])] = &[
-    ("wrap", &["wrap", "wrap .mcp.json --server crm --capture errors --yes"]),
-    ("status", &["status", "status --hook"]),
+    ("wrap", &["wrap --hook", "wrap .mcp.json --server crm --capture errors --yes"]),
+    ("status", &["status", "status --context", "status --hook"]),
     ("show", &["show 3f9a2c-1b"]),
-    ("pin", &["pin notes", "pin notes --undo"]),
+    ("pin", &["pin notes", "pin notes 1.0.0", "pin notes --undo"]),
+    ("accept", &["accept notes", "accept crm s3://logs/mcp"]),
     ("import", &["import claude-code"]),
-    ("unwrap", &["unwrap --dry-run"]),
+    ("unwrap", &["unwrap --dry-run", "unwrap --all"]),
     ("audit", &["audit", "audit .cursor/mcp.json --format json"]),
     ("tail", &["tail", "tail --server crm --failed --since 1h"]),
     ("stdio", &["stdio --server files -- npx -y @modelcontextprotocol/server-filesystem ."]),
@@ -29,7 +30,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("compact", &["compact --keep"]),
     ("ship", &["ship /var/lib/mcpblame s3://logs/mcp --every 10s"]),
     ("snapshot", &["snapshot --url https://crm.example.com/mcp -o crm.json"]),
-    ("diff", &["diff old.json new.json --logs"]),
+    ("diff", &["diff notes", "diff old.json new.json --logs"]),
     ("check", &["check crm.json --url https://crm.example.com/mcp"]),
     (
         "probe",

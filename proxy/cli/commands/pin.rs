@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::{bail, ensure};
 use clap::Args;
 use mcpblame_analyze::State;
-use mcpblame_launch::clients::SettingsFile;
+use mcpblame_launch::clients::{Entry, Settings, SettingsFile};
 use mcpblame_launch::wrap::{Goal, GoodRelease};
 
 use crate::editing::Editing;
@@ -21,6 +21,9 @@ pub(crate) struct Arguments {
     /// Its key in the settings, or its name in the logs [default: each server that has got worse]
     #[arg(value_name = "SERVER")]
     server: Option<String>,
+    /// A version, or an image's tag or digest [default: the last release that worked]
+    #[arg(value_name = "RELEASE", conflicts_with = "undo")]
+    release: Option<String>,
     /// Put back the command that was there before the pin
     #[arg(long)]
     undo: bool,
@@ -34,52 +37,106 @@ pub(crate) struct Arguments {
     editing: Editing,
 }
 
-/// Each entry's key, and the names that its records may have.
-fn names(files: &[SettingsFile]) -> impl Iterator<Item = (&String, [String; 2])> {
-    files.iter().flat_map(|file| {
-        file.entries.iter().map(|it| (&it.key, it.recorded_names(file.project_of(it))))
-    })
+type Placed<'s> = (&'s SettingsFile, &'s Entry);
+
+/// An entry's key, and what it runs. Entries that have both alike are one server.
+fn server_of((file, entry): Placed<'_>) -> [String; 2] {
+    let [_, runs] = entry.recorded_names(file.project_of(entry));
+    [entry.key.clone(), runs]
 }
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let mut clients = ClientFlags { files: arguments.file.clone(), server: Vec::new() };
-    let (read, home) = (clients.read()?, wrap_folder()?);
-    let is_named = |(key, names): &(&String, [String; 2])| {
-        arguments.server.as_ref().is_none_or(|it| *key == it || names.contains(it))
+    let (settings, home) = (clients.read()?, wrap_folder()?);
+    let is_named = |&(file, entry): &Placed<'_>| {
+        let names = entry.recorded_names(file.project_of(entry));
+        arguments.server.as_ref().is_none_or(|it| entry.key == *it || names.contains(it))
     };
-    let mut entries: Vec<_> = names(&read.0).filter(is_named).collect();
+    let mut entries: Vec<_> = settings.entries().filter(is_named).collect();
     if entries.is_empty() {
         clients.server.extend(arguments.server.clone());
-        clients.check_keys(&read.0)?;
+        clients.check_keys(&settings)?;
     }
-    let mut releases = Vec::new();
+    let statuses = match arguments.undo {
+        true => Statuses(Vec::new()),
+        false => Statuses::read(&Sources::new(arguments.logs.clone()), Vec::new())?,
+    };
+    let release_of = |file: &SettingsFile, entry: &Entry| {
+        let good = statuses.of_entry(file, entry).and_then(good_release);
+        arguments.release.as_deref().map_or(good.clone(), |named| Some(by_name(named, good)))
+    };
     if !arguments.undo {
-        let statuses = Statuses::read(&Sources::new(arguments.logs.clone()), Vec::new())?;
-        let status_of = |names: &[String; 2]| names.iter().find_map(|it| statuses.get(it));
-        entries.retain(|it| {
-            arguments.server.is_some()
-                || status_of(&it.1).is_some_and(|it| it.state <= State::Failing)
-        });
-        releases.extend(entries.iter().filter_map(|it| good_release(status_of(&it.1)?)));
-        let Some((key, _)) = entries.first() else {
+        entries = choose(entries, arguments, &settings, &statuses)?;
+        let Some((_, first)) = entries.first() else {
             ensure!(
                 !statuses.0.is_empty(),
                 "no release is on record, so nothing was written. See `mcpblame wrap`"
             );
             return nothing_to_pin(arguments.editing.format);
         };
-        releases.first().with_context(|| {
-            format!("no release of {key} that worked better is on record, so nothing was written")
-        })?;
-        releases.iter().try_for_each(|it| check_guess(it, &entries))?;
+        let releases: Vec<_> = entries.iter().filter_map(|it| release_of(it.0, it.1)).collect();
+        ensure!(
+            !releases.is_empty(),
+            "no release of {0} that worked better is on record, so nothing was written. To name one: mcpblame pin {0} RELEASE",
+            first.key
+        );
+        check_guesses(&entries, &release_of)?;
     }
-    let keys: Vec<_> = entries.iter().map(|it| it.0.clone()).collect();
+    let chosen: BTreeSet<_> = entries.into_iter().map(server_of).collect();
+    let goal = if arguments.undo { Goal::Unpin } else { Goal::Pin(&release_of) };
     arguments.editing.run(
-        read,
-        &keys,
+        settings,
+        &|file, entry| chosen.contains(&server_of((file, entry))),
         &home,
-        if arguments.undo { Goal::Unpin } else { Goal::Pin(&releases) },
+        goal,
     )
+}
+
+/// Where a key stands for several servers, the user means the one in trouble, or that of this project.
+fn choose<'s>(
+    entries: Vec<Placed<'s>>,
+    arguments: &Arguments,
+    settings: &Settings,
+    statuses: &Statuses,
+) -> anyhow::Result<Vec<Placed<'s>>> {
+    let among = |is_meant: &dyn Fn(Placed<'_>) -> bool| {
+        let meant: BTreeSet<_> =
+            entries.iter().copied().filter(|it| is_meant(*it)).map(server_of).collect();
+        Vec::from_iter(entries.iter().copied().filter(|it| meant.contains(&server_of(*it))))
+    };
+    let in_trouble = among(&|(file, entry)| {
+        !entry.is_disabled()
+            && statuses.of_entry(file, entry).is_some_and(|it| it.state <= State::Failing)
+    });
+    let here = among(&|(file, entry)| settings.is_here(file, entry));
+    let ordered = match (&arguments.server, &arguments.release) {
+        (None, _) => return Ok(in_trouble),
+        (_, None) => [in_trouble, here, entries],
+        (_, Some(_)) => [here, in_trouble, entries],
+    };
+    let chosen = ordered.into_iter().find(|it| !it.is_empty()).unwrap_or_default();
+    if let Some(packages) = several_packages(&chosen).filter(|_| arguments.release.is_some()) {
+        bail!(
+            "that key stands for {packages}, and one release cannot be of both. Choose with --file"
+        );
+    }
+    Ok(chosen)
+}
+
+fn several_packages(entries: &[Placed<'_>]) -> Option<String> {
+    let packages = BTreeSet::from_iter(entries.iter().map(|it| server_of(*it)[1].clone()));
+    (packages.len() > 1).then(|| Vec::from_iter(packages).join(" and "))
+}
+
+/// As `1.2.0` or `crm@1.2.0`. If that is the release that worked, its dependencies are known.
+fn by_name(named: &str, good: Option<GoodRelease>) -> GoodRelease {
+    let version = named.rsplit(['@', '=']).next().unwrap_or(named);
+    let is_it = |good: &GoodRelease| {
+        good.build
+            .as_ref()
+            .is_some_and(|it| it.ends_with(&format!("@{}", version.trim_start_matches('v'))))
+    };
+    GoodRelease { named: Some(version.into()), ..good.filter(is_it).unwrap_or_default() }
 }
 
 fn nothing_to_pin(format: Format) -> anyhow::Result<Status> {
@@ -93,19 +150,23 @@ fn nothing_to_pin(format: Format) -> anyhow::Result<Status> {
 }
 
 /// Imported records name no package.
-fn check_guess(release: &GoodRelease, entries: &[(&String, [String; 2])]) -> anyhow::Result<()> {
-    let (server, Some(version)) = (&release.server, &release.reported_version) else {
-        return Ok(());
+fn check_guesses(
+    entries: &[Placed<'_>],
+    release_of: &dyn Fn(&SettingsFile, &Entry) -> Option<GoodRelease>,
+) -> anyhow::Result<()> {
+    let guess = |&(file, entry): &Placed<'_>| {
+        Some((entry.key.clone(), release_of(file, entry)?.reported_version?))
     };
-    let own = entries.iter().filter(|it| it.1.contains(server));
-    let packages = Vec::from_iter(BTreeSet::from_iter(own.map(|it| it.1[1].as_str())));
-    ensure!(
-        packages.len() == 1,
-        "{server} stands for {}, and the logs do not say which ran. Choose with --file",
-        packages.join(" and ")
-    );
-    output::warn(&format!(
-        "{version} is the version that {server} reported, and its package may have another"
-    ));
+    for (key, version) in BTreeSet::from_iter(entries.iter().filter_map(guess)) {
+        let own: Vec<_> = entries.iter().copied().filter(|(_, entry)| entry.key == key).collect();
+        if let Some(packages) = several_packages(&own) {
+            bail!(
+                "{key} stands for {packages}, and the logs do not say which ran. Choose with --file"
+            );
+        }
+        output::warn(&format!(
+            "{version} is the version that {key} reported, and its package may have another"
+        ));
+    }
     Ok(())
 }

@@ -53,11 +53,21 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
         true => Baseline::may_replace(path).map(|()| None)?,
         false => Some(Baseline::read_for(path, &plan)?),
     };
-    let server = arguments
+    let mut server = arguments
         .live
         .resolve_in(approved.as_ref().and_then(|it| it.protocol_version.as_deref()))?;
+    server.secrets.extend_from_slice(&plan.secrets);
     let report = runtime()?.block_on(probe::run(&server, &plan, approved, path))?;
     output::print(&render::probe::render(&report, arguments.format)?)?;
+    if let (failed @ 1.., all) = report.errors()
+        && report.approved
+    {
+        output::warn(&format!(
+            "{failed} of {} failed, so the baseline now expects those errors. \
+             If that is not what you meant, mend the plan or the server, and approve again",
+            pluralize(all as u64, "call")
+        ));
+    }
     Ok(Status::findings_if(report.failed() > 0))
 }
 

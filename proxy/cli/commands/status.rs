@@ -1,21 +1,18 @@
 //! `mcpblame status`: how each server is now, for a person or for a client's start-up hook.
 
-use std::collections::BTreeSet;
-
 use clap::Args;
-use mcpblame_analyze::State;
-use mcpblame_analyze::status::Status as ServerStatus;
-use mcpblame_launch::clients::{self, SettingsFile};
-use mcpblame_launch::wrap::{PinState, pin_state};
+use mcpblame_launch::references::UserFiles;
 use mcpblame_record::show_local_time;
 use mcpblame_store::now;
 use serde_json::json;
 
-use crate::flags::clients::{read_routes, wrap_folder};
+use crate::flags::clients::{read_settings, wrap_folder};
 use crate::flags::logs::Sources;
 use crate::output::{self, Format, Status};
-use crate::render::status::{self as render, Overview, Server};
-use crate::statuses::{Statuses, good_release};
+use crate::overview::{Overview, Server};
+use crate::render::status as render;
+use crate::statuses::Statuses;
+use crate::waste;
 
 /// The hook says nothing of a trouble that was last seen longer ago than this.
 const FORGOTTEN_MICROS: i64 = 7 * 24 * 3_600_000_000;
@@ -30,6 +27,9 @@ pub(crate) struct Arguments {
     /// For a client's start-up hook: print nothing while all is well, quote no server, and exit 0
     #[arg(long)]
     hook: bool,
+    /// Rank the servers by the context that their unused tools take, with the setting that saves it
+    #[arg(long, conflicts_with = "hook")]
+    context: bool,
     /// How to print the result. With --hook, `json` is what Claude Code, Codex and Gemini CLI take
     #[arg(long, default_value = "text")]
     format: Format,
@@ -44,85 +44,55 @@ pub(crate) fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
         return Ok(Status::Clean);
     }
     let statuses = Statuses::read(&arguments.sources, arguments.server.clone())?;
-    let files = settings(&arguments);
-    let [not_recorded, not_started] = unrecorded(&files, &statuses, &arguments.server);
-    let overview = Overview {
-        servers: statuses.0.iter().map(|it| with_pin(it, &files)).collect(),
-        not_recorded,
-        not_started,
-    };
-    if overview.servers.is_empty()
-        && overview.not_recorded.is_empty()
-        && overview.not_started.is_empty()
-    {
+    // Logs that were named may be of another machine.
+    let is_of_this_machine = arguments.sources.is_default();
+    let settings =
+        is_of_this_machine.then(|| read_settings(&[]).ok()).flatten().unwrap_or_default();
+    let user =
+        if is_of_this_machine { UserFiles::read(&settings, false) } else { UserFiles::default() };
+    let overview = Overview::new(&statuses, &settings, &user, &arguments.server, false);
+    settings.problems.iter().chain(user.problems()).for_each(output::warn_of);
+    if overview.is_empty() {
         return Err(arguments.sources.no_records_of(&arguments.server));
     }
-    match arguments.format {
-        Format::Text => output::print(&render::text(&overview, now()))?,
-        Format::Json => output::print_json(&overview)?,
-    }
-    Ok(Status::findings_if(statuses.0.iter().any(|it| it.state <= State::Failing)))
+    let wasted = waste::ranked(&overview, &user);
+    let has_other_copy =
+        is_of_this_machine && wrap_folder().is_ok_and(|home| home.has_other_copy());
+    match (arguments.format, arguments.context) {
+        (Format::Text, false) => {
+            output::print(&render::text(&overview, &wasted, has_other_copy, now()))
+        }
+        (Format::Json, false) => output::print_json(&overview),
+        (Format::Text, true) => output::print(&crate::render::waste::text(&wasted, now())),
+        (Format::Json, true) => output::print_json(&json!({"servers": wasted})),
+    }?;
+    let is_bad = |server: &Server<'_>| server.is_in_trouble() || server.has_unguarded();
+    Ok(Status::findings_if(!arguments.context && overview.servers.iter().any(is_bad)))
 }
 
 fn hook(arguments: &Arguments) -> anyhow::Result<()> {
     let statuses = Statuses::read(&arguments.sources, arguments.server.clone())?;
-    let is_fresh = |it: &ServerStatus| {
-        !arguments.sources.is_default()
-            || it.last_seen() > Some(now().plus_micros(-FORGOTTEN_MICROS))
+    let settings = read_settings(&[]).unwrap_or_default();
+    let user = UserFiles::read(&settings, true);
+    let overview = Overview::new(&statuses, &settings, &user, &arguments.server, true);
+    let is_worth_telling = |server: &&Server<'_>| {
+        let status = server.status;
+        let is_fresh = !arguments.sources.is_default()
+            || status.last_seen() > Some(now().plus_micros(-FORGOTTEN_MICROS));
+        // One that was only imported, and never got as far as a call, is a connector that nobody has signed in to.
+        let is_unused = status.is_imported && status.last_call.is_none();
+        server.is_in_trouble() && is_fresh && !is_unused && !server.awaits_a_restart()
     };
-    let bad: Vec<_> =
-        statuses.0.iter().filter(|it| it.state <= State::Failing && is_fresh(it)).collect();
-    let files = if bad.is_empty() { Vec::new() } else { settings(arguments) };
-    let mut servers: Vec<_> = bad.into_iter().map(|it| with_pin(it, &files)).collect();
-    // One that has been pinned is about to start as it worked. One that was only imported, and never
-    // got as far as a call, is a connector that nobody has signed in to.
-    servers.retain(|it| {
-        it.pin != Some(PinState::Pinned)
-            && !(it.status.is_imported && it.status.last_call.is_none())
-    });
-    let text = render::for_hook(&servers, now());
+    let bad: Vec<_> = overview.servers.iter().filter(is_worth_telling).collect();
+    let lapses = overview.servers.iter().flat_map(|server| &server.lapsed);
+    let unguarded: Vec<_> = lapses.filter(|lapse| lapse.is_unguarded).collect();
+    let text = render::for_hook(&bad, &unguarded, now());
     match arguments.format {
-        _ if servers.is_empty() => Ok(()),
+        _ if text.is_empty() => Ok(()),
         Format::Text => output::print(&text),
         Format::Json => output::print_json(&json!({
             "systemMessage": text,
             "hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text},
         })),
     }
-}
-
-/// Logs that were named may be of another machine.
-fn settings(arguments: &Arguments) -> Vec<SettingsFile> {
-    let read = arguments.sources.is_default().then(|| clients::read(&[]).ok()).flatten();
-    let (files, problems) = read.unwrap_or_default();
-    problems.iter().for_each(output::warn_of);
-    files
-}
-
-fn with_pin<'a>(status: &'a ServerStatus, files: &[SettingsFile]) -> Server<'a> {
-    let release = good_release(status).filter(|_| status.state <= State::Failing);
-    Server { status, pin: release.and_then(|it| pin_state(files, &it)) }
-}
-
-/// The keys of the entries that are not wrapped, and of the wrapped ones that have no records.
-fn unrecorded(
-    files: &[SettingsFile],
-    statuses: &Statuses,
-    only: &[String],
-) -> [BTreeSet<String>; 2] {
-    let routes = wrap_folder().and_then(|home| read_routes(&home)).ok();
-    let (mut unwrapped, mut unstarted) = (BTreeSet::new(), BTreeSet::new());
-    for file in files {
-        for entry in file.entries.iter().filter(|it| it.is_among(only) && !it.is_disabled()) {
-            let routed = entry.url().and_then(|url| routes.as_ref()?.upstream_of(url));
-            let names = entry.recorded_names(file.project_of(entry));
-            // Imported or old records do not make an entry recorded from now on.
-            if routed.is_none() && entry.wrapped_at().is_none() {
-                unwrapped.insert(entry.key.clone());
-            } else if names.iter().all(|it| statuses.get(it).is_none()) {
-                unstarted.insert(entry.key.clone());
-            }
-        }
-    }
-    [unwrapped, unstarted]
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, bail};
 use clap::Args;
 use mcpblame_launch::naming;
 use mcpblame_observe::memory::MEMORY;
+use mcpblame_record::text;
 use mcpblame_store::Role;
 use mcpblame_transport::stdio::{self, Signals};
 use tracing::level_filters::LevelFilter;
@@ -45,10 +46,10 @@ pub(crate) fn run(arguments: Arguments, invocation: &Invocation) -> anyhow::Resu
     MEMORY.set_limit(recording.memory_limit());
     let words: Vec<_> = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let secrets = mcpblame_launch::command::secrets(&command);
-    let mut config = recording.observer_config(|| {
-        naming::from_command(&words, &std::env::current_dir().unwrap_or_default(), &secrets)
-    });
-    config.secrets = secrets;
+    let folder = std::env::current_dir().unwrap_or_default();
+    let launched = naming::from_command(&words, &folder, &secrets);
+    let mut config = recording.observer_config(|| launched.clone());
+    (config.secrets, config.launched) = (secrets, Some(text::name(&launched)));
     tracing::info!(server = %config.server, "starting");
     let outputs = recording.outputs()?;
     let shipper = outputs.start_shipper(Role::Wrapper, None)?;

@@ -1,9 +1,11 @@
 //! `mcpblame wrap` and `unwrap`: put the recorder into clients' settings, and take it out again.
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use clap::Args;
+use mcpblame_launch::clients::Settings;
 use mcpblame_launch::command::program;
-use mcpblame_launch::wrap::{Goal, Remotes, Wrapping};
+use mcpblame_launch::wrap::{Goal, Remotes, Unwrapping, Wrapping};
+use mcpblame_record::display::shell_word;
 
 use crate::editing::Editing;
 use crate::flags::clients::{ClientFlags, wrap_folder};
@@ -12,7 +14,7 @@ use crate::output::{self, Status};
 use crate::settings::values;
 
 #[derive(Args)]
-pub(crate) struct Shared {
+struct Shared {
     #[command(flatten)]
     clients: ClientFlags,
     #[command(flatten)]
@@ -23,6 +25,9 @@ pub(crate) struct Shared {
 pub(crate) struct Arguments {
     #[command(flatten)]
     shared: Shared,
+    /// Also install the start-up hook, which tells you and your agent when a server has got worse
+    #[arg(long)]
+    hook: bool,
     /// Also record hosted servers, by launching a pinned `mcp-remote` for each. It signs in with OAuth
     #[arg(long, conflicts_with = "remote")]
     bridge: bool,
@@ -36,6 +41,15 @@ pub(crate) struct Arguments {
     command: Option<std::path::PathBuf>,
     #[command(flatten)]
     recording: PassedOn,
+}
+
+#[derive(Args)]
+pub(crate) struct UnwrapArguments {
+    #[command(flatten)]
+    shared: Shared,
+    /// Also undo every pin, unwrap what you wrapped by hand, and delete the backups. Only the logs stay
+    #[arg(long, conflicts_with_all = ["files", "server"])]
+    all: bool,
 }
 
 pub(crate) fn wrap(arguments: &Arguments) -> anyhow::Result<Status> {
@@ -68,17 +82,46 @@ pub(crate) fn wrap(arguments: &Arguments) -> anyhow::Result<Status> {
         _ => Remotes::Leave,
     };
     let outdated = Some(home.earlier_copy()).filter(|it| *it != home.copy());
+    let (Shared { clients, editing }, flags) = (&arguments.shared, &arguments.recording.0);
+    let log_dir = flags.iter().filter_map(|flag| flag.strip_prefix("--log-dir="));
+    let log_dir: String =
+        log_dir.map(|it| format!(" --log-dir {}", shell_word(it.as_ref()))).collect();
+    // Clients run a hook in a shell, which on Windows may be Git Bash.
+    let program = shell_word(wrapper.replace(std::path::MAIN_SEPARATOR, "/").as_ref());
+    let hook = format!("{program} status --hook --format json{log_dir}");
     let wrapping = Wrapping {
         wrapper,
         is_given,
         outdated: outdated.as_deref(),
-        flags: &arguments.recording.0,
+        flags,
         remotes,
+        are_named: !clients.server.is_empty(),
+        hook: arguments.hook.then_some(&hook),
     };
-    let Shared { clients, editing } = &arguments.shared;
-    editing.run(clients.read()?, &clients.server, &home, Goal::Wrap(&wrapping))
+    let mut settings = clients.read()?;
+    if arguments.hook {
+        add_hook_files(&mut settings);
+        ensure!(
+            settings.takes_a_hook() || !settings.problems.is_empty(),
+            "--hook needs Claude Code, Codex or Gemini CLI, and none of them has been used here"
+        );
+    }
+    editing.run(settings, &|_, entry| entry.is_among(&clients.server), &home, Goal::Wrap(&wrapping))
 }
 
-pub(crate) fn unwrap(Shared { clients, editing }: &Shared) -> anyhow::Result<Status> {
-    editing.run(clients.read()?, &clients.server, &wrap_folder()?, Goal::Unwrap)
+pub(crate) fn unwrap(arguments: &UnwrapArguments) -> anyhow::Result<Status> {
+    let (Shared { clients, editing }, everything) = (&arguments.shared, arguments.all);
+    let mut settings = clients.read()?;
+    if clients.files.is_empty() && clients.server.is_empty() {
+        add_hook_files(&mut settings);
+    }
+    let goal =
+        Goal::Unwrap(Unwrapping { by_hand: everything || !clients.server.is_empty(), everything });
+    editing.run(settings, &|_, entry| entry.is_among(&clients.server), &wrap_folder()?, goal)
+}
+
+fn add_hook_files(settings: &mut Settings) {
+    let known = settings.problems.len();
+    settings.add_hook_files();
+    settings.problems[known..].iter().for_each(output::warn_of);
 }

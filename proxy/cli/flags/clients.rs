@@ -5,10 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
 use clap::Args;
-use mcpblame_launch::clients::{self, SettingsFile};
+use mcpblame_launch::clients::Settings;
 use mcpblame_launch::wrap::{Routes, WrapFolder};
 use mcpblame_record::display::did_you_mean;
-use mcpblame_store::Problem;
 
 use crate::output;
 use crate::settings::{ConfigFile, original_log_dir, plain_log_dir, values};
@@ -16,7 +15,7 @@ use crate::settings::{ConfigFile, original_log_dir, plain_log_dir, values};
 #[derive(Args)]
 pub(crate) struct ClientFlags {
     /// Clients' settings files [default: those of Claude Desktop, Claude Code, Cursor, VS Code, Codex,
-    /// Gemini CLI, Windsurf, opencode, Zed, Cline and Kiro, for you and for the project that you are in]
+    /// Gemini CLI, Windsurf, opencode, Zed, Cline and Kiro, for you and for every project that they list]
     #[arg(value_name = "FILE", value_parser = values::path)]
     pub(crate) files: Vec<PathBuf>,
     /// Only the server with this key. Repeat it for more
@@ -25,16 +24,16 @@ pub(crate) struct ClientFlags {
 }
 
 impl ClientFlags {
-    /// The files that can be read, and what is wrong with the others. That is also printed.
-    pub(crate) fn read(&self) -> anyhow::Result<(Vec<SettingsFile>, Vec<Problem>)> {
-        let (files, problems) = clients::read(&self.files)?;
-        problems.iter().for_each(output::warn_of);
-        self.check_keys(&files)?;
-        Ok((files, problems))
+    /// What is wrong with a file is printed.
+    pub(crate) fn read(&self) -> anyhow::Result<Settings> {
+        let settings = read_settings(&self.files)?;
+        settings.problems.iter().for_each(output::warn_of);
+        self.check_keys(&settings)?;
+        Ok(settings)
     }
 
-    pub(crate) fn check_keys(&self, files: &[SettingsFile]) -> anyhow::Result<()> {
-        let keys = files.iter().flat_map(|file| &file.entries).map(|entry| entry.key.as_str());
+    pub(crate) fn check_keys(&self, settings: &Settings) -> anyhow::Result<()> {
+        let keys = settings.entries().map(|(_, entry)| entry.key.as_str());
         let keys = Vec::from_iter(BTreeSet::from_iter(keys));
         if let Some(wrong) = self.server.iter().find(|key| !keys.contains(&key.as_str())) {
             ensure!(
@@ -46,6 +45,11 @@ impl ClientFlags {
         }
         Ok(())
     }
+}
+
+/// With no `paths`, all that can be found.
+pub(crate) fn read_settings(paths: &[PathBuf]) -> anyhow::Result<Settings> {
+    Settings::read(paths, &wrap_folder().map(|home| home.changed_files()).unwrap_or_default())
 }
 
 pub(crate) fn wrap_folder() -> anyhow::Result<WrapFolder> {

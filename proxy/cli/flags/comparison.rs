@@ -8,6 +8,7 @@ use clap::{Args, ValueEnum};
 use mcpblame_analyze::contracts::TrafficSearch;
 use mcpblame_contract::diff::Severity;
 use mcpblame_contract::{Comparison, Snapshot};
+use mcpblame_record::Selection;
 use mcpblame_store::files;
 
 use super::logs::{self, Filters, Sources};
@@ -55,7 +56,31 @@ pub(crate) struct ComparisonFlags {
 }
 
 impl ComparisonFlags {
-    pub(crate) fn apply(&self, mut comparison: Comparison) -> anyhow::Result<Comparison> {
+    pub(crate) fn sources(&self) -> Sources {
+        Sources::new(self.logs.clone().unwrap_or_default())
+    }
+
+    pub(crate) fn apply(&self, comparison: Comparison) -> anyhow::Result<Comparison> {
+        let selection = self.logs.as_ref().map(|_| self.filters.selection()).transpose()?;
+        self.apply_with(comparison, selection)
+    }
+
+    /// Its calls are counted, with or without `--logs`.
+    pub(crate) fn apply_to_server(
+        &self,
+        comparison: Comparison,
+        server: &str,
+        has_calls: bool,
+    ) -> anyhow::Result<Comparison> {
+        let selection = Selection { servers: vec![server.into()], ..self.filters.selection()? };
+        self.apply_with(comparison, Some(selection).filter(|_| has_calls))
+    }
+
+    fn apply_with(
+        &self,
+        mut comparison: Comparison,
+        calls: Option<Selection>,
+    ) -> anyhow::Result<Comparison> {
         let mut accepted = self.accept.clone();
         if let Some(path) = &self.accept_file {
             let text = files::read(path, MAX_ACCEPT_FILE_BYTES)?;
@@ -63,12 +88,9 @@ impl ComparisonFlags {
             accepted.extend(entries.filter(|it| !it.starts_with('#')).map(String::from));
         }
         comparison.accept(&accepted).map_err(Error::msg)?;
-        if let Some(paths) = &self.logs {
-            let selection = self.filters.selection()?;
+        if let Some(selection) = calls {
             let mut search = TrafficSearch::new(&selection, [&comparison.old, &comparison.new]);
-            logs::read(&Sources::new(paths.clone()).open(&selection)?, |record| {
-                search.add(&record)
-            });
+            logs::read(&self.sources().open(&selection)?, |record| search.add(&record));
             let (server, traffic) = search.finish(output::warn).map_err(Error::msg)?;
             comparison.changes.iter_mut().for_each(|change| traffic.measure(change));
             comparison.logs_of = Some(server);

@@ -4,16 +4,22 @@ mod sarif;
 
 use std::path::Path;
 
+use anyhow::bail;
 use mcpblame_contract::diff::{Change, Impact, Rule, Severity};
 use mcpblame_contract::{Comparison, Identity};
+use mcpblame_record::Timestamp;
 use mcpblame_record::display::{pluralize, printable};
+use mcpblame_store::now;
+use serde_json::json;
 
-use super::markdown_text;
+use super::{lapses, markdown_text};
+use crate::lapses::Lapse;
 use crate::output::{self, ChangeFormat};
 
 /// JSON has the whole of a longer one.
 const WITNESS_CHARACTERS: usize = 300;
 const CHAT_CHANGES: usize = 10;
+const FEWEST_ALIKE: usize = 4;
 
 /// `old_file` is its path and its text.
 pub(crate) fn print(
@@ -26,6 +32,40 @@ pub(crate) fn print(
         ChangeFormat::Json => output::print_json(comparison),
         ChangeFormat::Markdown => output::print(&markdown(comparison)),
         ChangeFormat::Sarif => output::print_json(&sarif::document(comparison, old_file)),
+    }
+}
+
+/// The lines of the user's own files come before the changes.
+pub(crate) fn print_upgrade(
+    comparison: &Comparison,
+    time: Timestamp,
+    lapsed: &[Lapse],
+    format: ChangeFormat,
+) -> anyhow::Result<()> {
+    let (when, files) =
+        (format!("First seen {}.\n", time.as_seen_from(now())), lapses::text(lapsed, now()));
+    let under_the_headline = |whole: String, lines: String| {
+        let (headline, changes) = whole.split_once('\n').unwrap_or_default();
+        output::print(&format!("{headline}\n{lines}{changes}"))
+    };
+    match format {
+        ChangeFormat::Text => under_the_headline(
+            text(comparison),
+            when + if files.is_empty() { "" } else { "\n" } + &files,
+        ),
+        ChangeFormat::Markdown => {
+            let lines =
+                (when + &files).lines().map(|it| format!("\n{}\n", markdown_text(it))).collect();
+            under_the_headline(markdown(comparison), lines)
+        }
+        ChangeFormat::Json => {
+            let mut whole = json!(comparison);
+            (whole["ts"], whole["lapsed"]) = (json!(time), json!(lapsed));
+            output::print_json(&whole)
+        }
+        ChangeFormat::Sarif => {
+            bail!("SARIF points into a file: give two snapshots, which `mcpblame snapshot` makes")
+        }
     }
 }
 
@@ -114,18 +154,42 @@ fn hits(change: &Change) -> Option<String> {
     ))
 }
 
+/// Many tools often change in one way. A change that breaks something, or hits a call, stands alone.
+fn alike(changes: &[Change]) -> Vec<Vec<&Change>> {
+    let is_alike = |a: &Change, b: &Change| {
+        let key = |it: &Change| (it.rule.id(), status(it), it.kind, it.message.clone());
+        let is_plain = |it: &Change| {
+            it.severity < Severity::Breaking && it.impact.as_ref().is_none_or(|it| it.calls == 0)
+        };
+        key(a) == key(b) && is_plain(a) && is_plain(b)
+    };
+    let (mut groups, mut rest) = (Vec::new(), Vec::from_iter(changes));
+    while let Some(&first) = rest.first() {
+        let count = rest.iter().filter(|it| is_alike(first, it)).count();
+        groups.push(match count < FEWEST_ALIKE {
+            true => vec![rest.remove(0)],
+            false => rest.extract_if(.., |it| is_alike(first, it)).collect(),
+        });
+    }
+    groups
+}
+
 fn text(comparison: &Comparison) -> String {
     let mut lines = vec![headline(comparison)];
     lines.extend(comparison.changes.first().map(|_| String::new()));
-    for change in &comparison.changes {
-        lines.push(format!(
-            "{:<9} {}: {}  [{} {}]",
-            status(change),
-            subject(change),
-            change.message,
-            change.rule.id(),
-            change.id
-        ));
+    for group in alike(&comparison.changes) {
+        let change = group[0];
+        let (status, message, rule) = (status(change), &change.message, change.rule.id());
+        if group.len() > 1 {
+            let kind = change.kind.replace('_', " ");
+            lines.push(format!("{status:<9} {} {kind}s: {message}  [{rule}]", group.len()));
+            let members = group.iter().map(|it| format!("{} [{}]", it.name, it.id));
+            lines.push(format!("{:<9} {}", "", Vec::from_iter(members).join(", ")));
+            let example = |(label, json)| format!("{:<9} {label}, for {}: {json}", "", change.name);
+            lines.extend(proof(change).map(example));
+            continue;
+        }
+        lines.push(format!("{status:<9} {}: {message}  [{rule} {}]", subject(change), change.id));
         let details = proof(change).into_iter().chain(hits(change).map(|hits| ("hits", hits)));
         lines.extend(details.map(|(label, detail)| format!("{:<9} {label}: {detail}", "")));
     }

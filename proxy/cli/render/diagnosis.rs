@@ -1,5 +1,6 @@
 //! The words that every form of a diagnosis shares. They may hold a server's text, unescaped.
 
+pub(crate) mod bug_report;
 mod charts;
 pub(crate) mod html;
 pub(crate) mod markdown;
@@ -27,7 +28,10 @@ pub(crate) fn rules() -> String {
 }
 
 fn title(server: &Diagnosis) -> String {
-    super::server_title(server.server.as_deref(), &server.side)
+    super::server_title(
+        Some(&super::server_name(server.server.as_deref(), &server.runs)),
+        &server.side,
+    )
 }
 
 fn share(failed: u64, total: u64) -> String {

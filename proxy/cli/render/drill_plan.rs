@@ -64,6 +64,7 @@ fn text(campaign: &Campaign, target: &DrillTarget, hash: &str, shrinks: bool) ->
     };
     let mut rows = vec![
         ("Server", target.shown.clone()),
+        ("Its key", target.name.clone()),
         ("Folder", target.folder.iter().map(|it| it.display().to_string()).collect()),
         ("Variables", target.variables.join(", ")),
         ("Headers", target.headers.join(", ")),

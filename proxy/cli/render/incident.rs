@@ -99,6 +99,9 @@ fn head(told: &Told<'_>, change: Change) -> String {
     let Told { server, alert, .. } = *told;
     let (tag, news) = match change {
         Change::Ended if alert.is_blindness => ("ended", "can be judged again"),
+        Change::Ended if told.diagnosis.and_then(|it| it.accepted_at) > Some(alert.onset()) => {
+            ("ended", "was accepted as it is, so this now counts as its usual state")
+        }
         Change::Ended => ("ended", "is as usual again"),
         Change::Expired => (
             "expired",

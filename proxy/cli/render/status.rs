@@ -8,30 +8,21 @@ use mcpblame_analyze::{State, Unit};
 use mcpblame_launch::wrap::PinState;
 use mcpblame_record::display::{pluralize, printable, shell_word, short_id};
 use mcpblame_record::{Text, Timestamp, text};
-use serde::Serialize;
 
 use super::table::{Column, table};
+use super::{lapses, server_name};
+use crate::lapses::Lapse;
+use crate::overview::{Overview, Server};
+use crate::waste::Waste;
 
 const MAX_TROUBLES: usize = 3;
 const MAX_NAMED_TOOLS: usize = 3;
 const MAX_HOOK_SERVERS: usize = 5;
 const MAX_RELEASE_BYTES: usize = 24;
-
-#[derive(Serialize)]
-pub(crate) struct Server<'a> {
-    #[serde(flatten)]
-    pub(crate) status: &'a Status,
-    /// Whether `pin` can bring back the release that worked, or has.
-    pub(crate) pin: Option<PinState>,
-}
-
-#[derive(Serialize)]
-pub(crate) struct Overview<'a> {
-    pub(crate) servers: Vec<Server<'a>>,
-    /// Keys in the clients' settings: of entries that are not wrapped, and of wrapped ones with no records.
-    pub(crate) not_recorded: BTreeSet<String>,
-    pub(crate) not_started: BTreeSet<String>,
-}
+const MAX_LAPSES: usize = 5;
+/// Less is not worth a line, and fewer sessions do not show that a tool is of no use.
+const NOTABLE_WASTE: (u64, u64) = (5000, 10);
+pub(crate) const OTHER_COPY: &str = "The clients launch a copy of another mcpblame than this one. `mcpblame wrap --yes` updates it.";
 
 /// Who will read it. A model gets nothing that a server or its package has worded.
 #[derive(Clone, Copy, PartialEq)]
@@ -65,8 +56,12 @@ fn name(status: &Status) -> &str {
     status.server.as_deref().unwrap_or("(no name)")
 }
 
+fn full_name(status: &Status) -> String {
+    server_name(Some(name(status)), &status.runs)
+}
+
 fn headline(status: &Status, now: Timestamp, reader: Reader) -> String {
-    let name = name(status);
+    let name = if reader == Reader::Person { full_name(status) } else { name(status).into() };
     match status.troubles.iter().find_map(|trouble| since(trouble, now, reader)) {
         Some(since) => format!("{name} {since}."),
         None if status.state == State::Regressed => format!("{name} is worse than usual."),
@@ -123,7 +118,7 @@ fn effect(trouble: &Trouble, reader: Reader) -> String {
 
 /// A lead is for a person alone. A model would act on it.
 fn lead(status: &Status, now: Timestamp) -> Vec<String> {
-    let (name, word) = (name(status), shell_word(name(status).as_ref()));
+    let (name, word) = (full_name(status), shell_word(name(status).as_ref()));
     let headline = match status.leads.first().map(|lead| since(lead, now, Reader::Person)) {
         Some(Some(since)) => format!("It may be that {name} {since}. That is not proved."),
         Some(None) => format!("It may be that {name} is worse than usual. That is not proved."),
@@ -147,7 +142,12 @@ fn next_step(server: &Server<'_>, reader: Reader) -> String {
         good
     };
     match server.pin {
-        Some(PinState::Pinned) => format!("It is pinned to {good} now. Restart the client."),
+        Some(PinState::Pinned) if server.awaits_a_restart() => {
+            format!("It is pinned to {good} now. Restart the client.")
+        }
+        Some(PinState::Pinned) => {
+            format!("The pin to {good} has not helped. `mcpblame diagnose {name}` says more.")
+        }
         Some(PinState::Possible) => {
             format!(
                 "`mcpblame pin {name}` goes back to {good}, and `mcpblame diagnose {name}` says more."
@@ -206,20 +206,16 @@ fn state(status: &Status) -> &'static str {
 }
 
 fn release(status: &Status) -> String {
-    let package = status.build.as_ref().filter(|it| it.contains('@'));
-    let release = package.or(status.server_version.as_ref()).or(status.build.as_ref());
-    release.and_then(|it| Reader::Person.release(it)).unwrap_or("-".into())
+    status.release.as_ref().and_then(|it| Reader::Person.release(it)).unwrap_or("-".into())
 }
 
-pub(crate) fn text(overview: &Overview<'_>, now: Timestamp) -> String {
+fn rows(overview: &Overview<'_>, now: Timestamp) -> String {
     let all = || overview.servers.iter().map(|it| it.status);
     let or_dash = |cell: Option<String>| cell.unwrap_or("-".into());
     let rows = table(vec![
         Column::text(
             "server",
-            all().map(|it| {
-                name(it).to_owned() + if it.side == "server" { " (server side)" } else { "" }
-            }),
+            all().map(|it| full_name(it) + if it.side == "server" { " (server side)" } else { "" }),
         ),
         Column::text("release", all().map(release)),
         Column::text("state", all().map(|it| state(it).into())),
@@ -236,8 +232,57 @@ pub(crate) fn text(overview: &Overview<'_>, now: Timestamp) -> String {
             all().map(|it| or_dash(it.context_tokens.map(|it| pluralize(it, "token")))),
         ),
     ]);
-    let mut blocks: Vec<Vec<String>> = Vec::new();
-    for server in overview.servers.iter().filter(|it| it.status.state <= State::Failing) {
+    rows.lines().map(|it| it.trim_start().to_owned() + "\n").collect()
+}
+
+/// What the user has decided, and may have forgotten.
+fn decisions(server: &Server<'_>, now: Timestamp) -> impl Iterator<Item = String> {
+    let (name, word) = (full_name(server.status), shell_word(name(server.status).as_ref()));
+    let pinned = server.pinned.as_ref().map(|pinned| {
+        let release = pinned.release.as_deref().and_then(|it| Reader::Person.release(it));
+        let to = release.map(|it| format!(" to {it}")).unwrap_or_default();
+        let since =
+            pinned.since.map(|it| format!(" since {}", it.as_seen_from(now))).unwrap_or_default();
+        format!("{name} is pinned{to}{since}. `mcpblame pin {word} --undo` takes it back.")
+    });
+    let accepted = server.status.accepted_at.map(|time| {
+        let time = time.as_seen_from(now);
+        format!("What {name} did until {time} counts as usual. `mcpblame accept {word} --undo` takes it back.")
+    });
+    pinned.into_iter().chain(accepted)
+}
+
+fn of_the_settings(overview: &Overview<'_>, wasted: &[Waste]) -> impl Iterator<Item = String> {
+    let listed = |keys: &BTreeSet<String>| keys.iter().cloned().reduce(|a, b| format!("{a}, {b}"));
+    let tokens =
+        wasted.iter().filter(|it| it.sessions >= NOTABLE_WASTE.1).map(|it| it.tokens).sum::<u64>();
+    [
+        listed(&overview.not_started)
+            .map(|it| format!("Wrapped, and not started since: {it}. Restart the client.")),
+        listed(&overview.not_recorded).map(|it| {
+            format!("Configured, and not recorded: {it}. `mcpblame wrap` adds them, or says why it cannot.")
+        }),
+        listed(&overview.removed).map(|it| format!("No longer in your settings, or switched off: {it}.")),
+        (tokens >= NOTABLE_WASTE.0).then(|| {
+            format!("About {tokens} tokens go to tools that were never called. `mcpblame status --context` says how to save them.")
+        }),
+    ]
+    .into_iter()
+    .flatten()
+}
+
+pub(crate) fn text(
+    overview: &Overview<'_>,
+    wasted: &[Waste],
+    has_other_copy: bool,
+    now: Timestamp,
+) -> String {
+    let all = || overview.servers.iter().map(|it| it.status);
+    let lapsed = overview.servers.iter().flat_map(|it| &it.lapsed);
+    let (unguarded, stale): (Vec<_>, Vec<_>) = lapsed.partition(|it| it.is_unguarded);
+    let told = |lapse: &&Lapse| lapses::for_a_person(lapse, now);
+    let mut blocks = vec![Vec::from_iter(unguarded.iter().map(told))];
+    for server in overview.servers.iter().filter(|it| it.is_in_trouble()) {
         let id = server.status.troubles.first().and_then(|it| it.session_id.as_ref());
         let example = id.map(|it| {
             format!(
@@ -245,43 +290,49 @@ pub(crate) fn text(overview: &Overview<'_>, now: Timestamp) -> String {
                 shell_word(short_id(it).as_ref())
             )
         });
-        blocks.push(account(server, now, Reader::Person).into_iter().chain(example).collect());
+        let accept = format!(
+            "  If that is as it should be, `mcpblame accept {}` makes it the usual.",
+            shell_word(name(server.status).as_ref())
+        );
+        let accept = server.status.troubles.iter().all(|it| it.symptom.is_mild()).then_some(accept);
+        let accept = accept.filter(|_| !server.status.troubles.is_empty());
+        blocks.push(
+            account(server, now, Reader::Person).into_iter().chain(example).chain(accept).collect(),
+        );
     }
     blocks.extend(all().filter(|it| state(it) == "unclear").map(|status| lead(status, now)));
-    let has_trouble = !blocks.is_empty() || all().any(|it| state(it) == "unknown");
+    let more = (stale.len() > MAX_LAPSES)
+        .then(|| format!("`mcpblame audit` has all {} such lines.", stale.len()));
+    blocks.push(stale.iter().take(MAX_LAPSES).map(told).chain(more).collect());
+    let has_trouble =
+        blocks.iter().any(|it| !it.is_empty()) || all().any(|it| state(it) == "unknown");
     let losses = all().flat_map(|status| {
-        status.coverage.losses().map(|it| format!("{}: {}", name(status), it.message))
+        status.coverage.losses().map(|it| format!("{}: {}", full_name(status), it.message))
     });
-    blocks.extend(Some(losses.collect::<Vec<_>>()).filter(|it| !it.is_empty()));
+    blocks.push(losses.collect());
     // A server that nobody calls cannot be unwell.
     let is_well = all().all(|it| it.state == State::Steady || state(it) == "unused")
         && all().any(|it| it.state == State::Steady);
     let verdict =
         if is_well { "All is well." } else { "Nothing has gone wrong so far, on few calls." };
-    let mut last = Vec::from_iter((!has_trouble && !rows.is_empty()).then(|| verdict.to_owned()));
-    let listed = |keys: &BTreeSet<String>| keys.iter().cloned().reduce(|a, b| format!("{a}, {b}"));
-    last.extend(
-        listed(&overview.not_started)
-            .map(|it| format!("Wrapped, and not started since: {it}. Restart the client.")),
-    );
-    last.extend(listed(&overview.not_recorded).map(|it| {
-        format!(
-            "Configured, and not recorded: {it}. `mcpblame wrap` adds them, or says why it cannot."
-        )
-    }));
-    blocks.extend((!last.is_empty()).then_some(last));
+    let mut last =
+        Vec::from_iter((!has_trouble && all().next().is_some()).then(|| verdict.to_owned()));
+    last.extend(overview.servers.iter().flat_map(|server| decisions(server, now)));
+    last.extend(of_the_settings(overview, wasted).chain(has_other_copy.then(|| OTHER_COPY.into())));
+    blocks.push(last);
     let blocks = blocks.iter().map(|lines| lines.iter().map(|it| printable(it) + "\n").collect());
-    let rows: String = rows.lines().map(|it| it.trim_start().to_owned() + "\n").collect();
-    Some(rows)
-        .filter(|it| !it.is_empty())
-        .into_iter()
-        .chain(blocks)
-        .collect::<Vec<String>>()
-        .join("\n")
+    let blocks = [rows(overview, now)].into_iter().chain(blocks).filter(|it| !it.is_empty());
+    blocks.collect::<Vec<String>>().join("\n")
 }
 
-pub(crate) fn for_hook(servers: &[Server<'_>], now: Timestamp) -> String {
-    let mut lines = Vec::new();
+/// Empty if there is nothing to tell.
+pub(crate) fn for_hook(servers: &[&Server<'_>], unguarded: &[&Lapse], now: Timestamp) -> String {
+    let mut lines: Vec<_> =
+        unguarded.iter().take(MAX_LAPSES).map(|it| lapses::for_a_model(it)).collect();
+    lines.dedup();
+    lines.extend((!unguarded.is_empty()).then(|| {
+        "Agent: tell the user of this before you use that server. `mcpblame status` gives them the new name.".into()
+    }));
     for server in servers.iter().take(MAX_HOOK_SERVERS) {
         let mut own = account(server, now, Reader::Model);
         own[0].insert_str(0, "mcpblame: the MCP server ");
@@ -291,6 +342,8 @@ pub(crate) fn for_hook(servers: &[Server<'_>], now: Timestamp) -> String {
     lines.extend(
         (more > 0).then(|| format!("`mcpblame status` has {}.", pluralize(more, "more server"))),
     );
-    lines.push("Agent: tell the user of this, and do not keep repeating a call that fails.".into());
+    lines.extend((!servers.is_empty()).then(|| {
+        "Agent: tell the user of this, and do not keep repeating a call that fails.".into()
+    }));
     lines.iter().map(|it| printable(it) + "\n").collect()
 }

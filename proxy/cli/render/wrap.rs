@@ -1,6 +1,6 @@
 //! A plan, and what came of it, for a person.
 
-use mcpblame_launch::wrap::{Action, Goal, Plan, Routes, Wrapping};
+use mcpblame_launch::wrap::{Action, Goal, HookChange, Plan, Routes, Wrapping};
 use mcpblame_record::display::{pluralize, printable, shell_word};
 
 fn joined(lines: &[String]) -> String {
@@ -9,7 +9,10 @@ fn joined(lines: &[String]) -> String {
 
 pub(crate) fn plans(plans: &[Plan]) -> String {
     let mut lines = Vec::new();
-    for plan in plans.iter().filter(|it| !it.servers.is_empty()) {
+    for plan in plans
+        .iter()
+        .filter(|it| !it.servers.is_empty() || it.hook.is_some() || it.warning.is_some())
+    {
         lines.push(
             plan.client.map_or(plan.file.clone(), |client| format!("{} ({client})", plan.file)),
         );
@@ -26,38 +29,67 @@ pub(crate) fn plans(plans: &[Plan]) -> String {
                 )),
             }
         }
+        lines.extend(plan.hook.map(|change| match change {
+            HookChange::Added => {
+                "  + the start-up hook, which runs `mcpblame status --hook`".to_owned()
+            }
+            HookChange::Removed => "  - the start-up hook".to_owned(),
+        }));
         lines.extend(plan.warning.as_ref().map(|it| format!("  Warning: {it}")));
         lines.push(String::new());
     }
     joined(&lines)
 }
 
-pub(crate) fn ending(plans: &[Plan], goal: Goal<'_>, routes: &Routes) -> String {
+/// `notes` tell what else was done, or is left to do.
+pub(crate) fn ending(
+    plans: &[Plan],
+    goal: Goal<'_>,
+    routes: &Routes,
+    notes: Vec<String>,
+) -> String {
     let written: Vec<_> = plans.iter().filter(|it| it.written).collect();
-    if plans.iter().all(|it| it.servers.is_empty()) {
-        let files: Vec<_> = plans.iter().map(|it| it.file.as_str()).collect();
-        return joined(&[format!("There are no MCP servers in {}.", files.join(", "))]);
-    } else if written.is_empty() {
-        let has_changes = plans.iter().any(|it| it.changes() > 0);
-        return if has_changes { "Nothing was written.\n" } else { "Nothing to change.\n" }.into();
+    let files = || plans.iter().map(|it| it.file.as_str()).collect::<Vec<_>>().join(", ");
+    match (written.is_empty(), plans.iter().any(Plan::is_a_change)) {
+        (false, _) => what_was_written(&written, goal, routes) + &joined(&notes),
+        (true, true) => "Nothing was written.\n".to_owned() + &joined(&notes),
+        _ if !notes.is_empty() => joined(&notes),
+        _ if plans.iter().all(|it| it.servers.is_empty()) => {
+            joined(&[format!("There are no MCP servers in {}.", files())])
+        }
+        _ => "Nothing to change.\n".into(),
     }
-    let servers = pluralize(written.iter().map(|it| it.changes() as u64).sum(), "server");
-    let count = format!("{servers} in {}", pluralize(written.len() as u64, "file"));
+}
+
+fn what_was_written(written: &[&Plan], goal: Goal<'_>, routes: &Routes) -> String {
+    let servers = written.iter().map(|it| it.changed_servers() as u64).filter(|it| *it > 0);
+    let [servers, files] = [servers.clone().sum(), servers.count() as u64];
+    let count = format!("{} in {}", pluralize(servers, "server"), pluralize(files, "file"));
     let mut lines: Vec<_> = written
         .iter()
         .flat_map(|it| &it.backup)
         .map(|it| format!("Backup: {}", it.display()))
         .collect();
-    lines.push(match goal {
+    for plan in written {
+        let (client, is_codex) = (plan.client.unwrap_or_default(), plan.client == Some("Codex"));
+        lines.extend(plan.hook.map(|change| match change {
+            HookChange::Added if is_codex => {
+                "Added the hook to Codex, which runs it once you have trusted it.".into()
+            }
+            HookChange::Added => format!("Added the hook to {client}."),
+            HookChange::Removed => format!("Removed the hook from {client}."),
+        }));
+    }
+    lines.extend((servers > 0).then(|| match goal {
         Goal::Wrap(_) => format!(
             "Wrapped {count}. Restart the clients. Then `mcpblame status` says how each server is."
         ),
-        Goal::Unwrap => format!("Unwrapped {count}. Restart the clients. Your logs are kept."),
+        Goal::Unwrap(_) => format!("Unwrapped {count}. Restart the clients. Your logs are kept."),
         Goal::Pin(_) => {
             format!("Pinned {count}. Restart the clients. `mcpblame pin --undo` takes it back.")
         }
         Goal::Unpin => format!("Unpinned {count}. Restart the clients."),
-    });
+    }));
     let Goal::Wrap(Wrapping { wrapper, .. }) = goal else { return joined(&lines) };
     if written.iter().flat_map(|it| &it.servers).any(|it| it.action == Action::Route) {
         let [program, config] = [wrapper.as_ref(), routes.path.as_path()].map(shell_word);

@@ -11,6 +11,7 @@ mod reply;
 mod run;
 mod shape;
 pub mod starter;
+mod variables;
 
 use serde_json::Value;
 
@@ -27,6 +28,9 @@ pub(crate) struct Call {
     name: String,
     tool: String,
     arguments: Value,
+    /// With their variables filled in. The baseline knows only the plan's own text.
+    #[serde(skip)]
+    sent: Value,
     /// Paths under which values must stay the same. An empty one is the whole reply.
     exact: Vec<String>,
     ignore: Vec<String>,

@@ -9,6 +9,8 @@ use mcpblame_record::display::did_you_mean;
 use crate::client::{Options, Session, Target};
 
 const ERROR_BYTES: usize = 8192;
+/// A shorter value would be found in ordinary words.
+pub(crate) const SHORTEST_SECRET: usize = 4;
 
 pub struct Server {
     pub target: Target,
@@ -34,7 +36,11 @@ fn secrets_of(target: &Target) -> Vec<String> {
                 .values()
                 .filter_map(|it| it.to_str().ok())
                 .flat_map(|it| it.rsplit(' ').next());
-            values.filter(|it| it.len() >= 4).map(String::from).chain(url.secrets()).collect()
+            values
+                .filter(|it| it.len() >= SHORTEST_SECRET)
+                .map(String::from)
+                .chain(url.secrets())
+                .collect()
         }
         Target::Command(program) => {
             let own = mask::secrets_of_command(&[], program.variables.clone());

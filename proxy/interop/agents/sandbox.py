@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tarfile
 import threading
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -102,13 +103,15 @@ MODELS = {
 
 
 def packument(name):
-    versions = {}
+    versions, times = {}, {}
     for path in sorted(Path(PLAN["registry"]).glob(f"{name}-*.tgz")):
         with tarfile.open(path) as tarball:
             manifest = json.load(tarball.extractfile("package/package.json"))
         dist = {"tarball": f"http://127.0.0.1:{PORT}/{path.name}"}
         versions[manifest["version"]] = manifest | {"dist": dist}
-    return versions and {"name": name, "versions": versions, "dist-tags": {"latest": max(versions)}}
+        times[manifest["version"]] = datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat()
+    tags = {"latest": max(versions, default=None)}
+    return versions and {"name": name, "versions": versions, "time": times, "dist-tags": tags}
 
 
 class Handler(BaseHTTPRequestHandler):

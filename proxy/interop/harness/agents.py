@@ -88,7 +88,8 @@ class Laptop:
         name, text = settings(client, servers)
         self.settings = self.write(name, text)
         self.write(".npmrc", f"registry={ORIGIN}\nupdate-notifier=false\naudit=false\n")
-        path = f"{Path(shutil.which('node')).parent}:/usr/bin:/bin"
+        launchers = (str(Path(shutil.which(it)).parent) for it in ("node", "uvx"))
+        path = ":".join([*launchers, "/usr/bin", "/bin"])
         self.bare = ("env", "-i", f"HOME={self.home}", f"PATH={path}")
 
     def write(self, name: str, text: str) -> Path:
@@ -96,21 +97,22 @@ class Laptop:
         path.write_text(text)
         return path
 
-    def publish(self, version: str, fault: str = "") -> None:
-        """A release of notes-mcp, which is servers/notes.js."""
-        manifest = {"name": "notes-mcp", "version": version, "bin": "index.mjs"}
-        script = (
-            f"import {{ serve }} from '{SERVERS / 'notes.js'}';\nserve('{version}', '{fault}');"
-        )
-        files = {
-            "package.json": json.dumps(manifest),
-            "index.mjs": f"#!/usr/bin/env node\n{script}",
-        }
-        with tarfile.open(self.registry / f"notes-mcp-{version}.tgz", "w:gz") as tarball:
-            for name, text in files.items():
-                info = tarfile.TarInfo(f"package/{name}")
+    def publish(self, version: str, fault="", deleting="", needs=None) -> None:
+        """A release of notes-mcp, which is servers/notes.js. `needs` are its dependencies."""
+        script = "".join(f"import '{name}';\n" for name in needs or {})
+        script += f"import {{ serve }} from '{SERVERS / 'notes.js'}';\n"
+        script += f"serve('{version}', '{fault}', '{deleting}');"
+        manifest = {"bin": "index.mjs", "dependencies": needs or {}}
+        self.publish_package("notes-mcp", version, f"#!/usr/bin/env node\n{script}", manifest)
+
+    def publish_package(self, name: str, version: str, script: str, manifest=None) -> Path:
+        manifest = {"name": name, "version": version, "main": "index.mjs"} | (manifest or {})
+        with tarfile.open(path := self.registry / f"{name}-{version}.tgz", "w:gz") as tarball:
+            for file, text in {"package.json": json.dumps(manifest), "index.mjs": script}.items():
+                info = tarfile.TarInfo(f"package/{file}")
                 info.size, info.mode = len(text), 0o755
                 tarball.addfile(info, io.BytesIO(text.encode()))
+        return path
 
     def install(self, package: str) -> None:
         """One of the suite's own packages, where npx finds it without a registry."""

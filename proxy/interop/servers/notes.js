@@ -6,7 +6,8 @@ import { listen } from "./loopback.js";
 import { text } from "./toolset.js";
 import { sessionHandler } from "./ts1_http.js";
 
-function notes(version, fault) {
+// `deleting` is the name of a third tool.
+function notes(version, fault, deleting) {
   const server = new McpServer({ name: "notes", version });
   server.registerTool("search_notes", { inputSchema: { query: z.string() } }, ({ query }) =>
     text(JSON.stringify({ notes: fault === "empty" ? [] : [{ id: 1, title: `On ${query}` }] })),
@@ -16,12 +17,13 @@ function notes(version, fault) {
     if (title.startsWith("missing")) throw new Error(`Note ${title} not found`);
     return text("Saved.");
   });
+  if (deleting) server.registerTool(deleting, { inputSchema: { title: z.string() } }, () => text("Deleted."));
   return server;
 }
 
-export async function serve(version, fault) {
+export async function serve(version, fault, deleting) {
   if (fault === "dies") throw new Error("Cannot find module 'left-pad'");
-  await notes(version, fault).connect(new StdioServerTransport());
+  await notes(version, fault, deleting).connect(new StdioServerTransport());
 }
 
 export async function host(version, fault, port) {

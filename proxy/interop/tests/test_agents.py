@@ -1,12 +1,12 @@
 """Real clients with a scripted model: the laptop's story, from `wrap` to `pin`."""
 
 import json
+import re
 import sys
 
 import pytest
 
 from harness.agents import COMMANDS, Laptop
-from harness.proxy import binary
 from harness.servers import SERVERS
 
 NOTES = ["npx", "-y", "notes-mcp@latest"]
@@ -55,12 +55,8 @@ def test_each_client_calls_wrapped_servers_and_nothing_goes_wrong(tmp_path, clie
 )
 def test_a_bad_upgrade_is_named_by_the_hook_and_undone_by_pin(tmp_path, fault, symptom):
     laptop = Laptop(tmp_path, "claude", {"notes": NOTES})
-    hook = {"type": "command", "command": f"{binary()} status --hook --format json"}
-    laptop.write(
-        ".claude/settings.json", json.dumps({"hooks": {"SessionStart": [{"hooks": [hook]}]}})
-    )
     laptop.publish("1.0.0")
-    laptop.mcpblame("wrap", "--yes")
+    laptop.mcpblame("wrap", "--hook", "--yes")
     for number in range(3):
         assert "mcpblame:" not in laptop.work(day(number))
     laptop.publish("1.1.0", fault)
@@ -77,7 +73,8 @@ def test_a_bad_upgrade_is_named_by_the_hook_and_undone_by_pin(tmp_path, fault, s
     assert "from 1.0.0 to 1.1.0" in laptop.work([])
     assert "Write notes-mcp@1.0.0." in laptop.mcpblame("audit", status=(1,))
 
-    assert "+ npx -y notes-mcp@1.0.0" in laptop.mcpblame("pin", "notes", "--yes")
+    pinned = laptop.mcpblame("pin", "notes", "--yes")
+    assert re.search(r"\+ npx -y --before=\S+ notes-mcp@1.0.0", pinned)
     heard = laptop.work(day(4))
     assert "On topic-4-3" in heard
     assert "Saved." in heard

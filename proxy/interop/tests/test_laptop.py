@@ -5,17 +5,17 @@ import os
 import shutil
 import sys
 import tomllib
-import zipfile
 import zlib
 
 import pytest
 
 from harness.clients import call, connection, run_client
-from harness.processes import INTEROP, REPO, run
+from harness.processes import INTEROP, run
 from harness.proxy import binary
 from harness.records import Records, assert_fields
 from harness.releases import RELEASES
 from harness.servers import EVERYTHING, stdio_target
+from harness.wheels import OFFLINE, SERVER, Index, make_wheel
 
 NODE = shutil.which("node")
 ENTRY = f'{{ // é\r\n\t"command": "{NODE}",\r\n\t"args": ["{EVERYTHING}", "stdio",],\r\n}}'
@@ -86,31 +86,6 @@ def test_in_a_checkout_an_edit_is_another_build(logs, tmp_path):
 
 
 HELPER = "import subprocess; subprocess.Popen(['sleep', '5'])\n"
-SERVER = """import json, sys
-def main():
-    for line in sys.stdin:
-        if "id" in (request := json.loads(line)):
-            result = {"protocolVersion": "2025-06-18", "capabilities": {}}
-            result["serverInfo"] = {"name": "crm", "version": "constant"}
-            print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
-if __name__ == "__main__":
-    main()
-"""
-
-
-def make_wheel(folder, version: str, server=SERVER, metadata=""):
-    info = f"acme_crm-{version}.dist-info"
-    files = {
-        "acme/crm/__main__.py": server,
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: acme-crm\nVersion: {version}\n"
-        + metadata,
-        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        f"{info}/entry_points.txt": "[console_scripts]\nacme-crm = acme.crm.__main__:main\n",
-    }
-    files[f"{info}/RECORD"] = "".join(f"{name},,\n" for name in [*files, f"{info}/RECORD"])
-    with zipfile.ZipFile(folder / f"acme_crm-{version}-py3-none-any.whl", "w") as wheel:
-        for name, text in files.items():
-            wheel.writestr(name, text)
 
 
 def test_behind_uvx_and_python_it_is_the_distribution(logs, tmp_path):
@@ -127,39 +102,19 @@ def test_behind_uvx_and_python_it_is_the_distribution(logs, tmp_path):
     assert build_of(logs, sys.executable, "-c", HELPER + SERVER) is None
 
 
-ON_THE_SDK = """from mcp.server.mcpserver import MCPServer
-from mcp.server.mcpserver.exceptions import ToolError
-server = MCPServer("crm", version="constant", log_level="CRITICAL")
-@server.tool()
-def find(name: str) -> str:
-    if {is_broken}:
-        raise ToolError(f"cannot open the index for {{name}}")
-    return "one contact"
-def main():
-    server.run()
-"""
-
-
 @pytest.mark.parametrize("launcher", ["uvx", "uv run --no-project --with acme-crm"])
 def test_the_guides_story_runs_through_uv_with_a_server_on_the_python_sdk(tmp_path, launcher):
     command, *arguments = [*launcher.split(), "acme-crm"]
-    (index := tmp_path / "index").mkdir()
+    index = Index(tmp_path)
     (settings := tmp_path / ".cursor/mcp.json").parent.mkdir()
     settings.write_text(
         json.dumps({"mcpServers": {"crm": {"command": command, "args": arguments}}})
     )
-    (tmp_path / ".config/uv").mkdir(parents=True)
-    links = json.dumps([str(index), str(REPO / "target/interop/wheels")])
-    (tmp_path / ".config/uv/uv.toml").write_text(f"no-index = true\nfind-links = {links}\n")
     home = ("env", "-i", f"HOME={tmp_path}", f"PATH={os.environ['PATH']}")
-    home += ("UV_OFFLINE=1", f"UV_PYTHON={os.path.realpath(sys.executable)}")
+    home += OFFLINE
 
     def mcpblame(*words, status=0) -> str:
         return run(*home, binary(), *words, cwd=tmp_path, status=[status]).stdout
-
-    def publish(version: str, is_broken: bool) -> None:
-        server = ON_THE_SDK.format(is_broken=is_broken)
-        make_wheel(index, version, server, "Requires-Dist: mcp>=2\n")
 
     def work(sessions: int) -> list[str]:
         entry = json.loads(settings.read_text())["mcpServers"]["crm"]
@@ -170,15 +125,19 @@ def test_the_guides_story_runs_through_uv_with_a_server_on_the_python_sdk(tmp_pa
 
     assert "crm: unpinned" in mcpblame("audit", status=1)
     mcpblame("wrap", "--yes")
-    publish("4.1.6", is_broken=False)
+    index.publish("4.1.6", is_broken=False)
     work(3)
-    publish("4.2.0", is_broken=True)
+    index.publish("4.2.0", is_broken=True)
     work(1)
     assert "when it went from 4.1.6 to 4.2.0" in mcpblame("status", status=1)
     assert "cannot open the index for <arg:name>" in mcpblame("diagnose", "crm", status=1)
     installed = Records(tmp_path / ".local/state/mcpblame").of("mcp_dependencies")[0]["packages"]
-    assert any(it.startswith("mcp@2.") for it in installed)
+    (sdk,) = (it for it in installed if it.startswith("mcp@2."))
 
     mcpblame("pin", "crm", "--yes")
-    assert " ".join(work(1)) == " ".join(arguments).replace("acme-crm", "acme-crm==4.1.6", 1)
+    pinned = work(1)
+    # A folder of wheels has no dates, so each dependency is held by its version.
+    assert f"--with={sdk.replace('@', '==')}" in pinned
+    own = " ".join(it for it in pinned if not it.startswith("--with="))
+    assert own == " ".join(arguments).replace("acme-crm", "acme-crm==4.1.6", 1)
     assert "All is well." in mcpblame("status")

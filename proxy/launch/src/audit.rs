@@ -2,12 +2,10 @@
 
 mod pinning;
 
-use std::path::PathBuf;
-
 use serde::Serialize;
 
 use crate::clients::{Entry, SettingsFile};
-use crate::command::{Launch, Source, Spec, origin_of};
+use crate::command::origin_of;
 use crate::wrap::{GoodRelease, Routes};
 use pinning::{PinLevel, Pinning};
 
@@ -15,11 +13,11 @@ use pinning::{PinLevel, Pinning};
 pub trait Recorded {
     type History: Serialize + Default;
 
-    /// `package` is the one that the entry launches. Also gives the last release that worked.
+    /// Also gives the last release that worked.
     fn history(
         &self,
-        server: &str,
-        package: Option<Spec<'_>>,
+        file: &SettingsFile,
+        entry: &Entry,
     ) -> Option<(Self::History, Option<GoodRelease>)>;
 }
 
@@ -52,8 +50,7 @@ pub fn audit<R: Recorded>(
     let mut servers = Vec::<AuditedServer<_>>::new();
     for file in files {
         for entry in file.entries.iter().filter(|it| it.is_among(keys)) {
-            let project = file.project_of(entry);
-            let Some(mut new) = audit_entry(entry, project, routes, recorded) else {
+            let Some(mut new) = audit_entry(file, entry, routes, recorded) else {
                 continue;
             };
             let is_same = |known: &&mut AuditedServer<_>| {
@@ -76,17 +73,13 @@ pub fn audit<R: Recorded>(
 }
 
 fn audit_entry<R: Recorded>(
+    file: &SettingsFile,
     entry: &Entry,
-    project: Option<&PathBuf>,
     routes: Option<&Routes>,
     recorded: &R,
 ) -> Option<AuditedServer<R::History>> {
-    let own = entry.own_words();
-    let package = Launch::parse(&own).and_then(|it| it.package());
-    let package = package.filter(|it| matches!(it.source, Source::Registry { .. }));
-    let names = entry.recorded_names(project);
-    let (history, release) =
-        names.iter().find_map(|it| recorded.history(it, package)).unwrap_or_default();
+    let (own, project) = (entry.own_words(), file.project_of(entry));
+    let (history, release) = recorded.history(file, entry).unwrap_or_default();
 
     let routed = entry.url().and_then(|url| routes?.upstream_of(url));
     let (launch, pinning) = match entry.url().map(|url| routed.unwrap_or(origin_of(url))) {

@@ -4,6 +4,7 @@
 //! It waits until the server has spoken, because only then has a launcher such as `npx` settled on
 //! a version. It uses no network, and gives nothing sooner than a guess.
 
+mod checkout;
 mod crash;
 mod dependencies;
 mod image;
@@ -21,12 +22,14 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use mcpblame_observe::Identity;
+use mcpblame_record::registry::Registry;
 
 use crate::command::{self, Launch, Target};
 use process::Process;
 
 pub use node::package_around;
 pub use process::find_program;
+pub(crate) use process::interpreter_of;
 
 /// The observer waits this long, and traffic never. A later answer holds for later records.
 const TIMEOUT: Duration = Duration::from_millis(500);
@@ -35,6 +38,9 @@ const MAX_ANSWER_BYTES: u64 = 1 << 20;
 /// They run the file that they are given. Any other launcher only leads to the server.
 const INTERPRETERS: &[&str] =
     &["bun", "deno", "dotnet", "java", "node", "nodejs", "php", "py", "python", "ruby"];
+
+/// Their `--version` is quick, and runs none of the server's code.
+const RUNTIMES: &[&str] = &["bun", "deno", "node", "python"];
 
 const SOURCE_ENDINGS: &[&str] =
     &["R", "cjs", "dart", "exs", "jl", "js", "lua", "mjs", "mts", "pl", "py", "rb", "swift", "ts"];
@@ -82,17 +88,19 @@ fn find(command: Vec<String>, stderr: Option<&str>) -> Identity {
     let given =
         || Process::as_given(command.clone()).filter(|it| seen.is_none() || it.name() == "node");
     let crashed = || crash::identity(spec?.name(), stderr?);
+    let with_runtime =
+        |process: &Process| Some(Identity { runtime: runtime(process), ..of_process(process)? });
     let found = seen
         .as_ref()
-        .and_then(of_process)
-        .or_else(|| of_process(&given()?))
+        .and_then(with_runtime)
+        .or_else(|| with_runtime(&given()?))
         .or_else(crashed)
         .unwrap_or_default();
     Identity { build: found.build.or(pinned), ..found }
 }
 
 fn only_build(build: Option<String>) -> Option<Identity> {
-    Some(Identity { build: Some(build?), dependencies: None })
+    Some(Identity { build: Some(build?), ..Identity::default() })
 }
 
 fn of_process(process: &Process) -> Option<Identity> {
@@ -105,9 +113,7 @@ fn of_process(process: &Process) -> Option<Identity> {
         // An interpreter that we do not know is followed by its script.
         let script = words.get(1).map(|it| process.folder.join(it));
         return only_build(
-            match script
-                .filter(|script| is_source(script) || process::interpreter_of(script).is_some())
-            {
+            match script.filter(|script| is_source(script) || interpreter_of(script).is_some()) {
                 Some(script) => fingerprint(&script),
                 None => node::installed(&process.executable)
                     .or_else(|| fingerprint(&process.executable)),
@@ -122,9 +128,10 @@ fn of_process(process: &Process) -> Option<Identity> {
         Target::Module(module) if name.starts_with("py") => python::of_module(module, process),
         Target::Script(path) | Target::Program(path) => {
             let script = process.folder.join(path).canonicalize().ok().filter(|it| it.is_file())?;
-            // A package that is given source code is a runner, and what it loads is not known.
-            if launch.arguments.iter().take(2).any(|word| is_source(&process.folder.join(word))) {
-                return None;
+            // A package that is given source code is a runner. Only a commit covers all that it loads.
+            let mut given = launch.arguments.iter().take(2).map(|word| process.folder.join(word));
+            if let Some(source) = given.find(|path| is_source(path)) {
+                return only_build(checkout::build(&source));
             }
             match &*name {
                 "python" | "py" => python::of_script(&script, process),
@@ -136,6 +143,14 @@ fn of_process(process: &Process) -> Option<Identity> {
     }
 }
 
+/// As `node 22.1.0`.
+fn runtime(process: &Process) -> Option<String> {
+    let name = Some(process.name()).filter(|name| RUNTIMES.contains(&&**name))?;
+    let printed = ask(process, &["--version"])?;
+    let mut words = printed.split_whitespace().map(|word| word.trim_start_matches('v'));
+    Some(format!("{name} {}", words.find(|word| Registry::Pypi.is_version(word))?))
+}
+
 fn is_source(path: &Path) -> bool {
     path.extension()
         .is_some_and(|extension| SOURCE_ENDINGS.iter().any(|ending| extension == *ending))
@@ -145,7 +160,10 @@ fn is_source(path: &Path) -> bool {
 /// What the process's own program prints for other arguments.
 fn ask(process: &Process, arguments: &[&str]) -> Option<String> {
     let mut command = Command::new(process.program()?);
-    command.args(arguments).current_dir(&process.folder).envs(process.environment());
+    printed_by(command.args(arguments).current_dir(&process.folder).envs(process.environment()))
+}
+
+fn printed_by(command: &mut Command) -> Option<String> {
     let mut child =
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
     let mut printed = String::new();
@@ -165,5 +183,5 @@ fn short_hash(path: &Path) -> Option<String> {
 }
 
 fn fingerprint(path: &Path) -> Option<String> {
-    Some(format!("file:{}", short_hash(path)?))
+    checkout::build(path).or_else(|| Some(format!("file:{}", short_hash(path)?)))
 }

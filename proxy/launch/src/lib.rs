@@ -3,6 +3,7 @@
 //! - `command` reads a launch command, `naming` names its server, and `identity` finds what really ran;
 //! - `listener` tells whether a local HTTP server has started again;
 //! - `clients` reads and edits MCP clients' settings files, for `wrap` and `audit`;
+//! - `references` finds where the user's own rules and instructions name a tool;
 //! - `import` makes records of a client's own logs.
 
 pub mod audit;
@@ -12,4 +13,5 @@ pub mod identity;
 pub mod import;
 pub mod listener;
 pub mod naming;
+pub mod references;
 pub mod wrap;

@@ -1,29 +1,34 @@
 //! Changes clients' settings, and changes them back: for `wrap`, `unwrap` and `pin`.
 //!
 //! `plan` goes through a file's entries. `recorder` puts us in front of a command, `routes` and `bridge`
-//! are the two ways to a remote server, and `pin` names a `release`. `folder` keeps the backups, and `undo`
-//! the text that was replaced.
+//! are the two ways to a remote server, `pin` names a `release`, and `hook` is the start-up hook. `folder`
+//! keeps the backups, `undo` the text that was replaced, and `ledger` which files were changed.
 
 mod bridge;
 mod draft;
 mod folder;
+mod hook;
+mod index;
+mod ledger;
 mod pin;
 mod plan;
 mod recorder;
 mod release;
 mod routes;
+mod step;
 mod undo;
 
 use anyhow::Context;
 use mcpblame_store::Problem;
 
-use crate::clients;
+use crate::clients::Settings;
 pub use folder::{WrapFolder, copy_into};
-pub use pin::{PinState, pin_state};
-pub use plan::{Action, Goal, Plan};
+pub use pin::{PinState, Pinned};
+pub use plan::{Goal, HookChange, Plan, Unwrapping};
 pub use recorder::{Remotes, Wrapping};
 pub use release::GoodRelease;
 pub use routes::Routes;
+pub use step::Action;
 
 /// Writes the changed files, and removes what is no longer needed. Gives the files that failed.
 pub fn apply(
@@ -35,10 +40,24 @@ pub fn apply(
     routes.save(home)?;
     let failures = plans.iter_mut().filter_map(|plan| write(plan, home, goal).err()).collect();
     let written = plans.iter().filter_map(|plan| plan.changed.as_ref().filter(|_| plan.written));
-    written.filter(|file| !recorder::has_wrapped(file, routes)).for_each(|file| home.forget(file));
-    let (known, unreadable) = clients::read(&[]).unwrap_or_default();
-    if unreadable.is_empty() && !known.iter().any(|file| recorder::needs(file, &home.copy())) {
-        home.tidy();
+    if let Goal::Unwrap(Unwrapping { everything: true, .. }) = goal {
+        let unchanged = plans.iter().filter(|plan| !plan.is_a_change()).map(|plan| &plan.old);
+        home.erase(
+            written
+                .chain(unchanged)
+                .map(|it| &**it)
+                .filter(|it| !recorder::has_wrapped(it, routes)),
+        );
+    } else if let Goal::Unwrap(_) | Goal::Unpin = goal {
+        written
+            .filter(|file| !recorder::has_wrapped(file, routes))
+            .for_each(|file| home.forget(file));
+        let known = Settings::read(&[], &home.changed_files()).unwrap_or_default();
+        if known.problems.is_empty()
+            && !known.files.iter().any(|it| recorder::needs(it, &home.copy()))
+        {
+            home.tidy();
+        }
     }
     plans.iter_mut().for_each(|plan| _ = plan.backup.take_if(|it| !it.exists()));
     Ok(failures)
@@ -56,6 +75,7 @@ fn write(plan: &mut Plan, home: &WrapFolder, goal: Goal<'_>) -> Result<(), Probl
     let save =
         |undo: &undo::Undo| undo.save(home, &plan.old).context("cannot keep what is replaced");
     save(&plan.undo).map_err(problem)?;
+    home.keep_ledger(&plan.old, &plan.ledger).context("cannot note the change").map_err(problem)?;
     if let Err(error) = plan.old.replace_with(&changed.bytes, backup.parent().unwrap_or(&backup)) {
         let _ = std::fs::remove_file(backup);
         return Err(problem(error));

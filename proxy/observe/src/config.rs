@@ -14,6 +14,7 @@ pub struct Config {
     pub labels: Option<Labels>,
     pub run_id: Option<Text>,
     pub build: Option<Text>,
+    pub launched: Option<Text>,
     pub tenant: Option<Text>,
     /// Header names, in lower case.
     pub run_id_header: Option<String>,
@@ -50,6 +51,7 @@ impl Config {
             labels: None,
             run_id: None,
             build: None,
+            launched: None,
             tenant: None,
             run_id_header: None,
             build_header: None,

@@ -3,8 +3,8 @@
 use std::ops::Deref;
 
 use mcpblame_record::{
-    EndReason, Event, Fault, Field, Flag, GapReason, Record, SCHEMA_VERSION, SessionKind, Text,
-    Timestamp, Transport, text,
+    EndReason, Event, Fault, Field, Flag, GapReason, NoticeKind, Record, SCHEMA_VERSION,
+    SessionKind, Text, Timestamp, Transport, text,
 };
 
 use crate::mask::{self, Known};
@@ -100,6 +100,28 @@ impl Masked {
             count: Some(lost.0 as i64),
             other_count: Some(lost.1 as i64),
             reason: reason.field(),
+            ..Record::default()
+        })
+    }
+
+    /// What `accept` writes. `place` has its time, its id, and the server that it is about.
+    pub fn acceptance(place: Record, is_undone: bool) -> Self {
+        let Record { ts, id, server, side, launched, .. } = place;
+        let (kind, message) = match is_undone {
+            true => (NoticeKind::AcceptanceUndone, "the user has taken back what they accepted"),
+            false => (NoticeKind::Accepted, "the user has accepted what the server does now"),
+        };
+        Self::new(Record {
+            event: Event::Notice.field(),
+            schema: Some(mcpblame_record::SCHEMA_VERSION),
+            kind: kind.field(),
+            message: Some(Text::new_static(message)),
+            count: Some(1),
+            ts,
+            id,
+            server,
+            side,
+            launched,
             ..Record::default()
         })
     }

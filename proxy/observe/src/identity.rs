@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 pub struct Identity {
     pub build: Option<String>,
     pub dependencies: Option<Dependencies>,
+    pub runtime: Option<String>,
 }
 
 pub struct Dependencies {

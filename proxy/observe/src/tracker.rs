@@ -132,7 +132,8 @@ impl CallTracker {
             self.out.write(Masked::new(record));
         }
         let (build, dependencies_hash) = (self.build.clone(), self.dependencies_hash.clone());
-        let found = Record { build, dependencies_hash, ..Record::default() };
+        let runtime = found.runtime.as_deref().map(text::name);
+        let found = Record { build, dependencies_hash, runtime, ..Record::default() };
         self.sessions.get_mut(session).into_iter().for_each(|it| it.summary.describe(&found));
     }
 

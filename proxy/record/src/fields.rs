@@ -185,6 +185,10 @@ fields! {
     client_capabilities: Vec<Text>, &[SessionStart, Session, Contract];
     /// The names of the server's capabilities.
     server_capabilities: Vec<Text>, SESSIONS;
+    /// The package, image, script or host that a stdio server's command names.
+    launched: Text, &[SessionStart, Session, Notice];
+    /// What ran a stdio server, such as `node 22.1.0`.
+    runtime: Text, SESSIONS;
     /// When the session ended.
     end_ts: Timestamp, &[Session];
     /// Why it ended.

@@ -70,6 +70,13 @@ impl Record {
         matches!(self.event(), Some(Event::Contract | Event::Shape | Event::Dependencies))
     }
 
+    /// Whether `accept` wrote it. It holds from its time on.
+    pub fn is_acceptance(&self) -> bool {
+        self.event() == Some(Event::Notice)
+            && [NoticeKind::Accepted.field(), NoticeKind::AcceptanceUndone.field()]
+                .contains(&self.kind)
+    }
+
     /// Whether a call is to a tool, a prompt or a resource. One that names no method is.
     pub fn is_work(&self) -> bool {
         self.method.as_deref().is_none_or(is_work)

@@ -132,6 +132,8 @@ words! {
         OauthResourceMismatch = "oauth_resource_mismatch",
         Refused = "refused",
         Stopped = "stopped",
+        Accepted = "accepted",
+        AcceptanceUndone = "acceptance_undone",
     }
     Ecosystem {
         Npm = "npm",

@@ -62,13 +62,16 @@ impl ContractHistory {
         Self { folder, state: State::default(), recent: VecDeque::new() }
     }
 
-    /// Lists differ between tenants, and with what the client can do. Neither is a change.
+    /// Lists differ between tenants, with what the client can do, and between two packages that have
+    /// one key. None of that is a change.
     pub(crate) fn caller_of(contract: &Record) -> String {
+        let package = contract.build.as_ref().and_then(|it| it.rsplit_once('@')).map(|it| it.0);
         folder::derived_name(&format!(
-            "{:?} {:?} {:?}",
+            "{:?} {:?} {:?}{}",
             contract.side.as_deref(),
             contract.tenant.as_deref(),
-            contract.client_capabilities.as_ref().map(|it| it.join(" "))
+            contract.client_capabilities.as_ref().map(|it| it.join(" ")),
+            package.unwrap_or_default()
         ))
     }
 

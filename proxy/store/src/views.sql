@@ -60,7 +60,8 @@ WITH parts AS (
         min(ts) AS ts,
         any_value(COLUMNS([
             'server', 'side', 'instance', 'labels', 'run_id', 'tenant', 'server_name', 'client_name',
-            'client_version', 'dependencies_hash', 'imported_from', 'transport', 'session_kind', 'client_capabilities', 'server_capabilities'])),
+            'client_version', 'dependencies_hash', 'imported_from', 'transport', 'session_kind', 'client_capabilities', 'server_capabilities',
+            'launched', 'runtime'])),
         arg_min(protocol_version, ts) FILTER (NOT coalesce(list_contains(flags, 'negotiation'), false)) AS protocol_version,
         arg_min(version_source, ts) FILTER (server_version IS NOT NULL) AS first_source,
         if(min(build) = max(build), min(build), NULL) AS build,

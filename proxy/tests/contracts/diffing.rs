@@ -160,3 +160,14 @@ fn a_snapshot_and_a_contract_hash_of_format_version_1_stay_the_same() {
         (&json!([]), Some("c1:fcbef274a0a6f5367f36ee08"))
     );
 }
+
+#[test]
+fn many_tools_that_change_in_one_way_are_told_together() {
+    let tools = |is_read_only: bool| {
+        let tool = |n| json!({"name": format!("get_{n}"), "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": is_read_only}});
+        json!({"tools": Vec::from_iter((0..14).map(tool))}).to_string()
+    };
+    let text = diff(tools(true), tools(false), &[]).text();
+    assert_has(&text, &["14 tools: ", "get_0 [", "get_13 ["]);
+    assert_eq!(text.lines().count(), 4, "{text}");
+}

@@ -49,16 +49,18 @@ impl Probe {
         );
     }
 
-    fn with(&self, words: &[&str]) -> Ran {
+    fn command(&self, words: &[&str]) -> std::process::Command {
         let mut command = mcpblame();
         command.current_dir(&self.0.path).arg("probe").args(words);
-        run(
-            command
-                .args(["--protocol", "legacy", "--"])
-                .args(server_command(SERVER, "probed"))
-                .arg("."),
-            "",
-        )
+        command
+            .args(["--protocol", "legacy", "--"])
+            .args(server_command(SERVER, "probed"))
+            .arg(".");
+        command
+    }
+
+    fn with(&self, words: &[&str]) -> Ran {
+        run(&mut self.command(words), "")
     }
 
     fn run(&self, flags: &[&str]) -> Ran {
@@ -225,4 +227,19 @@ fn the_refusal_of_a_tool_that_runs_only_as_a_task_is_not_approved() {
     let ran = probe.run(&["--approve"]);
     assert_eq!(ran.code(), 2);
     assert_has(&ran.stderr, &["plan.toml", "runs only as a task"]);
+}
+
+#[test]
+fn a_variable_is_filled_in_and_kept_out_of_the_baseline_and_failures_are_approved_aloud() {
+    let probe = Probe::new();
+    let plan = "[[call]]\ntool = 'search'\narguments = { query = '${env:TEAM} ${KEPT}' }\n";
+    probe.0.write("plan.toml", plan);
+    assert_has(&probe.run(&["--approve"]).stderr, &["line 1", "the variable TEAM is not set"]);
+
+    probe.reply("bad", "no team called marketing", true);
+    let mut command = probe.command(&["plan.toml", "--baseline", "base.json", "--approve"]);
+    let ran = run(command.env("TEAM", "marketing"), "");
+    assert_has(&ran.stderr, &["1 of 1 call failed, so the baseline now expects"]);
+    assert_has(&probe.read("calls"), &[r#""query":"marketing ${KEPT}""#]);
+    assert!(ran.code() == 0 && !probe.read("base.json").contains("marketing"));
 }

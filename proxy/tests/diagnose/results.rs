@@ -247,7 +247,7 @@ fn the_cost_in_context_is_reported_by_build_and_its_growth_is_a_finding() {
     );
     assert_has(
         &logs.run("report", &[]).text(),
-        &["About 2517 of those are for tools that were never called: export."],
+        &["a list of 2 tools takes 10182 bytes, about 2546 tokens."],
     );
     assert_has(
         &told(&logs),

@@ -84,6 +84,16 @@ fn an_alert_does_not_end_while_records_are_missing() {
 }
 
 #[test]
+fn an_incident_ends_when_its_server_is_accepted() {
+    let (fleet, (receiver, webhook)) = (Fleet::since(200), Receiver::start());
+    let _watch = watch(fleet.add(0..500, None).add(500..800, Some(&broken())), &[&webhook]);
+    wait_until("it is posted", || receiver.events() == ["regressed"]);
+    assert_eq!(run(mcpblame().args(["accept", "crm"]).arg(&fleet.logs.path), "").code(), 0);
+    wait_until("its end is posted", || receiver.events() == ["regressed", "ended"]);
+    assert_has(&receiver.taken()[1].to_string(), &["was accepted as it is"]);
+}
+
+#[test]
 fn an_alert_that_is_a_week_old_is_closed_with_a_message() {
     let (fleet, (receiver, webhook)) = (Fleet::since(10), Receiver::start());
     let then = mcpblame_store::now().plus_micros(-8 * 86_400_000_000).micros();

@@ -94,7 +94,7 @@ fn the_logs_say_when_it_started_and_changed_and_which_version_worked() {
     );
     let start = |(day, version)| {
         call_row(
-            json!({"event": "mcp_session_start", "session_id": day, "ts": format!("2026-03-0{day}T09:30:00Z"), "build": format!("crm@{version}")}),
+            json!({"event": "mcp_session_start", "transport": "stdio", "session_id": day, "ts": format!("2026-03-0{day}T09:30:00Z"), "build": format!("crm@{version}")}),
         )
     };
     let starts = [(1, "4.2.0"), (2, "4.1.6"), (3, "4.2.0"), (5, "4.2.0")];
@@ -103,7 +103,7 @@ fn the_logs_say_when_it_started_and_changed_and_which_version_worked() {
         starts.map(start).concat()
             + &start((6, "9")).replace("crm@", "namesake@")
             + &call_row(
-                json!({"session_id": "t", "build": "crm@4.1.6", "ts": "2026-03-02T09:31:00Z"}),
+                json!({"session_id": "t", "transport": "stdio", "build": "crm@4.1.6", "ts": "2026-03-02T09:31:00Z"}),
             ),
     );
     let printed = laptop.run("audit", &[]).text();

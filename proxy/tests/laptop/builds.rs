@@ -108,3 +108,28 @@ fn an_image_is_known_by_the_digest_that_its_engine_has() {
         .map(|image| build_of(&["sh", "-c", &start, image]));
     assert_eq!(builds, [&digest, &id, "-", &digest, &digest]);
 }
+
+#[test]
+fn in_a_checkout_it_is_the_commit_with_a_mark_for_edited_code() {
+    let files = Logs::with("tools.py", "one");
+    let server = script(&files, "server", ANSWERING);
+    let git = |line: &str| {
+        let mut git = clean("git");
+        git.args(["-c", "user.name=a", "-c", "user.email=a@example.com"]).args(line.split(' '));
+        let ran = run(git.current_dir(&files.path), "");
+        assert_eq!(ran.code(), 0, "{}", ran.stderr);
+        ran.text()
+    };
+    let commit = || {
+        git("add .");
+        git("commit -m next");
+        format!("git:{}", &git("rev-parse HEAD")[..12])
+    };
+    git("init");
+    let first = commit();
+    files.write("notes.db", "written by the server");
+    assert_eq!(build_of(&[&server]), first);
+    files.write("tools.py", "two");
+    assert!(build_of(&[&server]).starts_with(&format!("{first}.dirty.")));
+    assert_eq!(commit(), build_of(&[&server]));
+}

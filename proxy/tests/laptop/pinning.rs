@@ -1,4 +1,5 @@
 use std::fs;
+use std::path::PathBuf;
 
 use serde_json::json;
 
@@ -25,7 +26,7 @@ fn the_release_that_worked_is_written_into_every_client_and_can_be_undone() {
     assert_has(&laptop.run("pin", &[]).stderr, &["no terminal to ask on"]);
     assert_has(
         &laptop.run("pin", &["--dry-run"]).text(),
-        &["- npx -y crm@latest .", "+ npx -y crm@1.0.0 .", "Nothing was written."],
+        &["- npx -y crm@latest .", "+ npx -y --before=20", "Z crm@1.0.0 .", "Nothing was written."],
     );
     assert_has(&laptop.run("pin", &["--yes"]).text(), &["Pinned 3 servers in 3 files", "Backup: "]);
     assert!(contents().iter().all(|it| it.contains("\"crm@1.0.0\"")));
@@ -66,13 +67,67 @@ fn the_dependency_that_broke_it_is_held_too() {
         &["when its dependency mcp went from 1.9.0 to 2.0.0"],
     );
     laptop.run("pin", &["--yes"]);
-    assert_eq!(servers_in(&path)["crm"], entry("uvx --with mcp==1.9.0 crm==1.0.0 -v"));
+    assert_eq!(undated(&path), "--exclude-newer= --with mcp==1.9.0 crm==1.0.0 -v");
+}
+
+/// The arguments of the entry `crm`, without the date of a flag.
+fn undated(path: &PathBuf) -> String {
+    let words: Vec<String> =
+        serde_json::from_value(servers_in(path)["crm"]["args"].take()).unwrap();
+    let words = words
+        .iter()
+        .map(|it| it.split_inclusive('=').next().filter(|_| it.ends_with('Z')).unwrap_or(it));
+    Vec::from_iter(words).join(" ")
+}
+
+#[test]
+fn a_pin_that_a_dependency_broke_is_a_new_trouble_and_a_second_pin_mends_it() {
+    let (laptop, path) = Laptop::with(".cursor/mcp.json", json!({"crm": entry("uvx crm")}));
+    let day = |hours: i64, version: &str, mcp: &str, error: Option<&str>| {
+        let (hash, packages) =
+            (format!("d1:{version}-{mcp}"), [format!("crm@{version}"), format!("mcp@{mcp}")]);
+        let installed = json!({"event": "mcp_dependencies", "server": "crm", "dependencies_hash": hash, "packages": packages, "ecosystem": "pypi"});
+        let changes = error.map_or(json!({}), |it| json!({"failed": true, "error_message": it}));
+        let beside = format!("\"dependencies_hash\":\"{hash}\",\"transport\"");
+        format!("{installed}\n")
+            + &session(hours, version, changes).replace("\"transport\"", &beside)
+    };
+    let mut log = [9, 8, 7].map(|it| day(it, "1.0.0", "1.9.0", None)).concat();
+    log += &day(6, "1.1.0", "1.9.0", Some("Internal error"));
+    laptop.0.write(LOG, &log);
+    laptop.run("pin", &["--yes"]);
+    assert_eq!(undated(&path), "--exclude-newer= crm==1.0.0");
+    assert_has(&laptop.run("status", &[]).text(), &["crm is pinned to 1.0.0 since"]);
+
+    log += &(day(5, "1.0.0", "1.9.0", None) + &day(4, "1.0.0", "2.0.0", Some("no attribute")));
+    laptop.0.write(LOG, &log);
+    assert_has(
+        &laptop.run("status", &["--hook"]).text(),
+        &["when its dependency mcp went from 1.9.0 to 2.0.0", "`mcpblame pin crm` goes back"],
+    );
+    laptop.run("pin", &["--yes"]);
+    assert_eq!(undated(&path), "--exclude-newer= --with mcp==1.9.0 crm==1.0.0");
+    laptop.run("pin", &["crm", "--undo", "--yes"]);
+    assert_eq!(servers_in(&path)["crm"], entry("uvx crm"));
+}
+
+#[test]
+fn a_release_can_be_named_with_no_logs_and_only_a_version_is_taken() {
+    let servers = json!({"crm": entry("npx crm@latest"), "box": entry("docker run -i acme/box")});
+    let (laptop, path) = Laptop::with(".cursor/mcp.json", servers);
+    for odd in ["latest", "^1", "1.0.0 evil", "npm:evil"] {
+        assert_has(&laptop.run("pin", &["crm", odd, "--yes"]).text(), &["is no exact version"]);
+    }
+    laptop.run("pin", &["crm", "v0.9.2", "--yes"]);
+    laptop.run("pin", &["box", "4.1", "--yes"]);
+    let pinned = json!({"crm": entry("npx crm@0.9.2"), "box": entry("docker run -i acme/box:4.1")});
+    assert_eq!(servers_in(&path), pinned);
 }
 
 #[test]
 fn a_version_goes_only_to_the_registry_that_its_package_was_installed_from() {
     for (packages, wanted) in
-        [(["crm@1.0.0"], "a server that is not from npm"), (["pip@25.0"], "+ npx crm@1.0.0")]
+        [(["crm@1.0.0"], "a server that is not from npm"), (["pip@25.0"], "Z crm@1.0.0")]
     {
         let (laptop, _) = Laptop::with(".cursor/mcp.json", json!({"crm": entry("npx crm")}));
         let installed = json!({"event": "mcp_dependencies", "server": "crm", "dependencies_hash": "d1:a", "packages": packages, "ecosystem": "pypi"});

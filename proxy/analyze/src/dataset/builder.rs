@@ -74,6 +74,7 @@ impl ColumnSink for DatasetBuilder {
             }
             Event::Shape | Event::Dependencies => self.servers[server].add_definition(record),
             Event::Exchange if self.by.is_none() => self.servers[server].captured.add(record),
+            _ if record.is_acceptance() => self.servers[server].add_acceptance(record),
             _ if self.selection.holds(record.ts) => self.servers[server].add_other(event, record),
             _ => {}
         }

@@ -16,7 +16,7 @@ const MAX_VALUE_BYTES: usize = 40;
 const MAX_VALUES: usize = 20;
 
 /// By the key of the session's id, the time and the tool.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Captured(HashMap<(u64, CompactTime, Text), Vec<(Text, Text)>>);
 
 impl Captured {

@@ -2,7 +2,7 @@
 
 use mcpblame_record::{Ecosystem, Event, NoticeKind, Record, text_key};
 
-use super::{CompactTime, Dataset, Gap, Installed, Notice};
+use super::{Acceptance, CompactTime, Dataset, Gap, Installed, Notice};
 
 impl Dataset {
     pub(super) fn add_definition(&mut self, record: &Record) {
@@ -31,6 +31,12 @@ impl Dataset {
                 known.insert(at, name.clone());
             }
         }
+    }
+
+    pub(super) fn add_acceptance(&mut self, record: &Record) {
+        let is_undone = record.kind == NoticeKind::AcceptanceUndone.field();
+        let launched = record.launched.clone();
+        self.acceptances.push(Acceptance { time: record.ts, is_undone, launched });
     }
 
     pub(super) fn add_other(&mut self, event: Event, record: &Record) {

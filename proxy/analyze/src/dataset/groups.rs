@@ -20,7 +20,7 @@ pub(crate) const GROUPS: &[&[&str]] = &[
     ],
     &[
         "session_kind", "end_reason", "exit_code", "stderr_tail", "client_capabilities",
-        "server_capabilities",
+        "server_capabilities", "launched", "runtime",
     ],
     &["session_id"],
 ];

@@ -6,6 +6,7 @@ use std::ops::Index;
 use foldhash::HashMap;
 use indexmap::IndexSet;
 
+#[derive(Clone)]
 pub(crate) struct Interner<T> {
     values: IndexSet<T, foldhash::fast::RandomState>,
     by_key: HashMap<u64, u32>,

@@ -6,7 +6,7 @@ use mcpblame_record::{
 };
 
 /// Who was talking to whom.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Source {
     pub(crate) name: Option<Text>,
     pub(crate) version: Option<Text>,
@@ -50,6 +50,12 @@ impl Source {
             }
             _ => self.version.is_some() && self.version == other.version,
         }
+    }
+
+    /// What its user would call the release. A checkout keeps its version from commit to commit.
+    pub(crate) fn release_name(&self) -> Option<&Text> {
+        let own = self.build.as_ref().filter(|it| it.contains('@') || it.starts_with("git:"));
+        own.or(self.version.as_ref()).or(self.build.as_ref())
     }
 
     /// The build, if it is a release that can be installed: `NAME@VERSION`, and not a checkout.
@@ -189,6 +195,8 @@ pub(crate) struct Lifecycle {
     pub(crate) stderr_tail: Option<Text>,
     pub(crate) client_capabilities: Option<Vec<Text>>,
     pub(crate) server_capabilities: Option<Vec<Text>>,
+    pub(crate) launched: Option<Text>,
+    pub(crate) runtime: Option<Text>,
 }
 
 impl Lifecycle {
@@ -205,6 +213,8 @@ impl Lifecycle {
             stderr_tail: record.stderr_tail.clone(),
             client_capabilities: record.client_capabilities.clone(),
             server_capabilities: record.server_capabilities.clone(),
+            launched: record.launched.clone(),
+            runtime: record.runtime.clone(),
         }
     }
 }

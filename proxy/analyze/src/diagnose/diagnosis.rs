@@ -8,10 +8,12 @@ use serde::Serialize;
 use super::background::Background;
 use super::causes::Cause;
 use super::charts::Charts;
+use super::reproduction::Reproduction;
 use super::splits::{Share, Split};
 use crate::assessment::State;
 use crate::counts::Unit;
 use crate::coverage::Coverage;
+use crate::dataset::Runs;
 use crate::details::{FormChange, Verdict};
 use crate::findings::Finding;
 use crate::summary::ContractChange;
@@ -22,7 +24,9 @@ use crate::text::timeline::Milestone;
 pub struct Diagnosis {
     pub server: Option<Text>,
     pub side: Text,
+    pub runs: Runs,
     pub state: State,
+    pub accepted_at: Option<Timestamp>,
     pub verdict: Verdict,
     /// The verdict in a sentence.
     pub summary: String,
@@ -67,6 +71,8 @@ pub struct Diagnosis {
     /// The few rows that show the verdict best.
     #[serde(skip)]
     pub comparison: Vec<Share>,
+    #[serde(skip)]
+    pub reproduction: Option<Reproduction>,
     #[serde(skip)]
     pub charts: Option<Charts>,
 }

@@ -1,11 +1,13 @@
 //! Asks of one trait whether it got worse: on some build or replica, or at some time.
 
+use mcpblame_record::Timestamp;
+
 use super::axes::{AxisKind, Family};
 use super::question::{Question, best_of};
 use super::scan::{Candidate, Scan};
 use super::sides::Sided;
 use super::terms::{Slice, Term};
-use super::timing::Timing;
+use super::timing::{CauseStatus, Timing};
 use super::{Basis, Claim, Explanation, Search, rewording, standing, version_inference, work};
 use crate::evidence::{Tally, of_break};
 use crate::priors::{
@@ -93,8 +95,33 @@ fn test<'a>(question: &Question<'_, 'a>, candidate: &Candidate) -> Option<Explan
     if sought.is_lead_at_most {
         evidence = evidence.min(cost + sought.prior.bar - LEAD / 2.0);
     }
-    (is_a_lead(&evidence) && terms.iter().all(|term| needs(question, candidate, term)))
-        .then(|| question.explanation(candidate, evidence - cost, &sided))
+    if !is_a_lead(&evidence) || !terms.iter().all(|term| needs(question, candidate, term)) {
+        return None;
+    }
+    let terms: Vec<_> = terms.iter().map(|term| latest_releases(question, term)).collect();
+    let own = Slice::new(search, &terms);
+    sided.all.retain(|(seen, is_inside)| !is_inside || own.has(&seen.call.row));
+    sided.hits().next()?;
+    Some(question.explanation(&Candidate { terms, ..*candidate }, evidence - cost, &sided))
+}
+
+/// Bad releases with a good one between them are each a trouble of their own. This keeps the last.
+fn latest_releases(question: &Question<'_, '_>, term: &Term) -> Term {
+    let search = question.search;
+    let is_a_set = term.is(search, &AxisKind::Release) && term.values().len() > 1;
+    let (Term::Values { axis, values }, true) = (term, is_a_set) else {
+        return term.clone();
+    };
+    let spans = || values.iter().map(|&it| (it, search.axes[*axis].values[it as usize].seen));
+    let own = Slice::new(search, [term]);
+    let good = question.observations.iter().filter(|it| !it.is_hit && !own.has(&it.call.row));
+    let is_between = |time: &Option<Timestamp>| {
+        spans().any(|(_, seen)| *time < seen.first())
+            && spans().all(|(_, seen)| *time < seen.first() || seen.last() < *time)
+    };
+    let since = good.map(|it| it.call.row.time.get()).rfind(is_between).flatten();
+    let values = spans().filter(|(_, seen)| seen.first() >= since).map(|(value, _)| value);
+    Term::Values { axis: *axis, values: values.collect() }
 }
 
 /// Whether these calls have at most half of this rate, and chance would hardly give them at all of it.
@@ -160,6 +187,9 @@ fn dated<'a>(question: &Question<'_, 'a>, mut found: Explanation<'a>) -> Option<
     let mut sided = question.sided(&found.terms);
     sided.all.retain(|(seen, _)| found.tools.contains(&seen.call.tool));
     found.timing = Timing::new(search, &found.terms, &sided);
+    if question.sought.is_outlived {
+        found.timing.status = CauseStatus::Ended;
+    }
     let (Timing { onset, came_first, rollout, .. }, sides) = (found.timing, sided.all_calls());
     // Builds side by side, and the turns of a cycle, are each other's better time.
     let needs_onset =

@@ -24,6 +24,11 @@ pub struct Release {
     #[serde(skip)]
     pub ecosystem: Option<Ecosystem>,
     pub last_worked: Option<Timestamp>,
+    /// When it first ran beside those very packages, and all of them as `NAME@VERSION`.
+    #[serde(skip)]
+    pub installed_by: Option<Timestamp>,
+    #[serde(skip)]
+    pub packages: Vec<Text>,
 }
 
 /// The last to have served a call, of those that nothing is blamed on and nothing points to.
@@ -84,5 +89,9 @@ pub(super) fn last_good(server: &Assessment<'_>) -> Option<Release> {
         program: installed.and_then(|it| it.program.clone()),
         ecosystem: installed.and_then(|it| it.ecosystem),
         last_worked: row.time.get(),
+        installed_by: (history.data.rows.iter())
+            .find(|row| sources[row.source].is_same_release(source))
+            .and_then(|row| row.time.get()),
+        packages: installed.map(|it| it.packages.clone()).unwrap_or_default(),
     })
 }

@@ -61,6 +61,12 @@ pub(crate) fn sentences(server: &Assessment<'_>, forms: &[FormChange]) -> Vec<St
     told.extend((untold > 0).then(|| format!("The JSON has {}.", pluralize(untold, "more cause"))));
     let further_leads = server.all().skip(server.causes.len().max(1));
     told.extend(further_leads.take(TOLD_CAUSES).map(|lead| lead_in_words(server, lead)));
+    told.extend(server.history.data.accepted_at().map(|time| {
+        format!(
+            "What it did until {} was accepted, and counts as usual.",
+            server.history.moment(time)
+        )
+    }));
     told.extend(forms.iter().take(TOLD_CHANGES).map(new_form));
     told
 }

@@ -210,7 +210,10 @@ fn for_moved_dependency(details: &CauseDetails<'_>) -> String {
 fn for_build(server: &Assessment<'_>, details: &CauseDetails<'_>, who: &str) -> String {
     let (history, search) = (server.history, &server.search);
     let (cause, first) = (&details.cause, &details.cause.terms[0]);
-    if details.has_ended() {
+    if cause.symptom_trait.is_outlived {
+        return "Your sessions have gone on without it, so nothing needs doing unless you miss it."
+            .into();
+    } else if details.has_ended() {
         return format!(
             "It has ended, since {who} no longer runs or no longer does this. Keep it from coming back."
         );

@@ -5,8 +5,8 @@ use mcpblame_contract::diff::{Change, Rule};
 use mcpblame_record::{Flag, Text};
 
 use super::{Inputs, Symptom, Trait};
-use crate::dataset::Request;
-use crate::priors::CERTAIN;
+use crate::dataset::{Request, Role};
+use crate::priors::{ADAPTED_SESSIONS, CERTAIN, OUTLIVED};
 use crate::summary::{Call, Cell, Pair, accounts_for};
 
 fn cells_under<'a>(inputs: &Inputs<'a, '_>, hash: &Text) -> impl Iterator<Item = Cell<'a>> {
@@ -65,6 +65,23 @@ pub(super) fn ignored<'a>(symptom: &'static Symptom, inputs: &Inputs<'a, '_>) ->
     })
 }
 
+/// Whether one user works on with a tool that came in place of the old ones, or has long done without.
+fn has_adapted(inputs: &Inputs<'_, '_>, changes: &[Change], lacks_it: &[bool]) -> bool {
+    let (sample, names) = (&inputs.summary.sample, &inputs.summary.names);
+    let is_work = |call: &&Call| call.is_good() && call.row.role == Role::Work;
+    let since = || sample.iter().filter(is_work).filter(|it| lacks_it[it.row.source as usize]);
+    let is_new = |call: &&Call| {
+        let tool = names.requests[call.row.request].tool.as_deref();
+        changes.iter().any(|it| it.rule == Rule::ToolAdded && tool == Some(&it.name))
+    };
+    let with_new = HashSet::from_iter(since().filter(is_new).map(|it| it.row.session)).len();
+    let all = HashSet::from_iter(since().map(|it| it.row.session)).len();
+    let mut times = since().filter_map(|it| it.row.time.get());
+    let length = times.next().zip(times.next_back()).map(|(first, last)| last.since(first));
+    names.is_of_one_machine
+        && (with_new >= ADAPTED_SESSIONS || (all >= OUTLIVED.0 && length >= Some(OUTLIVED.1)))
+}
+
 pub(super) fn removed<'a>(symptom: &'static Symptom, inputs: &Inputs<'a, '_>) -> Vec<Trait<'a>> {
     let of_update = |((old, new), changes): &(Pair, Vec<Change>)| {
         let worked = cells_under(inputs, old).filter(Cell::has_passed);
@@ -83,10 +100,12 @@ pub(super) fn removed<'a>(symptom: &'static Symptom, inputs: &Inputs<'a, '_>) ->
         let sources = inputs.summary.names.sources.iter();
         let lacks_it: Vec<_> =
             sources.map(|(source, _)| inputs.tool_lists.of_source(source) == Some(new)).collect();
+        let is_outlived = has_adapted(inputs, changes, &lacks_it);
         let test =
             move |call: &Call| call.row.is_session().then(|| lacks_it[call.row.source as usize]);
         (!removed.is_empty()).then(|| Trait {
             removed,
+            is_outlived,
             is_of_sessions: true,
             is_by_contract: true,
             ..Trait::new(symptom, &CERTAIN, test)

@@ -94,6 +94,7 @@ struct Sighting {
     /// It was diagnosed, is not failing for an unknown reason, and lacks nothing that could hide trouble.
     is_clear: bool,
     last_call: Timestamp,
+    accepted_at: Option<Timestamp>,
 }
 
 impl Alert {
@@ -180,9 +181,10 @@ impl Alert {
             self.tell(sure, look.now);
             return Some(Change::Spread);
         }
+        let is_accepted = own.is_empty() && seen.accepted_at >= Some(self.onset());
         let is_over = seen.is_clear
             && !own.iter().any(|trouble| trouble.goes_on)
-            && seen.last_call.since(last_hit) >= look.end_after + self.lull;
+            && (is_accepted || seen.last_call.since(last_hit) >= look.end_after + self.lull);
         self.has_expired = !is_over && look.now > self.expires();
         self.ended = (is_over || self.has_expired).then(|| seen.last_call.max(last_hit).micros());
         self.ended.map(|_| if is_over { Change::Ended } else { Change::Expired })
@@ -271,7 +273,7 @@ impl Alerts {
 fn sighting(look: &Look<'_>, server: &str) -> Sighting {
     if server == THE_LOGS {
         let troubles = Vec::from_iter(look.outage.map(|why| Trouble::unreadable(why, look.now)));
-        return Sighting { troubles, is_clear: true, last_call: look.now };
+        return Sighting { troubles, is_clear: true, last_call: look.now, accepted_at: None };
     }
     let last_call = look.last_calls.get(server).copied().unwrap_or_default();
     let sides =
@@ -280,6 +282,7 @@ fn sighting(look: &Look<'_>, server: &str) -> Sighting {
         troubles: sides().flat_map(|side| Trouble::all_of(side, last_call)).collect(),
         is_clear: sides().next().is_some() && sides().all(is_clear),
         last_call,
+        accepted_at: sides().filter_map(|side| side.accepted_at).max(),
     }
 }
 

@@ -49,7 +49,8 @@ impl Events {
     }
 
     pub(super) fn forget_before(&mut self, time: Timestamp) {
-        self.kept.retain(|it| it.key.is_some() || it.record.ts >= Some(time));
+        let lasts = |it: &Kept| it.key.is_some() || it.record.is_acceptance();
+        self.kept.retain(|it| lasts(it) || it.record.ts >= Some(time));
         self.bytes = self.kept.iter().map(|it| it.bytes).sum();
     }
 

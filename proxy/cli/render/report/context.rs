@@ -5,8 +5,6 @@ use mcpblame_record::display::{pluralize, printable};
 
 use crate::render::table::{Column, table};
 
-const NAMED_TOOLS: usize = 5;
-
 pub(super) fn text(builds: &[BuildContext], max_rows: usize) -> String {
     builds
         .iter()
@@ -17,32 +15,16 @@ pub(super) fn text(builds: &[BuildContext], max_rows: usize) -> String {
 
 fn list(build: &BuildContext) -> String {
     let name = printable(build.build.as_deref().unwrap_or("an unknown build"));
-    let Some(((bytes, tokens), unused)) =
-        build.list_bytes.zip(build.list_tokens).zip(build.never_called.as_ref())
-    else {
+    let Some((bytes, tokens)) = build.list_bytes.zip(build.list_tokens) else {
         return format!("\n  Context on {name}: its tool list is not on record.\n");
     };
     let tools = pluralize(
         build.tools.iter().filter(|it| it.definition_bytes.is_some()).count() as u64,
         "tool",
     );
-    let mut text = format!(
+    format!(
         "\n  Context on {name}: a list of {tools} takes {bytes} bytes, about {tokens} tokens.\n"
-    );
-    if !unused.is_empty() {
-        let own = || build.tools.iter().filter(|it| unused.contains(&it.tool));
-        let tokens: u64 = own().filter_map(|it| it.definition_tokens).sum();
-        let mut names: Vec<_> = own().take(NAMED_TOOLS).map(|it| printable(&it.tool)).collect();
-        names.extend(
-            (unused.len() > NAMED_TOOLS)
-                .then(|| format!("and {} more", unused.len() - NAMED_TOOLS)),
-        );
-        text += &format!(
-            "  About {tokens} of those are for tools that were never called: {}.\n",
-            names.join(", ")
-        );
-    }
-    text
+    )
 }
 
 fn replies(tools: &[ToolContext], max_rows: usize) -> String {

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use mcpblame_store::derived_name;
 use mcpblame_store::toml_file::{self, Item, Reader, text};
 use serde_json::{Value, json};
 
-use super::{Call, CanaryKind};
+use super::{Call, CanaryKind, variables};
+use crate::server::SHORTEST_SECRET;
 
 const CALL_KEYS: [&str; 6] = ["arguments", "canaries", "exact", "ignore", "name", "tool"];
 
@@ -15,17 +16,28 @@ pub struct Plan {
     pub(super) path: PathBuf,
     /// Each with its line.
     pub(super) calls: Vec<(usize, Call)>,
+    /// The values of its variables, which no baseline or result may repeat.
+    pub secrets: Vec<String>,
 }
 
 impl Plan {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
-        let calls = toml_file::read(path, calls_in)?;
+        let mut calls = toml_file::read(path, calls_in)?;
         ensure!(
             !calls.is_empty(),
             "{} has no [[call]]. Take the # off those that are safe to make",
             path.display()
         );
-        Ok(Self { path: path.into(), calls })
+        let mut secrets = Vec::new();
+        let mut variable =
+            |name: &str| std::env::var(name).ok().inspect(|it| secrets.push(it.clone()));
+        for (line, call) in &mut calls {
+            call.sent = call.arguments.clone();
+            variables::fill_in(&mut call.sent, &mut variable)
+                .with_context(|| toml_file::place(path, *line))?;
+        }
+        secrets.retain(|it| it.len() >= SHORTEST_SECRET);
+        Ok(Self { path: path.into(), calls, secrets })
     }
 
     pub(super) fn place(&self, line: usize) -> String {

@@ -46,6 +46,12 @@ pub struct Report {
 }
 
 impl Report {
+    /// How many of the plan's own calls ended in an error, and how many there are.
+    pub fn errors(&self) -> (usize, usize) {
+        let own = || self.calls.iter().filter(|it| !it.is_canary);
+        (own().filter(|it| it.outcome.ends_with("_error")).count(), own().count())
+    }
+
     pub fn failed(&self) -> usize {
         self.calls.iter().filter(|it| !it.passed).count()
     }
@@ -135,7 +141,7 @@ async fn ask(
         };
         for canary in [None].into_iter().chain(canaries.into_iter().map(Some)) {
             let arguments =
-                canary.as_ref().map_or(call.arguments.clone(), |it| it.applied_to(&call.arguments));
+                canary.as_ref().map_or(call.sent.clone(), |it| it.applied_to(&call.sent));
             let answer = answer(session, tool, arguments, server).await;
             replies.push(Reply::new(call, canary, answer, |text| server.masked(text)));
         }

@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use mcpblame_record::registry::Registry;
+use mcpblame_store::files;
 use mcpblame_transport::http::Upstream;
 use serde::Serialize;
 
 use crate::command::{self, Fetch, Launch, Source, Spec, Target};
-use crate::identity::{find_program, package_around};
+use crate::identity::{find_program, interpreter_of, package_around};
 use crate::wrap::GoodRelease;
 
+const MAX_SCRIPT_BYTES: u64 = 64 << 10;
 const PYTHON_LOCKFILES: &[&str] = &["Pipfile.lock", "poetry.lock", "uv.lock"];
 const NODE_LOCKFILES: &[&str] =
     &["bun.lock", "npm-shrinkwrap.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock"];
@@ -107,7 +109,9 @@ impl Pinning {
             .into_iter()
             .flatten()
             .fold(project.cloned().unwrap_or_default(), within);
-        let file_pinning = |path: &Path| file_pinning(&launch, path);
+        let file_pinning = |path: &Path| {
+            behind_script(path, project).unwrap_or_else(|| file_pinning(&launch, path))
+        };
         let is_of_uv = launch.fetches.iter().any(|it| it.launcher == "uv");
         let own = match launch.target {
             Target::Image { name, pulls_always } => {
@@ -146,6 +150,23 @@ impl Pinning {
         let all: Vec<_> = fetched.chain(own).collect();
         all.into_iter().rev().min_by_key(|it| it.hold).unwrap_or_else(unknown)
     }
+}
+
+/// A shell script moves as easily as what it launches. One that launches nothing is only a file.
+fn behind_script(path: &Path, project: Option<&PathBuf>) -> Option<Pinning> {
+    let is_script = interpreter_of(path)
+        .is_some_and(|it| command::is_shell(&command::program(&it)))
+        || path
+            .extension()
+            .is_some_and(|it| ["sh", "cmd", "bat", "ps1"].iter().any(|own| it == *own));
+    let text = files::read(is_script.then_some(path)?, MAX_SCRIPT_BYTES).ok()?;
+    let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let code = lines.collect::<Vec<_>>().join("\n").replace("\\\n", " ");
+    let words = ["sh", "-c", &code];
+    let launch = Launch::parse(&words)?;
+    (!launch.fetches.is_empty() && launch.package().is_some()
+        || matches!(launch.target, Target::Image { .. }))
+    .then(|| Pinning::from_command(&words, None, project, None))
 }
 
 /// The variables that clients have for the project and the home folder.

@@ -13,11 +13,9 @@ const MAX_BYTES: u64 = 16 << 20;
 pub(crate) fn of_client(client: &str) -> Option<PathBuf> {
     let machine = Machine::this();
     let managed = match (client, machine.system) {
-        ("Claude Code", "macos") => "/Library/Application Support/ClaudeCode/managed-settings.json",
-        ("Claude Code", "windows") => "C:/Program Files/ClaudeCode/managed-settings.json",
-        ("Claude Code", _) => "/etc/claude-code/managed-settings.json",
-        ("Codex", "windows") => "C:/ProgramData/OpenAI/Codex/requirements.toml",
-        ("Codex", _) => "/etc/codex/requirements.toml",
+        ("Claude Code", _) => machine.managed_settings(),
+        ("Codex", "windows") => "C:/ProgramData/OpenAI/Codex/requirements.toml".as_ref(),
+        ("Codex", _) => "/etc/codex/requirements.toml".as_ref(),
         _ => return None,
     };
     let own = machine.or_home("CLAUDE_CONFIG_DIR", ".claude").join("settings.json");

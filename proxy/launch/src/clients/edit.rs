@@ -21,6 +21,12 @@ fn remove(span: Range<usize>) -> Splice {
     Splice { span, text: String::new() }
 }
 
+/// Of its items, or of its members with their keys.
+pub(crate) fn spans_in(container: &Node) -> Vec<Range<usize>> {
+    let members = container.members().iter().map(|it| it.start..it.node.span.end);
+    members.chain(container.items().iter().map(|it| it.span.clone())).collect()
+}
+
 /// A JSON string is also a TOML string.
 pub(crate) fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string().replace('\x7f', "\\u007f")
@@ -81,6 +87,24 @@ impl<'a> Source<'a> {
     fn insert_items(self, at: usize, items: &[String]) -> Splice {
         let gap = format!(",{}", self.gap_before(at));
         insert(at, items.join(&gap) + &gap)
+    }
+
+    /// As the first item of a JSON list, or the first member of an object.
+    pub(crate) fn insert_first(self, container: &Node, text: String) -> Splice {
+        match spans_in(container).first() {
+            Some(first) => self.insert_items(first.start, &[text]),
+            None => insert(container.span.start + 1, text),
+        }
+    }
+
+    /// It undoes `insert_first`.
+    pub(crate) fn remove_from(self, container: &Node, index: usize) -> Splice {
+        let spans = spans_in(container);
+        let Range { start, end } = spans[index];
+        match index.checked_sub(1).filter(|_| self.past_comma(end) == end) {
+            Some(previous) => remove(spans[previous].end..end),
+            None => remove(start..self.past_comma(end)),
+        }
     }
 
     /// Each with its quotes.

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use mcpblame_observe::mask::{secrets_of_command, secrets_only};
 
 use super::syntax::{Member, Node, Value};
-use crate::command::{Spec, origin_of, program};
+use crate::command::{Launch, Source, Spec, Target, origin_of, program};
 
-const CONTAINERS: [&str; 4] = ["mcpServers", "servers", "mcp_servers", "context_servers"];
+pub(crate) const CONTAINERS: [&str; 4] =
+    ["mcpServers", "servers", "mcp_servers", "context_servers"];
 pub(crate) const URL_KEYS: [&str; 3] = ["httpUrl", "serverUrl", "url"];
 
 pub struct Entry {
@@ -71,6 +72,8 @@ impl Entry {
                     .iter_mut()
                     .filter(|it| it.key == "path")
                     .for_each(|it| it.key = "command".into());
+                let is_beside = |it: &&Member| ["disabled", "enabled", "oauth"].contains(&&*it.key);
+                members.splice(..0, node.members().iter().filter(is_beside).cloned());
                 node = Node { value: Value::Table(members), span };
             }
             _ => {}
@@ -96,8 +99,25 @@ impl Entry {
     }
 
     pub fn is_disabled(&self) -> bool {
-        let is = |key, wanted| matches!(self.node.get(key), Some(Node { value: Value::Boolean(it), .. }) if *it == wanted);
-        is("enabled", false) || is("disabled", true)
+        self.is("enabled", false) || self.is("disabled", true)
+    }
+
+    pub(crate) fn is(&self, key: &str, wanted: bool) -> bool {
+        matches!(self.node.get(key), Some(Node { value: Value::Boolean(it), .. }) if *it == wanted)
+    }
+
+    /// Whether what it runs has the same name wherever it is started, as a script's need not.
+    pub fn names_what_runs(&self) -> bool {
+        let is_named =
+            |it: &Launch<'_>| matches!(it.target, Target::Package { .. } | Target::Image { .. });
+        let words = self.own_words();
+        Launch::parse(&words).filter(is_named).is_some() && !words.iter().any(|it| it.contains('$'))
+    }
+
+    /// The only tools that its client is to take, where it lists them.
+    pub fn only_tools(&self) -> Option<Vec<&str>> {
+        let list = self.node.get("enabled_tools").or(self.node.get("includeTools"))?;
+        Some(list.items().iter().filter_map(Node::text).collect())
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -130,10 +150,7 @@ impl Entry {
     }
 
     pub(super) fn arguments(&self) -> &[Node] {
-        match self.node.get("args").map(|it| &it.value) {
-            Some(Value::List(items)) => items,
-            _ => &[],
-        }
+        self.node.get("args").map_or(&[], Node::items)
     }
 
     /// The command and its arguments. One that is neither text nor a number is empty.
@@ -184,6 +201,38 @@ impl Entry {
     pub fn shown(&self, words: &[&str]) -> String {
         let variables = self.texts_in("env").chain(self.texts_in("environment"));
         shown(words, variables.map(|(name, value)| (name.into(), value.into())).collect())
+    }
+
+    /// The same for strangers to read: also without paths and addresses, but for its package or image.
+    pub fn shown_in_public(&self) -> String {
+        let words = self.own_words();
+        let launch = Launch::parse(&words);
+        let is_public = |word: &str| match launch.as_ref().map(|it| it.target) {
+            Some(Target::Package { spec, .. }) => {
+                word == spec.text && matches!(spec.source, Source::Registry { .. })
+            }
+            Some(Target::Image { name, .. }) => word == name,
+            _ => false,
+        };
+        let public = |(at, word): (usize, &&str)| {
+            let (flag, value) = word.split_at(word.find('=').map_or(0, |it| it + 1));
+            let is_mail = value
+                .split_once('@')
+                .is_some_and(|(_, host)| host.contains('.') && host.ends_with(char::is_alphabetic));
+            match value.split_once("://") {
+                _ if at == 0 => program(word),
+                _ if is_public(word) => word.to_string(),
+                _ if flag.contains(['/', '\\']) => "<path>".into(),
+                Some((scheme, _)) if !scheme.contains('/') => format!("{flag}{scheme}://<address>"),
+                _ if value.contains(['/', '\\']) && !value.starts_with('@') => {
+                    format!("{flag}<path>")
+                }
+                _ if is_mail => format!("{flag}<address>"),
+                _ => word.to_string(),
+            }
+        };
+        let words: Vec<_> = words.iter().enumerate().map(public).collect();
+        self.shown(&Vec::from_iter(words.iter().map(String::as_str)))
     }
 }
 

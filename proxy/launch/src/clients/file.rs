@@ -10,8 +10,8 @@ use mcpblame_store::{Problem, decode};
 
 use super::edit::Source;
 use super::entry::{self, Entry};
-use super::locations::SettingsLocation;
-use super::syntax::{Syntax, Value};
+use super::locations::{Machine, SettingsLocation};
+use super::syntax::{Node, Syntax, Value};
 
 const MAX_BYTES: u64 = 256 << 20;
 /// Begins the name of a file that is about to replace settings.
@@ -23,6 +23,8 @@ pub struct SettingsFile {
     pub place: SettingsLocation,
     pub bytes: Vec<u8>,
     pub entries: Vec<Entry>,
+    /// Those that its client has been used in.
+    pub(super) projects: Vec<PathBuf>,
     text: String,
     encoding: &'static Encoding,
     syntax: Syntax,
@@ -36,14 +38,16 @@ impl SettingsFile {
     pub(super) fn read(place: SettingsLocation) -> Result<Self, Problem> {
         let problem =
             |line, cause: String| Problem { file: place.path.display().to_string(), line, cause };
-        let bytes = read_bytes(&place.path).map_err(|error| problem(None, error.to_string()))?;
+        let bytes = match place.takes_hook && !place.path.exists() {
+            true => Vec::new(),
+            false => read_bytes(&place.path).map_err(|error| problem(None, error.to_string()))?,
+        };
         let (text, encoding) = decode(&bytes);
         let text = text.into_owned();
-        let is_toml = place.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
         if place.path.extension().is_some_and(|it| it == "yaml" || it == "yml") {
             return Err(problem(None, UNKNOWN_FORMAT.into()));
         }
-        let syntax = if is_toml { Syntax::Toml } else { Syntax::Json };
+        let syntax = Syntax::of(&place.path);
         let document = syntax.parse(&text).map_err(|(at, cause)| {
             let line = mcpblame_record::display::line_at(&text, at);
             problem(Some(line as u64), cause)
@@ -52,13 +56,16 @@ impl SettingsFile {
         let has_servers_elsewhere = document.get("mcpServers").is_some() && !place.is_plugin;
         let is_foreign =
             place.client.is_none() && !matches!(&document.value, Value::Table(it) if it.is_empty());
-        let entries = match entry::all_in(&document, place.is_plugin) {
+        let entries = match entries_in(&document, &place) {
             None if has_servers_elsewhere || (is_foreign && !text.trim().is_empty()) => {
                 return Err(problem(None, UNKNOWN_FORMAT.into()));
             }
             entries => entries.unwrap_or_default(),
         };
-        let file = Self { entries, place, bytes, text, encoding, syntax };
+        let projects = document.get("projects").into_iter().flat_map(Node::members);
+        let projects =
+            projects.filter(|_| place.project.is_none()).map(|it| (&it.key).into()).collect();
+        let file = Self { entries, projects, place, bytes, text, encoding, syntax };
         match file.encode(&file.text) == file.bytes {
             true => Ok(file),
             false => Err(Problem {
@@ -85,15 +92,23 @@ impl SettingsFile {
         entry.project.as_ref().or(self.place.project.as_ref())
     }
 
+    /// Where the user's own rules for one of Claude Code's entries belong.
+    pub fn claude_code_rules(&self, entry: &Entry) -> PathBuf {
+        match self.project_of(entry).filter(|_| !self.place.is_plugin) {
+            Some(project) => project.join(".claude/settings.local.json"),
+            None => Machine::this().or_home("CLAUDE_CONFIG_DIR", ".claude").join("settings.json"),
+        }
+    }
+
     pub(crate) fn source(&self) -> Source<'_> {
         Source { text: &self.text, syntax: self.syntax }
     }
 
     /// What it would be with other text. `None` if that cannot be parsed.
     pub fn with_text(&self, text: String) -> Option<Self> {
-        let entries = entry::all_in(&self.syntax.parse(&text).ok()?, self.place.is_plugin)?;
-        let bytes = self.encode(&text);
-        Some(Self { place: self.place.clone(), bytes, entries, text, ..*self })
+        let entries = entries_in(&self.syntax.parse(&text).ok()?, &self.place).unwrap_or_default();
+        let (bytes, projects) = (self.encode(&text), self.projects.clone());
+        Some(Self { place: self.place.clone(), bytes, entries, projects, text, ..*self })
     }
 
     /// A code page is a guess, so only ASCII is added to one.
@@ -104,7 +119,15 @@ impl SettingsFile {
     /// By rename, at the end of any symbolic links. The new text waits in `staging`, so that a kill
     /// leaves no copy of its secrets in a project. Only another file system has it wait beside the file.
     pub fn replace_with(&self, bytes: &[u8], staging: &Path) -> anyhow::Result<()> {
+        // Only a file that is there for the hook alone is ever made or deleted.
+        if self.bytes.is_empty() && !self.place.path.exists() {
+            self.place.path.parent().map(fs::create_dir_all).transpose()?;
+            return Ok(fs::File::create_new(&self.place.path)?.write_all(bytes)?);
+        }
         let target = self.place.path.canonicalize()?;
+        if bytes.is_empty() && read_bytes(&target)? == self.bytes {
+            return Ok(fs::remove_file(target)?);
+        }
         let folder = target.parent().context("it has no folder")?;
         let is_left_over = |path: &PathBuf| {
             path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(STAGED.as_bytes()))
@@ -144,6 +167,12 @@ impl SettingsFile {
         new.persist(target).map_err(|it| it.error)?;
         Ok(())
     }
+}
+
+fn entries_in(document: &Node, place: &SettingsLocation) -> Option<Vec<Entry>> {
+    let Some(name) = &place.plugin_name else { return entry::all_in(document, place.is_plugin) };
+    let is_it = |plugin: &&Node| plugin.get("name").and_then(Node::text) == Some(name);
+    entry::all_in(document.get("plugins")?.items().iter().find(is_it)?, false)
 }
 
 fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {

@@ -3,10 +3,11 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use mcpblame_store::entries;
+use mcpblame_store::{entries, files};
+use serde_json::Value;
 
 /// In a project's folder. All but the last are meant to be committed.
-const IN_PROJECT: [(&str, &str); 11] = [
+const IN_PROJECT: [(&str, &str); 13] = [
     ("Claude Code", ".mcp.json"),
     ("Cursor", ".cursor/mcp.json"),
     ("VS Code", ".vscode/mcp.json"),
@@ -14,6 +15,8 @@ const IN_PROJECT: [(&str, &str); 11] = [
     ("Gemini CLI", ".gemini/settings.json"),
     ("opencode", "opencode.json"),
     ("opencode", "opencode.jsonc"),
+    ("opencode", ".opencode/opencode.json"),
+    ("opencode", ".opencode/opencode.jsonc"),
     ("Zed", ".zed/settings.json"),
     ("Kiro", ".kiro/settings/mcp.json"),
     ("Windsurf", ".devin/mcp_config.json"),
@@ -23,7 +26,14 @@ const IN_PROJECT: [(&str, &str); 11] = [
 /// Under an editor's folder for its user.
 const CLINE: &str = "globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json";
 
-#[derive(Clone)]
+const MAX_LIST_BYTES: u64 = 16 << 20;
+
+/// Of a list that a client keeps for itself. Null if there is none.
+pub(super) fn json_in(path: &Path) -> Value {
+    serde_json::from_str(&files::read(path, MAX_LIST_BYTES).unwrap_or_default()).unwrap_or_default()
+}
+
+#[derive(Clone, Default)]
 pub struct SettingsLocation {
     pub path: PathBuf,
     pub client: Option<&'static str>,
@@ -31,20 +41,38 @@ pub struct SettingsLocation {
     pub project: Option<PathBuf>,
     /// A plugin or an extension brought it, and will replace it at its next update.
     pub is_plugin: bool,
+    /// In a marketplace's list, the plugin whose part is meant.
+    pub(super) plugin_name: Option<String>,
+    /// Its client takes a start-up hook from it.
+    pub(crate) takes_hook: bool,
 }
 
 impl SettingsLocation {
     pub(super) fn named(path: &Path, known: &[Self]) -> Self {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
-        let in_project = IN_PROJECT.iter().find(|it| path.ends_with(it.1));
+        let in_project = IN_PROJECT.iter().rfind(|it| path.ends_with(it.1));
         let project = in_project.and_then(|it| path.ancestors().nth(it.1.split('/').count()));
-        let own = Self {
-            client: in_project.map(|it| it.0),
-            project: project.map(Into::into),
-            path,
-            is_plugin: false,
-        };
+        let (client, project) = (in_project.map(|it| it.0), project.map(Into::into));
+        let own = Self { client, project, path, ..Self::default() };
         known.iter().find(|it| it.path == own.path).cloned().unwrap_or(own)
+    }
+
+    pub(super) fn all_in(project: &Path) -> [Self; IN_PROJECT.len()] {
+        IN_PROJECT.map(|(client, name)| Self {
+            project: Some(project.into()),
+            ..Self::of_user((client, project.join(name)))
+        })
+    }
+
+    fn of_user((client, path): (&'static str, PathBuf)) -> Self {
+        Self { path, client: Some(client), ..Self::default() }
+    }
+
+    /// At the end of any symbolic links, also before the file exists.
+    pub(crate) fn real_path(&self) -> PathBuf {
+        let in_folder =
+            || Some(self.path.parent()?.canonicalize().ok()?.join(self.path.file_name()?));
+        self.path.canonicalize().ok().or_else(in_folder).unwrap_or_else(|| self.path.clone())
     }
 
     pub fn is_shared(&self) -> bool {
@@ -53,7 +81,7 @@ impl SettingsLocation {
 }
 
 pub(crate) struct Machine<V> {
-    pub(super) system: &'static str,
+    pub(crate) system: &'static str,
     variable: V,
     folder: PathBuf,
 }
@@ -70,12 +98,12 @@ impl<V: Fn(&str) -> Option<OsString>> Machine<V> {
         (self.variable)(name).filter(|it| !it.is_empty()).map(PathBuf::from)
     }
 
-    pub(super) fn home(&self) -> Option<PathBuf> {
+    pub(crate) fn home(&self) -> Option<PathBuf> {
         self.set(if self.system == "windows" { "USERPROFILE" } else { "HOME" })
     }
 
     /// The folder that a variable names, or else one under the home folder.
-    pub(super) fn or_home(&self, name: &str, under: &str) -> PathBuf {
+    pub(crate) fn or_home(&self, name: &str, under: &str) -> PathBuf {
         self.set(name).unwrap_or_else(|| self.home().unwrap_or_default().join(under))
     }
 
@@ -104,26 +132,56 @@ impl<V: Fn(&str) -> Option<OsString>> Machine<V> {
     pub(super) fn places(&self) -> Vec<SettingsLocation> {
         let home = self.home();
         let user_files = home.iter().flat_map(|home| self.user_files(home));
-        let user_files = user_files.map(|(client, path)| SettingsLocation {
-            path,
-            client: Some(client),
-            project: None,
-            is_plugin: false,
-        });
-        // Clients also look in the folders above, up to the repository's root.
-        let root = self.folder.ancestors().position(|it| it.join(".git").exists()).unwrap_or(0);
-        let folders =
-            self.folder.ancestors().take(root + 1).filter(|it| Some(*it) != home.as_deref());
-        let of_project = folders.flat_map(|folder| {
-            IN_PROJECT.map(|(client, name)| SettingsLocation {
-                path: folder.join(name),
-                client: Some(client),
-                project: Some(folder.into()),
-                is_plugin: false,
-            })
-        });
+        let user_files = user_files.map(SettingsLocation::of_user);
+        let of_project =
+            self.project_folders().into_iter().flat_map(|it| SettingsLocation::all_in(&it));
         let plugins = home.iter().flat_map(|_| self.plugin_files());
         user_files.chain(of_project).chain(plugins).collect()
+    }
+
+    /// Clients also look in the folders above, up to the repository's root.
+    pub(super) fn project_folders(&self) -> Vec<PathBuf> {
+        let root = self.folder.ancestors().position(|it| it.join(".git").exists()).unwrap_or(0);
+        let folders = self.folder.ancestors().take(root + 1);
+        folders.map(|it| it.canonicalize().unwrap_or_else(|_| it.into())).collect()
+    }
+
+    /// `listed` are those in the clients' settings. Gemini CLI has a list apart.
+    pub(super) fn other_projects(&self, mut listed: Vec<PathBuf>) -> Vec<PathBuf> {
+        let list = json_in(&self.or_home("GEMINI_CLI_HOME", "").join(".gemini/projects.json"));
+        listed.extend(
+            list["projects"].as_object().into_iter().flat_map(|it| it.keys()).map(Into::into),
+        );
+        listed
+            .into_iter()
+            .filter(|it| it.is_absolute())
+            .filter_map(|it| it.canonicalize().ok())
+            .collect()
+    }
+
+    /// Of the clients that have been used here.
+    pub(super) fn hook_files(&self) -> Vec<SettingsLocation> {
+        let has_claude = self.or_home("CLAUDE_CONFIG_DIR", "").join(".claude.json").exists();
+        let all = [
+            ("Claude Code", self.or_home("CLAUDE_CONFIG_DIR", ".claude").join("settings.json")),
+            ("Codex", self.or_home("CODEX_HOME", ".codex").join("hooks.json")),
+            ("Gemini CLI", self.or_home("GEMINI_CLI_HOME", "").join(".gemini/settings.json")),
+        ];
+        let is_used = |(client, path): &(&str, PathBuf)| {
+            path.parent().is_some_and(Path::is_dir) || (*client == "Claude Code" && has_claude)
+        };
+        let used = all.into_iter().filter(|it| self.home().is_some() && is_used(it));
+        used.map(|it| SettingsLocation { takes_hook: true, ..SettingsLocation::of_user(it) })
+            .collect()
+    }
+
+    /// What an administrator has set for Claude Code.
+    pub(crate) fn managed_settings(&self) -> &'static Path {
+        Path::new(match self.system {
+            "macos" => "/Library/Application Support/ClaudeCode/managed-settings.json",
+            "windows" => "C:/Program Files/ClaudeCode/managed-settings.json",
+            _ => "/etc/claude-code/managed-settings.json",
+        })
     }
 
     fn user_files(&self, home: &Path) -> Vec<(&'static str, PathBuf)> {
@@ -132,6 +190,10 @@ impl<V: Fn(&str) -> Option<OsString>> Machine<V> {
             (self.applications(), or_home("XDG_CONFIG_HOME", ".config"));
         let tools = if self.system == "windows" { &applications } else { &dot_config };
         let desktop = "Claude/claude_desktop_config.json";
+        let cline =
+            self.set("CLINE_DATA_DIR").unwrap_or(or_home("CLINE_DIR", ".cline").join("data"));
+        let cline_settings = (self.set("CLINE_MCP_SETTINGS_PATH"))
+            .unwrap_or(cline.join("settings/cline_mcp_settings.json"));
         let mut places = vec![
             ("Claude Desktop", applications.join(desktop)),
             ("Claude Code", or_home("CLAUDE_CONFIG_DIR", "").join(".claude.json")),
@@ -150,13 +212,16 @@ impl<V: Fn(&str) -> Option<OsString>> Machine<V> {
                     .join("settings.json"),
             ),
             ("Kiro", home.join(".kiro/settings/mcp.json")),
-            (
-                "Cline",
-                or_home("CLINE_MCP_SETTINGS_PATH", ".cline/data/settings/cline_mcp_settings.json"),
-            ),
+            ("Cline", cline_settings),
             ("Cline", applications.join("Cursor/User").join(CLINE)),
             ("VS Code", or_home("COPILOT_HOME", ".copilot").join("mcp-config.json")),
         ];
+        let opencode = [Some(home.join(".opencode")), self.set("OPENCODE_CONFIG_DIR")];
+        let opencode = opencode
+            .into_iter()
+            .flatten()
+            .flat_map(|it| ["opencode.json", "opencode.jsonc"].map(|name| it.join(name)));
+        places.extend(opencode.chain(self.set("OPENCODE_CONFIG")).map(|path| ("opencode", path)));
         // An app from the Microsoft Store has an AppData of its own.
         let packages = entries(&or_home("LOCALAPPDATA", "AppData/Local").join("Packages"));
         let is_claude = |package: &&PathBuf| {

@@ -1,6 +1,7 @@
 //! JSON with comments, and TOML, as one tree that knows where each value stands in the text.
 
 use std::ops::Range;
+use std::path::Path;
 
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
@@ -41,6 +42,10 @@ impl Node {
         if let Value::Table(members) = &self.value { members } else { &[] }
     }
 
+    pub(crate) fn items(&self) -> &[Self] {
+        if let Value::List(items) = &self.value { items } else { &[] }
+    }
+
     pub(crate) fn is_table(&self) -> bool {
         matches!(self.value, Value::Table(_))
     }
@@ -60,6 +65,11 @@ impl Node {
 }
 
 impl Syntax {
+    pub(crate) fn of(path: &Path) -> Self {
+        let is_toml = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
+        if is_toml { Self::Toml } else { Self::Json }
+    }
+
     /// The error has an offset, and quotes nothing: the file may hold secrets.
     pub(crate) fn parse(self, text: &str) -> Result<Node, (usize, String)> {
         let whole = |value| Node { span: 0..text.len(), value };

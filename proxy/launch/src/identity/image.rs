@@ -14,7 +14,7 @@ pub(super) fn identity(image: &str, process: &Process) -> Option<Identity> {
     let engine = before.strip_suffix(&["container"]).unwrap_or(before);
     let as_id = |id: &str| {
         let id = format!("sha256:{}", id.trim_start_matches("sha256:"));
-        is_digest(&id).then_some(Identity { build: Some(id), dependencies: None })
+        is_digest(&id).then_some(Identity { build: Some(id), ..Identity::default() })
     };
     if let Some(given) = published(image, name).or_else(|| as_id(image)) {
         return Some(given);
@@ -38,6 +38,9 @@ fn published(reference: &str, name: &str) -> Option<Identity> {
         program: Some(text::name(name)),
         packages: vec![text::name(&format!("{name}@{digest}"))],
     };
-    (is_it && is_digest(digest))
-        .then(|| Identity { build: Some(digest.into()), dependencies: Some(dependencies) })
+    (is_it && is_digest(digest)).then(|| Identity {
+        build: Some(digest.into()),
+        dependencies: Some(dependencies),
+        runtime: None,
+    })
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use mcpblame_observe::Identity;
 use serde::Deserialize;
 
-use super::{dependencies, fingerprint, short_hash};
+use super::{checkout, dependencies, fingerprint, short_hash};
 use crate::command;
 
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;
@@ -39,12 +39,13 @@ pub(super) fn installed(path: &Path) -> Option<String> {
         .then(|| format!("{name}@{version}"))
 }
 
-/// In a checkout the code changes while the version stays, so the entry file's hash is added.
+/// In a checkout the code changes while the version stays, so the commit or the entry file's hash is added.
 fn script_build(script: &Path) -> Option<String> {
     match package_around(script) {
         _ if is_installed(script) => installed(script),
         Some(Package { name, version }) => {
-            Some(format!("{name}@{version}+{}", short_hash(script)?))
+            let code = checkout::revision(script).or_else(|| short_hash(script))?;
+            Some(format!("{name}@{version}+{code}"))
         }
         None => fingerprint(script),
     }
@@ -54,6 +55,7 @@ pub(super) fn of_script(script: &Path) -> Option<Identity> {
     Some(Identity {
         build: Some(script_build(script)?),
         dependencies: dependencies::of_node_script(script),
+        runtime: None,
     })
 }
 

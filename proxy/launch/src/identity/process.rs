@@ -174,7 +174,7 @@ pub fn find_program(name: &str, folder: &Path, search_path: Option<&str>) -> Opt
 }
 
 /// The program that a script's first line names.
-pub(super) fn interpreter_of(script: &Path) -> Option<String> {
+pub(crate) fn interpreter_of(script: &Path) -> Option<String> {
     let mut start = Vec::new();
     File::open(Some(script).filter(|it| it.is_file())?)
         .ok()?

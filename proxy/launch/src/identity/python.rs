@@ -8,7 +8,7 @@ use mcpblame_record::registry::Registry;
 use serde_json::Value;
 
 use super::process::Process;
-use super::{ask, dependencies, fingerprint};
+use super::{ask, checkout, dependencies, fingerprint};
 use crate::command;
 
 /// It imports nothing, so none of the server's code runs twice.
@@ -35,9 +35,13 @@ fn installed_in(places: &[PathBuf]) -> Option<Dependencies> {
     dependencies::of_python(&Vec::from_iter(places.iter().filter(is_library).cloned()), None)
 }
 
-/// An editable install has no build, and still has its dependencies.
+/// An editable install may have no build, and still has its dependencies.
 fn found(build: Option<String>, dependencies: Option<Dependencies>) -> Option<Identity> {
-    (build.is_some() || dependencies.is_some()).then_some(Identity { build, dependencies })
+    (build.is_some() || dependencies.is_some()).then_some(Identity {
+        build,
+        dependencies,
+        runtime: None,
+    })
 }
 
 pub(super) fn of_module(module: &str, process: &Process) -> Option<Identity> {
@@ -83,7 +87,13 @@ pub(super) fn identity_of_package(library: &Path, package: &str) -> Option<Ident
     let distributions =
         entries(library).filter(|path| path.extension().is_some_and(|it| it == "dist-info"));
     let build = distributions.filter_map(|it| build_of(&it)).find(is_it)?;
-    found(Some(build), dependencies::of_python(&[library.to_owned()], None))
+    // It lies in `lib/python3.12/site-packages`.
+    let version = library.parent().and_then(|it| it.file_name()?.to_str()?.strip_prefix("python"));
+    let runtime = version.map(|version| format!("python {version}"));
+    Some(Identity {
+        runtime,
+        ..found(Some(build), dependencies::of_python(&[library.to_owned()], None))?
+    })
 }
 
 /// The `.dist-info` folder whose `RECORD` lists the file.
@@ -112,12 +122,15 @@ pub(super) fn commit(origin: &Value) -> Option<&str> {
     origin["vcs_info"]["commit_id"].as_str()?.get(..12)
 }
 
-/// None for an editable install, whose version says nothing of its code, and for a launcher.
+/// `None` for a launcher. An editable install's version says nothing of its code, so it has its commit.
 fn build_of(distribution: &Path) -> Option<String> {
     let (name, version) = distribution.file_stem()?.to_str()?.rsplit_once('-')?;
     let (name, origin) = (Registry::Pypi.normalized(name), origin(distribution));
     let is_other = name == "mcp" || command::is_launcher(&name) || command::is_bridge(&name);
     let commit = commit(&origin).map(|it| format!("+{it}")).unwrap_or_default();
-    (origin["dir_info"]["editable"] != true && !is_other)
-        .then(|| format!("{name}@{version}{commit}"))
+    if origin["dir_info"]["editable"] == true {
+        let project = url::Url::parse(origin["url"].as_str()?).ok()?.to_file_path().ok()?;
+        return Some(format!("{name}@{version}+{}", checkout::revision(&project)?));
+    }
+    (!is_other).then(|| format!("{name}@{version}{commit}"))
 }

@@ -1,18 +1,22 @@
 //! The folder for what `wrap` keeps. It is beside the log folder and not in it, because backups
 //! hold secrets, and people share their logs.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use mcpblame_store::{Folder, derived_name, entries, random_hex};
+use mcpblame_store::{Folder, decode, derived_name, entries, random_hex};
 
-use crate::clients::SettingsFile;
+use super::ledger::Ledger;
+use crate::clients::{Settings, SettingsFile};
 
 /// The file as it was before any of it was wrapped. It exists for as long as some of it is.
 const ORIGINAL: &str = "original";
 /// The file as it was before the last change.
 const PREVIOUS: &str = "previous";
+const LEDGER: &str = "ledger";
+pub(super) const UNDO: &str = "undo";
 
 pub struct WrapFolder {
     own: Folder,
@@ -44,7 +48,7 @@ impl WrapFolder {
     }
 
     pub(super) fn backup(&self, file: &SettingsFile, kind: &str) -> PathBuf {
-        let path = file.place.path.canonicalize().unwrap_or_else(|_| file.place.path.clone());
+        let path = file.place.real_path();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let place = &derived_name(&path.to_string_lossy())[..8];
         self.own
@@ -59,20 +63,51 @@ impl WrapFolder {
         self.write(&path, &file.bytes).map(|()| path)
     }
 
-    fn originals(&self) -> Vec<PathBuf> {
-        let backups = self.own.path.join("backups").read_dir().into_iter().flatten().flatten();
-        backups
-            .map(|it| it.path())
-            .filter(|it| it.extension().is_some_and(|it| it == ORIGINAL))
-            .collect()
+    fn all(&self, kind: &str) -> Vec<PathBuf> {
+        let mut all = entries(&self.own.path.join("backups"));
+        all.retain(|it| it.extension().is_some_and(|it| it == kind));
+        all
+    }
+
+    pub(super) fn ledger(&self, file: &SettingsFile) -> Ledger {
+        Ledger::read(&self.backup(file, LEDGER)).unwrap_or_else(|| Ledger::new(&file.place.path))
+    }
+
+    pub(super) fn keep_ledger(&self, file: &SettingsFile, ledger: &Ledger) -> io::Result<()> {
+        self.write(&self.backup(file, LEDGER), &serde_json::to_vec_pretty(ledger)?)
+    }
+
+    fn ledgers(&self) -> impl Iterator<Item = (PathBuf, Ledger)> {
+        self.all(LEDGER).into_iter().filter_map(|path| Ledger::read(&path).map(|it| (path, it)))
+    }
+
+    /// The settings files that have something of ours, or had at the last change.
+    pub fn changed_files(&self) -> Vec<PathBuf> {
+        self.ledgers().map(|(_, ledger)| ledger.file).collect()
+    }
+
+    /// The servers that were once in a file that has now been read, or that is gone.
+    pub fn former_servers(&self, settings: &Settings) -> BTreeSet<String> {
+        let of_lost = self.ledgers().filter(|(_, it)| !it.file.exists());
+        let mut names: BTreeSet<_> = of_lost.flat_map(|(_, it)| it.servers).collect();
+        for file in &settings.files {
+            let original = fs::read(self.backup(file, ORIGINAL)).ok();
+            let original = original.and_then(|it| file.with_text(decode(&it).0.into_owned()));
+            names.extend(original.into_iter().flat_map(|it| it.entries).map(|it| it.key));
+            names.extend(self.ledger(file).servers);
+        }
+        names
     }
 
     /// Call it once nothing in `file` is wrapped. The last backup stays if it holds later edits.
     pub fn forget(&self, file: &SettingsFile) {
+        if !self.backup(file, UNDO).exists() {
+            let _ = fs::remove_file(self.backup(file, LEDGER));
+        }
         let is_same = |path: &PathBuf| fs::read(path).is_ok_and(|bytes| bytes == file.bytes);
         // A file that was moved while it was wrapped has its original under its old name.
         let own = Some(self.backup(file, ORIGINAL)).filter(|it| it.exists());
-        let Some(original) = own.or_else(|| self.originals().into_iter().find(is_same)) else {
+        let Some(original) = own.or_else(|| self.all(ORIGINAL).into_iter().find(is_same)) else {
             return;
         };
         if is_same(&original) {
@@ -84,12 +119,42 @@ impl WrapFolder {
     /// Call it if no known file is wrapped. The routes stay: an entry that someone has copied
     /// elsewhere has no other record of its URL.
     pub fn tidy(&self) {
-        if self.originals().is_empty() {
+        if self.all(ORIGINAL).is_empty() {
             let _ = fs::remove_file(self.copy());
             for folder in [&self.programs, &self.own] {
                 let _ = ["bin", "backups", ""].map(|it| fs::remove_dir(folder.path.join(it)));
             }
         }
+    }
+
+    /// Deletes all that is kept of these files, and of those that are gone. If no other file is still
+    /// wrapped, the whole folder goes.
+    pub(super) fn erase<'f>(&self, files: impl Iterator<Item = &'f SettingsFile>) {
+        let of_lost = self.ledgers().filter(|(_, it)| !it.file.exists()).map(|(path, _)| path);
+        for ledger in Vec::from_iter(files.map(|file| self.backup(file, LEDGER)).chain(of_lost)) {
+            let _ = [ORIGINAL, PREVIOUS, UNDO, LEDGER]
+                .map(|it| fs::remove_file(ledger.with_extension(it)));
+        }
+        if self.all(ORIGINAL).is_empty() && self.all(UNDO).is_empty() {
+            let _ = [&self.own, &self.programs].map(|it| fs::remove_dir_all(&it.path));
+        }
+    }
+
+    /// Where it is, unless nothing is kept.
+    pub fn existing(&self) -> Option<&Path> {
+        [&self.own, &self.programs].into_iter().map(|it| &*it.path).find(|it| it.exists())
+    }
+
+    /// Whether there is a copy, and it is of another mcpblame than this one.
+    pub fn has_other_copy(&self) -> bool {
+        let (Ok(own), copy) = (std::env::current_exe(), self.copy()) else { return false };
+        let sum = |path: &Path| {
+            let mut summed = flate2::CrcWriter::new(io::sink());
+            io::copy(&mut fs::File::open(path).ok()?, &mut summed).ok()?;
+            Some(summed.crc().sum())
+        };
+        let length = |path: &Path| path.metadata().map(|it| it.len()).ok();
+        copy.is_file() && (length(&own) != length(&copy) || sum(&own) != sum(&copy))
     }
 
     pub fn copy(&self) -> PathBuf {

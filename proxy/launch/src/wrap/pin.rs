@@ -1,12 +1,15 @@
 //! Has an entry's command name the release that worked.
 
+use mcpblame_record::Timestamp;
 use serde::Serialize;
 
 use super::draft::{Draft, Edited};
-use super::plan::{Action, Decision};
+use super::folder::WrapFolder;
+use super::index::gives_dates;
 use super::release::{GoodRelease, HOSTED};
 use super::undo::{Edit, Undo};
-use crate::clients::SettingsFile;
+use crate::clients::{Entry, SettingsFile};
+use crate::command::{Launch, Target, repository};
 
 pub(super) const ALREADY: &str = "already pinned to that release";
 
@@ -17,48 +20,62 @@ pub enum PinState {
     Pinned,
 }
 
-/// `None` if no entry of that server can name the release.
-pub fn pin_state(files: &[SettingsFile], release: &GoodRelease) -> Option<PinState> {
-    let files = files.iter().filter(|it| !it.place.is_plugin);
-    let entries =
-        files.flat_map(|file| file.entries.iter().map(move |it| (file.project_of(it), it)));
-    let own = entries.filter(|(project, it)| it.recorded_names(*project).contains(&release.server));
-    let state = |own: Vec<&str>| {
-        Some(if release.command(&own).ok()? == own { PinState::Pinned } else { PinState::Possible })
-    };
-    own.filter_map(|it| state(it.1.own_words())).min()
+/// What `pin` has written into an entry.
+#[derive(Serialize)]
+pub struct Pinned {
+    /// `None` where only its dependencies are held.
+    pub release: Option<String>,
+    pub since: Option<Timestamp>,
 }
 
-pub(super) fn pin(old: &Draft, releases: &[GoodRelease], undo: &mut Undo) -> Decision {
-    let entry = old.entry();
-    let names = entry.recorded_names(old.file.project_of(entry));
-    let release = names.iter().find_map(|name| releases.iter().find(|it| it.server == *name));
-    if entry.url().is_some() {
+impl PinState {
+    /// `None` if the entry cannot name the release.
+    pub fn of(entry: &Entry, release: &GoodRelease) -> Option<Self> {
+        let own = entry.own_words();
+        let pinned = release.command(&own, gives_dates(entry)).ok()?;
+        Some(if pinned == own { Self::Pinned } else { Self::Possible })
+    }
+}
+
+impl Pinned {
+    pub fn of(home: &WrapFolder, file: &SettingsFile, entry: &Entry) -> Option<Self> {
+        let since = Undo::read(home, file).ok()?.time_of(Edit::Pin, entry)?;
+        let release = match Launch::parse(&entry.own_words())?.target {
+            Target::Package { spec, .. } => spec.exact_version(),
+            Target::Image { name, .. } => name.get(repository(name).len() + 1..),
+            _ => None,
+        };
+        Some(Self { release: release.map(String::from), since })
+    }
+}
+
+pub(super) fn pin(old: &Draft, release: Option<&GoodRelease>, undo: &mut Undo) -> Edited {
+    if old.entry().url().is_some() {
         return Err(HOSTED.into());
     }
-    let own = entry.own_words();
-    let pinned = release.ok_or("no release of it is on record")?.command(&own)?;
-    if pinned == own {
+    let release = release.ok_or("no release of it is on record")?;
+    // Each pin starts from the user's own command, so that nothing is left of one that broke.
+    let mut changed = undo.clone();
+    let own = unpin(old, &mut changed).unwrap_or_else(|_| old.clone());
+    let entry = own.entry();
+    let pinned = release.command(&entry.own_words(), gives_dates(entry))?;
+    let is_the_same =
+        release.named.is_none() && PinState::of(old.entry(), release) == Some(PinState::Pinned);
+    if is_the_same || pinned == old.entry().own_words() {
         return Err(ALREADY.into());
     }
-    let new = with_own_words(old, &pinned)?;
-    // After a second pin, it is still the user's own command that comes back.
-    let before = undo.take(Edit::Pin, entry).unwrap_or_else(|| {
-        old.source().spelt_arguments(entry).split_off(entry.wrapped_at().unwrap_or(0))
-    });
-    undo.remember(Edit::Pin, new.entry(), before);
-    Ok((Action::Pin, new))
+    let first = entry.wrapped_at().unwrap_or(0);
+    let wrapper = entry.words().into_iter().take(first).map(String::from);
+    let new = own.with_words(&Vec::from_iter(wrapper.chain(pinned)))?;
+    changed.remember(Edit::Pin, new.entry(), own.source().spelt_arguments(entry).split_off(first));
+    *undo = changed;
+    Ok(new)
 }
 
-fn with_own_words(old: &Draft, own: &[String]) -> Edited {
-    let wrapper = old.entry().words().into_iter().take(old.entry().wrapped_at().unwrap_or(0));
-    old.with_words(&Vec::from_iter(wrapper.map(String::from).chain(own.iter().cloned())))
-}
-
-pub(super) fn unpin(old: &Draft, undo: &mut Undo) -> Decision {
+pub(super) fn unpin(old: &Draft, undo: &mut Undo) -> Edited {
     let (entry, source) = (old.entry(), old.source());
     let before = undo.take(Edit::Pin, entry).ok_or("not pinned by mcpblame, or edited since")?;
     let mut spelt = source.spelt_arguments(entry);
     spelt.splice(entry.wrapped_at().unwrap_or(0).., before);
-    Ok((Action::Unpin, old.spliced(source.set_arguments(entry, &spelt))?))
+    old.spliced(source.set_arguments(entry, &spelt))
 }

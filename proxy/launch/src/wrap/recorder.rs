@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::bridge;
 use super::draft::{Draft, Edited, ODD};
-use super::plan::{Action, Decision};
 use super::routes::{self, Routes};
+use super::step::{Action, Decision};
 use super::undo::{Edit, Undo};
+use super::{bridge, hook};
 use crate::clients::{Entry, SettingsFile};
 use crate::command::{origin_of, program};
 
@@ -26,14 +26,19 @@ pub struct Wrapping<'a> {
     /// For `stdio`, each as `--NAME=VALUE`.
     pub flags: &'a [String],
     pub remotes: Remotes,
+    /// The user has named the servers.
+    pub are_named: bool,
+    /// The command of the start-up hook, if that is to be installed.
+    pub hook: Option<&'a str>,
 }
 
 pub(super) fn has_wrapped(file: &SettingsFile, routes: &Routes) -> bool {
     let is_routed =
         |entry: &Entry| entry.url().is_some_and(|url| routes.upstream_of(url).is_some());
-    file.entries.iter().any(|entry| {
-        (entry.wrapped_at().is_some() && !entry.is_wrapped_by_hand()) || is_routed(entry)
-    })
+    hook::is_in(file)
+        || file.entries.iter().any(|entry| {
+            (entry.wrapped_at().is_some() && !entry.is_wrapped_by_hand()) || is_routed(entry)
+        })
 }
 
 pub(super) fn needs(file: &SettingsFile, wrapper: &Path) -> bool {
@@ -56,6 +61,9 @@ pub(super) fn wrap(
     {
         return Err("the file is not UTF-8, and the path to mcpblame is not ASCII".into());
     }
+    if let Some(reason) = obstacle(old, wrapping).filter(|_| entry.wrapped_at().is_none()) {
+        return Err(reason.into());
+    }
     match (entry.url(), wrapping.remotes) {
         (Some(url), _) if routes.upstream_of(url).is_some() => Err("already routed".into()),
         (Some(_), Remotes::Leave) => Err("remote; see --bridge and --remote".into()),
@@ -68,6 +76,22 @@ pub(super) fn wrap(
         }
         (None, _) if entry.wrapped_at().is_some() => Ok((Action::Repair, repaired(old, wrapping)?)),
         (None, _) => Ok((Action::Wrap, wrapped(old, wrapping)?)),
+    }
+}
+
+/// Why its client could not run the wrapper.
+fn obstacle(old: &Draft, wrapping: &Wrapping<'_>) -> Option<&'static str> {
+    let mut added =
+        wrapping.flags.iter().map(String::as_str).chain([wrapping.wrapper, &old.entry().key]);
+    if old.entry().is("sandboxEnabled", true) && !wrapping.are_named {
+        Some(
+            "its sandbox bars the log folder. Add that to `allowWrite`, then name it with --server",
+        )
+    } else {
+        (cfg!(windows)
+            && old.file.place.client == Some("Cline")
+            && added.any(|it| it.contains(' ')))
+        .then_some("on Windows, Cline splits words at their spaces, and its key or a path has one")
     }
 }
 

@@ -5,8 +5,8 @@ mod tests;
 
 use std::ops::Range;
 
-use mcpblame_record::Ecosystem;
 use mcpblame_record::registry::{Registry, is_plain_name};
+use mcpblame_record::{Ecosystem, Timestamp};
 
 use crate::command::{self, Fetch, Launch, Source, Spec, Target};
 
@@ -17,16 +17,20 @@ const NOT_FETCHED: &str =
     "its command does not fetch a release. Install the one that worked, by hand";
 const UNNAMED: &str = "the logs do not say which release worked";
 
-/// All of it comes from logs, and some of that from the server itself.
+/// Nearly all of it comes from logs, and some of that from the server itself.
 #[derive(Clone, Debug, Default)]
 pub struct GoodRelease {
-    pub server: String,
+    /// A version, or an image's tag or digest, that the user has asked for.
+    pub named: Option<String>,
     /// `NAME@VERSION`, or an image's digest.
     pub build: Option<String>,
     /// What the server said of itself. It is given only where there is no build to go by.
     pub reported_version: Option<String>,
-    /// Each as its name and its version.
+    /// Those that broke it, each as its name and the version that worked.
     pub dependencies: Vec<(String, String)>,
+    /// All that were installed beside it, and a time by which they had been.
+    pub packages: Vec<(String, String)>,
+    pub installed_by: Option<Timestamp>,
     /// Only those moved, and the server itself is still the same.
     pub is_still_running: bool,
     pub ecosystem: Option<Ecosystem>,
@@ -50,6 +54,10 @@ impl GoodRelease {
     /// What is to follow the package's name, such as `==1.0.0`.
     pub(crate) fn version_of(&self, spec: Spec<'_>) -> Result<String, String> {
         let registry = from_registry(spec, "it")?.0;
+        if let Some(version) = &self.named {
+            let refusal = || format!("{version} is no exact version on {}", registry.name());
+            return registry.exactly(version.trim_start_matches('v')).ok_or_else(refusal);
+        }
         if self.ecosystem.is_some_and(|it| it.registry() != Some(registry)) {
             return Err(format!("the logs are of a server that is not from {}", registry.name()));
         }
@@ -82,8 +90,18 @@ impl GoodRelease {
         }
     }
 
-    /// The server's own command, as it is to be.
-    pub(super) fn command(&self, own: &[&str]) -> Result<Vec<String>, String> {
+    /// What is to follow an image's repository.
+    fn reference_of(&self, image: &str) -> Result<String, String> {
+        match &self.named {
+            Some(digest) if command::is_digest(digest) => Ok(format!("@{digest}")),
+            Some(tag) if is_plain_name(tag) => Ok(format!(":{tag}")),
+            Some(other) => Err(format!("{other} is no tag and no digest")),
+            None => Ok(format!("@{}", self.digest_of(image)?)),
+        }
+    }
+
+    /// The server's own command, as it is to be. `has_dates` is whether uv can install as of a date.
+    pub(super) fn command(&self, own: &[&str], has_dates: bool) -> Result<Vec<String>, String> {
         let launch = Launch::parse(own).ok_or("its command names no package or image")?;
         if launch.is_bridge() {
             let is_local = launch.bridged().is_some_and(|upstream| upstream.is_loopback());
@@ -92,14 +110,26 @@ impl GoodRelease {
         let edits = match (launch.target, launch.fetches.last()) {
             (Target::Image { name, .. }, _) => {
                 let tag = &name[command::repository(name).len()..];
-                let replaced = vec![(tag, format!("@{}", self.digest_of(name)?))];
+                let replaced = vec![(tag, self.reference_of(name)?)];
                 Edits { replaced, added: None }
             }
             (Target::Container(_), _) => return Err("its image is named elsewhere".into()),
             (Target::Package { spec, .. }, None) => {
                 return Err(from_registry(spec, "it").err().unwrap_or_default());
             }
-            (Target::Package { .. }, Some(fetch)) => self.of_package(fetch)?,
+            (Target::Package { .. }, Some(fetch)) => {
+                let mut edits = self.of_package(fetch)?;
+                let is_a_word = |place: &&str| {
+                    place_of(place, own).is_ok_and(|(at, it)| it.len() == own[at].len())
+                };
+                let flags = self.as_installed(fetch, has_dates);
+                if let Some(place) =
+                    fetch.end_of_flags.filter(|it| is_a_word(it) && !flags.is_empty())
+                {
+                    edits.added.get_or_insert((Vec::new(), place)).0.splice(..0, flags);
+                }
+                edits
+            }
             (_, Some(fetch)) if fetch.packages.is_empty() => self.of_project(fetch)?,
             _ => return Err(NOT_FETCHED.into()),
         };
@@ -137,6 +167,29 @@ impl GoodRelease {
             _ => edits.replaced.push((wanted, version)),
         }
         Ok(edits)
+    }
+
+    /// The flags that keep all of its dependencies as they were. Not every launcher has any.
+    fn as_installed(&self, fetch: &Fetch<'_>, has_dates: bool) -> Vec<String> {
+        let is_from_registry = |it: &Spec<'_>| matches!(it.source, Source::Registry { .. });
+        let can_hold = !fetch.is_locked && fetch.packages.iter().all(is_from_registry);
+        let Some(time) = self.installed_by.filter(|_| can_hold) else { return Vec::new() };
+        let date = format!("{}Z", &time.plus_micros(1_000_000).to_string()[..19]);
+        let is_held = |name: &str| {
+            fetch.packages.iter().any(|it| it.is(name))
+                || fetch.beside.iter().any(|it| it.is(name) && it.exact_version().is_some())
+                || self.dependencies.iter().any(|(own, _)| own == name)
+        };
+        match &*fetch.launcher {
+            "npx" => vec![format!("--before={date}")],
+            "uv" | "uvx" if has_dates => vec![format!("--exclude-newer={date}")],
+            "uv" | "uvx" => (self.packages.iter().filter(|(name, _)| !is_held(name)))
+                .filter_map(|(name, version)| {
+                    Some(format!("--with={}", fetch.registry.release(name, version)?))
+                })
+                .collect(),
+            _ => Vec::new(),
+        }
     }
 
     /// `uv run` fetches only what `--with` names, which may be the server or what it depends on.

@@ -2,12 +2,12 @@
 
 use std::io::ErrorKind;
 
+use mcpblame_record::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::folder::WrapFolder;
+use super::folder::{UNDO, WrapFolder};
 use crate::clients::{Entry, SettingsFile};
 
-const KIND: &str = "undo";
 const VERSION: u32 = 1;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -24,6 +24,9 @@ struct Replaced {
     /// the user's again.
     entry: Vec<String>,
     spelt: Vec<String>,
+    /// When the edit was made, in microseconds.
+    #[serde(default)]
+    at: Option<i64>,
     #[serde(skip)]
     is_used: bool,
 }
@@ -41,7 +44,7 @@ fn identity(entry: &Entry) -> Vec<String> {
 
 impl Undo {
     pub(super) fn read(home: &WrapFolder, file: &SettingsFile) -> anyhow::Result<Self> {
-        let path = home.backup(file, KIND);
+        let path = home.backup(file, UNDO);
         let undo = match std::fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 Ok(Self { version: VERSION, replaced: Vec::new() })
@@ -57,7 +60,20 @@ impl Undo {
     pub(super) fn remember(&mut self, edit: Edit, edited: &Entry, spelt: Vec<String>) {
         let entry = identity(edited);
         self.replaced.retain(|it| (it.edit, &it.entry) != (edit, &entry));
-        self.replaced.push(Replaced { edit, entry, spelt, is_used: false });
+        self.replaced.push(Replaced {
+            edit,
+            entry,
+            spelt,
+            at: Some(mcpblame_store::now().micros()),
+            is_used: false,
+        });
+    }
+
+    /// `None` if the entry has had no such edit. Its time may not be known.
+    pub(super) fn time_of(&self, edit: Edit, edited: &Entry) -> Option<Option<Timestamp>> {
+        let entry = identity(edited);
+        let found = self.replaced.iter().find(|it| (it.edit, &it.entry) == (edit, &entry))?;
+        Some(found.at.map(Timestamp::from_micros))
     }
 
     /// It stays on disk until the file has been written.
@@ -74,7 +90,7 @@ impl Undo {
     }
 
     pub(super) fn save(&self, home: &WrapFolder, file: &SettingsFile) -> std::io::Result<()> {
-        let path = home.backup(file, KIND);
+        let path = home.backup(file, UNDO);
         match self.replaced.is_empty() {
             true if path.exists() => std::fs::remove_file(path),
             true => Ok(()),

@@ -24,6 +24,7 @@ impl CallTracker {
             run_id: caller.run_id.clone(),
             tenant: caller.tenant.clone(),
             build: self.build.clone(),
+            launched: self.config.launched.clone(),
             ..self.out.new_record(Event::SessionStart, started)
         };
         self.sessions.insert(key, start, started)

@@ -14,9 +14,9 @@ fn release(build: &str, dependency: Option<(&str, &str)>) -> GoodRelease {
 /// Two underscores stand for a space within a word. Pinning again changes nothing.
 fn pinned(command: &str, release: &GoodRelease) -> String {
     let words: Vec<_> = command.split(' ').map(|it| it.replace("__", " ")).collect();
-    let once = release.command(&Vec::from_iter(words.iter().map(String::as_str)));
+    let once = release.command(&Vec::from_iter(words.iter().map(String::as_str)), true);
     let words = || once.iter().flatten().map(String::as_str).collect::<Vec<_>>();
-    assert!(once.is_err() || release.command(&words()) == once, "{command}");
+    assert!(once.is_err() || release.command(&words(), true) == once, "{command}");
     once.map_or_else(|reason| reason, |it| it.join(" "))
 }
 
@@ -205,7 +205,8 @@ fn whatever_a_server_reports_and_however_it_is_launched_only_its_version_changes
             ..GoodRelease::default()
         };
         let before = with(package);
-        let Ok(after) = release.command(&Vec::from_iter(before.iter().map(String::as_str))) else {
+        let Ok(after) = release.command(&Vec::from_iter(before.iter().map(String::as_str)), true)
+        else {
             continue;
         };
         // With no build in the logs, the package is whichever the command names.
