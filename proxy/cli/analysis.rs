@@ -16,7 +16,7 @@ use serde::Serialize;
 use crate::{progress, reading};
 
 /// `status` has a hook waiting for it, so it does not read a year of logs.
-const STATUS_TIME: Duration = Duration::from_secs(45 * 24 * 3600);
+pub(crate) const STATUS_TIME: Duration = Duration::from_secs(45 * 24 * 3600);
 
 #[derive(Serialize)]
 pub(crate) struct Report {

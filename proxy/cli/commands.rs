@@ -24,5 +24,6 @@ pub(crate) mod sql;
 pub(crate) mod status;
 pub(crate) mod stdio;
 pub(crate) mod tail;
+pub(crate) mod trial;
 pub(crate) mod watch;
 pub(crate) mod wrap;

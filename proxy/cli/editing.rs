@@ -1,6 +1,5 @@
 //! What `wrap`, `unwrap` and `pin` share: show the change to each client's settings, ask, and make it.
 
-use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use anyhow::{Context, bail};
@@ -29,6 +28,10 @@ pub(crate) struct Editing {
 }
 
 impl Editing {
+    pub(crate) fn new(yes: bool) -> Self {
+        Self { yes, dry_run: false, format: Format::Text }
+    }
+
     pub(crate) fn run(
         &self,
         Settings { files, mut problems, .. }: Settings,
@@ -87,13 +90,10 @@ impl Editing {
 }
 
 fn is_confirmed(is_shown: bool) -> anyhow::Result<bool> {
-    if !(is_shown && io::stdin().is_terminal() && io::stdout().is_terminal()) {
+    if !(is_shown && output::has_terminal()) {
         bail!(
             "nothing was written, because there is no terminal to ask on: add --yes, or --dry-run"
         );
     }
-    write!(io::stderr(), "Write this? [y/N] ")?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+    output::ask("Write this?")
 }

@@ -5,7 +5,10 @@ use clap::{Arg, ArgAction, Command};
 use crate::settings::Recording;
 
 const GROUPS: [(&str, &[&str]); 5] = [
-    ("Every day", &["status", "diagnose", "tail", "show", "diff", "pin", "accept", "report"]),
+    (
+        "Every day",
+        &["status", "diagnose", "tail", "show", "diff", "pin", "try", "accept", "report"],
+    ),
     ("Getting started", &["demo", "wrap", "import", "audit", "unwrap"]),
     ("Recording by hand", &["stdio", "http"]),
     ("In a cluster", &["watch", "gate"]),

@@ -49,7 +49,7 @@ pub(crate) fn scope_of(file: &SettingsFile, entry: &Entry) -> Scope {
 struct Check<'a> {
     user: &'a UserFiles,
     statuses: &'a Statuses,
-    status: &'a Status,
+    status: Option<&'a Status>,
     key: &'a str,
     scope: Scope,
     offered: Offered,
@@ -62,15 +62,30 @@ pub(crate) fn of_server(
     statuses: &Statuses,
     user: &UserFiles,
 ) -> Vec<Lapse> {
+    let offered = |file: &SettingsFile| status.offers.to_client(recorded_name(file.place.client));
+    let mut all = against(offered, Some(status), entries, statuses, user);
+    // A rule that no longer holds a tool back is not the server's to make usual.
+    all.retain(|it| {
+        it.is_unguarded || status.accepted_at.is_none() || it.since > status.accepted_at
+    });
+    all
+}
+
+/// `offered` gives the tools for the client of a file.
+pub(crate) fn against(
+    offered: impl Fn(&SettingsFile) -> Offered,
+    status: Option<&Status>,
+    entries: &[(&SettingsFile, &Entry)],
+    statuses: &Statuses,
+    user: &UserFiles,
+) -> Vec<Lapse> {
     let mut all = Vec::new();
     for (file, entry) in entries {
-        let (scope, offered) =
-            (scope_of(file, entry), status.offers.to_client(recorded_name(file.place.client)));
+        let (scope, offered) = (scope_of(file, entry), offered(file));
         let check = Check { user, statuses, status, key: &entry.key, scope, offered };
         all.extend(check.offered.gone.iter().flat_map(|gone| check.of_gone(gone)));
         all.extend(check.near_misses());
     }
-    all.retain(|lapse| status.accepted_at.is_none() || lapse.since > status.accepted_at);
     sort(&mut all);
     all.dedup_by(|a, b| {
         (&a.reference.file, a.reference.line, &a.tool)
@@ -113,8 +128,11 @@ impl Check<'_> {
             other.usage.called.contains(&*gone.tool)
                 || other.usage.never_called.contains_key(&*gone.tool)
         };
-        let is_ambiguous =
-            self.statuses.0.iter().any(|it| !std::ptr::eq(it, self.status) && has_it(it));
+        let is_ambiguous = self
+            .statuses
+            .0
+            .iter()
+            .any(|it| Some(&it.server) != self.status.map(|own| &own.server) && has_it(it));
         let successors = gone.renamed_to.as_ref().map_or(&gone.added[..], std::slice::from_ref);
         let lapse = |reference: Reference| {
             let mut in_use = self.offered.tools.iter().filter(|_| gone.renamed_to.is_none());
@@ -136,27 +154,28 @@ impl Check<'_> {
         self.user.naming(named, &self.scope).into_iter().filter_map(lapse).collect()
     }
 
-    /// The tool may have been renamed before the logs begin.
+    /// The tool may have been renamed before the logs begin, or its name mistyped.
     fn near_misses(&self) -> Vec<Lapse> {
         let is_known = |name: &str| {
             self.offered.tools.contains(name) || self.offered.gone.iter().any(|it| it.tool == name)
         };
-        let restricting = |tool| {
-            self.user
-                .rules_naming(self.named(tool), &self.scope)
-                .filter(|rule| rule.effect.restricts())
+        let restricting = |tool: &str| {
+            let rules = self.user.rules_naming(self.named(tool), &self.scope);
+            Vec::from_iter(rules.filter(|rule| rule.effect.restricts()).cloned())
         };
+        let alike = self.offered.tools.iter().flat_map(|tool| {
+            let start = tool.rsplit_once(['_', '-']).map(|it| it.0.to_owned());
+            let names = start.into_iter().chain([tool.replace('-', "_"), tool.replace('_', "-")]);
+            names.filter(|name| !is_known(name)).map(move |name| (tool, name))
+        });
         let mut all = Vec::new();
-        for tool in &self.offered.tools {
-            let Some((start, _)) = tool.rsplit_once(['_', '-']).filter(|it| !is_known(it.0)) else {
-                continue;
-            };
-            let rules = restricting(start)
-                .filter(|rule| !rule.is_wildcard() && restricting(tool).next().is_none());
+        for (tool, name) in alike {
+            let rules = restricting(&name).into_iter();
+            let rules = rules.filter(|rule| !rule.is_wildcard() && restricting(tool).is_empty());
             all.extend(rules.map(|rule| Lapse {
-                reference: rule.clone(),
+                reference: rule,
                 server: self.key.into(),
-                tool: start.into(),
+                tool: name.clone(),
                 since: None,
                 renamed_to: Some(tool.clone()),
                 added: Vec::new(),

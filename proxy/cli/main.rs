@@ -20,6 +20,7 @@ mod released;
 mod render;
 mod service;
 mod settings;
+mod settling;
 mod statuses;
 mod waste;
 
@@ -30,7 +31,7 @@ use clap::{Command, CommandFactory, FromArgMatches, Parser};
 
 use commands::{
     accept, audit, check, compact, copy, diagnose, diff, drain, drill, gate, http, import, manual,
-    pin, probe, report, schema, ship, show, snapshot, sql, status, stdio, tail, watch, wrap,
+    pin, probe, report, schema, ship, show, snapshot, sql, status, stdio, tail, trial, watch, wrap,
 };
 use output::Status;
 
@@ -46,6 +47,8 @@ enum Cli {
     Show(show::Arguments),
     /// Go back to the last release that worked
     Pin(pin::Arguments),
+    /// Find newer releases, and prove what one does to your own calls before you take it
+    Try(Box<trial::Arguments>),
     /// Have what a server does now count as usual
     Accept(accept::Arguments),
     /// Make records of a client's own logs, for the time before `wrap`
@@ -130,6 +133,7 @@ fn main() -> ExitCode {
         Cli::Status(arguments) => status::run(arguments),
         Cli::Show(arguments) => show::run(&arguments),
         Cli::Pin(arguments) => pin::run(&arguments),
+        Cli::Try(arguments) => trial::run(&arguments),
         Cli::Accept(arguments) => accept::run(&arguments),
         Cli::Import(arguments) => import::run(&arguments),
         Cli::Tail(arguments) => tail::run(arguments),

@@ -1,6 +1,6 @@
 //! What a command gives back: its formats, its two streams, and its exit code.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use anyhow::Context;
 use clap::ValueEnum;
@@ -14,8 +14,8 @@ pub(crate) enum Status {
     Clean = 0,
     Findings = 1,
     CouldNotRun = 2,
-    /// Only for `gate`.
-    TooEarly = 3,
+    /// Only for `gate` and `try`.
+    CannotSay = 3,
 }
 
 impl Status {
@@ -58,6 +58,22 @@ pub(crate) fn print(text: &str) -> anyhow::Result<()> {
 
 pub(crate) fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
     print(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+pub(crate) fn has_terminal() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+pub(crate) fn ask(question: &str) -> anyhow::Result<bool> {
+    write!(io::stderr(), "{question} [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}
+
+/// For what is no part of the result, such as progress.
+pub(crate) fn tell(text: &str) {
+    text.lines().for_each(|line| _ = writeln!(io::stderr(), "{}", printable(line)));
 }
 
 pub(crate) fn complain(message: &str) {

@@ -6,12 +6,13 @@ use mcpblame_analyze::State;
 use mcpblame_analyze::status::Status;
 use mcpblame_launch::clients::{Entry, Settings, SettingsFile};
 use mcpblame_launch::references::UserFiles;
-use mcpblame_launch::wrap::{PinState, Pinned};
+use mcpblame_launch::wrap::{PinState, Pinned, TrialResult, Trials};
 use serde::Serialize;
 
 use crate::flags::clients::{read_routes, wrap_folder};
 use crate::lapses::{self, Lapse};
-use crate::statuses::{Statuses, good_release};
+use crate::settling;
+use crate::statuses::{Statuses, good_release, version_in};
 
 #[derive(Serialize)]
 pub(crate) struct Server<'a> {
@@ -21,6 +22,8 @@ pub(crate) struct Server<'a> {
     pub(crate) pin: Option<PinState>,
     pub(crate) pinned: Option<Pinned>,
     pub(crate) lapsed: Vec<Lapse>,
+    /// What `try` has found of the release that runs, and of those that were tried against it.
+    pub(crate) tried: Vec<TrialResult>,
     #[serde(skip)]
     pub(crate) entries: Vec<(&'a SettingsFile, &'a Entry)>,
 }
@@ -68,6 +71,7 @@ impl<'a> Overview<'a> {
         former.extend(
             settings.entries().filter(|(_, it)| it.is_disabled()).map(|(_, it)| it.key.clone()),
         );
+        let trials = home.as_ref().and_then(|home| Trials::read(home).ok());
         let (mut servers, mut removed) = (Vec::new(), BTreeSet::new());
         for status in &statuses.0 {
             let (name, mut entries) = (
@@ -86,7 +90,17 @@ impl<'a> Overview<'a> {
             }
             let release = good_release(status).filter(|_| status.state <= State::Failing);
             let own = || entries.iter().filter(|(file, _)| !file.place.is_plugin);
+            let tried = trials
+                .as_ref()
+                .filter(|_| is_configured)
+                .and_then(|it| settling::tried(it, status));
+            let running = status.build.as_deref().map(version_in);
+            let later =
+                tried.and_then(|it| it.results.iter().rfind(|it| Some(&*it.old) == running));
+            let tried =
+                tried.and_then(|it| settling::of_running(it, status)).into_iter().chain(later);
             servers.push(Server {
+                tried: tried.cloned().collect(),
                 status,
                 pin: own().filter_map(|(_, entry)| PinState::of(entry, release.as_ref()?)).min(),
                 pinned: own().find_map(|(file, entry)| Pinned::of(home.as_ref()?, file, entry)),

@@ -5,6 +5,7 @@ pub(crate) mod changes;
 pub(crate) mod diagnosis;
 pub(crate) mod drill;
 pub(crate) mod drill_plan;
+mod fenced;
 pub(crate) mod incident;
 mod junit;
 pub(crate) mod lapses;
@@ -14,6 +15,7 @@ pub(crate) mod show;
 pub(crate) mod status;
 mod table;
 pub(crate) mod tail;
+pub(crate) mod trial;
 pub(crate) mod waste;
 pub(crate) mod wrap;
 
@@ -61,9 +63,14 @@ fn server_title(server: Option<&str>, side: &str) -> String {
     if side == "client" { name.to_owned() } else { format!("{name} ({side} side)") }
 }
 
-/// With its package, where another server has the same key.
+/// With its package or its pin, where another server has the same key.
 pub(crate) fn server_name(server: Option<&str>, runs: &Runs) -> String {
-    let package = runs.name.as_ref().filter(|_| runs.shares_its_key).map(|it| format!(" ({it})"));
+    let package = runs
+        .pin
+        .as_ref()
+        .or(runs.name.as_ref())
+        .filter(|_| runs.shares_its_key)
+        .map(|it| format!(" ({it})"));
     server.unwrap_or("(no server named)").to_owned() + &package.unwrap_or_default()
 }
 

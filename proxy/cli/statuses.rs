@@ -1,10 +1,14 @@
 //! What the logs say of the servers in clients' settings, for `status`, `audit` and `pin`.
 
+use std::cmp::Reverse;
+
 use anyhow::bail;
-use mcpblame_analyze::status::Status;
+use mcpblame_analyze::dataset::Runs;
+use mcpblame_analyze::status::{Release, Status};
 use mcpblame_analyze::upgrades::Change;
 use mcpblame_launch::audit::Recorded;
 use mcpblame_launch::clients::{Entry, Settings, SettingsFile};
+use mcpblame_launch::naming;
 use mcpblame_launch::wrap::GoodRelease;
 use mcpblame_record::display::did_you_mean;
 use mcpblame_record::{Selection, Text, Timestamp};
@@ -12,7 +16,7 @@ use serde::Serialize;
 
 use crate::analysis::read_statuses;
 use crate::flags::logs::Sources;
-use crate::output;
+use crate::{output, settling};
 
 #[derive(Default, Serialize)]
 pub(crate) struct History {
@@ -30,8 +34,12 @@ impl Statuses {
             Err(_) if sources.is_default() => return Ok(Self(Vec::new())),
             logs => logs?,
         };
-        let (statuses, unread) = read_statuses(logs, servers);
+        let (mut statuses, unread) = read_statuses(logs, servers);
         output::warn_of_unread(&unread);
+        // Logs that were named may be of another machine.
+        if sources.is_default() {
+            settling::settle_all(&mut statuses);
+        }
         Ok(Self(statuses))
     }
 
@@ -43,7 +51,9 @@ impl Statuses {
             let may_be_it = |it: &&Status| {
                 !(entry.names_what_runs() && (it.runs.has_command || it.runs.shares_its_key))
             };
-            all.clone().find(|it| it.runs.is(&names[1])).or_else(|| all.find(may_be_it))
+            let alike = all.clone().filter(|it| it.runs.is(&names[1]));
+            let best = alike.max_by_key(|it| fit_of(it, file, entry));
+            best.or_else(|| all.find(may_be_it))
         })
     }
 
@@ -54,8 +64,7 @@ impl Statuses {
         settings: &'s Settings,
     ) -> Vec<(&'s SettingsFile, &'s Entry)> {
         let is_it = |(file, entry): &(&SettingsFile, &Entry)| {
-            let is_same =
-                |own: &Status| (&own.server, &own.runs.name) == (&status.server, &status.runs.name);
+            let is_same = |own: &Status| identity(own) == identity(status);
             !entry.is_disabled() && self.of_entry(file, entry).is_some_and(is_same)
         };
         settings.entries().filter(is_it).collect()
@@ -65,7 +74,7 @@ impl Statuses {
     pub(crate) fn the_one(&self, name: &str, settings: &Settings) -> anyhow::Result<&Status> {
         let mut all: Vec<_> =
             self.0.iter().filter(|it| it.server.as_deref() == Some(name)).collect();
-        all.dedup_by_key(|it| &it.runs.name);
+        all.dedup_by_key(|it| identity(it));
         let is_here = |status: &&Status| {
             self.entries_of(status, settings)
                 .iter()
@@ -79,8 +88,10 @@ impl Statuses {
             }
             ([only], _) | (_, [only]) => Ok(only),
             _ => {
-                let packages: Vec<_> =
-                    all.iter().filter_map(|it| it.runs.name.as_deref()).collect();
+                let packages: Vec<_> = all
+                    .iter()
+                    .filter_map(|it| it.runs.pin.as_deref().or(it.runs.name.as_deref()))
+                    .collect();
                 bail!(
                     "{name} stands for {}. Run this in the project that you mean",
                     packages.join(" and ")
@@ -108,16 +119,40 @@ impl Recorded for Statuses {
     }
 }
 
+/// Both sides of a server have the same.
+pub(crate) fn identity(status: &Status) -> [&Option<Text>; 3] {
+    [&status.server, &status.runs.name, &status.runs.pin]
+}
+
+/// Among servers of one package. The folder comes first, since a new pin has no records yet.
+fn fit_of(status: &Status, file: &SettingsFile, entry: &Entry) -> impl Ord + use<> {
+    let Some(pin) = &status.runs.pin else { return (false, false, Reverse(status.state)) };
+    let folder = file.project_of(entry).map(|it| naming::folder_hash(it));
+    let own = entry.exact_release();
+    let is_there = folder.is_some_and(|it| status.runs.folders.contains(&*it));
+    (is_there, own.unwrap_or(Runs::UNPINNED) == pin, Reverse(status.state))
+}
+
+/// As `try` and `pin` name it: a version, or an image's digest.
+pub(crate) fn version_in(build: &str) -> &str {
+    build.rsplit_once('@').map_or(build, |it| it.1)
+}
+
 pub(crate) fn good_release(status: &Status) -> Option<GoodRelease> {
-    let release = status.last_good.as_ref()?;
+    Some(to_launch(status.last_good.as_ref()?, status))
+}
+
+pub(crate) fn to_launch(release: &Release, status: &Status) -> GoodRelease {
     let owned = |text: &Option<Text>| text.as_deref().map(String::from);
     // Many servers report a constant, so the word of one whose version has never changed is not taken.
     let has_died = status.troubles.iter().any(|it| it.symptom.is_of_starts());
     let is_telling =
         release.build.is_none() && (has_died || release.server_version != status.server_version);
     let packages = release.packages.iter().filter_map(|it| it.rsplit_once('@'));
-    Some(GoodRelease {
+    GoodRelease {
         named: None,
+        may_be_newer: false,
+        may_be_older: release.is_the_first,
         build: owned(&release.build),
         reported_version: owned(&release.server_version).filter(|_| is_telling),
         dependencies: release
@@ -126,9 +161,10 @@ pub(crate) fn good_release(status: &Status) -> Option<GoodRelease> {
             .map(|it| (it.0.to_string(), it.1.to_string()))
             .collect(),
         packages: packages.map(|(name, version)| (name.into(), version.into())).collect(),
-        installed_by: release.installed_by,
+        // Without dependencies on record, there is nothing that a date is known to keep.
+        installed_by: release.installed_by.filter(|_| !release.packages.is_empty()),
         is_still_running: release.is_still_running,
         ecosystem: release.ecosystem,
         program: owned(&release.program),
-    })
+    }
 }

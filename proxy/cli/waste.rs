@@ -33,6 +33,11 @@ pub(crate) struct Saving {
     pub(crate) line: Option<String>,
 }
 
+impl Waste {
+    /// Fewer do not show that a tool is of no use.
+    pub(crate) const TELLING_SESSIONS: u64 = 10;
+}
+
 /// The costliest first.
 pub(crate) fn ranked(overview: &Overview<'_>, user: &UserFiles) -> Vec<Waste> {
     let mut all: Vec<_> = overview.servers.iter().map(|server| of_server(server, user)).collect();

@@ -83,6 +83,8 @@ mod laptop {
     mod show;
     mod status;
     mod tail;
+    #[cfg(unix)]
+    mod trying;
     mod wrapping;
 }
 mod released {

@@ -12,6 +12,8 @@ from typing import Any
 
 Json = dict[str, Any]
 PATIENCE_SECONDS = 60
+# A browser is driven over loopback, which is down in a new namespace.
+ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up; exec "$@"', "-"]
 
 
 class ServerGoneError(Exception):
@@ -58,7 +60,7 @@ class Client:
 @contextmanager
 def connected(command: list[str], home: Path, variables: dict[str, str]) -> Iterator[Client]:
     env = {"HOME": str(home), "PATH": os.environ["PATH"], **variables}
-    isolated = ["unshare", "--map-root-user", "--net", *command]
+    isolated = [*ISOLATED, *command]
     pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
     with subprocess.Popen(
         isolated, cwd=home, env=env, bufsize=0, stdin=pipe, stdout=pipe, stderr=nowhere
@@ -71,4 +73,4 @@ def connected(command: list[str], home: Path, variables: dict[str, str]) -> Iter
             try:
                 process.wait(2)
             except subprocess.TimeoutExpired:
-                process.terminate()
+                process.kill()

@@ -17,6 +17,8 @@ class Release:
     version: str
     day: str
     extras: tuple[str, ...]
+    from_source: tuple[str, ...]
+    python: str
 
 
 @dataclass(frozen=True)
@@ -30,12 +32,14 @@ class Pair:
     is_unseen: bool
 
 
-def pairs() -> list[Pair]:
+def pairs(file: str = "pairs.toml") -> list[Pair]:
     found = []
-    for name, it in tomllib.loads(Path(__file__).with_name("pairs.toml").read_text()).items():
+    for name, it in tomllib.loads(Path(__file__).with_name(file).read_text()).items():
         registry = "npm" if "npm" in it else "pypi"
+        extras, from_source = (tuple(it.get(key, [])) for key in ("with", "from_source"))
+        python = it.get("python", sys.executable)
         old, new = (
-            Release(registry, it[registry], it[side][0], it[side][1], tuple(it.get("with", [])))
+            Release(registry, it[registry], it[side][0], it[side][1], extras, from_source, python)
             for side in ("old", "new")
         )
         silent, reformed = it.get("silent", []), it.get("reformed", [])
@@ -44,7 +48,7 @@ def pairs() -> list[Pair]:
 
 
 def program(release: Release, root: Path, uv: Path) -> Path:
-    """Installs it below `root`, once and without running any of its code."""
+    """Installs it below `root`, once. No code runs but the builds of `from_source`."""
     home = root / f"{release.package.replace('/', '+')}-{release.version}-{release.day}"
     if not (home / "installed").exists():
         shutil.rmtree(home, ignore_errors=True)
@@ -69,8 +73,9 @@ def install_commands(release: Release, home: Path, uv: str) -> list[list[str]]:
         wanted = f"{release.package}@{release.version}"
         return [["npm", "install", *quiet, "--prefix", str(home), "--before", release.day, wanted]]
     flags = ["--only-binary", ":all:", "--compile-bytecode", "--exclude-newer", release.day]
+    flags += [f"--no-binary={name}" for name in release.from_source]
     wanted = f"{release.package}=={release.version}"
     return [
-        [uv, "venv", "-q", "--python", sys.executable, str(home)],
+        [uv, "venv", "-q", "--python", release.python, str(home)],
         [uv, "pip", "install", "-q", "--python", str(home), *flags, wanted, *release.extras],
     ]

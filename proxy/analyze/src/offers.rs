@@ -58,8 +58,11 @@ impl Offers {
         self.lists[&offer.hash].snapshot()
     }
 
-    pub fn latest(&self) -> Option<&Offer> {
-        self.all.last()
+    /// The last of the release with this version or digest, or else the last of all.
+    pub fn of_release(&self, version: &str) -> Option<&Offer> {
+        let is_it =
+            |it: &&Offer| it.release.as_ref().and_then(|it| it.rsplit('@').next()) == Some(version);
+        self.all.iter().rfind(is_it).or(self.all.last())
     }
 
     /// The last list before the latest change of release or of tools, and the first after it.
@@ -72,8 +75,7 @@ impl Offers {
     }
 
     fn tools_in(&self, offer: &Offer) -> BTreeMap<String, Value> {
-        let tools = self.snapshot(offer).map(|it| it.tools().to_vec()).unwrap_or_default();
-        tools.into_iter().map(|tool| (tool_name(&tool).to_owned(), tool)).collect()
+        self.snapshot(offer).as_ref().map(by_name).unwrap_or_default()
     }
 
     /// Each client has a cache of its own, so one may still run an old release. `client` begins the
@@ -99,22 +101,42 @@ impl Offers {
         let past = (0..earlier.len()).rev().filter(|&at| known.insert(&earlier[at].hash));
         let mut gone = Vec::<Gone>::new();
         for at in past.take(MAX_PAST_LISTS) {
+            let went = earlier.get(at + 1).map_or(since, |next| next.time);
             let mut then = self.tools_in(&earlier[at]);
-            let mut added = now.clone();
-            added.retain(|name, _| !then.contains_key(name));
-            then.retain(|name, _| {
-                !now.contains_key(name) && gone.iter().all(|it| it.tool != *name)
-            });
-            let mut renames = renames(&then, &added);
-            gone.extend(then.into_keys().map(|tool| Gone {
-                since: earlier.get(at + 1).map_or(since, |next| next.time),
-                renamed_to: renames.remove(&tool).or_else(|| only_one_like(&tool, &added)),
-                added: added.keys().cloned().collect(),
-                tool,
-            }));
+            then.retain(|name, _| gone.iter().all(|it| it.tool != *name));
+            gone.extend(gone_between(then, &now, went));
         }
         Offered { tools: now.into_keys().collect(), gone }
     }
+}
+
+impl Offered {
+    pub fn after(old: &Snapshot, new: &Snapshot, since: Timestamp) -> Self {
+        let now = by_name(new);
+        Self { gone: gone_between(by_name(old), &now, since), tools: now.into_keys().collect() }
+    }
+}
+
+fn by_name(snapshot: &Snapshot) -> BTreeMap<String, Value> {
+    snapshot.tools().iter().map(|tool| (tool_name(tool).to_owned(), tool.clone())).collect()
+}
+
+fn gone_between(
+    mut then: BTreeMap<String, Value>,
+    now: &BTreeMap<String, Value>,
+    since: Timestamp,
+) -> Vec<Gone> {
+    let mut added = now.clone();
+    added.retain(|name, _| !then.contains_key(name));
+    then.retain(|name, _| !now.contains_key(name));
+    let mut renames = renames(&then, &added);
+    let gone = |tool: String| Gone {
+        since,
+        renamed_to: renames.remove(&tool).or_else(|| only_one_like(&tool, &added)),
+        added: added.keys().cloned().collect(),
+        tool,
+    };
+    then.into_keys().map(gone).collect()
 }
 
 fn renames(

@@ -36,7 +36,11 @@ impl Rollout {
         let after = sessions.len() - last.end;
         // One person runs one release at a time, so there a single session shows a change.
         let least_run = if is_of_one_machine { 1 } else { MIN_RUN };
-        if runs.len() == 2 && last.start - first.end >= least_run && last.len() >= least_run {
+        let most_runs = if is_of_one_machine { 3 } else { 2 };
+        if (2..=most_runs).contains(&runs.len())
+            && last.start - first.end >= least_run
+            && last.len() >= least_run
+        {
             let (start, has_returned) = (Some(last.start), first.start == 0);
             return Self {
                 start,

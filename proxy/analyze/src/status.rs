@@ -55,6 +55,9 @@ pub struct Status {
     pub has_suspect: bool,
     pub coverage: Coverage,
     pub last_good: Option<Release>,
+    /// What ran before the present build.
+    #[serde(skip)]
+    pub earlier: Option<Release>,
     #[serde(skip)]
     pub recent: RecentCalls,
     /// A sentence on its crashes or dropped sessions, where they make it fail.
@@ -73,12 +76,15 @@ pub struct Usage {
 }
 
 impl Usage {
-    fn new(data: &Dataset, mut sizes: BTreeMap<Text, u64>) -> Self {
+    /// A tool can have gone unused only since its list came.
+    fn new(data: &Dataset, hash: Option<&Text>, mut sizes: BTreeMap<Text, u64>) -> Self {
+        let listed =
+            || data.rows.iter().filter(|row| data.sources[row.source].contract.as_ref() == hash);
         let requests: BTreeSet<_> = data.rows.iter().map(|row| row.request).collect();
         let called = requests.into_iter().filter_map(|it| data.requests[it].tool.clone());
         Self {
-            sessions: data.sessions.iter().filter(|it| it.is_counted()).count() as u64,
-            since: data.rows.iter().find_map(|row| row.time.get()),
+            sessions: BTreeSet::from_iter(listed().map(|row| row.session)).len() as u64,
+            since: listed().find_map(|row| row.time.get()),
             called: called.filter(|tool| sizes.remove(tool).is_some()).collect(),
             never_called: sizes.into_iter().map(|(tool, bytes)| (tool, tokens(bytes))).collect(),
         }
@@ -117,6 +123,9 @@ pub struct Trouble {
     /// The rest are from before it, and not from beside it.
     #[serde(skip)]
     pub is_change: bool,
+    /// The rest are all from the release before.
+    #[serde(skip)]
+    pub has_one_other_release: bool,
     /// Some of the rest failed too, in another way.
     #[serde(skip)]
     pub has_other_failures: bool,
@@ -161,13 +170,14 @@ fn status(mut data: Dataset, options: &Options) -> Status {
             .rfind(|row| row.role == Role::Work)
             .and_then(|row| row.time.get()),
         context_tokens: sizes.as_ref().map(|sizes| tokens(sizes.values().sum())),
-        usage: Usage::new(data, sizes.unwrap_or_default()),
+        usage: Usage::new(data, upgrades.latest(Changed::Tools), sizes.unwrap_or_default()),
         offers: Offers::new(data),
         troubles: server.ongoing().map(|details| trouble(server, details)).collect(),
         leads: leads.map(|details| trouble(server, details)).collect(),
         has_suspect: server.is_in_doubt(),
         coverage: server.coverage.clone(),
         last_good: release::last_good(server),
+        earlier: release::earlier(history),
         recent: server.recent,
         bad_endings: server.bad_endings().map(String::from),
     }
@@ -201,6 +211,9 @@ fn trouble(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Trouble {
         detail: naming::detail(server, cause),
         is_removal: !cause.symptom_trait.removed.is_empty(),
         is_change: details.verdict != Verdict::Fleet && !details.is_split(search),
+        has_one_other_release: details
+            .releases(search)
+            .is_some_and(|(_, others)| others.len() == 1),
         has_other_failures: details.symptom().mildness == 0
             && details.counts.values().any(|[usual, _]| usual.other_failures > 0),
         is_known_dependency: dependency

@@ -86,6 +86,15 @@ impl Upgrades {
     /// Where several take turns, it ends with the arrival of the one that came last.
     fn course(&self, kind: Changed) -> Vec<(Timestamp, &Text)> {
         let value = |it: &Sighting| Some((it.time, kind.value(&self.sources[it.source as usize])?));
+        // One client runs one release at a time, however often its user goes back and forth.
+        let client = |it: &Sighting| &self.sources[it.source as usize].client_name;
+        let last = self.sightings.iter().rfind(|it| value(it).is_some()).map(client);
+        let of_last = self.sightings.iter().filter(|it| Some(client(it)) == last);
+        let mut own: Vec<_> = of_last.filter_map(value).collect();
+        own.dedup_by_key(|(_, value)| *value);
+        if self.is_of_one_machine && kind == Changed::Build && own.len() > MAX_RUNS_IN_TURN {
+            return own;
+        }
         let mut all: Vec<_> = self.sightings.iter().filter_map(value).collect();
         let is_last: Vec<_> = all.iter().map(|(_, value)| *value == all[all.len() - 1].1).collect();
         all.dedup_by_key(|(_, value)| *value);
@@ -98,8 +107,12 @@ impl Upgrades {
         all
     }
 
+    /// Of the build that runs.
     pub fn latest(&self, kind: Changed) -> Option<&Text> {
-        self.course(kind).pop().map(|(_, value)| value)
+        let build = self.course(Changed::Build).pop().map(|(_, build)| build);
+        let sources = self.sightings.iter().rev().map(|it| &self.sources[it.source as usize]);
+        let mut own = sources.filter(|it| build.is_some() && it.build.as_ref() == build);
+        own.find_map(|it| kind.value(it)).or_else(|| Some(self.course(kind).pop()?.1))
     }
 
     fn change(&self, kind: Changed) -> Option<Change> {

@@ -76,7 +76,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     Ok(match gate.verdict {
         Answer::NoWorse => Status::Clean,
         Answer::Worse => Status::Findings,
-        Answer::TooEarly | Answer::Unknown => Status::TooEarly,
+        Answer::TooEarly | Answer::Unknown => Status::CannotSay,
     })
 }
 

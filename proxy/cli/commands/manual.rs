@@ -11,6 +11,15 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("status", &["status", "status --context", "status --hook"]),
     ("show", &["show 3f9a2c-1b"]),
     ("pin", &["pin notes", "pin notes 1.0.0", "pin notes --undo"]),
+    (
+        "try",
+        &[
+            "try",
+            "try notes --allow search_notes",
+            "try notes 1.4.0 --bisect",
+            "try notes -- node dist/index.js",
+        ],
+    ),
     ("accept", &["accept notes", "accept crm s3://logs/mcp"]),
     ("import", &["import claude-code"]),
     ("unwrap", &["unwrap --dry-run", "unwrap --all"]),

@@ -7,14 +7,15 @@ use anyhow::{bail, ensure};
 use clap::Args;
 use mcpblame_analyze::State;
 use mcpblame_launch::clients::{Entry, Settings, SettingsFile};
-use mcpblame_launch::wrap::{Goal, GoodRelease};
+use mcpblame_launch::wrap::{Goal, GoodRelease, TrialResult, Trials, Verdict};
 
 use crate::editing::Editing;
 use crate::flags::clients::{ClientFlags, wrap_folder};
 use crate::flags::logs::Sources;
 use crate::output::{self, Format, Status};
 use crate::settings::values;
-use crate::statuses::{Statuses, good_release};
+use crate::settling;
+use crate::statuses::{Statuses, good_release, version_in};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -27,6 +28,9 @@ pub(crate) struct Arguments {
     /// Put back the command that was there before the pin
     #[arg(long)]
     undo: bool,
+    /// Take the release although `try` has found it worse
+    #[arg(long, requires = "release")]
+    force: bool,
     /// A client's settings file. Repeat it for more [default: those that `wrap` finds]
     #[arg(long, value_name = "FILE", value_parser = values::path)]
     file: Vec<PathBuf>,
@@ -39,10 +43,31 @@ pub(crate) struct Arguments {
 
 type Placed<'s> = (&'s SettingsFile, &'s Entry);
 
-/// An entry's key, and what it runs. Entries that have both alike are one server.
-fn server_of((file, entry): Placed<'_>) -> [String; 2] {
+/// An entry's key, what it runs, and its pin if the logs tell it apart by that. Entries that have all
+/// alike are one server.
+fn server_of((file, entry): Placed<'_>, statuses: &Statuses) -> [String; 3] {
     let [_, runs] = entry.recorded_names(file.project_of(entry));
-    [entry.key.clone(), runs]
+    let pin = statuses.of_entry(file, entry).and_then(|it| it.runs.pin.as_deref());
+    [entry.key.clone(), runs, pin.unwrap_or_default().into()]
+}
+
+/// For `try`, which has found this release fit.
+pub(crate) fn take(
+    server: &str,
+    release: &str,
+    file: Vec<PathBuf>,
+    yes: bool,
+) -> anyhow::Result<Status> {
+    let (server, release) = (Some(server.into()), Some(release.into()));
+    run(&Arguments {
+        server,
+        release,
+        undo: false,
+        force: false,
+        file,
+        logs: Vec::new(),
+        editing: Editing::new(yes),
+    })
 }
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
@@ -61,9 +86,13 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
         true => Statuses(Vec::new()),
         false => Statuses::read(&Sources::new(arguments.logs.clone()), Vec::new())?,
     };
+    let (named, trials) = (arguments.release.as_deref().map(version_named), Trials::read(&home)?);
+    let tried = |file: &SettingsFile, entry: &Entry| {
+        trials.of(&entry.recorded_names(file.project_of(entry)))?.of_release(named?)
+    };
     let release_of = |file: &SettingsFile, entry: &Entry| {
         let good = statuses.of_entry(file, entry).and_then(good_release);
-        arguments.release.as_deref().map_or(good.clone(), |named| Some(by_name(named, good)))
+        named.map_or(good.clone(), |named| Some(by_name(named, good, tried(file, entry))))
     };
     if !arguments.undo {
         entries = choose(entries, arguments, &settings, &statuses)?;
@@ -81,12 +110,20 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
             first.key
         );
         check_guesses(&entries, &release_of)?;
+        let mut results = entries.iter().filter_map(|it| tried(it.0, it.1));
+        if let Some(result) = results.find(|it| it.verdict == Verdict::Worse && !arguments.force) {
+            output::warn(&format!(
+                "{} Nothing was written. To take it all the same, add --force",
+                settling::in_words(result)
+            ));
+            return Ok(Status::Findings);
+        }
     }
-    let chosen: BTreeSet<_> = entries.into_iter().map(server_of).collect();
+    let chosen: BTreeSet<_> = entries.into_iter().map(|it| server_of(it, &statuses)).collect();
     let goal = if arguments.undo { Goal::Unpin } else { Goal::Pin(&release_of) };
     arguments.editing.run(
         settings,
-        &|file, entry| chosen.contains(&server_of((file, entry))),
+        &|file, entry| chosen.contains(&server_of((file, entry), &statuses)),
         &home,
         goal,
     )
@@ -100,9 +137,15 @@ fn choose<'s>(
     statuses: &Statuses,
 ) -> anyhow::Result<Vec<Placed<'s>>> {
     let among = |is_meant: &dyn Fn(Placed<'_>) -> bool| {
-        let meant: BTreeSet<_> =
-            entries.iter().copied().filter(|it| is_meant(*it)).map(server_of).collect();
-        Vec::from_iter(entries.iter().copied().filter(|it| meant.contains(&server_of(*it))))
+        let meant: BTreeSet<_> = entries
+            .iter()
+            .copied()
+            .filter(|it| is_meant(*it))
+            .map(|it| server_of(it, statuses))
+            .collect();
+        Vec::from_iter(
+            entries.iter().copied().filter(|it| meant.contains(&server_of(*it, statuses))),
+        )
     };
     let in_trouble = among(&|(file, entry)| {
         !entry.is_disabled()
@@ -124,19 +167,26 @@ fn choose<'s>(
 }
 
 fn several_packages(entries: &[Placed<'_>]) -> Option<String> {
-    let packages = BTreeSet::from_iter(entries.iter().map(|it| server_of(*it)[1].clone()));
+    let packages = BTreeSet::from_iter(
+        entries.iter().map(|(file, it)| it.recorded_names(file.project_of(it))[1].clone()),
+    );
     (packages.len() > 1).then(|| Vec::from_iter(packages).join(" and "))
 }
 
-/// As `1.2.0` or `crm@1.2.0`. If that is the release that worked, its dependencies are known.
-fn by_name(named: &str, good: Option<GoodRelease>) -> GoodRelease {
-    let version = named.rsplit(['@', '=']).next().unwrap_or(named);
-    let is_it = |good: &GoodRelease| {
-        good.build
-            .as_ref()
-            .is_some_and(|it| it.ends_with(&format!("@{}", version.trim_start_matches('v'))))
-    };
-    GoodRelease { named: Some(version.into()), ..good.filter(is_it).unwrap_or_default() }
+/// Of `1.2.0` or `crm@1.2.0`.
+pub(crate) fn version_named(named: &str) -> &str {
+    named.rsplit(['@', '=']).next().unwrap_or(named)
+}
+
+/// Its dependencies are known if it is the release that worked, and their date if it has been tried.
+fn by_name(version: &str, good: Option<GoodRelease>, tried: Option<&TrialResult>) -> GoodRelease {
+    let good = good.unwrap_or_default();
+    match good.build.as_deref().map(version_in) == Some(version.trim_start_matches('v')) {
+        true => GoodRelease { named: Some(version.into()), ..good },
+        false => {
+            GoodRelease { installed_by: tried.and_then(TrialResult::time), ..good.other(version) }
+        }
+    }
 }
 
 fn nothing_to_pin(format: Format) -> anyhow::Result<Status> {

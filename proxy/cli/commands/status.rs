@@ -78,7 +78,8 @@ fn hook(arguments: &Arguments) -> anyhow::Result<()> {
     let is_worth_telling = |server: &&Server<'_>| {
         let status = server.status;
         let is_fresh = !arguments.sources.is_default()
-            || status.last_seen() > Some(now().plus_micros(-FORGOTTEN_MICROS));
+            || status.last_seen().or(status.last_started)
+                > Some(now().plus_micros(-FORGOTTEN_MICROS));
         // One that was only imported, and never got as far as a call, is a connector that nobody has signed in to.
         let is_unused = status.is_imported && status.last_call.is_none();
         server.is_in_trouble() && is_fresh && !is_unused && !server.awaits_a_restart()

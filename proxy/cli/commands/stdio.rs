@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use clap::Args;
+use mcpblame_launch::command::Launch;
 use mcpblame_launch::naming;
 use mcpblame_observe::memory::MEMORY;
 use mcpblame_record::text;
@@ -50,6 +51,9 @@ pub(crate) fn run(arguments: Arguments, invocation: &Invocation) -> anyhow::Resu
     let launched = naming::from_command(&words, &folder, &secrets);
     let mut config = recording.observer_config(|| launched.clone());
     (config.secrets, config.launched) = (secrets, Some(text::name(&launched)));
+    let launch = Launch::parse(&Vec::from_iter(words.iter().map(String::as_str)));
+    config.pinned_to = launch.and_then(|it| it.exact_release()).map(text::name);
+    config.folder_hash = Some(naming::folder_hash(&folder).into());
     tracing::info!(server = %config.server, "starting");
     let outputs = recording.outputs()?;
     let shipper = outputs.start_shipper(Role::Wrapper, None)?;

@@ -30,7 +30,9 @@ pub(super) fn for_a_person(lapse: &Lapse, now: Timestamp) -> String {
             "which {server} does not offer. It offers `{}`",
             like.as_deref().unwrap_or_default()
         ),
-        (Some(since), Some(new)) => format!("which {server} calls `{new}` since {since}"),
+        (Some(since), Some(new)) => {
+            format!("which {server} has not offered since {since}. It seems to be `{new}` now")
+        }
         (Some(since), None) if lapse.is_unguarded => {
             let added = listed(added.iter().map(|it| format!("`{it}`")), "or");
             format!(
@@ -45,6 +47,17 @@ pub(super) fn for_a_person(lapse: &Lapse, now: Timestamp) -> String {
         }
         false => format!("{place}: the {noun} names `{tool}`, {what}."),
     }
+}
+
+/// Of a release that the user has not taken yet.
+pub(super) fn for_a_candidate(lapse: &Lapse) -> String {
+    let new = lapse.renamed_to.as_ref().map(|it| format!(", and seems to be `{it}`"));
+    let unguarded = if lapse.is_unguarded { ". Nothing would hold back the new tool" } else { "" };
+    let (noun, place, tool) = (noun(lapse), place(lapse), &lapse.tool);
+    format!(
+        "The {noun} in {place} names `{tool}`, which is gone{}{unguarded}",
+        new.unwrap_or_default()
+    )
 }
 
 /// A tool's name is the server's text, also where the user has copied it.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use mcpblame_analyze::status::{Status, Trouble};
 use mcpblame_analyze::upgrades::{Change, Changed};
 use mcpblame_analyze::{State, Unit};
-use mcpblame_launch::wrap::PinState;
+use mcpblame_launch::wrap::{PinState, TrialResult, Verdict};
 use mcpblame_record::display::{pluralize, printable, shell_word, short_id};
 use mcpblame_record::{Text, Timestamp, text};
 
@@ -13,15 +13,16 @@ use super::table::{Column, table};
 use super::{lapses, server_name};
 use crate::lapses::Lapse;
 use crate::overview::{Overview, Server};
+use crate::settling;
+use crate::statuses::version_in;
 use crate::waste::Waste;
 
 const MAX_TROUBLES: usize = 3;
 const MAX_NAMED_TOOLS: usize = 3;
 const MAX_HOOK_SERVERS: usize = 5;
-const MAX_RELEASE_BYTES: usize = 24;
+const MAX_RELEASE_BYTES: usize = 32;
 const MAX_LAPSES: usize = 5;
-/// Less is not worth a line, and fewer sessions do not show that a tool is of no use.
-const NOTABLE_WASTE: (u64, u64) = (5000, 10);
+const NOTABLE_TOKENS: u64 = 5000;
 pub(crate) const OTHER_COPY: &str = "The clients launch a copy of another mcpblame than this one. `mcpblame wrap --yes` updates it.";
 
 /// Who will read it. A model gets nothing that a server or its package has worded.
@@ -33,7 +34,7 @@ enum Reader {
 
 impl Reader {
     fn release(self, build: &str) -> Option<String> {
-        let version = build.rsplit_once('@').map_or(build, |it| it.1);
+        let version = version_in(build);
         let is_numbers = version.chars().all(|it| it.is_ascii_digit() || it == '.');
         (self == Self::Person || is_numbers).then(|| text::cut(version, MAX_RELEASE_BYTES))
     }
@@ -100,7 +101,8 @@ fn effect(trouble: &Trouble, reader: Reader) -> String {
     let noun = if trouble.symptom.is_of_starts() { "start" } else { trouble.unit.noun() };
     let some =
         Some(trouble.rest_failed).filter(|it| *it > 0).map_or("none".into(), |it| it.to_string());
-    let old = trouble.upgrade.as_ref().filter(|[old, new]| old != new);
+    let old =
+        trouble.upgrade.as_ref().filter(|[old, new]| old != new && trouble.has_one_other_release);
     let elsewhere = match old.and_then(|[old, _]| reader.release(old)) {
         Some(old) => format!("on {old}"),
         None => if trouble.is_change { "before" } else { "elsewhere" }.into(),
@@ -125,7 +127,16 @@ fn lead(status: &Status, now: Timestamp) -> Vec<String> {
         None => format!("{name} has had trouble, and there is too little to tell how it is now."),
     };
     let effects = status.leads.iter().take(MAX_TROUBLES).map(|lead| effect(lead, Reader::Person));
-    let rest = effects.chain([format!("`mcpblame diagnose {word}` says more.")]);
+    let releases = status
+        .leads
+        .iter()
+        .find_map(|lead| lead.upgrade.as_ref())
+        .filter(|[old, new]| old != new && new.contains('@'));
+    let trial = releases.map(|[_, new]| {
+        format!("`mcpblame try {word} {}` settles it, and ", shell_word(version_in(new).as_ref()))
+    });
+    let rest = effects
+        .chain([format!("{}`mcpblame diagnose {word}` says more.", trial.unwrap_or_default())]);
     [headline].into_iter().chain(rest.map(|line| format!("  {line}"))).collect()
 }
 
@@ -164,7 +175,14 @@ fn next_step(server: &Server<'_>, reader: Reader) -> String {
 fn account(server: &Server<'_>, now: Timestamp, reader: Reader) -> Vec<String> {
     let effects = server.status.troubles.iter().take(MAX_TROUBLES).map(|it| effect(it, reader));
     let (status, recent) = (server.status, &server.status.recent);
-    let at_last = status.troubles.is_empty().then(|| match recent.has_calls {
+    let is_running =
+        |it: &&TrialResult| status.build.as_deref().map(version_in) == Some(&it.candidate);
+    let trial = server.tried.iter().find(is_running).filter(|it| it.verdict > Verdict::Same);
+    let trial = trial.map(|result| match reader {
+        Reader::Person => settling::in_words(result),
+        Reader::Model => "A trial of this release on the user's own calls has shown it.".into(),
+    });
+    let at_last = (status.troubles.is_empty() && trial.is_none()).then(|| match recent.has_calls {
         true => format!("{} of its last {} went badly.", recent.bad, pluralize(recent.all, "call")),
         false => "Its last start failed.".into(),
     });
@@ -177,6 +195,7 @@ fn account(server: &Server<'_>, now: Timestamp, reader: Reader) -> Vec<String> {
         status.last_seen().map(|it| format!("Last seen {}.{imported}", it.as_seen_from(now)));
     let rest = effects
         .chain(status.bad_endings.clone().or(at_last))
+        .chain(trial)
         .chain(seen)
         .chain([next_step(server, reader)])
         .map(|it| format!("  {it}"));
@@ -243,19 +262,32 @@ fn decisions(server: &Server<'_>, now: Timestamp) -> impl Iterator<Item = String
         let to = release.map(|it| format!(" to {it}")).unwrap_or_default();
         let since =
             pinned.since.map(|it| format!(" since {}", it.as_seen_from(now))).unwrap_or_default();
-        format!("{name} is pinned{to}{since}. `mcpblame pin {word} --undo` takes it back.")
+        format!("{name} is pinned{to}{since}. `mcpblame try {word}` looks for a newer release, and tests it.")
     });
+    let running = server.status.build.as_deref().map(version_in);
+    let tried =
+        server.tried.iter().filter(|it| !server.is_in_trouble() || Some(&*it.old) == running);
+    let is_held = server.entries.iter().any(|(_, entry)| entry.exact_release().is_some());
+    let tried = tried.map(|result| {
+        let is_fit = result.verdict == Verdict::Same && is_held && Some(&*result.old) == running;
+        let taking = format!(" `mcpblame pin {word} {}` takes it.", result.candidate);
+        format!("{name}: {}{}", settling::in_words(result), if is_fit { &taking } else { "" })
+    });
+    let tried: Vec<_> = tried.collect();
     let accepted = server.status.accepted_at.map(|time| {
         let time = time.as_seen_from(now);
         format!("What {name} did until {time} counts as usual. `mcpblame accept {word} --undo` takes it back.")
     });
-    pinned.into_iter().chain(accepted)
+    pinned.into_iter().chain(tried).chain(accepted)
 }
 
 fn of_the_settings(overview: &Overview<'_>, wasted: &[Waste]) -> impl Iterator<Item = String> {
     let listed = |keys: &BTreeSet<String>| keys.iter().cloned().reduce(|a, b| format!("{a}, {b}"));
-    let tokens =
-        wasted.iter().filter(|it| it.sessions >= NOTABLE_WASTE.1).map(|it| it.tokens).sum::<u64>();
+    let tokens = wasted
+        .iter()
+        .filter(|it| it.sessions >= Waste::TELLING_SESSIONS)
+        .map(|it| it.tokens)
+        .sum::<u64>();
     [
         listed(&overview.not_started)
             .map(|it| format!("Wrapped, and not started since: {it}. Restart the client.")),
@@ -263,7 +295,7 @@ fn of_the_settings(overview: &Overview<'_>, wasted: &[Waste]) -> impl Iterator<I
             format!("Configured, and not recorded: {it}. `mcpblame wrap` adds them, or says why it cannot.")
         }),
         listed(&overview.removed).map(|it| format!("No longer in your settings, or switched off: {it}.")),
-        (tokens >= NOTABLE_WASTE.0).then(|| {
+        (tokens >= NOTABLE_TOKENS).then(|| {
             format!("About {tokens} tokens go to tools that were never called. `mcpblame status --context` says how to save them.")
         }),
     ]

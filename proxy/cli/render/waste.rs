@@ -24,6 +24,10 @@ pub(crate) fn text(all: &[Waste], now: Timestamp) -> String {
             pluralize(waste.sessions, "session"),
             since.unwrap_or_default()
         ));
+        lines.extend(
+            (waste.sessions < Waste::TELLING_SESSIONS)
+                .then(|| "   That is few sessions to go by.".into()),
+        );
         for Saving { client, file, under, line } in &waste.savings {
             let (file, client) = (home_as_tilde(file), client.unwrap_or("your client"));
             lines.extend(match line {

@@ -16,7 +16,7 @@ use tokio::sync::mpsc;
 /// Of one message that is read whole.
 pub(crate) const MESSAGE_BYTES: usize = 64 << 20;
 /// After EOF, and again after SIGTERM. `docker run` needs the EOF to remove its container.
-const GRACE: Duration = Duration::from_secs(2);
+pub(crate) const GRACE: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(10);
 const STDERR_BYTES: usize = 4096;
 
@@ -31,6 +31,10 @@ pub struct Program {
 impl Program {
     pub fn new(command: Vec<OsString>) -> Self {
         Self { command, ..Self::default() }
+    }
+
+    pub fn words(&self) -> Vec<&str> {
+        self.command.iter().map(|word| word.to_str().unwrap_or_default()).collect()
     }
 }
 
@@ -128,10 +132,10 @@ impl Child {
         }
     }
 
-    /// Closes stdin and waits, before [`Self::end_now`].
-    pub(crate) async fn end(mut self) -> String {
+    /// Closes stdin and waits this long, before [`Self::end_now`].
+    pub(crate) async fn end(mut self, grace: Duration) -> String {
         self.close_stdin();
-        self.wait(GRACE).await;
+        self.wait(grace).await;
         self.end_now().await
     }
 

@@ -49,6 +49,7 @@ pub struct Options {
 /// May hold what the server said, and so needs masking.
 pub type ClientError = String;
 
+#[derive(Clone, PartialEq)]
 pub enum Answer {
     Result(Value),
     Error { code: i64, message: String },

@@ -18,9 +18,11 @@ use serde_json::Value;
 pub use baseline::Baseline;
 use canary::{Canary, CanaryKind};
 pub use compare::Difference;
+pub(crate) use compare::compare;
 pub use plan::Plan;
-use reply::Reply;
+pub(crate) use reply::{Reply, text_of};
 pub use run::{ProbeResult, Report, run};
+pub(crate) use shape::values_in;
 
 /// One `[[call]]` of a plan.
 #[derive(Clone, Debug, Default, serde::Serialize)]

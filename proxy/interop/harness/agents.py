@@ -127,7 +127,7 @@ class Laptop:
         answer = json.loads(self.mcpblame("status", "--format", "json", status=status))
         return {it["server"]: it for it in answer["servers"]}
 
-    def sandboxed(self, *command, steps=(), beside=()):
+    def sandboxed(self, *command, steps=(), beside=(), status=(0,)):
         plan = {"steps": list(steps), "beside": list(beside)}
         plan |= {"registry": str(self.registry), "requests": str(self.requests)}
         (path := self.home.parent / "plan.json").write_text(json.dumps(plan))
@@ -135,7 +135,8 @@ class Laptop:
         namespace = ("unshare", "--net", *(["--map-root-user"] if os.geteuid() else []))
         variables = (f"{name}={value}" for name, value in VARIABLES.items())
         sandbox = (sys.executable, AGENTS / "sandbox.py", path)
-        return run(*namespace, *self.bare, *variables, *sandbox, *command, cwd=self.project)
+        words = (*namespace, *self.bare, *variables, *sandbox, *command)
+        return run(*words, cwd=self.project, status=status)
 
     def work(self, steps, beside=()) -> str:
         """One run of the client. Gives the last thing that it asked its model."""

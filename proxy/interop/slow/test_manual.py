@@ -5,15 +5,17 @@ import os
 import re
 import shutil
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-from releases.agent import session
+from releases.agent import MISTAKE_SHARE, furnish, session_in
 
 from harness.bucket import seaweedfs
 from harness.cluster import cluster
 from harness.processes import REPO, run
 from harness.proxy import binary
+from harness.records import Records
 
 PAGES = ["README.md", "docs/laptop.md", "docs/kubernetes.md", "docs/querying.md"]
 PART = re.compile(r"<!-- stage: (\w+) -->|(?<=```console\n)(.*?)(?=```)", re.DOTALL)
@@ -26,18 +28,19 @@ BEFORE, AFTER = "2024-12-16", "2025-01-20"
 class World:
     def __init__(self, folder: Path, stack: ExitStack):
         self.folder, self.stack, self.home = folder, stack, folder / "home"
+        self.work = self.home / "work"
         (commands := self.home / ".cargo/bin").mkdir(parents=True)
         shutil.copy(binary(), commands / "mcpblame")
         run("git", "clone", "-q", REPO, self.home / "mcpblame")
         self.variables = {"HOME": self.home, "PATH": f"{commands}:{os.environ['PATH']}"}
         self.variables |= {"LANG": "C.UTF-8", "COLUMNS": 100}
-        self.sessions = 0
+        self.sessions, self.isolation = 0, []
 
     def env(self) -> list[str]:
         return ["env", "-i", *(f"{name}={value}" for name, value in self.variables.items())]
 
     def shell(self, line: str) -> str:
-        command = (*self.env(), "bash", "-c", f"exec 2>&1; {line}")
+        command = (*self.isolation, *self.env(), "bash", "-c", f"exec 2>&1; {line}")
         ran = run(*command, cwd=self.home / "mcpblame", status=(0, 1))
         assert not re.search(r"^(mcpblame: )?error", ran.stdout, re.MULTILINE | re.IGNORECASE), (
             ran.stdout
@@ -52,7 +55,22 @@ class World:
         run("env", *uv, *entry["args"][entry["args"].index("uvx") :], status=(0, 1))
         command = [*self.env(), *uv, "UV_OFFLINE=1", entry["command"], *entry["args"]]
         self.sessions += 1
-        assert session("editor", command, f"manual {self.sessions}", 24)
+        if not self.work.exists():
+            furnish(self.work)
+        calls = []
+        seed, size = f"manual {self.sessions}", (24, MISTAKE_SHARE)
+        assert session_in(self.work, "editor", command, seed, size, calls.append)
+        self.transcribe(calls)
+
+    def transcribe(self, calls: list) -> None:
+        """As Claude Code would have."""
+        (folder := self.home / ".claude/projects/work").mkdir(parents=True, exist_ok=True)
+        with (folder / f"{self.sessions}.jsonl").open("w") as file:
+            for number, (tool, arguments) in enumerate(calls):
+                asking = {"id": f"{number}", "name": f"mcp__editor__{tool}", "input": arguments}
+                for block in (asking, {"tool_use_id": f"{number}"}):
+                    line = {"timestamp": datetime.now(UTC).isoformat()}
+                    print(json.dumps(line | {"message": {"content": [block]}}), file=file)
 
     def stage_settings(self):
         (self.home / ".cursor").mkdir()
@@ -66,6 +84,16 @@ class World:
     def stage_session(self):
         self.play(AFTER)
 
+    def stage_newest(self):
+        """The servers get no network, so uv's cache is filled first."""
+        cache = f"UV_CACHE_DIR={self.folder}/uv"
+        packages = Records(self.home / ".local/state/mcpblame").of("mcp_dependencies")
+        for installed in [*(it["packages"] for it in packages), []]:
+            held = (f"--with={it.replace('@', '==')}" for it in installed)
+            run("env", cache, "uvx", *held, "--from", SERVER, "python", "-c", "")
+        self.variables |= {"UV_CACHE_DIR": self.folder / "uv", "UV_OFFLINE": 1}
+        self.isolation = ["unshare", "--map-root-user", "--net"]
+
     def stage_cluster(self):
         (folder := self.folder / "cluster").mkdir()
         api = self.stack.enter_context(cluster(folder))
@@ -73,6 +101,7 @@ class World:
         self.variables |= {"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "key"}
 
     def stage_bucket(self):
+        self.isolation = []
         (folder := self.folder / "s3").mkdir()
         self.variables |= self.stack.enter_context(seaweedfs(folder, "my-bucket")).secret
         spool = self.folder / "spool"

@@ -1,7 +1,6 @@
 """Real clients with a scripted model: the laptop's story, from `wrap` to `pin`."""
 
 import json
-import re
 import sys
 
 import pytest
@@ -73,8 +72,7 @@ def test_a_bad_upgrade_is_named_by_the_hook_and_undone_by_pin(tmp_path, fault, s
     assert "from 1.0.0 to 1.1.0" in laptop.work([])
     assert "Write notes-mcp@1.0.0." in laptop.mcpblame("audit", status=(1,))
 
-    pinned = laptop.mcpblame("pin", "notes", "--yes")
-    assert re.search(r"\+ npx -y --before=\S+ notes-mcp@1.0.0", pinned)
+    assert "+ npx -y notes-mcp@1.0.0" in laptop.mcpblame("pin", "notes", "--yes")
     heard = laptop.work(day(4))
     assert "On topic-4-3" in heard
     assert "Saved." in heard

@@ -76,7 +76,7 @@ def a_denied_tool_is_renamed(laptop):
     assert "Deleted." in laptop.day_in(laptop.shop, deleting)
     said = laptop.mcpblame("status", status=[1])
     assert "~/.claude/settings.json, line 5 names `delete_note`" in said
-    assert "calls `delete_note_forever`" in said
+    assert "be `delete_note_forever` now" in said
     assert "All is well" not in said
     assert "line 5" in laptop.mcpblame("diff", "notes", status=[1])
     assert "the deny rule in ~/.claude/settings.json, line 5 has lapsed" in laptop.work([])

@@ -137,7 +137,8 @@ def test_the_guides_story_runs_through_uv_with_a_server_on_the_python_sdk(tmp_pa
     mcpblame("pin", "crm", "--yes")
     pinned = work(1)
     # A folder of wheels has no dates, so each dependency is held by its version.
-    assert f"--with={sdk.replace('@', '==')}" in pinned
+    assert any(it.startswith("--with=anyio==") for it in pinned) == (command == "uvx")
     own = " ".join(it for it in pinned if not it.startswith("--with="))
+    own = own.replace(f"--with {sdk.replace('@', '==')} ", "")
     assert own == " ".join(arguments).replace("acme-crm", "acme-crm==4.1.6", 1)
     assert "All is well." in mcpblame("status")

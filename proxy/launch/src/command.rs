@@ -124,6 +124,27 @@ impl<'a> Launch<'a> {
         if let Target::Package { spec, .. } = self.target { Some(spec) } else { None }
     }
 
+    /// The one version, or the digest, that it allows.
+    pub fn exact_release(&self) -> Option<&'a str> {
+        match self.target {
+            Target::Package { spec, .. } => spec.exact_version(),
+            Target::Image { name, .. } => name.split_once('@').map(|it| it.1),
+            _ => None,
+        }
+    }
+
+    pub fn is_image(&self) -> bool {
+        matches!(self.target, Target::Image { .. })
+    }
+
+    /// Where the server's own arguments begin among the words that it was parsed from.
+    pub fn first_argument_in(&self, words: &[&str]) -> usize {
+        let first = self.arguments.first().map(|it| it.as_ptr());
+        let has_it =
+            |word: &&str| first.is_some_and(|it| word.as_bytes().as_ptr_range().contains(&it));
+        words.iter().position(has_it).unwrap_or(words.len())
+    }
+
     pub fn is_python(&self) -> bool {
         ["fastmcp", "mcp", "pipx", "poetry", "py", "python", "uv", "uvx"].contains(&&*self.launcher)
     }

@@ -4,6 +4,7 @@
 //! that to the observer, which judges and masks it like any traffic.
 
 mod log;
+mod past_calls;
 mod replay;
 mod transcript;
 
@@ -17,6 +18,7 @@ use serde::Serialize;
 
 use crate::clients::Machine;
 use log::Connection;
+pub use past_calls::{PastCall, past_calls};
 use transcript::Transcripts;
 
 const CLIENT: &str = "claude-code";

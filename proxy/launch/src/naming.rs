@@ -85,6 +85,12 @@ fn without_version(name: &str) -> &str {
     if is_version(name) { "" } else { &name[..start.map_or(name.len(), |(at, _)| at)] }
 }
 
+/// It tells a laptop's projects apart, and is too short to give their paths away.
+pub fn folder_hash(folder: &Path) -> String {
+    let real = folder.canonicalize().unwrap_or_else(|_| folder.into());
+    mcpblame_store::derived_name(&real.to_string_lossy())[..6].into()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

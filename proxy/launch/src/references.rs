@@ -19,13 +19,15 @@ pub use reference::{Effect, Named, Reference, Scope};
 const MAX_RULES_BYTES: u64 = 16 << 20;
 const MAX_PROSE_BYTES: u64 = 1 << 20;
 
+type Prose = (Place, String);
+
 #[derive(Default)]
 pub struct UserFiles {
     rules: Vec<Reference>,
     problems: Vec<Problem>,
     /// There may be thousands, so they are read only once a tool has gone.
     prose_places: Vec<Place>,
-    prose: OnceCell<(Vec<(Place, String)>, Vec<Problem>)>,
+    prose: OnceCell<(Vec<Prose>, Vec<Problem>)>,
 }
 
 fn text_of(place: &Place, max_bytes: u64) -> Result<String, Problem> {

@@ -2,7 +2,8 @@
 //!
 //! `plan` goes through a file's entries. `recorder` puts us in front of a command, `routes` and `bridge`
 //! are the two ways to a remote server, `pin` names a `release`, and `hook` is the start-up hook. `folder`
-//! keeps the backups, `undo` the text that was replaced, and `ledger` which files were changed.
+//! keeps the backups, `undo` the text that was replaced, `ledger` which files were changed, and
+//! `trials` what `try` has found.
 
 mod bridge;
 mod draft;
@@ -16,6 +17,7 @@ mod recorder;
 mod release;
 mod routes;
 mod step;
+mod trials;
 mod undo;
 
 use anyhow::Context;
@@ -23,12 +25,13 @@ use mcpblame_store::Problem;
 
 use crate::clients::Settings;
 pub use folder::{WrapFolder, copy_into};
-pub use pin::{PinState, Pinned};
+pub use pin::{PinState, Pinned, command_for};
 pub use plan::{Goal, HookChange, Plan, Unwrapping};
 pub use recorder::{Remotes, Wrapping};
 pub use release::GoodRelease;
 pub use routes::Routes;
 pub use step::Action;
+pub use trials::{TrialResult, Trials, Tried, Verdict};
 
 /// Writes the changed files, and removes what is no longer needed. Gives the files that failed.
 pub fn apply(

@@ -15,6 +15,8 @@ pub struct Config {
     pub run_id: Option<Text>,
     pub build: Option<Text>,
     pub launched: Option<Text>,
+    pub pinned_to: Option<Text>,
+    pub folder_hash: Option<Text>,
     pub tenant: Option<Text>,
     /// Header names, in lower case.
     pub run_id_header: Option<String>,
@@ -52,6 +54,8 @@ impl Config {
             run_id: None,
             build: None,
             launched: None,
+            pinned_to: None,
+            folder_hash: None,
             tenant: None,
             run_id_header: None,
             build_header: None,

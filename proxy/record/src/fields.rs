@@ -187,6 +187,10 @@ fields! {
     server_capabilities: Vec<Text>, SESSIONS;
     /// The package, image, script or host that a stdio server's command names.
     launched: Text, &[SessionStart, Session, Notice];
+    /// The exact version or digest that its command asks for.
+    pinned_to: Text, &[SessionStart, Session];
+    /// A short hash of the folder in which it was started.
+    folder_hash: Text, &[SessionStart, Session];
     /// What ran a stdio server, such as `node 22.1.0`.
     runtime: Text, SESSIONS;
     /// When the session ended.

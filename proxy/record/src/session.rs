@@ -89,7 +89,7 @@ impl SessionSummary {
         }
         fill!(server, side, instance, labels, session_id, run_id, tenant, transport, session_kind);
         fill!(server_name, client_name, client_version, client_capabilities, server_capabilities);
-        fill!(dependencies_hash, imported_from, launched, runtime);
+        fill!(dependencies_hash, imported_from, launched, pinned_to, folder_hash, runtime);
         // A refused probe names the revision that the session then did not use.
         if !record.has_flag(Flag::Negotiation) {
             fill!(protocol_version);

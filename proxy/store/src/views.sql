@@ -61,7 +61,7 @@ WITH parts AS (
         any_value(COLUMNS([
             'server', 'side', 'instance', 'labels', 'run_id', 'tenant', 'server_name', 'client_name',
             'client_version', 'dependencies_hash', 'imported_from', 'transport', 'session_kind', 'client_capabilities', 'server_capabilities',
-            'launched', 'runtime'])),
+            'launched', 'pinned_to', 'folder_hash', 'runtime'])),
         arg_min(protocol_version, ts) FILTER (NOT coalesce(list_contains(flags, 'negotiation'), false)) AS protocol_version,
         arg_min(version_source, ts) FILTER (server_version IS NOT NULL) AS first_source,
         if(min(build) = max(build), min(build), NULL) AS build,

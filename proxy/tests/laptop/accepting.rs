@@ -20,7 +20,10 @@ fn what_is_accepted_is_usual_and_something_new_is_still_told() {
     let past = (9..15).map(full).chain((5..9).map(|it| session(it, "1.1.0", empty.clone())));
     let past: String = past.collect();
     laptop.0.write(LOG, &past);
-    assert_has(&laptop.run("status", &[]).text(), &["regressed", "`mcpblame accept crm`"]);
+    assert_has(
+        &laptop.run("status", &[]).text(),
+        &["20 of 20 calls of edit found nothing", "`mcpblame accept crm`"],
+    );
     assert_has(&laptop.run("accept", &["crn"]).stderr, &["Did you mean `crm`?"]);
     assert_has(&laptop.run("accept", &["crm", "--undo"]).stderr, &["nothing of crm has been"]);
 

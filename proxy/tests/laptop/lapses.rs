@@ -50,13 +50,19 @@ fn a_deny_rule_that_has_lapsed_is_told_until_the_user_mends_it() {
         let ran = laptop.run(command[0], &command[1..]);
         assert_has(
             &ran.text(),
-            &["settings.json, line 4 names `run_sql_script`", "calls `run_sql_script_unsafe`"],
+            &["settings.json, line 4 names `run_sql_script`", "be `run_sql_script_unsafe` now"],
         );
         assert!(ran.code() == 1 && !ran.text().contains("All is well"), "{command:?}");
     }
     let hook = laptop.run("status", &["--hook"]).text();
     assert_has(&hook, &["the deny rule in", "line 4 has lapsed"]);
     assert!(!hook.contains("run_sql"), "{hook}");
+
+    deny(&["run-sql-script-unsafe"]);
+    assert_has(&laptop.run("audit", &[]).text(), &["does not offer"]);
+    deny(&["run_sql_script"]);
+    laptop.run("accept", &["crm"]);
+    assert_eq!(laptop.run("status", &[]).code(), 1);
 
     for mended in [&["run_sql_script", "run_sql_script_unsafe"][..], &["run_sql_*"], &["*"]] {
         deny(mended);
@@ -77,7 +83,7 @@ fn each_clients_own_syntax_is_read() {
     let cases: [(&[(&str, &str)], &str); 10] = [
         (&[("project/.claude/settings.local.json", r#"{"permissions": {"ask": ["mcp__crm__TOOL"]}}"#)], "1 ask"),
         (&[(".claude/settings.json", hook)], "1 hook"),
-        (&[(".claude/agents/dba.md", "---\nname: dba\ndisallowedTools: Bash, mcp__crm__TOOL\n---\n")], "3 deny"),
+        (&[(".claude/agents/dba.md", "--- \r\nname: dba\ndisallowedTools: Bash, mcp__crm__TOOL\n--- \n")], "3 deny"),
         (&[(".claude/skills/sql/SKILL.md", "---\nallowed-tools:\n  - mcp__crm__TOOL\n---\n")], "3 allow"),
         (&[(".codex/config.toml", &format!("{codex}disabled_tools = ['TOOL']"))], "4 deny"),
         (&[(".codex/config.toml", &format!("{codex}[mcp_servers.crm.tools.TOOL]\napproval_mode = 'prompt'"))], "4 ask"),

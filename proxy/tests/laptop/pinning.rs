@@ -26,7 +26,7 @@ fn the_release_that_worked_is_written_into_every_client_and_can_be_undone() {
     assert_has(&laptop.run("pin", &[]).stderr, &["no terminal to ask on"]);
     assert_has(
         &laptop.run("pin", &["--dry-run"]).text(),
-        &["- npx -y crm@latest .", "+ npx -y --before=20", "Z crm@1.0.0 .", "Nothing was written."],
+        &["- npx -y crm@latest .", "+ npx -y crm@1.0.0 .", "Nothing was written."],
     );
     assert_has(&laptop.run("pin", &["--yes"]).text(), &["Pinned 3 servers in 3 files", "Backup: "]);
     assert!(contents().iter().all(|it| it.contains("\"crm@1.0.0\"")));
@@ -83,9 +83,11 @@ fn undated(path: &PathBuf) -> String {
 #[test]
 fn a_pin_that_a_dependency_broke_is_a_new_trouble_and_a_second_pin_mends_it() {
     let (laptop, path) = Laptop::with(".cursor/mcp.json", json!({"crm": entry("uvx crm")}));
-    let day = |hours: i64, version: &str, mcp: &str, error: Option<&str>| {
-        let (hash, packages) =
-            (format!("d1:{version}-{mcp}"), [format!("crm@{version}"), format!("mcp@{mcp}")]);
+    let day = |hours: i64, version: &str, anyio: &str, error: Option<&str>| {
+        let (hash, packages) = (
+            format!("d1:{version}-{anyio}"),
+            [format!("crm@{version}"), format!("anyio@{anyio}"), "mcp@1.2.0".into()],
+        );
         let installed = json!({"event": "mcp_dependencies", "server": "crm", "dependencies_hash": hash, "packages": packages, "ecosystem": "pypi"});
         let changes = error.map_or(json!({}), |it| json!({"failed": true, "error_message": it}));
         let beside = format!("\"dependencies_hash\":\"{hash}\",\"transport\"");
@@ -96,17 +98,17 @@ fn a_pin_that_a_dependency_broke_is_a_new_trouble_and_a_second_pin_mends_it() {
     log += &day(6, "1.1.0", "1.9.0", Some("Internal error"));
     laptop.0.write(LOG, &log);
     laptop.run("pin", &["--yes"]);
-    assert_eq!(undated(&path), "--exclude-newer= crm==1.0.0");
+    assert_eq!(undated(&path), "--exclude-newer= --with mcp==1.2.0 crm==1.0.0");
     assert_has(&laptop.run("status", &[]).text(), &["crm is pinned to 1.0.0 since"]);
 
     log += &(day(5, "1.0.0", "1.9.0", None) + &day(4, "1.0.0", "2.0.0", Some("no attribute")));
     laptop.0.write(LOG, &log);
     assert_has(
         &laptop.run("status", &["--hook"]).text(),
-        &["when its dependency mcp went from 1.9.0 to 2.0.0", "`mcpblame pin crm` goes back"],
+        &["when its dependency anyio went from 1.9.0 to 2.0.0", "`mcpblame pin crm` goes back"],
     );
     laptop.run("pin", &["--yes"]);
-    assert_eq!(undated(&path), "--exclude-newer= --with mcp==1.9.0 crm==1.0.0");
+    assert_eq!(undated(&path), "--exclude-newer= --with anyio==1.9.0 --with mcp==1.2.0 crm==1.0.0");
     laptop.run("pin", &["crm", "--undo", "--yes"]);
     assert_eq!(servers_in(&path)["crm"], entry("uvx crm"));
 }
@@ -127,7 +129,7 @@ fn a_release_can_be_named_with_no_logs_and_only_a_version_is_taken() {
 #[test]
 fn a_version_goes_only_to_the_registry_that_its_package_was_installed_from() {
     for (packages, wanted) in
-        [(["crm@1.0.0"], "a server that is not from npm"), (["pip@25.0"], "Z crm@1.0.0")]
+        [(["crm@1.0.0"], "a server that is not from npm"), (["pip@25.0"], "+ npx crm@1.0.0")]
     {
         let (laptop, _) = Laptop::with(".cursor/mcp.json", json!({"crm": entry("npx crm")}));
         let installed = json!({"event": "mcp_dependencies", "server": "crm", "dependencies_hash": "d1:a", "packages": packages, "ecosystem": "pypi"});

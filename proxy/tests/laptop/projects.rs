@@ -100,3 +100,33 @@ fn claude_codes_plugins_are_read_wherever_they_declare_their_servers() {
     assert!(!ran.text().contains("off-mcp") && !ran.text().contains("other-mcp"));
     assert_eq!(ran.stderr, "");
 }
+
+#[test]
+fn a_good_day_of_a_pinned_project_does_not_clear_one_that_has_the_bad_release() {
+    let (laptop, _) = Laptop::with("project/.mcp.json", json!({"crm": entry("npx crm@1.0.0")}));
+    let servers = json!({"mcpServers": {"crm": entry("npx crm")}});
+    let there = laptop.0.write("shop/.mcp.json", servers.to_string());
+    let listed = json!({"projects": {there.parent().unwrap().to_str().unwrap(): {}}});
+    laptop.0.write(".claude.json", listed.to_string());
+    let started = |hours: i64, folder: &str, pin: Option<&str>| {
+        let folder = mcpblame_launch::naming::folder_hash(&laptop.0.path.join(folder));
+        let start = json!({
+            "event": "mcp_session_start", "server": "crm", "transport": "stdio", "launched": "crm", "pinned_to": pin,
+            "session_id": format!("0123456789abcdef-{hours}"), "folder_hash": folder,
+            "ts": mcpblame_store::now().plus_micros(-hours * 3_600_000_000 - 1_000_000),
+        });
+        format!("{start}\n")
+    };
+    let pinned =
+        [7, 2].map(|it| started(it, "project", Some("1.0.0")) + &session(it, "1.0.0", json!({})));
+    let floating = [6, 5, 4, 3].map(|it| started(it, "shop", None));
+    laptop.0.write(LOG, pinned.concat() + &floating.concat() + &broken_upgrade());
+
+    assert_has(
+        &laptop.run("status", &[]).text(),
+        &["crm (unpinned) is worse since", "crm (1.0.0)"],
+    );
+    assert_eq!(laptop.run("status", &["--hook"]).text(), "");
+    assert_has(&laptop.run("pin", &["--yes"]).text(), &["Pinned 1 server in 1 file", "shop"]);
+    assert_has(&laptop.run("status", &[]).text(), &["Restart the client."]);
+}

@@ -182,7 +182,8 @@ fn a_trouble_lasts_until_the_client_that_it_hit_has_seen_better() {
 
 #[test]
 fn the_report_for_a_maintainer_has_the_releases_and_the_steps_and_nothing_personal() {
-    let command = "/home/maria/bin/npx -y crm --token hunter2hunter2 /home/maria/deals";
+    let command =
+        "/home/maria/bin/npx -y crm --token hunter2hunter2 --user maria /home/maria/deals";
     let (laptop, _) = Laptop::with(".cursor/mcp.json", json!({"crm": entry(command)}));
     laptop.0.write(LOG, broken_upgrade());
     let report = laptop.run("diagnose", &["crm", "--format", "markdown"]).text();
@@ -197,4 +198,20 @@ fn the_report_for_a_maintainer_has_the_releases_and_the_steps_and_nothing_person
         ],
     );
     assert!(["maria", "hunter2", "&#8203;"].iter().all(|it| !report.contains(it)), "{report}");
+}
+
+#[test]
+fn the_release_is_the_one_that_runs_however_often_the_user_goes_back_and_forth() {
+    let (laptop, _) = Laptop::with(".cursor/mcp.json", json!({"crm": entry("npx crm")}));
+    let bad =
+        |hours| session(hours, "1.1.0", json!({"failed": true, "error_message": "Internal error"}));
+    let good = |hours| session(hours, "1.0.0", json!({}));
+    let log = [good(9), good(8), good(7), bad(6), good(5), bad(4), good(3), good(2)].concat();
+    laptop.0.write(LOG, &log);
+    assert_has(
+        &laptop.run("status", &[]).text(),
+        &["crm     1.0.0    steady", "from 1.1.0 to 1.0.0"],
+    );
+    laptop.0.write(LOG, log + &bad(1));
+    assert_has(&laptop.run("status", &[]).text(), &["when it went from 1.0.0 to 1.1.0."]);
 }

@@ -20,7 +20,7 @@ pub(crate) const GROUPS: &[&[&str]] = &[
     ],
     &[
         "session_kind", "end_reason", "exit_code", "stderr_tail", "client_capabilities",
-        "server_capabilities", "launched", "runtime",
+        "server_capabilities", "launched", "pinned_to", "folder_hash", "runtime",
     ],
     &["session_id"],
 ];

@@ -1,4 +1,5 @@
-//! On a laptop, two projects may give one key to different packages. Those are two servers.
+//! On a laptop, two projects may give one key to different packages. Those are two servers. So is
+//! one package that is pinned in one project, while another goes on to newer releases.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +7,8 @@ use mcpblame_record::Text;
 use mcpblame_record::registry::Registry;
 use serde::Serialize;
 
-use super::{Dataset, Row};
+use super::values::Lifecycle;
+use super::{Dataset, Row, Span};
 
 /// What stands behind a laptop's server.
 #[derive(Clone, Default, Serialize)]
@@ -20,6 +22,10 @@ pub struct Runs {
     pub has_command: bool,
     /// Another server has the same key.
     pub shares_its_key: bool,
+    /// Where that one has the same package too: the release that this one is pinned to, or "unpinned".
+    pub pin: Option<Text>,
+    /// The hashes of the folders in which it was started.
+    pub folders: BTreeSet<Text>,
 }
 
 impl From<Runs> for Option<Text> {
@@ -29,6 +35,8 @@ impl From<Runs> for Option<Text> {
 }
 
 impl Runs {
+    pub const UNPINNED: &str = "unpinned";
+
     pub fn is(&self, name: &str) -> bool {
         self.aliases.contains(&spelt_alike(name))
     }
@@ -40,15 +48,21 @@ fn spelt_alike(name: &str) -> String {
 
 impl Dataset {
     pub(crate) fn into_servers(self) -> Vec<Self> {
-        let mut servers = BTreeMap::<String, (Runs, BTreeSet<u32>)>::new();
+        let mut packages = BTreeMap::<String, Vec<(u32, &str)>>::new();
         let names = if self.is_of_one_machine() { self.names_of_sessions() } else { Vec::new() };
-        for (session, name) in names {
-            let (runs, sessions) = servers.entry(spelt_alike(name)).or_default();
-            runs.name = Some(name.into());
-            let names = [Some(name), self.launched_in(session).map(Text::as_str)];
-            runs.aliases.extend(names.into_iter().flatten().map(spelt_alike));
-            runs.has_command |= self.launched_in(session).is_some();
-            sessions.insert(session);
+        names.into_iter().for_each(|it| packages.entry(spelt_alike(it.1)).or_default().push(it));
+        let mut servers = BTreeMap::<_, (Runs, BTreeSet<u32>)>::new();
+        for (package, own) in &packages {
+            let pins = self.pins_side_by_side(own.iter().map(|it| it.0));
+            for (&(session, name), pin) in own.iter().zip(pins) {
+                let (runs, sessions) = servers.entry((package, pin)).or_default();
+                (runs.name, runs.pin) = (Some(name.into()), pin.map(Text::from));
+                let names = [Some(name), self.launched_in(session).map(Text::as_str)];
+                runs.aliases.extend(names.into_iter().flatten().map(spelt_alike));
+                runs.has_command |= self.launched_in(session).is_some();
+                runs.folders.extend(self.life_of(session).and_then(|it| it.folder.clone()));
+                sessions.insert(session);
+            }
         }
         if servers.len() <= 1 {
             let runs = servers.into_values().next().unwrap_or_default().0;
@@ -58,8 +72,40 @@ impl Dataset {
         servers.into_values().map(part).filter(|part| !part.rows.is_empty()).collect()
     }
 
+    fn life_of(&self, session: u32) -> Option<&Lifecycle> {
+        Some(&self.lives[self.sessions[session as usize].life?])
+    }
+
     fn launched_in(&self, session: u32) -> Option<&Text> {
-        self.lives[self.sessions[session as usize].life?].launched.as_ref()
+        self.life_of(session)?.launched.as_ref()
+    }
+
+    /// For each of a package's sessions, in the order of time: what its client now asks for in its
+    /// folder. All are `None` unless two pins are in use at once, since one entry's follow one another.
+    fn pins_side_by_side(&self, sessions: impl Iterator<Item = u32> + Clone) -> Vec<Option<&str>> {
+        let start = |session: u32| {
+            let (life, row) = (self.life_of(session)?, self.sessions[session as usize].row?);
+            let place = (life.folder.as_ref()?, &self.sources[row.source].client_name);
+            Some((place, life.pinned_to.as_deref().unwrap_or(Runs::UNPINNED), row.time))
+        };
+        let mut present = BTreeMap::new();
+        for (place, pin, time) in sessions.clone().filter_map(start) {
+            let known = present.get(&place).copied().filter(|(own, _)| *own == pin);
+            present
+                .insert(place, (pin, known.map_or((time, time), |(_, (first, _))| (first, time))));
+        }
+        let span_of = |pin: &str| {
+            Span::covering(present.values().filter(|it| it.0 == pin).map(|it| Span(Some(it.1))))
+        };
+        let is_beside_another = |pin: &&str| {
+            let mut others = present.values().filter(|it| it.0 != *pin).map(|it| span_of(it.0));
+            others.any(|it| it.first() < span_of(pin).last() && span_of(pin).first() < it.last())
+        };
+        let apart: BTreeSet<_> =
+            present.values().map(|it| it.0).filter(is_beside_another).collect();
+        let pin_of = |session| Some(present[&start(session)?.0].0).filter(|it| apart.contains(it));
+        let first = sessions.clone().find_map(pin_of);
+        sessions.map(|session| pin_of(session).or(first)).collect()
     }
 
     /// A start that failed may show no package, and older records name no command. Such a session is

@@ -196,6 +196,8 @@ pub(crate) struct Lifecycle {
     pub(crate) client_capabilities: Option<Vec<Text>>,
     pub(crate) server_capabilities: Option<Vec<Text>>,
     pub(crate) launched: Option<Text>,
+    pub(crate) pinned_to: Option<Text>,
+    pub(crate) folder: Option<Text>,
     pub(crate) runtime: Option<Text>,
 }
 
@@ -214,6 +216,8 @@ impl Lifecycle {
             client_capabilities: record.client_capabilities.clone(),
             server_capabilities: record.server_capabilities.clone(),
             launched: record.launched.clone(),
+            pinned_to: record.pinned_to.clone(),
+            folder: record.folder_hash.clone(),
             runtime: record.runtime.clone(),
         }
     }

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use mcpblame_contract::{array_without_items, input_problem, tool_name};
 use mcpblame_record::{EndReason, Flag, Outcome, Text};
 
-use crate::dataset::{Dataset, Request, Role, Row, Source};
+use crate::dataset::{Dataset, Ending, Request, Role, Row, SessionState, Source};
 use crate::summary::CallOutcome;
 use crate::summary::typical::median;
 
@@ -152,6 +152,7 @@ pub(super) fn add_start_rows(data: &mut Dataset) -> Starts {
     let mut failed = vec![None; progress.len()];
     let stalls =
         (0..).zip(&progress).filter_map(|(session, it)| Some((session, it.refused?))).collect();
+    let no_ending = data.endings.id(Ending::default());
     for ((session, progress), failed) in data.sessions.iter().zip(progress).zip(&mut failed) {
         let Some(row) = session.row.filter(|_| session.is_kept()) else { continue };
         let source = progress.source.unwrap_or(row.source);
@@ -173,10 +174,12 @@ pub(super) fn add_start_rows(data: &mut Dataset) -> Starts {
         };
         *failed =
             (!progress.has_worked && (has_died || is_refused || has_stalled)).then_some(outcome);
+        // A session with no record of its own has its first call for a row. That result is not the start's.
+        let is_a_call = session.state == SessionState::OnlyCalls && progress.has_worked;
         data.rows.extend((!progress.has_own_row).then_some(Row {
             source,
             request: no_request,
-            ending: progress.refused.unwrap_or(row.ending),
+            ending: progress.refused.unwrap_or(if is_a_call { no_ending } else { row.ending }),
             role: Role::Start,
             failed: session.has_failed(),
             is_baseline: !session.is_in_period,

@@ -4,7 +4,9 @@ use mcpblame_record::{Ecosystem, Text, Timestamp};
 use serde::Serialize;
 
 use crate::assessment::{Assessment, State};
-use crate::dataset::Role;
+use crate::dataset::{Role, Row};
+use crate::details::dependencies::Moved;
+use crate::history::History;
 use crate::search::axes::AxisKind;
 use crate::search::terms::Slice;
 use crate::search::timing::CauseStatus;
@@ -27,6 +29,9 @@ pub struct Release {
     /// When it first ran beside those very packages, and all of them as `NAME@VERSION`.
     #[serde(skip)]
     pub installed_by: Option<Timestamp>,
+    /// The logs begin with it.
+    #[serde(skip)]
+    pub is_the_first: bool,
     #[serde(skip)]
     pub packages: Vec<Text>,
 }
@@ -71,13 +76,27 @@ pub(super) fn last_good(server: &Assessment<'_>) -> Option<Release> {
     let moved = of_releases()
         .filter_map(|it| it.blamed_dependencies())
         .find(|it| it.old.build == source.build);
+    Some(release_of(history, &row, moved))
+}
+
+/// The last to have served a call, of those with another build than the one that runs.
+pub(super) fn earlier(history: &History<'_>) -> Option<Release> {
+    let build = |row: &Row| history.data.sources[row.source].build.as_ref();
+    let running = history.data.rows.iter().rev().find_map(build)?;
+    let is_other = |row: &Row| row.role == Role::Work && build(row).is_some_and(|it| it != running);
+    let call = history.calls().rfind(|it| is_other(&it.row) && it.is_good())?;
+    Some(release_of(history, &call.row, None))
+}
+
+fn release_of(history: &History<'_>, row: &Row, moved: Option<&Moved<'_>>) -> Release {
+    let (sources, source) = (&history.data.sources, &history.data.sources[row.source]);
     let installed = source.dependencies.as_ref().and_then(|it| history.data.dependencies.get(it));
     // A build that was given by hand need not be from where the packages around its process are.
     let installed = installed.filter(|it| {
         let is_listed = source.build.as_ref().is_none_or(|build| it.packages.contains(build));
         is_listed || it.program.is_some() || moved.is_some()
     });
-    Some(Release {
+    Release {
         build: source.build.clone(),
         server_version: source.version.clone(),
         dependencies: moved
@@ -92,6 +111,9 @@ pub(super) fn last_good(server: &Assessment<'_>) -> Option<Release> {
         installed_by: (history.data.rows.iter())
             .find(|row| sources[row.source].is_same_release(source))
             .and_then(|row| row.time.get()),
+        is_the_first: (history.data.rows.iter().map(|row| &sources[row.source]))
+            .find(|it| it.dependencies.is_some())
+            .is_some_and(|it| it.is_same_release(source)),
         packages: installed.map(|it| it.packages.clone()).unwrap_or_default(),
-    })
+    }
 }

@@ -258,6 +258,13 @@ fn for_build(server: &Assessment<'_>, details: &CauseDetails<'_>, who: &str) -> 
             format!("{undo}, or change the calls of {tools} to fit its contract.")
         }
         _ if axis.is_none() => format!("{undo}, and look at what differs on it."),
+        _ if details
+            .hits
+            .iter()
+            .any(|it| it.source.build.as_ref().is_some_and(|it| it.starts_with("git:"))) =>
+        {
+            format!("{undo}, or look at what has changed in the checkout since.")
+        }
         _ => format!("{undo}, and report it to the server's owner."),
     }
 }

@@ -1,28 +1,16 @@
 //! A laptop's trouble as Markdown that can be pasted into the server's issue tracker.
-//!
-//! What a server or a package has worded stands in code spans and blocks, so it is copied as it is.
 
 use mcpblame_analyze::diagnose::{Cause, Diagnosis, Reproduction, Setup};
 use mcpblame_record::Text;
-use mcpblame_record::display::{pluralize, printable};
+use mcpblame_record::display::pluralize;
+
+use crate::render::fenced::{self, code, without_paths};
 
 const MAX_DEPENDENCIES: usize = 15;
 const MAX_CHANGES: usize = 10;
 
-/// A run of backticks that is longer than any in the text.
-fn fence(text: &str, least: usize) -> String {
-    let longest = text.split(|it| it != '`').map(str::len).max().unwrap_or(0);
-    "`".repeat(least.max(longest + 1))
-}
-
-fn code(text: &str) -> String {
-    let (fence, pad) = (fence(text, 1), if text.contains('`') { " " } else { "" });
-    format!("{fence}{pad}{}{pad}{fence}", printable(text))
-}
-
 fn block(text: &str) -> String {
-    let lines: Vec<_> = text.trim_end().lines().map(printable).collect();
-    format!("{0}text\n{1}\n{0}", fence(text, 3), lines.join("\n"))
+    fenced::block(&text.lines().map(without_paths).collect::<Vec<_>>().join("\n"))
 }
 
 /// `None` if it has no rows.

@@ -1,6 +1,7 @@
 //! A way to a server: messages go out, and messages come back.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -58,9 +59,9 @@ impl Connection {
     }
 
     /// Returns the end of a child's stderr.
-    pub(super) async fn close(self) -> String {
+    pub(super) async fn close(self, grace: Duration) -> String {
         match self {
-            Self::Child(child, _) => child.end().await,
+            Self::Child(child, _) => child.end(grace).await,
             Self::Http(http) => {
                 http.close().await;
                 String::new()

@@ -9,6 +9,7 @@ use tokio::time::timeout;
 use super::connection::Connection;
 use super::error::RequestError;
 use super::{Answer, ClientError, Era, Options, Target};
+use crate::child::GRACE;
 
 const MODERN: &str = "2026-07-28";
 const LEGACY: &str = "2025-11-25";
@@ -46,19 +47,35 @@ impl<'a> Session<'a> {
         target: &'a Target,
         options: &'a Options,
     ) -> Result<(Self, Value), ClientError> {
+        Self::open_with(target, options, &LISTS).await
+    }
+
+    /// Agents' clients work on though another list fails.
+    pub(crate) async fn open_for_tools(
+        target: &'a Target,
+        options: &'a Options,
+    ) -> Result<(Self, Value), ClientError> {
+        Self::open_with(target, options, &LISTS[..1]).await
+    }
+
+    async fn open_with(
+        target: &'a Target,
+        options: &'a Options,
+        lists: &[[&str; 3]],
+    ) -> Result<(Self, Value), ClientError> {
         let (connection, is_modern, saw_late_result) = (Connection::open(target)?, false, false);
         let mut session =
             Self { connection, target, options, is_modern, last_id: 0, saw_late_result };
-        match session.read_contract().await {
+        match session.read_contract(lists).await {
             Ok(contract) => Ok((session, contract)),
-            Err(cause) => Err(match session.connection.close().await.trim() {
+            Err(cause) => Err(match session.connection.close(GRACE).await.trim() {
                 "" => cause,
                 stderr => format!("{cause}. Its stderr ended with:\n{stderr}"),
             }),
         }
     }
 
-    async fn read_contract(&mut self) -> Result<Value, ClientError> {
+    async fn read_contract(&mut self, lists: &[[&str; 3]]) -> Result<Value, ClientError> {
         let greeting = self.handshake().await?;
         let mut contract = json!({
             "serverInfo": if self.is_modern { &greeting["_meta"][SERVER_INFO] } else { &greeting["serverInfo"] },
@@ -66,7 +83,7 @@ impl<'a> Session<'a> {
             "capabilities": greeting["capabilities"],
             "instructions": greeting["instructions"],
         });
-        for [member, method, capability] in LISTS {
+        for &[member, method, capability] in lists {
             let is_offered = !greeting["capabilities"][capability].is_null();
             let build = contract["serverInfo"].clone();
             contract[member] = match is_offered || member == "tools" {
@@ -111,12 +128,19 @@ impl<'a> Session<'a> {
     }
 
     pub async fn close(self) {
-        self.connection.close().await;
+        self.close_within(GRACE).await;
+    }
+
+    /// `grace` is how long a child may take to end by itself. Returns the end of its stderr.
+    pub(crate) async fn close_within(self, grace: Duration) -> String {
+        self.connection.close(grace).await
     }
 
     async fn restart(&mut self) -> Result<(), ClientError> {
         if let Target::Command(_) = self.target {
-            std::mem::replace(&mut self.connection, Connection::open(self.target)?).close().await;
+            std::mem::replace(&mut self.connection, Connection::open(self.target)?)
+                .close(GRACE)
+                .await;
         }
         Ok(())
     }

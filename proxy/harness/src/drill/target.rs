@@ -1,21 +1,16 @@
 //! The server that a drill is run against: from the flags, or from a client's settings file.
 
-use std::cell::RefCell;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{anyhow, bail};
 use hyper::header::{HeaderName, HeaderValue};
 use mcpblame_launch::clients::{Entry, SettingsFile, shown_alone};
 use mcpblame_launch::naming;
 use mcpblame_observe::mask::{secrets_of_command, secrets_only};
 
-use crate::Program;
+use crate::Filler;
 use crate::client::{self, Options};
 use crate::server::Server;
-
-/// A variable's value that is shorter is taken for a setting.
-const MIN_MASKED_BYTES: usize = 8;
 
 pub struct DrillTarget {
     pub server: Server,
@@ -58,37 +53,20 @@ impl DrillTarget {
         let entry = choose(&file.entries, key)?;
         let written = entry.url().map_or_else(|| entry.own_words(), |url| vec![url]);
         let workspace = file.place.project.as_deref().or(file.place.path.parent()).unwrap_or(path);
-        let filled_in = RefCell::new(Vec::new());
-        let variable = |name: &str| {
-            std::env::var(name).ok().inspect(|it| filled_in.borrow_mut().push(it.clone()))
-        };
-        let expand = |text: &str| expand(text, workspace, variable);
-        let words = written.iter().map(|it| expand(it)).collect::<anyhow::Result<Vec<_>>>()?;
-        let table = |key| {
-            entry
-                .texts_in(key)
-                .map(|(name, value)| Ok((name.to_owned(), expand(value)?)))
-                .collect::<anyhow::Result<Vec<_>>>()
-        };
+        let mut filler = Filler::new(workspace);
+        let words = filler.words(&written)?;
         let target = match entry.url() {
             Some(_) => {
-                let own =
-                    table("headers")?.into_iter().map(|(name, value)| format!("{name}: {value}"));
+                let own = filler.table(entry, "headers")?;
+                let own = own.into_iter().map(|(name, value)| format!("{name}: {value}"));
                 client::Target::from_url(&words[0], &Vec::from_iter(own), headers)?
             }
-            None if words.is_empty() => bail!("`{}` has neither a command nor a URL", entry.key),
-            None => client::Target::Command(Program {
-                command: words.iter().map(OsString::from).collect(),
-                variables: table("env")?,
-                folder: entry.text("cwd").map(expand).transpose()?.map(PathBuf::from),
-            }),
+            None => client::Target::Command(filler.program(entry, &written)?),
         };
         // Of a URL only the origin is shown, and that must be seen.
         let shown = entry.shown(&if entry.url().is_some() { vec![&*words[0]] } else { written });
         let mut server = Server::new(target, options);
-        server
-            .secrets
-            .extend(filled_in.take().into_iter().filter(|it| it.len() >= MIN_MASKED_BYTES));
+        server.secrets.extend(filler.secrets);
         Ok(Self::new(server, entry.key.clone(), shown, &words))
     }
 
@@ -131,49 +109,5 @@ fn choose<'a>(entries: &'a [Entry], key: Option<&str>) -> anyhow::Result<&'a Ent
         [only] => Ok(only),
         _ if keys.is_empty() => bail!("it has no server under `mcpServers`"),
         _ => bail!("--server must name one of its servers: {}", keys.join(", ")),
-    }
-}
-
-/// `${NAME}`, `${env:NAME}`, `${NAME:-default}` and `${workspaceFolder}`, as clients write them.
-fn expand(
-    mut text: &str,
-    workspace: &Path,
-    variable: impl Fn(&str) -> Option<String>,
-) -> anyhow::Result<String> {
-    let mut expanded = String::new();
-    while let Some((before, (inner, after))) =
-        text.split_once("${").and_then(|it| Some((it.0, it.1.split_once('}')?)))
-    {
-        let (name, default) = inner.split_once(":-").map_or((inner, None), |it| (it.0, Some(it.1)));
-        let value = match name.strip_prefix("env:").unwrap_or(name) {
-            "workspaceFolder" => Some(workspace.display().to_string()),
-            "userHome" => std::env::home_dir().map(|it| it.display().to_string()),
-            name if name.contains(':') => {
-                bail!("only its client can fill in ${{{name}}}: use a variable")
-            }
-            name => variable(name).filter(|it| !it.is_empty() || default.is_none()),
-        };
-        let value = value.or(default.map(String::from));
-        expanded += &(before.to_owned()
-            + &value.with_context(|| format!("it uses ${{{name}}}, which is not set"))?);
-        text = after;
-    }
-    Ok(expanded + text)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn variables_are_filled_in_as_clients_do() {
-        let filled =
-            |text| expand(text, Path::new("/w"), |name| (name == "A").then(|| "${B}".into()));
-        assert_eq!(
-            filled("${A} ${env:A} ${B:-b} ${workspaceFolder}/x ${").unwrap(),
-            "${B} ${B} b /w/x ${"
-        );
-        assert_eq!(filled("${B}").unwrap_err().to_string(), "it uses ${B}, which is not set");
-        assert!(filled("${input:key}").unwrap_err().to_string().contains("only its client"));
     }
 }

@@ -39,7 +39,7 @@ fn quoted(reply: &Reply) -> String {
 }
 
 /// The gravest first. A fault that was approved is still told, as information.
-pub(super) fn compare(old: &Reply, new: &Reply) -> Vec<Difference> {
+pub(crate) fn compare(old: &Reply, new: &Reply) -> Vec<Difference> {
     let outcome = |reply: &Reply| {
         reply.error_code.map_or(reply.outcome.clone(), |code| format!("{} {code}", reply.outcome))
     };

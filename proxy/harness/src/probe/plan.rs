@@ -40,6 +40,11 @@ impl Plan {
         Ok(Self { path: path.into(), calls, secrets })
     }
 
+    /// Each tool, with the arguments that it is sent.
+    pub fn calls(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.calls.iter().map(|(_, call)| (&*call.tool, &call.sent))
+    }
+
     pub(super) fn place(&self, line: usize) -> String {
         toml_file::place(&self.path, line)
     }

@@ -15,18 +15,18 @@ use super::{Call, Canary};
 use crate::client::Answer;
 
 /// The protocol's own members, which differ between its revisions.
-const ENVELOPE: [&str; 5] = ["_meta", "cacheScope", "isError", "resultType", "ttlMs"];
+pub(super) const ENVELOPE: [&str; 5] = ["_meta", "cacheScope", "isError", "resultType", "ttlMs"];
 /// Invalid request, method not found, invalid params, headers that differ from the body.
 const CALLERS_FAULT: [i64; 4] = [-32600, -32601, -32602, -32020];
 pub(super) const ACCEPTED: &str = "canary-accepted";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Reply {
+pub(crate) struct Reply {
     pub(super) call: String,
     pub(super) canary: Option<Canary>,
     pub(super) outcome: String,
     pub(super) error_code: Option<i64>,
-    pub(super) error_text: Option<String>,
+    pub(crate) error_text: Option<String>,
     /// The ids of the rules that its error breaks.
     pub(super) faults: Vec<String>,
     pub(super) shape: Shape,
@@ -85,13 +85,24 @@ impl Reply {
         }
     }
 
+    /// For a call that no plan has.
+    pub(crate) fn of(answer: Result<Answer, String>) -> Self {
+        Self::new(&Call::default(), None, answer, str::to_owned)
+    }
+
+    /// Also if it only reads like an error.
+    pub(crate) fn has_failed(&self) -> bool {
+        self.error_text.is_some()
+            || self.faults.iter().any(|it| it == FindingRule::ErrorAsSuccess.id())
+    }
+
     pub(super) fn title(&self) -> String {
         self.canary
             .as_ref()
             .map_or(self.call.clone(), |it| format!("{} {}", self.call, it.phrase()))
     }
 
-    pub(super) fn is_answered(&self) -> bool {
+    pub(crate) fn is_answered(&self) -> bool {
         self.outcome != Outcome::Unanswered.word()
     }
 
@@ -118,7 +129,7 @@ fn is_unfinished(result: &Value) -> bool {
     result["resultType"].as_str().is_some_and(|it| it != "complete") || result["task"].is_object()
 }
 
-fn text_of(result: &Value) -> String {
+pub(crate) fn text_of(result: &Value) -> String {
     let parts =
         result["content"].as_array().into_iter().flatten().filter_map(|it| it["text"].as_str());
     parts.collect::<Vec<_>>().join("\n")

@@ -43,6 +43,13 @@ pub(super) fn infer(result: &Value, call: &Call) -> Shape {
     shape
 }
 
+/// All the values of a result, by their paths.
+pub(crate) fn values_in(result: &Value) -> BTreeMap<String, Vec<Value>> {
+    let ignore = super::reply::ENVELOPE.map(String::from).to_vec();
+    let shape = infer(result, &Call { exact: vec![String::new()], ignore, ..Call::default() });
+    shape.into_iter().map(|(path, field)| (path, field.values)).collect()
+}
+
 struct Walk<'a> {
     call: &'a Call,
     shape: Shape,

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use mcpblame_observe::mask::{secrets_of_command, secrets_only};
+use mcpblame_record::registry::Registry;
 
 use super::syntax::{Member, Node, Value};
 use crate::command::{Launch, Source, Spec, Target, origin_of, program};
@@ -10,6 +11,8 @@ use crate::command::{Launch, Source, Spec, Target, origin_of, program};
 pub(crate) const CONTAINERS: [&str; 4] =
     ["mcpServers", "servers", "mcp_servers", "context_servers"];
 pub(crate) const URL_KEYS: [&str; 3] = ["httpUrl", "serverUrl", "url"];
+
+const PLAIN_VALUES: [&str; 7] = ["stdio", "mcp", "serve", "server", "true", "false", "."];
 
 pub struct Entry {
     pub key: String,
@@ -114,6 +117,11 @@ impl Entry {
         Launch::parse(&words).filter(is_named).is_some() && !words.iter().any(|it| it.contains('$'))
     }
 
+    /// The one version, or the digest, that its command allows.
+    pub fn exact_release(&self) -> Option<&str> {
+        Launch::parse(&self.own_words())?.exact_release()
+    }
+
     /// The only tools that its client is to take, where it lists them.
     pub fn only_tools(&self) -> Option<Vec<&str>> {
         let list = self.node.get("enabled_tools").or(self.node.get("includeTools"))?;
@@ -203,7 +211,7 @@ impl Entry {
         shown(words, variables.map(|(name, value)| (name.into(), value.into())).collect())
     }
 
-    /// The same for strangers to read: also without paths and addresses, but for its package or image.
+    /// The same for strangers to read: also without paths, addresses and the values that the server is given.
     pub fn shown_in_public(&self) -> String {
         let words = self.own_words();
         let launch = Launch::parse(&words);
@@ -214,11 +222,15 @@ impl Entry {
             Some(Target::Image { name, .. }) => word == name,
             _ => false,
         };
+        let first_argument = launch.as_ref().map_or(1, |it| it.first_argument_in(&words));
         let public = |(at, word): (usize, &&str)| {
             let (flag, value) = word.split_at(word.find('=').map_or(0, |it| it + 1));
-            let is_mail = value
-                .split_once('@')
-                .is_some_and(|(_, host)| host.contains('.') && host.ends_with(char::is_alphabetic));
+            let is_plain =
+                value.parse::<f64>().is_ok_and(|it| it < 1e5) || PLAIN_VALUES.contains(&value);
+            let is_flag = flag.is_empty() && word.starts_with('-');
+            let is_given = !is_flag
+                && (at >= first_argument
+                    || !(flag.is_empty() || flag.starts_with('-') || value.starts_with('=')));
             match value.split_once("://") {
                 _ if at == 0 => program(word),
                 _ if is_public(word) => word.to_string(),
@@ -227,7 +239,9 @@ impl Entry {
                 _ if value.contains(['/', '\\']) && !value.starts_with('@') => {
                     format!("{flag}<path>")
                 }
-                _ if is_mail => format!("{flag}<address>"),
+                _ if is_given && !is_plain => {
+                    format!("{flag}<value>")
+                }
                 _ => word.to_string(),
             }
         };
@@ -269,7 +283,9 @@ fn shown(words: &[&str], variables: Vec<(String, String)>) -> String {
         }
     };
     let shown = words.iter().map(|word| {
-        if only_names_a_variable(word) {
+        let spec = Spec::new(Some(Registry::Pypi), word.trim_start_matches("--with="));
+        // `pyjwt==2.10.1` would else be masked as a secret with its name.
+        if only_names_a_variable(word) || (word.contains("==") && spec.exact_version().is_some()) {
             return word.to_string();
         }
         let word = secrets_only(word, &secrets).split(' ').map(piece).collect::<Vec<_>>().join(" ");

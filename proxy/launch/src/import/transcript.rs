@@ -15,14 +15,14 @@ use super::plain;
 
 pub(super) struct ToolUse {
     id: String,
-    /// `mcp__SERVER__TOOL`, made plain.
-    name: String,
+    /// `mcp__SERVER__TOOL`.
+    pub(super) name: String,
     asked: Timestamp,
-    answered: Option<Timestamp>,
+    pub(super) answered: Option<Timestamp>,
     /// These two are JSON.
     pub(super) arguments: String,
     pub(super) content: Option<String>,
-    is_error: bool,
+    pub(super) is_error: bool,
 }
 
 impl ToolUse {
@@ -30,7 +30,7 @@ impl ToolUse {
     pub(super) fn is_of(&self, server: &str, tool: &str, start: Timestamp) -> bool {
         let is_open = self.asked <= start.plus_micros(super::SAME_MOMENT_MICROS)
             && self.answered.is_none_or(|it| it >= start);
-        is_open && self.name == plain(&format!("mcp__{server}__{tool}"))
+        is_open && plain(&self.name) == plain(&format!("mcp__{server}__{tool}"))
     }
 
     /// How well its result fits an answer in the log. Zero if it is another.
@@ -51,12 +51,15 @@ impl ToolUse {
 #[derive(Default)]
 pub(super) struct Transcript {
     pub(super) client_version: Option<String>,
+    pub(super) folder: Option<PathBuf>,
     pub(super) uses: Vec<ToolUse>,
 }
 
 impl Transcript {
-    fn add_line(&mut self, line: &[u8]) -> Option<()> {
-        let [time, version, message] = Json::whole(line).pick(["timestamp", "version", "message"]);
+    pub(super) fn add_line(&mut self, line: &[u8]) -> Option<()> {
+        let [time, version, folder, message] =
+            Json::whole(line).pick(["timestamp", "version", "cwd", "message"]);
+        self.folder = self.folder.take().or_else(|| Some(folder?.as_str()?.as_ref().into()));
         self.client_version =
             self.client_version.take().or_else(|| Some(version?.as_str()?.into()));
         let time = Timestamp::parse(&time?.as_str()?)?;
@@ -69,7 +72,7 @@ impl Transcript {
                 let arguments = spelt(input).unwrap_or("{}".into());
                 self.uses.push(ToolUse {
                     id: id.into(),
-                    name: plain(&name),
+                    name: name.into(),
                     asked: time,
                     answered: None,
                     arguments,

@@ -37,7 +37,7 @@ fn effect_under(key: &str, line: &str) -> Effect {
 }
 
 pub(super) fn naming(named: Named<'_>, text: &str, place: &Place) -> Vec<Reference> {
-    let (spellings, lines) = (named.spellings(), Vec::from_iter(text.lines()));
+    let (spellings, lines) = (named.spellings(), Vec::from_iter(text.lines().map(str::trim_end)));
     let front_matter = match lines.first() {
         Some(&"---") => lines.iter().skip(1).position(|line| *line == "---").map_or(0, |at| at + 1),
         _ => 0,

@@ -39,6 +39,15 @@ impl WrapFolder {
         self.own.path.join("remote.toml")
     }
 
+    pub(super) fn trials(&self) -> PathBuf {
+        self.own.path.join("trials.json")
+    }
+
+    /// For the releases that `try` installs.
+    pub fn installs(&self) -> PathBuf {
+        self.own.path.join("installs")
+    }
+
     pub fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
         let mut file =
             tempfile::NamedTempFile::new_in(self.own.make(path.parent().unwrap_or(path))?)?;

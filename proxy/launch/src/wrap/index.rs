@@ -15,7 +15,8 @@ const FLAGS: [&str; 8] = [
     "-f",
     "--config-file",
 ];
-const VARIABLES: [&str; 6] = [
+const VARIABLES: [&str; 7] = [
+    "UV_EXCLUDE_NEWER",
     "UV_INDEX",
     "UV_INDEX_URL",
     "UV_DEFAULT_INDEX",
@@ -25,7 +26,7 @@ const VARIABLES: [&str; 6] = [
 ];
 const MAX_BYTES: u64 = 1 << 20;
 
-/// Only PyPI is known to, so nothing may name another index.
+/// Only PyPI is known to, so nothing may name another index. Nor may ours override the user's own date.
 pub(super) fn gives_dates(entry: &Entry) -> bool {
     let machine = Machine::this();
     let folders = match machine.system {
@@ -44,5 +45,7 @@ pub(super) fn gives_dates(entry: &Entry) -> bool {
     };
     !(entry.own_words().into_iter().any(names_one)
         || VARIABLES.into_iter().any(is_set)
-        || settings.iter().any(|text| text.contains("index") || text.contains("find-links")))
+        || settings.iter().any(|text| {
+            ["index", "find-links", "exclude-newer"].iter().any(|it| text.contains(it))
+        }))
 }

@@ -3,7 +3,7 @@
 use mcpblame_record::Timestamp;
 use serde::Serialize;
 
-use super::draft::{Draft, Edited};
+use super::draft::{Draft, Edited, ODD};
 use super::folder::WrapFolder;
 use super::index::gives_dates;
 use super::release::{GoodRelease, HOSTED};
@@ -47,6 +47,20 @@ impl Pinned {
         };
         Some(Self { release: release.map(String::from), since })
     }
+}
+
+/// The server's own command, as a pin to this release would make it.
+pub fn command_for(
+    home: &WrapFolder,
+    (file, entry): (&SettingsFile, &Entry),
+    release: &GoodRelease,
+) -> Result<Vec<String>, String> {
+    let index = file.entries.iter().position(|it| std::ptr::eq(it, entry)).ok_or(ODD)?;
+    let copy = file.with_text(file.source().text.into()).ok_or(ODD)?;
+    let draft = Draft { file: copy.into(), index };
+    let mut undo = Undo::read(home, file).map_err(|error| error.to_string())?;
+    let own = unpin(&draft, &mut undo).unwrap_or(draft);
+    release.command(&own.entry().own_words(), gives_dates(entry))
 }
 
 pub(super) fn pin(old: &Draft, release: Option<&GoodRelease>, undo: &mut Undo) -> Edited {

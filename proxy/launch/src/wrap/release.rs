@@ -1,20 +1,22 @@
 //! Has a command name the release that worked. It changes versions only, or says why it cannot.
 
+mod edits;
 #[cfg(test)]
 mod tests;
-
-use std::ops::Range;
 
 use mcpblame_record::registry::{Registry, is_plain_name};
 use mcpblame_record::{Ecosystem, Timestamp};
 
 use crate::command::{self, Fetch, Launch, Source, Spec, Target};
+use edits::{Edits, place_of};
 
 pub(super) const HOSTED: &str = "it is hosted, and only its owner can go back";
 const STARTED_ELSEWHERE: &str =
     "it is only a bridge to a local port. Pin the server where it is started";
 const NOT_FETCHED: &str =
     "its command does not fetch a release. Install the one that worked, by hand";
+/// These break servers most often, so they are held by version where a date may not hold them.
+const SDKS: [&str; 4] = ["mcp", "fastmcp", "@modelcontextprotocol/sdk", "zod"];
 const UNNAMED: &str = "the logs do not say which release worked";
 
 /// Nearly all of it comes from logs, and some of that from the server itself.
@@ -22,6 +24,8 @@ const UNNAMED: &str = "the logs do not say which release worked";
 pub struct GoodRelease {
     /// A version, or an image's tag or digest, that the user has asked for.
     pub named: Option<String>,
+    /// It may have come out after a date that the command holds to.
+    pub may_be_newer: bool,
     /// `NAME@VERSION`, or an image's digest.
     pub build: Option<String>,
     /// What the server said of itself. It is given only where there is no build to go by.
@@ -31,6 +35,8 @@ pub struct GoodRelease {
     /// All that were installed beside it, and a time by which they had been.
     pub packages: Vec<(String, String)>,
     pub installed_by: Option<Timestamp>,
+    /// The logs begin with it, so it may have been installed long before that time.
+    pub may_be_older: bool,
     /// Only those moved, and the server itself is still the same.
     pub is_still_running: bool,
     pub ecosystem: Option<Ecosystem>,
@@ -38,15 +44,30 @@ pub struct GoodRelease {
     pub program: Option<String>,
 }
 
-/// Changes to a command. Each names its place by a slice of the command's own words.
-#[derive(Default)]
-struct Edits<'a> {
-    replaced: Vec<(&'a str, String)>,
-    /// Words, and the word that they go before.
-    added: Option<(Vec<String>, &'a str)>,
-}
-
 impl GoodRelease {
+    /// Another release of the same package, with whatever it depends on today.
+    pub fn other(&self, named: &str) -> Self {
+        let (build, program) = (self.build.clone(), self.program.clone());
+        Self { named: Some(named.into()), may_be_newer: true, build, program, ..Self::default() }
+    }
+
+    /// Those of its packages that a launcher can be asked for, without the server itself.
+    pub fn holdable(&self) -> Vec<(String, String)> {
+        let registry = self.ecosystem.and_then(Ecosystem::registry);
+        let can_hold = |(name, version): &&(String, String)| {
+            registry.is_some_and(|it| it.release(name, version).is_some())
+                && self.packages.iter().filter(|other| other.0 == *name).count() == 1
+                && self.package().is_none_or(|own| own.0 != name)
+        };
+        self.packages.iter().filter(can_hold).cloned().collect()
+    }
+
+    /// With each dependency held by its version. A date is less exact, since the logs may begin
+    /// long after the installation.
+    pub fn exactly(&self) -> Self {
+        Self { dependencies: self.holdable(), installed_by: None, ..self.clone() }
+    }
+
     fn package(&self) -> Option<(&str, &str)> {
         self.build.as_deref()?.rsplit_once('@')
     }
@@ -102,6 +123,18 @@ impl GoodRelease {
 
     /// The server's own command, as it is to be. `has_dates` is whether uv can install as of a date.
     pub(super) fn command(&self, own: &[&str], has_dates: bool) -> Result<Vec<String>, String> {
+        let is_missing = |(name, _): &(String, String)| {
+            self.may_be_older
+                && SDKS.contains(&&**name)
+                && self.dependencies.iter().all(|it| it.0 != *name)
+        };
+        let mut with_sdks = self.clone();
+        with_sdks.dependencies.extend(self.holdable().into_iter().filter(is_missing));
+        with_sdks.edited(own, has_dates).or_else(|_| self.edited(own, has_dates))
+    }
+
+    fn edited(&self, own: &[&str], has_dates: bool) -> Result<Vec<String>, String> {
+        let own = &if self.may_be_newer { without_date(own) } else { own.to_vec() };
         let launch = Launch::parse(own).ok_or("its command names no package or image")?;
         if launch.is_bridge() {
             let is_local = launch.bridged().is_some_and(|upstream| upstream.is_loopback());
@@ -242,6 +275,23 @@ impl GoodRelease {
     }
 }
 
+/// A length of time, as in `--exclude-newer "7 days"`, is a policy and stays.
+fn without_date<'a>(own: &[&'a str]) -> Vec<&'a str> {
+    let end = Launch::parse(own).map_or(0, |launch| launch.first_argument_in(own));
+    let holds = |flag: &str, value: &str| {
+        ["--before", "--exclude-newer"].contains(&flag) && Timestamp::parse(value).is_some()
+    };
+    let mut words = own.to_vec();
+    if let Some(at) = own[..end].windows(2).position(|pair| holds(pair[0], pair[1])) {
+        words.drain(at..at + 2);
+    } else if let Some(at) = (own[..end].iter())
+        .position(|word| word.split_once('=').is_some_and(|(flag, value)| holds(flag, value)))
+    {
+        words.remove(at);
+    }
+    words
+}
+
 /// The spec's registry and its `wanted`. `subject` begins the reason why it has none.
 fn from_registry<'a>(spec: Spec<'a>, subject: &str) -> Result<(Registry, &'a str), String> {
     let reason = match spec.source {
@@ -255,41 +305,4 @@ fn from_registry<'a>(spec: Spec<'a>, subject: &str) -> Result<(Registry, &'a str
         }
     };
     Err(format!("{subject} {reason}"))
-}
-
-impl Edits<'_> {
-    fn is_empty(&self) -> bool {
-        self.replaced.is_empty() && self.added.is_none()
-    }
-
-    fn applied_to(mut self, own: &[&str]) -> Result<Vec<String>, String> {
-        let mut words: Vec<_> = own.iter().map(ToString::to_string).collect();
-        // From the end, so that each place is still where it was.
-        self.replaced.sort_by_key(|it| std::cmp::Reverse(it.0.as_ptr().addr()));
-        self.replaced.dedup_by_key(|it| it.0.as_ptr());
-        for (old, new) in &self.replaced {
-            let (at, range) = place_of(old, own)?;
-            words[at].replace_range(range, new);
-        }
-        if let Some((added, before)) = self.added {
-            let (at, range) = place_of(before, own)?;
-            if range.len() < own[at].len() {
-                return Err("its dependencies have to be held too, inside a shell's line".into());
-            }
-            words.splice(at..at, added);
-        }
-        Ok(words)
-    }
-}
-
-/// The word that `part` is a slice of, and where in it. The same text may also stand elsewhere.
-fn place_of(part: &str, words: &[&str]) -> Result<(usize, Range<usize>), String> {
-    let within = |word: &str| {
-        let start = part.as_ptr().addr().checked_sub(word.as_ptr().addr())?;
-        Some(start..start + part.len()).filter(|it| it.end <= word.len() && !word.is_empty())
-    };
-    // An empty part follows a name, so it is at the end of a word and never at a start.
-    let found = words.iter().enumerate().filter_map(|(at, word)| Some((at, within(word)?)));
-    let mut found = found.filter(|it| it.1.end > 0);
-    found.find(|it| it.0 > 0).ok_or("its `command` is a whole command line".into())
 }

@@ -25,6 +25,8 @@ impl CallTracker {
             tenant: caller.tenant.clone(),
             build: self.build.clone(),
             launched: self.config.launched.clone(),
+            pinned_to: self.config.pinned_to.clone(),
+            folder_hash: self.config.folder_hash.clone(),
             ..self.out.new_record(Event::SessionStart, started)
         };
         self.sessions.insert(key, start, started)

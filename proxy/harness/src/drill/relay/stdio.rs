@@ -68,7 +68,7 @@ async fn connection(
         relay.tap.note(Input::StopAsked, "");
     }
     relay.tap.note(Input::Exited(ChildExit::Code(code.unwrap_or(0))), "");
-    let stderr = relay.server.end().await;
+    let stderr = relay.server.end(crate::child::GRACE).await;
     if let Some(how) = relay.death {
         let last_line = stderr.lines().rfind(|it| !it.trim().is_empty());
         let said = last_line.map(|it| format!(". Its stderr ended with: {it}")).unwrap_or_default();
