@@ -50,7 +50,7 @@ def test_each_client_calls_wrapped_servers_and_nothing_goes_wrong(tmp_path, clie
 
 @pytest.mark.parametrize(
     ("fault", "symptom"),
-    [("refuses", "calls of 1 tool failed"), ("empty", "found nothing"), ("dies", "starts failed")],
+    [("empty", "found nothing"), ("dies", "starts failed")],
 )
 def test_a_bad_upgrade_is_named_by_the_hook_and_undone_by_pin(tmp_path, fault, symptom):
     laptop = Laptop(tmp_path, "claude", {"notes": NOTES})

@@ -93,7 +93,8 @@ def a_release_breaks_and_is_pinned(laptop):
     laptop.publish("1.2.0", "refuses", deleting="delete_note_forever", needs=STORE)
     laptop.day_in(laptop.shop)
     assert laptop.states(status=1)["notes-mcp@1.2.0"] == "regressed"
-    assert "from 1.1.0 to 1.2.0" in laptop.hook_in(laptop.shop)
+    for part in ["from 1.1.0 to 1.2.0", "calls of 1 tool failed", "mcpblame pin notes"]:
+        assert part in laptop.hook_in(laptop.shop)
     assert laptop.hook_in(laptop.blog) == ""
     report = laptop.mcpblame("diagnose", "notes", "--format", "markdown", status=[1])
     assert "| Release | `notes-mcp@1.1.0` | `notes-mcp@1.2.0` |" in report

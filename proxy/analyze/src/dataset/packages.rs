@@ -76,6 +76,12 @@ impl Dataset {
         Some(&self.lives[self.sessions[session as usize].life?])
     }
 
+    /// Its folder and its client, which together pick an entry.
+    fn place_of(&self, session: u32) -> Option<(&Text, &Option<Text>)> {
+        let row = self.sessions[session as usize].row?;
+        Some((self.life_of(session)?.folder.as_ref()?, &self.sources[row.source].client_name))
+    }
+
     fn launched_in(&self, session: u32) -> Option<&Text> {
         self.life_of(session)?.launched.as_ref()
     }
@@ -85,7 +91,7 @@ impl Dataset {
     fn pins_side_by_side(&self, sessions: impl Iterator<Item = u32> + Clone) -> Vec<Option<&str>> {
         let start = |session: u32| {
             let (life, row) = (self.life_of(session)?, self.sessions[session as usize].row?);
-            let place = (life.folder.as_ref()?, &self.sources[row.source].client_name);
+            let place = self.place_of(session)?;
             Some((place, life.pinned_to.as_deref().unwrap_or(Runs::UNPINNED), row.time))
         };
         let mut present = BTreeMap::new();
@@ -109,7 +115,8 @@ impl Dataset {
     }
 
     /// A start that failed may show no package, and older records name no command. Such a session is
-    /// taken for what its command ran at other times, or else for what ran last.
+    /// taken for what its command ran at other times, or else for what ran last. A script whose path
+    /// changes within one project is still that project's server.
     fn names_of_sessions(&self) -> Vec<(u32, &str)> {
         let mut packages = vec![None; self.sessions.len()];
         for row in self.sessions.iter().flat_map(|it| &it.row).chain(&self.rows) {
@@ -121,14 +128,18 @@ impl Dataset {
         sessions.sort_by_key(|it| self.sessions[*it as usize].row.map(|row| row.time));
         let both = |session: &u32| self.launched_in(*session).zip(packages[*session as usize]);
         let of_commands: BTreeMap<_, _> = sessions.iter().filter_map(both).collect();
-        let name = |session: u32| {
-            let launched = self.launched_in(session);
-            let usual = launched.and_then(|it| of_commands.get(it).copied());
-            packages[session as usize].or(usual).or(launched.map(Text::as_str))
+        let package = |session: u32| {
+            let usual = self.launched_in(session).and_then(|it| of_commands.get(it).copied());
+            packages[session as usize].or(usual)
         };
-        let mut last = sessions.iter().find_map(|session| name(*session));
+        let command = |session: u32| self.launched_in(session).map(Text::as_str);
+        let mut last = sessions.iter().find_map(|it| package(*it).or(command(*it)));
+        let mut last_in_places = BTreeMap::new();
         let named = |session: u32| {
-            last = name(session).or(last);
+            let place = self.place_of(session);
+            let there = place.and_then(|it| last_in_places.get(&it).copied());
+            last = package(session).or(there).or(command(session)).or(last);
+            last_in_places.extend(place.zip(last));
             Some((session, last?))
         };
         sessions.iter().copied().filter_map(named).collect()
