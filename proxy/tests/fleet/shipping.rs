@@ -111,13 +111,17 @@ fn after_lost_answers_and_a_sigkill_the_bucket_has_each_file_once() {
 #[test]
 fn what_the_cap_forces_out_of_the_spool_is_counted_in_a_gap_that_is_shipped() {
     let bucket = Bucket::new(Mood::Refusing);
-    let flags = ["--max-log-bytes", "100KiB", "--max-file-bytes", "2KiB"];
+    let flags = ["--max-log-bytes", "100KiB", "--max-file-bytes", "2KiB", "--grace", "1s"];
     let (mut proxy, upstream) = sidecar(&bucket, Logs::new(), &flags);
     make_calls(&proxy, &upstream, 100);
     let lost = || metric(&proxy.process, &["lost_records", "spool_full", "\"call\""]);
     wait_until("the loss is counted", || lost() > 0.0);
-    bucket.set(Mood::Well);
     assert_eq!(proxy.stop().stderr.matches("--max-log-bytes").count(), 1);
+    // An upload that is given up may still arrive. So the bucket returns only once the cap is at rest.
+    bucket.set(Mood::Well);
+    let (mut next, _upstream) = sidecar(&bucket, proxy.logs, &[]);
+    wait_until("the spool is empty", || next.logs.files(".parquet").is_empty());
+    next.stop();
     let (kept, lost) = bucket.accounted();
     assert!(kept + lost == 100 && kept > 0 && lost > 0, "{kept} {lost}");
 }
