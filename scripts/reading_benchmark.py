@@ -1,14 +1,15 @@
 #!/usr/bin/env python3
-"""Times `report`, `diagnose`, `status` and the SQL views, beside DuckDB on the same files.
+"""Times the commands that read logs, beside DuckDB on the same files.
 
-    reading_benchmark.py [FOLDER] [--small]
-
-The logs take 16 GB, and are kept in FOLDER for the next run. --small leaves out those with ten
-million calls. Each time is the median of three rounds, with the files in the page cache.
+The logs take 20 GB, and are kept in FOLDER for the next run. A later read is the median of three
+rounds, with the files in the page cache. Name cases to run only those, as in `jsonl hook`.
 """
 
+import argparse
+import importlib
 import json
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -20,13 +21,17 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import reading_logs
 from common import REPO, Checks, binary
-from sample_logs import DAYS, write_logs
+from reading_logs import MILLION, compact
+from sample_logs import DAYS, session
 
-MILLION, MANY, FEW, ROUNDS = 1_000_000, 5000, 10, 3
+ROUNDS = 3
 COLUMNS = "{event: 'VARCHAR', server: 'VARCHAR', server_version: 'VARCHAR', failed: 'BOOLEAN'}"
 BY_VERSION = "SELECT server, server_version, count(*), count_if(failed) FROM calls GROUP BY ALL;"
-SPLITS = ["fleet", "data", "tenant", "time"]
+SPLITS = "".join(
+    (REPO / f"examples/duckdb/{it}.sql").read_text() for it in ["fleet", "data", "tenant", "time"]
+)
 check = Checks()
 
 
@@ -52,8 +57,8 @@ Job = Callable[[], Run]
 
 
 def in_turns(*jobs: Job) -> list[Run]:
-    """What is compared takes turns, since a machine's speed drifts. One round fills the cache."""
-    rounds = [[job() for job in jobs] for _ in range(1 + ROUNDS)][1:]
+    """What is compared takes turns, since a machine's speed drifts."""
+    rounds = [[job() for job in jobs] for _ in range(ROUNDS)]
     return [
         Run(
             statistics.median(it.seconds for it in runs),
@@ -64,8 +69,12 @@ def in_turns(*jobs: Job) -> list[Run]:
     ]
 
 
-def ours(command: str, logs: Path, *flags: str) -> Job:
-    return partial(once, binary(), command, logs, "--format", "json", *flags)
+def command(*words: str | Path) -> Job:
+    return partial(once, binary(), *words)
+
+
+def ours(name: str, logs: Path | str, *flags: str) -> Job:
+    return command(name, logs, "--format", "json", *flags)
 
 
 def duckdb(logs: Path, query: str) -> Job:
@@ -76,91 +85,137 @@ def duckdb(logs: Path, query: str) -> Job:
     return partial(once, "duckdb", stdin=f"CREATE VIEW calls AS FROM {files};\n{query}")
 
 
-def ratio(what: str, run: Run, peer: Run, most: float) -> None:
+def ratio(what: str, run: Run, peer: Run, most: float | None = None) -> None:
     times = run.seconds / peer.seconds
-    figures = f"{run.seconds:.2f} s against {peer.seconds:.2f} s, {times:.2f} times"
-    check(times <= most, f"{what}: {figures} (at most {most}), {run.mib:.0f} MiB")
+    line = f"{what}: {run.seconds:.2f} s against {peer.seconds:.2f} s, {times:.2f} times"
+    if most is None:
+        print(f"      {line}, {run.mib:.0f} MiB", flush=True)
+    else:
+        check(times <= most, f"{line} (at most {most}), {run.mib:.0f} MiB")
 
 
-def made(folder: Path, make: Callable[[Path], None]) -> Path:
-    if not folder.exists():
-        shutil.rmtree(draft := folder.with_suffix(".new"), ignore_errors=True)
-        make(draft)
-        draft.rename(folder)
-    return folder
+def forget() -> None:
+    shutil.rmtree(os.environ["MCPBLAME_CACHE_DIR"], ignore_errors=True)
 
 
-def compact(jsonl: Path, folder: Path) -> None:
-    shutil.copytree(jsonl, folder, copy_function=os.link)
-    subprocess.run([binary(), "compact", folder], stdout=subprocess.DEVNULL, check=True)
+def assert_found(report: Run, diagnose: Run, millions: int) -> None:
+    (counted,), (server,) = (json.loads(it.printed)["servers"] for it in (report, diagnose))
+    found = [(it["value"], it["tools"]) for it in server["causes"]]
+    assert counted["calls"] == server["calls"] == millions * MILLION * 8 // 10
+    assert found == [("4.2.0", ["crm_search"])], found
 
 
-def seal_apart(folder: Path, files: int) -> None:
-    """As in a bucket: each stretch has its own three tables, and nothing has merged them."""
-    write_logs(folder, MILLION, files // 3)
-    for log in list(folder.glob("*.jsonl")):
-        (own := folder / "own").mkdir()
-        log.rename(own / log.name)
-        subprocess.run([binary(), "compact", own], stdout=subprocess.DEVNULL, check=True)
-        for table in own.glob("*/*/*.parquet"):
-            (place := folder / table.relative_to(own)).parent.mkdir(parents=True, exist_ok=True)
-            table.rename(place)
-        shutil.rmtree(own)
+def compacted(title: str, logs: Path, millions: int) -> list[Run]:
+    """The readers' cache is empty, so all that they have is what `compact` has stored."""
+    compact(logs)
+    forget()
+    jobs = [ours("report", logs), ours("diagnose", logs)]
+    first = [job() for job in jobs]
+    *later, count, splits = in_turns(*jobs, duckdb(logs, BY_VERSION), duckdb(logs, SPLITS))
+    assert_found(later[0], later[1], millions)
+    for name, runs in [("first", first), ("later", later)]:
+        ratio(f"report, {title}, {name}", runs[0], count, 0.5)
+        ratio(f"diagnose, {title}, {name}", runs[1], splits, 0.5)
+    summaries, whole = (
+        sum(it.stat().st_size for it in folder.rglob("*") if it.is_file())
+        for folder in (logs / "_summaries", logs)
+    )
+    check(
+        summaries <= whole / 10, f"summaries, {title}: {summaries / whole:.1%} of {whole:,} bytes"
+    )
+    return later
 
 
-def beside_duckdb(root: Path, millions: int) -> dict[str, Run]:
-    jsonl = made(root / f"jsonl-{millions}", partial(write_logs, calls=millions * MILLION))
-    parquet = made(root / f"parquet-{millions}", partial(compact, jsonl))
-    splits = "".join((REPO / f"examples/duckdb/{it}.sql").read_text() for it in SPLITS)
-    runs: dict[str, Run] = {}
-    for name, logs in [("JSONL", jsonl), ("Parquet", parquet)]:
-        title, last_day = f"{name}, {millions} million", ("--since", f"2026-03-{DAYS}")
-        jobs = [ours("report", logs), ours("diagnose", logs), ours("report", logs, *last_day)]
-        queries = [BY_VERSION] if logs == jsonl else [BY_VERSION, splits]
-        report, diagnose, day, *peers = in_turns(*jobs, *(duckdb(logs, it) for it in queries))
-        assert all("4.2.0" in it.printed for it in peers)
-        runs |= {f"report, {name}": report, f"diagnose, {name}": diagnose}
-        ratio(f"report, {title}", report, peers[0], 1.0)
-        ratio(f"diagnose, {title}", diagnose, peers[-1], 1.5 if logs == jsonl else 1.0)
-        (server,) = json.loads(diagnose.printed)["servers"]
-        found = [(it["value"], it["tools"]) for it in server["causes"]]
-        assert (server["calls"], found) == (millions * 800_000, [("4.2.0", ["crm_search"])])
-        ratio(f"report --since, {title}", day, report, 0.15)
-    return runs
+def of_parquet(root: Path) -> None:
+    small = compacted("10 million", reading_logs.parquet(root, 10), 10)
+    compacted("10 million in long sessions", reading_logs.long_sessions(root), 10)
+    large = compacted("100 million", reading_logs.hundred_million(root), 100)
+    for name, ten, hundred in zip(["report", "diagnose"], small, large, strict=True):
+        figures = f"{hundred.mib:.0f} MiB for 100 million, and {ten.mib:.0f} MiB for 10"
+        check(hundred.mib <= min(512, 2 * ten.mib), f"memory of {name}: {figures}")
 
 
-def in_many_files(root: Path) -> None:
-    makers: dict[str, Callable[..., None]] = {
-        "JSONL": partial(write_logs, calls=MILLION),
-        "Parquet": seal_apart,
-    }
-    for name, make in makers.items():
-        sets = [made(root / f"{name}-in-{it}", partial(make, files=it)) for it in (MANY, FEW)]
-        for command in ("report", "diagnose"):
-            many, few = in_turns(*(ours(command, it) for it in sets))
-            ratio(f"{command}, {name}, {MANY} files against {FEW}", many, few, 2)
-        views = (once(binary(), "sql", it).printed for it in sets)
-        many, few = in_turns(*(partial(once, "duckdb", stdin=it + BY_VERSION) for it in views))
-        assert sorted(many.printed.splitlines()) == sorted(few.printed.splitlines()) != []
-        ratio(f"the SQL views, {name}, {MANY} files against {FEW}", many, few, 2)
+def of_jsonl(root: Path) -> None:
+    for millions in (1, 10):
+        logs = reading_logs.jsonl(root, millions)
+        jobs, peer = [ours("report", logs), ours("diagnose", logs)], duckdb(logs, BY_VERSION)
+        peer()
+        forget()
+        first = [job() for job in jobs]
+        *later, count = in_turns(*jobs, peer)
+        assert_found(later[0], later[1], millions)
+        for number, (name, most) in enumerate([("report", 1.0), ("diagnose", 1.5)]):
+            ratio(f"{name}, JSONL, {millions} million, first", first[number], count, most)
+            ratio(f"{name}, JSONL, {millions} million, later", later[number], count, 0.1)
 
 
-def ten_servers(folder: Path) -> None:
-    for number in range(10):
-        write_logs(folder, 10_000, server=f"server-{number}")
+def of_hook(root: Path) -> None:
+    logs = reading_logs.full_laptop(root)
+    with tempfile.TemporaryDirectory() as home:
+        variables = [f"HOME={home}", f"MCPBLAME_CACHE_DIR={os.environ['MCPBLAME_CACHE_DIR']}"]
+        hook = partial(once, "env", "-i", *variables, binary(), "status", "--hook", logs)
+
+        def after_a_session() -> Run:
+            number, at = random.getrandbits(40), DAYS * 86400 - 100
+            with max(logs.glob("server-0-*")).open("a") as file:
+                file.writelines(session("server-0", number, at, random.Random(0), is_laptop=True))
+            return hook()
+
+        forget()
+        first = hook()
+        (later,) = in_turns(after_a_session)
+        ratio("status --hook after a session, against the first", later, first, 0.05)
 
 
-def compare(root: Path) -> None:
-    os.environ["MCPBLAME_CACHE_DIR"] = str(root / "cache")
-    (status,) = in_turns(ours("status", made(root / "ten-servers", ten_servers)))
-    check(status.seconds <= 1 / 3, f"status, 100,000 calls of ten servers: {status.seconds:.2f} s")
-    small = beside_duckdb(root, 1)
-    in_many_files(root)
-    for what, run in ({} if "--small" in sys.argv else beside_duckdb(root, 10)).items():
-        ratio(f"{what}, ten times the calls", run, small[what], 11)
-        check(run.mib <= 1024, f"{what}, 10 million: {run.mib:.0f} MiB")
-    check.exit()
+def of_bucket(root: Path) -> None:
+    sys.path.append(str(REPO / "proxy/interop"))
+    seaweedfs = importlib.import_module("harness.bucket").seaweedfs
+
+    few, many = (reading_logs.small_tables(root, files) for files in (10, 5000))
+    with tempfile.TemporaryDirectory() as scratch, seaweedfs(Path(scratch)) as service:
+        bucket = service.fresh()
+        os.environ.update(bucket.secret)
+        once(binary(), "ship", shutil.copytree(many, Path(scratch, "spool"), copy_function=os.link))
+        for turn in ("5,000 files", "them again"):
+            run = once(binary(), "compact", bucket.url, "--older-than", "0s")
+            print(f"      compact on {turn}: {run.seconds:.1f} s, {run.mib:.0f} MiB")
+        for name in ("report", "diagnose"):
+            forget()
+            jobs = [ours(name, bucket.url), ours(name, few)]
+            ratio(f"{name}, a day in S3 against 10 files, first", jobs[0](), jobs[1]())
+            remote, local = in_turns(*jobs)
+            ratio(f"{name}, a day in S3 against 10 files, later", remote, local, 2)
 
 
-with tempfile.TemporaryDirectory() as scratch:
-    compare(Path(next((it for it in sys.argv[1:] if it != "--small"), scratch)).absolute())
+def of_other_readers(root: Path) -> None:
+    """Each beside DuckDB's count on the same files."""
+    for logs in (reading_logs.jsonl(root, 1), reading_logs.parquet(root, 10)):
+        jobs = {
+            "show": command("show", "f1cbf3-1b", logs, "--format", "json"),
+            "gate": command("gate", logs, "--candidate", "4.2.0", "--since", f"2026-03-{DAYS}"),
+            "status": command("status", logs),
+            "snapshot --from-logs": command("snapshot", "--from-logs", logs),
+            "sql": command("sql", logs),
+            "a mistyped name": command("report", "--log-dir", logs, "crn"),
+            "report --by tool": ours("report", logs, "--by", "tool"),
+        }
+        *runs, count = in_turns(*jobs.values(), duckdb(logs, BY_VERSION))
+        for name, run in zip(jobs, runs, strict=True):
+            ratio(f"{name}, {logs.name}", run, count)
+
+
+CASES = {
+    "parquet": of_parquet,
+    "jsonl": of_jsonl,
+    "hook": of_hook,
+    "bucket": of_bucket,
+    "others": of_other_readers,
+}
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("folder", type=Path)
+parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+arguments = parser.parse_args()
+os.environ["MCPBLAME_CACHE_DIR"] = str(arguments.folder.absolute() / "cache")
+for case in arguments.cases or CASES:
+    CASES[case](arguments.folder.absolute())
+check.exit()

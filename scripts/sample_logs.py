@@ -60,13 +60,18 @@ def failure(dice: random.Random, tool: str) -> str | None:
     return f'"outcome":"tool_error","failed":true,"error_class":"other","error_message":"{text}"'
 
 
-def session(server: str, number: int, at: float, dice: random.Random) -> Iterator[str]:
+def session(
+    server: str, number: int, at: float, dice: random.Random, is_laptop: bool = False
+) -> Iterator[str]:
     """Its start, a handshake, a list, eight tool calls, and its end."""
-    began, is_bad = at, at > 19 * 86400 and dice.random() < 0.2
+    began, is_bad = at, at > 19 * 86400 and not is_laptop and dice.random() < 0.2
     version, contract = ("4.2.0", "a9eceff96e3c") if is_bad else ("4.1.6", "281b997fca3c")
-    pod = number % 4
-    nonce, serial = f"f1cbf3eb845{server[-1].encode().hex()}33{pod}", number // 4 * 11
-    (tenant,) = dice.choices(TENANTS, cum_weights=TENANT_WEIGHTS)
+    pod, transport = (0, "stdio") if is_laptop else (number % 4, "http")
+    nonce, serial = (
+        f"f1cbf3eb845{server[-1].encode().hex()}33{pod}",
+        number // (1 if is_laptop else 4) * 11,
+    )
+    (tenant,) = TENANTS[:1] if is_laptop else dice.choices(TENANTS, cum_weights=TENANT_WEIGHTS)
     shared = (
         f'"server":"{server}","side":"client","instance":"agent-{pod}",'
         f'"labels":{{"zone":"eu-{pod % 2}"}},"session_id":"{nonce}-{serial:x}",'
@@ -74,7 +79,7 @@ def session(server: str, number: int, at: float, dice: random.Random) -> Iterato
         f'"server_version":"{version}","version_source":"handshake","build":"crm@{version}",'
         f'"contract_hash":"c1:{contract * 2}","dependencies_hash":"d1:{contract}0000",'
         f'"client_name":"agent","client_version":"1.{dice.randrange(3)}.0",'
-        '"protocol_version":"2025-11-25","transport":"http"'
+        f'"protocol_version":"2025-11-25","transport":"{transport}"'
     )
     head = f'"schema":1,"ts":"{stamp(at)}","id":"{nonce}-{serial:x}'
     kind = '"session_kind":"protocol","server_capabilities":["tools"]'
@@ -109,12 +114,21 @@ def session(server: str, number: int, at: float, dice: random.Random) -> Iterato
     )
 
 
-def write_logs(folder: Path, calls: int, files: int = DAYS, server: str = "crm") -> None:
+def write_logs(
+    folder: Path,
+    calls: int,
+    files: int = DAYS,
+    *,
+    days: int = DAYS,
+    server: str = "crm",
+    is_laptop: bool = False,
+) -> None:
     """The same records, however many files they are dealt into."""
     folder.mkdir(parents=True, exist_ok=True)
     dice, sessions = random.Random(server), calls // CALLS_PER_SESSION
     for part in range(files):
-        date = stamp(DAYS * 86400 * part / files)[:10]
+        date = stamp(days * 86400 * part / files)[:10]
         with (folder / f"{server}-{date}-{part}.jsonl").open("w") as file:
             for number in range(sessions * part // files, sessions * (part + 1) // files):
-                file.writelines(session(server, number, number * DAYS * 86400 / sessions, dice))
+                at = number * days * 86400 / sessions
+                file.writelines(session(server, number, at, dice, is_laptop))

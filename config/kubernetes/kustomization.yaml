@@ -1,5 +1,5 @@
-# All three placements on sample workloads, a scheduled check, and `watch`. In a kustomization of
-# your own, keep the generator, the image and the components that you need.
+# All three placements on sample workloads, a scheduled check, `watch` and `compact`. In a kustomization
+# of your own, keep the generator, the image and the components that you need.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: mcp
@@ -8,6 +8,7 @@ resources:
   - samples.yaml
   - check
   - watch
+  - compact
   # - network-policy.yaml # read it first: it closes the ports that it does not name
   # These need their operators' resource definitions.
   # - pod-monitor.yaml

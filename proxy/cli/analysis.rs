@@ -2,17 +2,18 @@
 
 use std::time::Duration;
 
-use mcpblame_analyze::Dimension;
 use mcpblame_analyze::coverage::Reading;
-use mcpblame_analyze::dataset::{Contents, DatasetBuilder};
+use mcpblame_analyze::daily::Purpose;
+use mcpblame_analyze::dataset::{Contents, Dataset, DatasetBuilder};
 use mcpblame_analyze::diagnose::{Diagnosis, Incident, diagnose, incidents};
 use mcpblame_analyze::report::{ServerReport, report};
 use mcpblame_analyze::status::{Status, statuses};
-use mcpblame_analyze::{Expected, Options};
+use mcpblame_analyze::{Dimension, Options};
 use mcpblame_record::{Selection, Timestamp};
 use mcpblame_store::{Logs, Unread};
 use serde::Serialize;
 
+use crate::flags::logs::Summaries;
 use crate::{progress, reading};
 
 /// `status` has a hook waiting for it, so it does not read a year of logs.
@@ -35,13 +36,36 @@ pub(crate) struct Diagnoses {
     pub(crate) contents: Contents,
 }
 
+/// Reads the logs, and gives them to `answer`. If that then `needs_measures`, it is all done once more.
+fn answered<T>(
+    logs: &Logs,
+    (builder, summaries): (DatasetBuilder, Summaries),
+    answer: impl Fn(Vec<Dataset>, Reading) -> Vec<T>,
+    needs_measures: impl Fn(&T) -> bool,
+) -> (Vec<T>, Unread, Contents) {
+    let attempt = |purpose| {
+        let mut sink = summaries.of(builder.clone(), purpose);
+        let (unread, contents) = (logs.scan_by_days(&mut sink), sink.builder.contents());
+        (answer(sink.builder.finish(), reading::of_scan(&unread, &contents)), unread, contents)
+    };
+    progress::showing(logs, || {
+        let first = Some(attempt(Purpose::Answering));
+        let first = first.filter(|(answers, ..)| !answers.iter().any(needs_measures));
+        first.unwrap_or_else(|| attempt(Purpose::AnsweringByMeasures))
+    })
+}
+
 impl Report {
-    pub(crate) fn read(logs: &Logs, by: &[Dimension], selection: Selection) -> Self {
+    pub(crate) fn read(
+        logs: &Logs,
+        by: &[Dimension],
+        selection: Selection,
+        summaries: Summaries,
+    ) -> Self {
         let killed = logs.liveness().killed().map(|(writer, _)| writer.into()).collect();
-        let mut builder = DatasetBuilder::new(selection).with_details(by, killed);
-        let unread = progress::showing(logs, || logs.scan(&mut builder));
-        let contents = builder.contents();
-        let servers = report(&builder.finish(), by);
+        let builder = DatasetBuilder::new(selection).with_details(by, killed);
+        let (servers, unread, contents) =
+            answered(logs, (builder, summaries), |datasets, _| report(datasets, by), |_| false);
         Self { servers, unread, contents }
     }
 }
@@ -50,37 +74,36 @@ impl Diagnoses {
     /// Records from `baseline` until the period begins show what is usual.
     pub(crate) fn read(
         logs: &Logs,
-        selection: Selection,
-        baseline: Option<Timestamp>,
-        expected: Vec<Expected>,
+        (selection, baseline): (Selection, Option<Timestamp>),
+        options: &Options,
+        summaries: Summaries,
     ) -> Self {
         let pruned_until =
             logs.pruned_until().filter(|&it| selection.since.is_some_and(|since| since < it));
         // With no period given, local files may be a copy that ends where it ends.
         let is_until_now = selection.since.is_some() || logs.has_buckets();
         let due_until = reading::due_until(logs, &selection).filter(|_| is_until_now);
-        progress::showing(logs, || {
-            let mut builder = DatasetBuilder::new(selection).with_baseline(baseline);
-            let (unread, contents) = (logs.scan(&mut builder), builder.contents());
-            let reading =
-                Reading { due_until, pruned_until, ..reading::of_scan(&unread, &contents) };
-            let servers = diagnose(builder.finish(), &Options { expected, reading });
-            Self { incidents: incidents(&servers), servers, unread, contents }
-        })
+        let answer = |datasets, reading| {
+            let reading = Reading { due_until, pruned_until, ..reading };
+            diagnose(datasets, &Options { reading, ..options.clone() })
+        };
+        let builder = DatasetBuilder::new(selection).with_baseline(baseline);
+        let (servers, unread, contents) =
+            answered(logs, (builder, summaries), answer, |server| server.needs_measures);
+        Self { incidents: incidents(&servers), servers, unread, contents }
     }
 }
 
 /// Of the last weeks in which anything was recorded.
 pub(crate) fn read_statuses(logs: Logs, servers: Vec<String>) -> (Vec<Status>, Unread) {
     let logs = logs.only_latest(STATUS_TIME);
-    progress::showing(&logs, || {
-        let mut builder = DatasetBuilder::new(Selection { servers, ..Selection::default() });
-        let unread = logs.scan(&mut builder);
-        let reading = Reading {
-            due_until: reading::due_until(&logs, &Selection::default()),
-            is_of_the_present: true,
-            ..reading::of_scan(&unread, &builder.contents())
-        };
-        (statuses(builder.finish(), &Options { reading, ..Options::default() }), unread)
-    })
+    let answer = |datasets, reading| {
+        let due_until = reading::due_until(&logs, &Selection::default());
+        let reading = Reading { due_until, is_of_the_present: true, ..reading };
+        statuses(datasets, &Options { reading, ..Options::default() })
+    };
+    let builder = DatasetBuilder::new(Selection { servers, ..Selection::default() });
+    let (statuses, unread, _) =
+        answered(&logs, (builder, Summaries::default()), answer, |status| status.needs_measures);
+    (statuses, unread)
 }

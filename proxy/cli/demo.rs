@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::{Args, Command, FromArgMatches};
-use mcpblame_analyze::Dimension;
 use mcpblame_analyze::report::ServerReport;
+use mcpblame_analyze::{Dimension, Options};
 use mcpblame_record::Selection;
 use mcpblame_record::display::shell_word;
 use mcpblame_store::Logs;
@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 use tracing::level_filters::LevelFilter;
 
 use crate::analysis::{Diagnoses, Report};
+use crate::flags::logs::Summaries;
 use crate::output::{self, Format, Status};
 use crate::proxies::Running;
 use crate::settings::{proxy, values};
@@ -63,13 +64,14 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let by: [Dimension; 1] = ["server_version".parse()?];
     let logs = Logs::new(std::slice::from_ref(&folder))?;
     let selection = Selection { since: Some(began), ..Selection::default() };
-    let report = Report::read(&logs, &by, selection.clone());
+    let report = Report::read(&logs, &by, selection.clone(), Summaries::default());
     anyhow::ensure!(
         !report.servers.is_empty(),
         "no records could be written to {}",
         folder.display()
     );
-    let diagnoses = Diagnoses::read(&logs, selection, None, Vec::new());
+    let diagnoses =
+        Diagnoses::read(&logs, (selection, None), &Options::default(), Summaries::default());
     match arguments.format {
         Format::Json => {
             let servers = merged(&report, &diagnoses);

@@ -107,6 +107,7 @@ mod store {
     mod reading;
     mod scanning;
     mod sharing;
+    mod summaries;
 }
 mod commands;
 mod docs;

@@ -14,6 +14,8 @@ PEER = str(TOOLS / "peer")
 MCPEVAL = TOOLS / "mcpeval/bin/mcpeval"
 GREENLIGHT = TOOLS / "venv/bin/greenlight"
 CERTIFICATE, KEY = TOOLS / "localhost.pem", TOOLS / "localhost.key"
+# The relay has one core, and the client and the server share another.
+RELAY_CORE, PEERS_CORE = (["taskset", "-c", str(it)] for it in sorted(os.sched_getaffinity(0))[:2])
 DEBIAN = {"openssl": "openssl", "socat": "socat", "nginx": "nginx-light", "wrk": "wrk"}
 os.environ["PATH"] += os.pathsep + "/usr/sbin"
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from common import binary
 
-from cost.relays import PEER, TLS_FRONT, Relay
+from cost.relays import PEER, PEERS_CORE, RELAY_CORE, TLS_FRONT, Relay
 
 Figures = dict[str, float]
 PIPE, QUIET = subprocess.PIPE, subprocess.DEVNULL
@@ -79,7 +79,8 @@ def recorded(logs: Path) -> tuple[int, int, int]:
 
 
 def over_stdio(relay: Relay, size: int, count: int, lists: bool, idle: float = 0) -> Figures:
-    command = [PEER, "call", str(count), str(lists), *relay.before([PEER, "stdio", str(size)])]
+    relayed = [*RELAY_CORE, *relay.before([*PEERS_CORE, PEER, "stdio", str(size)])]
+    command = [*PEERS_CORE, PEER, "call", str(count), str(lists), *relayed]
     with tempfile.TemporaryDirectory() as name:
         logs = Path(name)
         with subprocess.Popen(
@@ -128,7 +129,8 @@ def started(
     """The relay's pid and port, once it listens."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = relay.listening(port, scheme, upstream, path, logs)
+    core = PEERS_CORE if relay == TLS_FRONT else RELAY_CORE
+    command = core + relay.listening(port, scheme, upstream, path, logs)
     with subprocess.Popen(command, stderr=QUIET, env=relay.environment(logs)) as process:
         try:
             deadline = time.monotonic() + 5
@@ -145,7 +147,9 @@ def started(
 def listening(relay: Relay, path: str, logs: Path, tls: bool) -> Iterator[tuple[int, int, int]]:
     """The relay's pid, its port, and the server's port."""
     with ExitStack() as stack:
-        server = stack.enter_context(subprocess.Popen([PEER, "http"], stdin=PIPE, stdout=PIPE))
+        server = stack.enter_context(
+            subprocess.Popen([*PEERS_CORE, PEER, "http"], stdin=PIPE, stdout=PIPE)
+        )
         assert server.stdout
         upstream = front = int(server.stdout.readline())
         if tls:
@@ -172,7 +176,15 @@ def over_http(
             for request in [opening] + ['"method":"tools/list"'] * lists:
                 post(port, path, f'"id":1,{request}')
             post(upstream, path, '"method":"count"')
-            load = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout", "10"]
+            load = [
+                *PEERS_CORE,
+                "wrk",
+                "-t1",
+                f"-c{connections}",
+                f"-d{seconds}",
+                "--timeout",
+                "10",
+            ]
             load += [f"-H{key}: {value}" for key, value in HEADERS.items()]
             load += ["-s", str(logs / "wrk.lua"), f"http://127.0.0.1:{port}{path}"]
             before = cpu_seconds(pid)

@@ -10,13 +10,13 @@ use crate::coverage::{Coverage, MIN_CALLS};
 use crate::dataset::{Role, Row};
 use crate::details::{self, CauseDetails, Verdict};
 use crate::findings::{self, Finding, FindingRule};
-use crate::history::History;
+use crate::history::{Grain, History};
 use crate::options::Options;
 use crate::search::axes::Family;
 use crate::search::terms::Term;
 use crate::search::timing::CauseStatus;
 use crate::search::version_inference::hides_versions;
-use crate::search::{Search, acceptance};
+use crate::search::{Explanation, Search, acceptance};
 use crate::summary::{Call, CallOutcome, Cell, ContractChange, ToolLists};
 use crate::traits::{self, Inputs};
 
@@ -71,6 +71,8 @@ pub(crate) struct Assessment<'a> {
     pub(crate) is_mostly_bad: bool,
     /// Most failures name no version, so a bad build may be behind them unseen.
     pub(crate) hides_versions: bool,
+    /// Something was found that its summaries cannot count, so the logs have to be read again.
+    pub(crate) needs_measures: bool,
     findings: OnceLock<(Vec<ContractChange>, Vec<Finding>)>,
 }
 
@@ -82,6 +84,11 @@ pub(crate) fn assess<'a>(history: &'a History<'a>, options: &Options) -> Assessm
     if let Some(time) = history.data.accepted_at() {
         found.iter_mut().for_each(|all| all.retain(|it| !acceptance::covers(&search, time, it)));
     }
+    let can_be_counted = |it: &Explanation<'_>| {
+        it.grain(&search) < Grain::Measures || history.data.counted.has_measures()
+    };
+    let needs_measures = !found.iter().flatten().all(can_be_counted);
+    found.iter_mut().for_each(|all| all.retain(can_be_counted));
     let [causes, leads] = found.map(|all| {
         let details = |found| CauseDetails::new(history, &search, &tool_lists, found);
         all.into_par_iter().map(details).collect::<Vec<_>>()
@@ -107,6 +114,7 @@ pub(crate) fn assess<'a>(history: &'a History<'a>, options: &Options) -> Assessm
         tool_lists,
         causes,
         leads,
+        needs_measures,
     };
     assessment.state = assessment.present_state();
     assessment
@@ -135,7 +143,9 @@ impl<'a> Assessment<'a> {
             Some(false) => State::Regressed,
             Some(true) => State::Failing,
             None if is_tied || is_doing_badly() => State::Failing,
-            None if self.is_in_doubt() || self.hides_versions => State::Unknown,
+            None if self.is_in_doubt() || self.hides_versions || self.needs_measures => {
+                State::Unknown
+            }
             None if self.coverage.blind_spot().is_some() => State::Unknown,
             None => State::Steady,
         }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
 use mcpblame_contract::tool_name;
 use mcpblame_record::Text;
 use serde::Serialize;
 
 use crate::dataset::{CompactTime, Dataset, Listed, Role};
+use crate::distribution::Distribution;
 
 /// Tokenizers differ. This is about right for English and for JSON.
 const BYTES_PER_TOKEN: u64 = 4;
@@ -56,32 +56,20 @@ pub(crate) fn definitions(listed: &Listed) -> Option<BTreeMap<Text, u64>> {
 #[derive(Default)]
 struct Seen<'a> {
     contract: Option<(CompactTime, &'a Text)>,
-    replies: BTreeMap<&'a Text, Vec<u32>>,
+    replies: BTreeMap<&'a Text, Distribution>,
 }
 
 pub(crate) fn of_builds(dataset: &Dataset) -> Vec<BuildContext> {
-    let mut last_seen = vec![None; dataset.sources.len()];
-    let mut sizes = HashMap::<_, Vec<_>>::default();
-    let is_of_tool: Vec<_> =
-        dataset.requests.iter().map(|(_, it)| it.tool.is_some() && it.is("tools/call")).collect();
-    for row in &dataset.rows {
-        last_seen[row.source as usize] = last_seen[row.source as usize].max(Some(row.time));
-        if row.role != Role::Session && is_of_tool[row.request as usize] {
-            let size = (!row.response_bytes.is_nan()).then_some(row.response_bytes as u32);
-            sizes.entry((row.source, row.request)).or_default().extend(size);
-        }
-    }
     let mut builds = BTreeMap::<_, Seen<'_>>::new();
-    for ((_, source), time) in dataset.sources.iter().zip(last_seen) {
-        let seen = builds.entry(source.release_name()).or_default();
-        seen.contract = seen.contract.max(time.zip(source.contract.as_ref()));
-    }
-    for ((source, request), sizes) in sizes {
-        let seen = builds.entry(dataset.sources[source].release_name()).or_default();
-        dataset.requests[request]
-            .tool
-            .iter()
-            .for_each(|tool| seen.replies.entry(tool).or_default().extend(&sizes));
+    for (key, sum) in &dataset.sums.cells {
+        let source = &dataset.sources[dataset.sums.groups[key.group as usize].source];
+        let (seen, request) =
+            (builds.entry(source.release_name()).or_default(), &dataset.requests[key.request]);
+        seen.contract = seen.contract.max(sum.last.zip(source.contract.as_ref()));
+        let is_call = key.role != Role::Session && request.is("tools/call");
+        if let Some(tool) = request.tool.as_ref().filter(|_| is_call) {
+            seen.replies.entry(tool).or_default().merge(&sum.response_bytes);
+        }
     }
     let context = |(build, mut seen): (Option<&Text>, Seen<'_>)| {
         let listed = seen.contract.and_then(|it| definitions(dataset.contracts.get(it.1)?));
@@ -93,15 +81,12 @@ pub(crate) fn of_builds(dataset: &Dataset) -> Vec<BuildContext> {
             let own = tools.entry(tool.clone()).or_default();
             (own.definition_bytes, own.definition_tokens) = (Some(bytes), Some(tokens(bytes)));
         }
-        for (tool, sizes) in seen.replies.iter_mut().filter(|it| !it.1.is_empty()) {
-            let middle = (sizes.len() - 1) / 2;
-            let median = *sizes.select_nth_unstable(middle).1;
+        for (tool, sizes) in seen.replies.iter_mut().filter(|(_, sizes)| sizes.count > 0) {
             let own = tools.entry((*tool).clone()).or_default();
-            (own.replies, own.reply_bytes) =
-                (sizes.len() as u64, sizes.iter().copied().map(u64::from).sum());
+            (own.replies, own.reply_bytes) = (sizes.count, sizes.sum as u64);
             own.reply_tokens = tokens(own.reply_bytes);
-            (own.median_reply_bytes, own.max_reply_bytes) =
-                (Some(median.into()), sizes.iter().copied().max().map(u64::from));
+            own.median_reply_bytes = sizes.at_rank((sizes.count - 1) / 2).map(|it| it as u64);
+            own.max_reply_bytes = sizes.max().map(|it| it as u64);
         }
         let mut tools: Vec<_> =
             tools.into_iter().map(|(tool, it)| ToolContext { tool, ..it }).collect();

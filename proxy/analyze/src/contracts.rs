@@ -95,6 +95,16 @@ impl<'a> TrafficSearch<'a> {
         Self { selection, contracts, traffic, matching, unrecorded }
     }
 
+    /// Those of a call or a session that `add` looks at.
+    pub fn fields(&self) -> Vec<&'static str> {
+        #[rustfmt::skip]
+        let own = [
+            "event", "server", "side", "server_name", "contract_hash", "session_id", "session_kind", "run_id",
+            "method", "tool", "outcome", "failed", "counted", "flags", "args_present", "arg_types",
+        ];
+        own.into_iter().chain(self.selection.id_filters().map(|(field, _)| field)).collect()
+    }
+
     pub fn add(&mut self, record: &Record) {
         let (server, is_in_period) =
             (record.server.clone().unwrap_or_default(), self.selection.has_time(record));

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::dataset::Role;
-use crate::history::History;
+use crate::history::{Grain, History};
 use crate::summary::{Call, Cell};
 use crate::traits::Trait;
 
@@ -63,6 +63,40 @@ fn interval(rate: f64, sessions: f64) -> [f64; 2] {
         .map(|end| (end * 1e6).round() / 1e6)
 }
 
+/// A value for each session. The whole sessions of summarised days come one after another, and share one.
+pub(crate) struct PerSession<T> {
+    of_dataset: Vec<T>,
+    last: (u32, T),
+}
+
+impl<T: Clone + Default> PerSession<T> {
+    pub(crate) fn new(history: &History<'_>) -> Self {
+        Self {
+            of_dataset: vec![T::default(); history.data.sessions.len()],
+            last: (0, T::default()),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn of(&mut self, call: &Call) -> &mut T {
+        self.of_dataset.get_mut(call.session as usize).unwrap_or_else(|| {
+            if self.last.0 != call.session {
+                self.last = (call.session, T::default());
+            }
+            &mut self.last.1
+        })
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct GroupCounts {
+    /// The good and the bad.
+    calls: [u64; 2],
+    /// Those with any call and those with a bad one, among the calls whose sessions were told apart.
+    sessions: [u64; 2],
+    told_apart: u64,
+}
+
 /// Counts the hits of a trait in its tools, or else the period's failures.
 #[derive(Clone, Copy)]
 pub(crate) struct Counter<'c, 'a> {
@@ -88,36 +122,48 @@ impl Counter<'_, '_> {
         }
     }
 
-    /// A rate for each of up to 32 groups. `group_of` says which a call is in, if any.
+    /// A rate for each of up to 32 groups. `group_of` says which a call is in, if any, and needs `grain` for that.
     pub(crate) fn rates(
         self,
         groups: usize,
+        grain: Grain,
         group_of: impl Fn(&Call) -> Option<usize>,
     ) -> Vec<Rate> {
-        let sessions = &self.history.data.sessions;
-        // For each group: the good and the bad calls, and the sessions with any and with a bad one.
-        let (mut counts, mut seen) = (vec![[0_u64; 4]; groups], vec![[0_u32; 2]; sessions.len()]);
-        for call in self.history.calls_and_intervals() {
-            let Some(group) = group_of(&call) else { continue };
-            let Some(is_bad) = self.is_bad(&call) else { continue };
-            let (own, session) = (&mut counts[group], call.row.session as usize);
-            own[usize::from(is_bad)] += 1;
-            for (kind, groups) in seen[session].iter_mut().enumerate().take(1 + usize::from(is_bad))
-            {
-                own[2 + kind] +=
-                    u64::from(*groups >> group & 1 == 0 || sessions[session].is_grouping);
-                *groups |= 1 << group;
-            }
-        }
-        let rate = |[good, bad, sessions, bad_sessions]: [u64; 4]| {
-            let (failed, total) =
-                if self.unit == Unit::Calls { (bad, good + bad) } else { (bad_sessions, sessions) };
-            Rate {
-                failed,
-                total,
-                interval: interval(failed as f64 / total.max(1) as f64, sessions as f64),
+        let of_unit = if self.unit == Unit::Calls { Grain::Cells } else { Grain::Calls };
+        let of_trait = self.hits_of.map_or(Grain::Cells, |(sought, _)| sought.grain);
+        let (grain, sessions) = (grain.max(of_unit).max(of_trait), &self.history.data.sessions);
+        let mut counts = vec![GroupCounts::default(); groups];
+        let mut seen = PerSession::<[u32; 2]>::new(self.history);
+        let count = |call: &Call| {
+            let Some(group) = group_of(call) else { return };
+            let Some(is_bad) = self.is_bad(call) else { return };
+            let own = &mut counts[group];
+            own.calls[usize::from(is_bad)] += u64::from(call.count);
+            // Cells have no sessions, so the sample says how many calls a session has.
+            let has_session = if grain < Grain::Calls { call.is_row() } else { call.count > 0 };
+            if has_session {
+                own.told_apart += 1;
+                let is_grouping = sessions[call.row.session as usize].is_grouping;
+                for (kind, groups) in
+                    seen.of(call).iter_mut().enumerate().take(1 + usize::from(is_bad))
+                {
+                    own.sessions[kind] += u64::from(*groups >> group & 1 == 0 || is_grouping);
+                    *groups |= 1 << group;
+                }
             }
         };
+        self.history.for_each_call(grain, |_| true, count);
+        let rate =
+            |GroupCounts { calls: [good, bad], sessions: [all, bad_sessions], told_apart }| {
+                let (failed, total) =
+                    if self.unit == Unit::Calls { (bad, good + bad) } else { (bad_sessions, all) };
+                let sessions = all as f64 * ((good + bad) as f64 / told_apart.max(1) as f64);
+                Rate {
+                    failed,
+                    total,
+                    interval: interval(failed as f64 / total.max(1) as f64, sessions),
+                }
+            };
         counts.into_iter().map(rate).collect()
     }
 }

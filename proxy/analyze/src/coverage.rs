@@ -7,13 +7,14 @@ mod silence;
 mod stream;
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use mcpblame_record::display::pluralize;
 use mcpblame_record::{Flag, NoticeKind, Outcome, Text, Timestamp};
 use serde::Serialize;
 
-use crate::dataset::{CompactTime, Dataset, Role, Row};
+use crate::dataset::{Beat, CompactTime, Dataset, Role, Row};
 use crate::words::moment;
 use stream::Streams;
 
@@ -145,6 +146,8 @@ struct Survey<'a> {
     candidate: Option<&'a Candidate<'a>>,
     /// The rows that are asked about, in the order of time, without any from a clock that runs ahead.
     rows: &'a [Row],
+    /// When those came, and the calls of summarised days with them.
+    beats: Vec<Beat>,
     /// What is missing from before this does not matter.
     from: Option<Timestamp>,
     coverage: Coverage,
@@ -170,10 +173,11 @@ impl Coverage {
         let is_narrowed = first > 0 || candidate.is_some();
         let from = rows.get(first).and_then(|row| row.time.get()).filter(|_| is_narrowed);
         let (coverage, counted) = Default::default();
-        let mut survey =
-            Survey { data, reading, candidate, rows: &rows[first..], from, coverage, counted };
+        let (rows, times) = (&rows[first..], CompactTime::new(from)..=reading.latest_true_time());
+        let beats = beats(data, rows, times);
+        let mut survey = Survey { data, reading, candidate, rows, beats, from, coverage, counted };
 
-        let streams = Streams::new(data, survey.rows, candidate.map(|it| it.sides));
+        let streams = Streams::new(data, &survey.beats, candidate.map(|it| it.sides));
         survey.unread_sources();
         survey.clocks_ahead(ahead);
         survey.silences(&streams, troubled);
@@ -207,6 +211,14 @@ fn start_of_present(rows: &[Row], sampled_until: Option<i64>) -> usize {
     rows.partition_point(|row| row.time.get() < start).min(rows.len().saturating_sub(PRESENT.1))
 }
 
+fn beats(data: &Dataset, rows: &[Row], times: RangeInclusive<CompactTime>) -> Vec<Beat> {
+    let beat = |row: &Row| Beat { first: row.time, last: row.time, source: row.source, rows: 1 };
+    let mut beats: Vec<_> = rows.iter().filter(|row| !row.is_summarised).map(beat).collect();
+    beats.extend(data.counted.beats.iter().filter(|beat| times.contains(&beat.last)));
+    beats.sort_by_key(|beat| beat.first);
+    beats
+}
+
 fn is_call(row: &Row) -> bool {
     matches!(row.role, Role::Work | Role::Housekeeping)
 }
@@ -214,6 +226,13 @@ fn is_call(row: &Row) -> bool {
 impl Survey<'_> {
     fn add(&mut self, kind: MissingKind, could_hide_trouble: bool, message: String) {
         self.coverage.missing.push(Missing { kind, message, could_hide_trouble });
+    }
+
+    /// How many of the calls that are asked about are so.
+    fn count(&self, is_so: impl Fn(&Row) -> bool) -> u64 {
+        let is_so = |row: &Row| is_so(row) && self.may_be_asked_about(row);
+        let own = self.rows.iter().filter(|row| !row.is_summarised && is_so(row));
+        own.count() as u64 + self.data.count_counted(CompactTime::new(self.from), is_so)
     }
 
     /// Whether these could hide trouble depends on how many they are all together.
@@ -226,9 +245,9 @@ impl Survey<'_> {
     }
 
     fn weigh_unseen_calls(&mut self) {
-        let seen = self.rows.iter().filter(|row| row.is_counted() && self.may_be_asked_about(row));
         let share = self.candidate.map_or(TOLERATED_SHARE, |it| it.margin);
-        let (seen, unseen) = (seen.count() as f64, self.coverage.unseen_calls);
+        let unseen = self.coverage.unseen_calls;
+        let seen = if unseen > 0 { self.count(Row::is_counted) as f64 } else { 0.0 };
         let are_many = unseen as f64 > share * seen;
         let is_lost = |at: &usize| self.coverage.missing[*at].kind != MissingKind::Quiet;
         self.coverage.is_blinded = unseen >= MIN_CALLS
@@ -268,12 +287,13 @@ impl Survey<'_> {
             return;
         };
         let instance = self.data.sources[last.source].instance.as_deref().unwrap_or("a proxy");
+        let own = ahead.iter().filter(|row| row.role != Role::Start && !row.is_summarised);
+        let since = self.reading.latest_true_time();
+        let count =
+            own.count() as u64 + self.data.count_counted(since, |row| row.role != Role::Start);
         let message = format!(
             "The clock of {instance} runs ahead: it has dated {} as late as {}.",
-            pluralize(
-                ahead.iter().filter(|row| row.role != Role::Start).count().max(1) as u64,
-                "record"
-            ),
+            pluralize(count.max(1), "record"),
             moment(time, false)
         );
         self.add(MissingKind::ClockAhead, true, message);
@@ -298,32 +318,26 @@ impl Survey<'_> {
     }
 
     fn unobserved_calls(&mut self) {
-        let is_unobserved = |row: &&Row| {
+        let count = self.count(|row| {
             row.role == Role::Uncounted
                 && self.data.endings[row.ending].outcome == Some(Outcome::Unobserved)
-                && self.may_be_asked_about(row)
-        };
-        let count = self.rows.iter().filter(is_unobserved).count() as u64;
+        });
         let message = format!("The proxy did not see how {} ended.", pluralize(count, "call"));
         self.add_unseen(MissingKind::Unobserved, count, message);
     }
 
     /// The server never got these, so they say nothing of it.
     fn calls_not_passed_on(&mut self, streams: &Streams<'_>) {
-        let is_failed_by_proxy = |row: &&Row| {
-            row.failed
-                && self.data.endings[row.ending].has(Flag::ProxyFault)
-                && is_call(row)
-                && self.may_be_asked_about(row)
-        };
+        let failed_by_proxy = self.count(|row| {
+            row.failed && self.data.endings[row.ending].has(Flag::ProxyFault) && is_call(row)
+        });
         let refusals = self.data.notices.iter().filter(|notice| {
             notice.kind == NoticeKind::Refused
                 && notice.http_status >= Some(500)
                 && self.is_recent(notice.time.get())
                 && streams.of_instance(&notice.instance).is_none_or(|it| it.may_be_asked_about)
         });
-        let count = self.rows.iter().filter(is_failed_by_proxy).count() as u64
-            + refusals.map(|notice| notice.count).sum::<u64>();
+        let count = failed_by_proxy + refusals.map(|notice| notice.count).sum::<u64>();
         let message =
             format!("The proxy itself failed or refused {}.", pluralize(count, "request"));
         self.add_unseen(MissingKind::Unobserved, count, message);

@@ -14,14 +14,14 @@ use serde::{Serialize, Serializer};
 
 use crate::counts::{Counter, Rate, Unit};
 use crate::dataset::Span;
-use crate::history::History;
+use crate::distribution::Distribution;
+use crate::history::{Grain, History};
 use crate::ranking::most_common;
 use crate::rollout::Rollout;
 use crate::search::axes::{AxisKind, AxisValue, Family};
 use crate::search::terms::{Comparison, Term};
 use crate::search::timing::CauseStatus;
 use crate::search::{Explanation, Search};
-use crate::summary::typical::percentile;
 use crate::summary::{Call, Cell, ContractChange, Pair, Signature, ToolLists};
 use crate::traits::Symptom;
 use crate::wording::sounds_offline;
@@ -30,6 +30,7 @@ pub use dependencies::DependencyChange;
 use dependencies::Moved;
 use drift::Drift;
 pub use forms::FormChange;
+use impact::Hits;
 pub use impact::Impact;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,8 +82,7 @@ pub(crate) struct ToolCounts {
     pub(crate) hits: u64,
     /// Those that are no hits, and failed all the same.
     pub(crate) other_failures: u64,
-    /// In the order of time.
-    measured: Vec<f32>,
+    measured: Distribution,
 }
 
 impl From<Rate> for ToolCounts {
@@ -93,7 +93,8 @@ impl From<Rate> for ToolCounts {
 
 impl ToolCounts {
     pub(crate) fn percentile(&self, percent: usize) -> f32 {
-        percentile(self.measured.iter().copied(), percent)
+        let rank = self.measured.count * percent as u64 / 100;
+        self.measured.clone().at_rank(rank).map_or(f32::NAN, |value| value as f32)
     }
 }
 
@@ -124,44 +125,62 @@ impl<'a> CauseDetails<'a> {
         mut cause: Explanation<'a>,
     ) -> Self {
         let (comparison, sought) = (Comparison::new(search, &cause.terms), &cause.symptom_trait);
-        let mut counts =
-            BTreeMap::from_iter(cause.tools.iter().map(|it| (*it, <[ToolCounts; 2]>::default())));
-        let (mut hits, mut errors) = (Vec::new(), vec![[0.0; 2]; history.names().signatures.len()]);
-        for call in history.calls_and_intervals().filter(|call| call.index >= search.first_row()) {
-            let Some(own) = counts.get_mut(&call.tool) else { continue };
+        let names = history.names();
+        let mut counts = vec![None::<[ToolCounts; 2]>; names.tools.len()];
+        cause.tools.iter().for_each(|&tool| counts[tool as usize] = Some(Default::default()));
+        let (mut hits, mut errors) = (Hits::new(history), vec![[0.0; 2]; names.signatures.len()]);
+        // The durations of its worst tool within it, in the order of time.
+        let mut course = Vec::new();
+        let count = |call: &Call| {
+            let Some(own) = &mut counts[call.tool as usize] else { return };
             let side = comparison
                 .side(&call.row)
                 .filter(|is_inside| !(*is_inside && call.row.is_baseline));
-            let Some(side) = side.map(usize::from) else { continue };
-            let (own, shown) = (&mut own[side], sought.shows(&call));
-            own.calls +=
-                u64::from(shown.is_some() || (call.row.is_counted() && !sought.is_of_sessions));
-            own.hits += u64::from(shown == Some(true));
+            let Some(side) = side.map(usize::from) else { return };
+            let (own, shown, count) = (&mut own[side], sought.shows(call), u64::from(call.count));
+            own.calls += count
+                * u64::from(shown.is_some() || (call.row.is_counted() && !sought.is_of_sessions));
+            own.hits += count * u64::from(shown == Some(true));
             own.other_failures +=
-                u64::from(shown.is_none() && call.row.failed && call.row.is_counted());
-            own.measured.extend(
-                sought.symptom.measure.filter(|_| shown.is_some()).map(|it| (it.of)(&call.row)),
-            );
-            if shown == Some(true) {
-                call.outcome
-                    .signature()
-                    .into_iter()
-                    .for_each(|it| errors[it as usize][side] += 1.0);
-                hits.extend((side == 1).then_some(call));
+                count * u64::from(shown.is_none() && call.row.failed && call.row.is_counted());
+            if let Some(measure) = sought.symptom.measure.filter(|_| shown.is_some()) {
+                let value = (measure.of)(&call.row);
+                match call.is_row() {
+                    true if count > 0 => own.measured.add(value.into()),
+                    true => {}
+                    false => own.measured.add_roughly(value.into()),
+                }
+                course.extend(
+                    (call.is_row() && side == 1 && call.tool == cause.tools[0]).then_some(value),
+                );
             }
-        }
-        let last: Option<&Call> = hits.last();
+            if shown == Some(true) {
+                if let Some(signature) = call.outcome.signature() {
+                    errors[signature as usize][side] += count as f64;
+                }
+                if side == 1 {
+                    hits.add(history, call);
+                }
+            }
+        };
+        let mut is_own = vec![false; names.tools.len()];
+        cause.tools.iter().for_each(|&tool| is_own[tool as usize] = true);
+        let is_wanted =
+            |call: &Call| is_own[call.tool as usize] && call.index >= search.first_row();
+        history.for_each_call(cause.grain(search).max(Grain::Calls), is_wanted, count);
+        let counts: BTreeMap<_, _> =
+            (0..).zip(counts).filter_map(|(tool, own)| Some((tool, own?))).collect();
+
+        let last = hits.rows.last();
         let last_session =
             last.and_then(|it| history.data.sessions[it.row.session as usize].id.as_ref());
         let impact = Impact::new(history, search, &cause, &hits);
-        let drift = last.and_then(|last| {
-            drift::find(history, &cause, &counts[&cause.tools[0]][1].measured, last)
-        });
+        let drift = last.and_then(|last| drift::find(history, &cause, &course, last));
         if drift.is_some_and(|drift| drift.may_return) && cause.timing.status == CauseStatus::Ended
         {
             cause.timing.status = CauseStatus::Unclear;
         }
-        let hits = Cell::all_of(history.names(), hits.into_iter());
+        let hits = hits.cells.finish();
 
         // The sample may lack its very first and last hits.
         let seen = Span::covering(hits.iter().map(|cell| cell.seen));
@@ -232,7 +251,7 @@ impl<'a> CauseDetails<'a> {
             });
         }
         let comparison = Comparison::new(search, &self.cause.terms);
-        let rates = self.counter(history).rates(2, |call| {
+        let rates = self.counter(history).rates(2, self.cause.grain(search), |call| {
             let side = comparison
                 .side(&call.row)
                 .filter(|is_inside| !(*is_inside && call.row.is_baseline));

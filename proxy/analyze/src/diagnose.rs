@@ -14,7 +14,7 @@ use rayon::prelude::*;
 
 use crate::assessment::{Assessment, State, assess};
 use crate::counts::{Counter, Unit};
-use crate::dataset::{Dataset, Role};
+use crate::dataset::{Dataset, Role, Session};
 use crate::details::{Verdict, forms};
 use crate::history::History;
 use crate::options::Options;
@@ -67,7 +67,13 @@ fn diagnose_server(mut data: Dataset, options: &Options) -> Diagnosis {
         || {
             rayon::join(
                 || splits::all(server, failures),
-                || (splits::comparison(server), charts::series(server, failures)),
+                || {
+                    let charts = || charts::series(server, failures);
+                    (
+                        splits::comparison(server),
+                        (!options.leaves_out_charts).then(charts).flatten(),
+                    )
+                },
             )
         },
     );
@@ -77,7 +83,6 @@ fn diagnose_server(mut data: Dataset, options: &Options) -> Diagnosis {
     let cells = || history.summary.all_cells().filter(|cell| cell.row.is_in_totals());
     let calls = || cells().filter(|cell| matches!(cell.row.role, Role::Work | Role::Housekeeping));
     let failed_calls = || calls().filter(Cell::has_failed);
-    let sessions = || data.sessions.iter().filter(|session| session.is_counted());
     Diagnosis {
         server: data.server.clone(),
         side: data.side.clone(),
@@ -87,8 +92,8 @@ fn diagnose_server(mut data: Dataset, options: &Options) -> Diagnosis {
         reproduction: Reproduction::of(server),
         verdict: verdict(server, &rulings),
         summary: headline::headline(server, unit, !form_changes.is_empty()),
-        sessions: sessions().count() as u64,
-        failed_sessions: sessions().filter(|session| session.has_failed()).count() as u64,
+        sessions: data.count_sessions(Session::is_counted),
+        failed_sessions: data.count_sessions(|it| it.is_counted() && it.has_failed()),
         calls: calls().map(|cell| cell.count).sum(),
         failed_calls: failed_calls().map(|cell| cell.count).sum(),
         failed_without_version: failed_calls()
@@ -113,6 +118,7 @@ fn diagnose_server(mut data: Dataset, options: &Options) -> Diagnosis {
         failed_completely_at: server.failed_completely_at(),
         contract_changes: server.contract_changes().to_vec(),
         findings: findings.to_vec(),
+        needs_measures: server.needs_measures,
         unit,
         causes,
         suspects,

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use foldhash::quality::FixedState;
 use mcpblame_record::{Event, FIELDS, Field, FieldType, Record, Text, Timestamp, ValueRef};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 const TIME_UNITS: [(&str, usize); 3] = [
     ("date", "0000-00-00".len()),
@@ -29,7 +29,7 @@ pub enum Dimension {
 pub struct UnknownDimension;
 
 /// One value of a dimension. The unknown sorts last.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Key {
     Boolean(bool),
@@ -37,6 +37,25 @@ pub enum Key {
     Text(Text),
     List(Vec<Text>),
     Null,
+}
+
+/// A row's values, for each dimension. They are stored as JSON, because only that shows a key's type.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub(crate) struct Keys(pub(crate) Vec<Vec<Key>>);
+
+impl From<Keys> for String {
+    fn from(keys: Keys) -> Self {
+        serde_json::json!(keys.0).to_string()
+    }
+}
+
+impl TryFrom<String> for Keys {
+    type Error = serde_json::Error;
+
+    fn try_from(json: String) -> Result<Self, Self::Error> {
+        serde_json::from_str(&json).map(Self)
+    }
 }
 
 fn is_splittable(field: &Field) -> bool {

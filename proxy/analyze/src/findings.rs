@@ -3,6 +3,7 @@
 mod arguments;
 mod contract;
 mod errors;
+mod marks;
 mod rules;
 mod sessions;
 mod size;
@@ -14,12 +15,13 @@ use std::collections::BTreeMap;
 use mcpblame_record::{NoticeKind, Text};
 use serde::Serialize;
 
-use crate::dataset::{Notice, Row};
+use crate::dataset::{Notice, Session};
 use crate::history::History;
 use crate::ranking::ranked;
 use crate::summary::{Cell, ContractChange, Signature, ToolLists};
 use crate::words::quoted;
 
+pub(crate) use marks::Marked;
 pub use rules::{FindingRule, Gravity};
 
 const MAX_OF_A_RULE: usize = 10;
@@ -136,44 +138,15 @@ fn notices<'a>(
     history.data.notices.iter().filter(move |notice| notice.kind == kind)
 }
 
-/// The indexes of the calls of each session and tenant that had a failure, in order.
-struct Troubled<'a> {
-    history: &'a History<'a>,
-    indexes: Vec<u32>,
-}
-
-impl<'a> Troubled<'a> {
-    fn new(history: &'a History<'a>) -> Self {
-        let sessions = &history.data.sessions;
-        let is_troubled: Vec<_> = sessions.iter().map(|it| it.has_counted_failure).collect();
-        let is_wanted =
-            |row: &Row| is_troubled[row.session as usize] && row.time.micros().is_some();
-        let indexes = history.period_indexes(|_| true).filter(|&it| is_wanted(history.row(it)));
-        let mut keys: Vec<_> =
-            indexes.map(|it| u64::from(history.row(it).session) << 32 | u64::from(it)).collect();
-        keys.sort_unstable();
-        let mut indexes: Vec<_> = keys.into_iter().map(|it| it as u32).collect();
-        for own in indexes.chunk_by_mut(|&a, &b| history.row(a).session == history.row(b).session) {
-            own.sort_by_key(|&it| history.row(it).tenant);
-        }
-        Self { history, indexes }
-    }
-
-    fn sessions(&self) -> impl Iterator<Item = &[u32]> {
-        let caller = |index| (self.history.row(index).session, self.history.row(index).tenant);
-        self.indexes.chunk_by(move |&a, &b| caller(a) == caller(b))
-    }
-}
-
 /// In the order of the rules, and the largest of each first.
 pub(crate) fn find(context: &Context<'_>, changes: &[ContractChange]) -> Vec<Finding> {
-    let troubled = Troubled::new(context.history);
-    let mut findings = sessions::findings(context, &troubled);
-    findings.extend(wire::findings(context.history, &troubled));
+    let marked = Marked::new(context.history);
+    let mut findings = sessions::findings(context, &marked);
+    findings.extend(wire::findings(context.history, &marked));
     findings.extend(contract::findings(context, changes));
-    findings.extend(size::findings(context));
+    findings.extend(size::findings(context, &marked));
     findings.extend(arguments::findings(context.history));
-    findings.extend(errors::findings(context, &troubled));
+    findings.extend(errors::findings(context, &marked));
     findings.sort_by(|a, b| {
         (a.rule, Reverse(a.count), &a.message).cmp(&(b.rule, Reverse(b.count), &b.message))
     });
@@ -182,7 +155,7 @@ pub(crate) fn find(context: &Context<'_>, changes: &[ContractChange]) -> Vec<Fin
         *seen.entry(it.rule).and_modify(|count| *count += 1).or_insert(1) <= MAX_OF_A_RULE
     });
     let history = context.history;
-    let sessions = history.data.sessions.iter().filter(|it| it.is_counted()).count() as u64;
+    let sessions = history.data.count_sessions(Session::is_counted);
     let calls = history.cells().filter(|it| it.row.is_counted()).map(|it| it.count).sum();
     for finding in &mut findings {
         finding.is_grave = match finding.rule.gravity() {

@@ -16,7 +16,7 @@ use crate::coverage::{Candidate, Coverage, Reading};
 use crate::dataset::{Dataset, Row};
 use crate::details::CauseDetails;
 use crate::evidence::of_margin;
-use crate::history::History;
+use crate::history::{Grain, History};
 use crate::options::{Margin, Options};
 use crate::priors::PASS;
 use crate::search::axes::AxisKind;
@@ -188,7 +188,8 @@ fn judge(history: &History<'_>, trial: &Candidate<'_>, margins: Margin, reading:
         let side = |call: &Call| {
             trial.side(&call.row).filter(|_| call.index as usize >= trial.first).map(usize::from)
         };
-        let rates = Counter { history, unit, hits_of: Some((open, &[])) }.rates(2, side);
+        let rates =
+            Counter { history, unit, hits_of: Some((open, &[])) }.rates(2, Grain::Cells, side);
         reasons::too_early(
             candidate,
             open.symptom,

@@ -1,6 +1,7 @@
 //! All of one server's calls in the order of time, each with how it went, and their summary.
 //!
-//! The model reads only the summary. The rows are gone through again for the counts that are shown.
+//! The model reads only the summary. The calls are gone through again for the counts that are shown.
+//! Of a summarised day the rows are only a sample, and its calls are counted from that day's summary.
 
 mod drops;
 mod outcomes;
@@ -15,14 +16,15 @@ use std::sync::Arc;
 use mcpblame_record::{Side, Timestamp};
 use rayon::prelude::*;
 
-use crate::dataset::{CompactTime, Dataset, Interner, Row, Source};
+use crate::dataset::{
+    CompactTime, Dataset, Interner, Label, MINUTE_MICROS, Marks, Row, Source, TenantKey,
+};
 use crate::options::Options;
 use crate::summary::{Call, CallOutcome, Cell, Dictionary, Summary, typical};
 use crate::words::moment;
 pub(crate) use outcomes::NO_TEXT;
 pub(crate) use starts::Starts;
 
-const MINUTE_MICROS: i64 = 60_000_000;
 /// A row this far from all the others has a clock that is wrong.
 const STRAY_MICROS: i64 = 30 * 24 * 60 * MINUTE_MICROS;
 /// One thread summarises this many.
@@ -32,9 +34,23 @@ pub(crate) struct History<'a> {
     pub(crate) data: &'a Dataset,
     pub(crate) starts: Starts,
     pub(crate) summary: Summary<'a>,
-    /// These two have an item for each row.
-    outcomes: Vec<CallOutcome>,
-    units: Vec<u32>,
+    /// For each row.
+    labels: Vec<Label>,
+    /// For each of the dataset's counted cells.
+    counted: Vec<Call>,
+}
+
+/// How much has to be known of the calls of summarised days.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Grain {
+    /// Only what alike calls share. One call then stands for them all, which is far quicker.
+    Cells,
+    /// In place of that, only their tenant, their role and whether they failed.
+    Tenants,
+    /// All of that, and each call's session and minute.
+    Calls,
+    /// Also its duration, its sizes and its place in its session.
+    Measures,
 }
 
 impl<'a> History<'a> {
@@ -44,15 +60,24 @@ impl<'a> History<'a> {
         options: &Options,
         on_trial: impl Fn(&Source) -> bool,
     ) -> Self {
-        starts::fill_in_clients(data);
-        let starts = starts::add_start_rows(data);
-        // The further keys keep the order from depending on that of the files.
-        data.rows.par_sort_unstable_by_key(|row| {
-            (row.time, !row.is_session(), row.failed, row.duration_ms.to_bits())
-        });
-        places::fill_in(data);
+        let starts = put_in_order(data);
         let intervals = pace::intervals(data, &options.reading).unwrap_or_default();
-        let (data, mut tools) = (&*data, Interner::default());
+        Self::labelled(data, starts, options, on_trial).summarised(intervals)
+    }
+
+    /// With an empty summary.
+    pub(crate) fn of_one_day(data: &'a mut Dataset) -> Self {
+        let starts = put_in_order(data);
+        Self::labelled(data, starts, &Options::default(), |_| false)
+    }
+
+    fn labelled(
+        data: &'a Dataset,
+        starts: Starts,
+        options: &Options,
+        on_trial: impl Fn(&Source) -> bool,
+    ) -> Self {
+        let mut tools = Interner::default();
         let tool_of_request: Vec<_> =
             data.requests.iter().map(|(_, request)| tools.id(request.name().cloned())).collect();
         let mut names = Dictionary {
@@ -70,20 +95,45 @@ impl<'a> History<'a> {
             is_of_one_machine: data.is_of_one_machine(),
             latest_true_time: options.reading.latest_true_time(),
             may_be_behind: may_be_behind(data, options.reading.shipped_until),
+            sample_limits: data.counted.sample_limits,
         };
-        let (outcomes, units) = rayon::join(
-            || outcomes::of_rows(data, &starts, options, &mut names),
+        let ((outcomes, of_cells), units) = rayon::join(
+            || outcomes::of_rows_and_cells(data, &starts, options, &mut names),
             || units::of_rows(data),
         );
+        let mut stored = data.counted.labels.iter();
+        let label = |((row, outcome), unit): ((&Row, _), _)| {
+            let own = Label { outcome, unit, is_picked: false };
+            let stored = row.is_summarised.then(|| stored.next()).flatten();
+            stored.map_or(own, |stored| Label { outcome, ..*stored })
+        };
+        let labels = data.rows.iter().zip(outcomes).zip(units).map(label).collect();
+        let counted = data.counted.cells.iter().zip(of_cells).map(|(cell, outcome)| Call {
+            row: Row { time: cell.first, ..cell.row },
+            index: data.rows.partition_point(|row| row.time < cell.first) as u32,
+            tool: names.tool_of_request[cell.row.request as usize],
+            unit: 0,
+            outcome,
+            is_drawn_for_error: false,
+            count: cell.count,
+            session: cell.row.session,
+        });
+        let counted = counted.collect();
         let summary = Summary::of(&Arc::new(names), std::iter::empty());
-        let history = Self { data, starts, summary, outcomes, units };
+        Self { data, starts, summary, labels, counted }
+    }
+
+    fn summarised(self, intervals: Vec<Row>) -> Self {
+        let data = self.data;
         let summarise = |first: usize| {
             let part = first as u32..(first + PART_ROWS).min(data.rows.len()) as u32;
-            Summary::of(&history.summary.names, history.calls_in(part))
+            Summary::of(&self.summary.names, self.calls_in(part))
         };
         let parts: Vec<_> =
             (0..data.rows.len()).into_par_iter().step_by(PART_ROWS).map(summarise).collect();
-        let mut summary = parts.into_iter().reduce(Summary::merge).unwrap_or(history.summary);
+        let counted = self.counted_cells(|_| true).collect();
+        let mut summary = parts.into_iter().reduce(Summary::merge).unwrap_or(self.summary);
+        summary.cells = Cell::merged(summary.cells, counted);
         let interval = |(index, row): (u32, Row)| Call {
             row,
             index,
@@ -91,9 +141,11 @@ impl<'a> History<'a> {
             unit: row.time.micros().map_or(0, |micros| (micros / 1_000_000) as u32),
             outcome: CallOutcome::Neutral,
             is_drawn_for_error: false,
+            count: 1,
+            session: row.session,
         };
         summary.intervals = (data.rows.len() as u32..).zip(intervals).map(interval).collect();
-        Self { summary, ..history }
+        Self { summary, ..self }
     }
 
     pub(crate) fn names(&self) -> &Dictionary<'a> {
@@ -107,15 +159,16 @@ impl<'a> History<'a> {
 
     #[inline]
     pub(crate) fn call(&self, index: u32) -> Call {
-        let (row, at) = (*self.row(index), index as usize);
-        let tool = self.names().tool_of_request[row.request as usize];
+        let (row, label) = (*self.row(index), self.labels[index as usize]);
         Call {
             row,
             index,
-            tool,
-            unit: self.units[at],
-            outcome: self.outcomes[at],
-            is_drawn_for_error: false,
+            tool: self.names().tool_of_request[row.request as usize],
+            unit: label.unit,
+            outcome: label.outcome,
+            is_drawn_for_error: label.is_picked,
+            count: u32::from(!row.is_summarised),
+            session: row.session,
         }
     }
 
@@ -126,23 +179,69 @@ impl<'a> History<'a> {
         indexes.map(|index| self.call(index))
     }
 
-    pub(crate) fn calls(&self) -> impl DoubleEndedIterator<Item = Call> + Clone {
+    /// Those that have rows.
+    pub(crate) fn calls(
+        &self,
+    ) -> impl ExactSizeIterator<Item = Call> + DoubleEndedIterator + Clone {
         self.calls_in(0..self.data.rows.len() as u32)
     }
 
-    /// All that a trait can apply to.
-    pub(crate) fn calls_and_intervals(&self) -> impl Iterator<Item = Call> + Clone {
-        self.calls().chain(self.summary.intervals.iter().copied())
+    /// Gives the rows in the order of time, then the calls of summarised days, and then the intervals.
+    /// Their counts add up to all that there were. `is_wanted` may look only at what alike calls share.
+    #[inline]
+    pub(crate) fn for_each_call(
+        &self,
+        grain: Grain,
+        is_wanted: impl Fn(&Call) -> bool,
+        mut each: impl FnMut(&Call),
+    ) {
+        self.calls().filter(&is_wanted).for_each(|call| each(&call));
+        let of_tenant = |(key, &count): (&TenantKey, _)| {
+            let (TenantKey { tenant, role, failed, is_baseline }, any) = (*key, self.counted[0]);
+            Call { row: Row { tenant, role, failed, is_baseline, ..any.row }, count, ..any }
+        };
+        match grain {
+            Grain::Cells => {
+                self.counted.iter().filter(|it| it.count > 0 && is_wanted(it)).for_each(&mut each)
+            }
+            Grain::Tenants => {
+                let all = self.data.counted.of_tenants.iter().map(of_tenant);
+                all.filter(&is_wanted).for_each(|calls| each(&calls));
+            }
+            Grain::Calls | Grain::Measures => self.data.for_each_counted(
+                |cell| is_wanted(&self.counted[cell]),
+                (CompactTime::UNKNOWN, grain == Grain::Measures),
+                |cell, row, session| {
+                    each(&Call { row: *row, count: 1, session, ..self.counted[cell] })
+                },
+            ),
+        }
+        self.summary.intervals.iter().filter(|interval| is_wanted(interval)).for_each(each);
     }
 
-    /// The indexes of the period's rows that are wanted, without the errors that are expected.
+    /// The cells of summarised days that have such marks.
+    pub(crate) fn counted_cells(
+        &self,
+        is_wanted: impl Fn(Marks) -> bool,
+    ) -> impl Iterator<Item = Cell<'a>> {
+        let all = self.data.counted.cells.iter().zip(&self.counted);
+        all.filter(move |(cell, _)| cell.count > 0 && is_wanted(cell.marks)).map(|(cell, call)| {
+            let mut own = Cell { count: cell.count.into(), ..Cell::of(self.names(), call) };
+            own.seen.add(cell.last);
+            own
+        })
+    }
+
+    /// The indexes of the period's rows that are wanted, without the errors that are expected, and
+    /// without the samples of summarised days.
     pub(crate) fn period_indexes(
         &self,
         is_wanted: impl Fn(&Row) -> bool,
     ) -> impl Iterator<Item = u32> {
-        let rows = (0..).zip(&self.data.rows).zip(&self.outcomes);
-        rows.filter(move |((_, row), outcome)| {
-            row.is_in_totals() && is_wanted(row) && !self.names().is_expected(**outcome)
+        let rows = (0..).zip(&self.data.rows).zip(&self.labels);
+        rows.filter(move |((_, row), label)| {
+            let is_own = row.is_in_totals() && !row.is_summarised;
+            is_own && is_wanted(row) && !self.names().is_expected(label.outcome)
         })
         .map(|((index, _), _)| index)
     }
@@ -174,6 +273,21 @@ impl<'a> History<'a> {
     pub(crate) fn moment(&self, time: Timestamp) -> String {
         moment(time, self.span().is_some_and(|(first, last)| last - first < MINUTE_MICROS))
     }
+}
+
+/// Completes the rows with what their sessions say, and sorts them by time.
+fn put_in_order(data: &mut Dataset) -> Starts {
+    starts::fill_in_clients(data);
+    let starts = starts::add_start_rows(data);
+    // The further keys keep the order from depending on that of the files.
+    let key = |row: &Row| (row.time, !row.is_session(), row.failed, row.duration_ms.to_bits());
+    match data.counted.labels.is_empty() {
+        true => data.rows.par_sort_unstable_by_key(key),
+        // The samples are in this order already, and must stay in that of their labels.
+        false => data.rows.sort_by_key(key),
+    }
+    places::fill_in(data);
+    starts
 }
 
 /// Those that were heard from after `shipped_until`, and have not been stopped since.

@@ -10,16 +10,19 @@
 //! 6. `assessment` gives the state, with `coverage`. `text` puts it into words.
 //!
 //! `diagnose`, `status`, `gate` and `watch` each show a part of that. `report` only counts.
+//! `daily` stands above them all: it summarises each day of large logs, so that it is read only once.
 
 mod assessment;
 pub mod context;
 pub mod contracts;
 mod counts;
 pub mod coverage;
+pub mod daily;
 pub mod dataset;
 mod details;
 pub mod diagnose;
 mod dimension;
+mod distribution;
 mod evidence;
 mod findings;
 pub mod gate;

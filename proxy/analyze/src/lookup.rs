@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mcpblame_record::display::short_id;
+use mcpblame_record::display::{SHORT_NONCE, short_id};
 use mcpblame_record::{Event, Record, Text, Timestamp};
 
 /// They fit on a screen or two.
@@ -81,8 +81,15 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    pub fn wants_second_look(&self) -> bool {
-        self.matches.iter().any(|it| it.0 != Subject::Session)
+    /// What every id that fits ends with. A short id lacks some of what comes before its first dash.
+    pub fn ending(&self) -> &'a str {
+        &self.given[self.given.find('-').filter(|at| *at == SHORT_NONCE).unwrap_or(0)..]
+    }
+
+    /// The ids that `add_related` looks for. `None` if the matches are whole sessions.
+    pub fn related_ids(&self) -> Option<Vec<Text>> {
+        let has_others = self.matches.iter().any(|(subject, _)| *subject != Subject::Session);
+        has_others.then(|| self.ids.iter().cloned().collect())
     }
 
     /// Takes what was captured of the calls, and how their sessions ended.

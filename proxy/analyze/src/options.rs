@@ -7,10 +7,12 @@ use serde::Serialize;
 use crate::coverage::Reading;
 use crate::priors::{LATENCY_MARGINS, RELATIVE_MARGIN};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     pub expected: Vec<Expected>,
     pub reading: Reading,
+    /// They take a pass through all the calls.
+    pub leaves_out_charts: bool,
 }
 
 /// How much worse a canary may be, and still pass.

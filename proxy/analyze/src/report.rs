@@ -1,18 +1,19 @@
 //! The split table: for each server and side, its calls and sessions by any dimensions.
 
+mod summing;
 mod tally;
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
 use indexmap::IndexMap;
 use mcpblame_record::{Fault, NoticeKind, Outcome, Text};
 use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::context::{self, BuildContext};
-use crate::dataset::{Dataset, Role, Session};
+use crate::dataset::{Dataset, Role, SumGroup};
 use crate::{Dimension, Key};
+pub(crate) use summing::summarise;
 use tally::Tally;
 pub use tally::{Counts, Latency};
 
@@ -66,29 +67,32 @@ pub struct Row {
 }
 
 /// The datasets must have the details for `by`.
-pub fn report(datasets: &[Dataset], by: &[Dimension]) -> Vec<ServerReport> {
-    datasets
-        .par_iter()
-        .map(|dataset| ServerReport::new(dataset, by))
-        .filter(ServerReport::has_anything)
-        .collect()
+pub fn report(datasets: Vec<Dataset>, by: &[Dimension]) -> Vec<ServerReport> {
+    let of_server = |mut dataset: Dataset| {
+        summing::add_rows(&mut dataset, by, |_| true);
+        ServerReport::new(&dataset, by)
+    };
+    datasets.into_par_iter().map(of_server).filter(ServerReport::has_anything).collect()
 }
 
-/// Every combination of one row's values. Those that the dataset has filled in beat what was written.
-fn keys_of(dataset: &Dataset, place: usize, by: &[Dimension]) -> Vec<Vec<Key>> {
-    let row = &dataset.rows[place];
-    let (source, session) = (&dataset.sources[row.source], &dataset.sessions[row.session as usize]);
-    let has_session = dataset.session_numbers.get(&0) != Some(&row.session);
+/// Every combination of a group's values. Those that the dataset has filled in beat what was written.
+fn keys_of(dataset: &Dataset, group: SumGroup, by: &[Dimension]) -> Vec<Vec<Key>> {
+    let source = &dataset.sources[group.source];
+    let session = group.session.map(|number| &dataset.sessions[number as usize]);
+    let has_session = dataset.session_numbers.get(&0).copied() != group.session;
+    let missing_end = session.filter(|_| has_session).and_then(|session| session.missing_end());
     let text = |text: &Option<Text>| vec![text.clone().map_or(Key::Null, Key::Text)];
     by.iter().enumerate().fold(vec![Vec::new()], |starts, (index, dimension)| {
-        let values = match (dimension.field_name(), session.missing_end().filter(|_| has_session)) {
+        let values = match (dimension.field_name(), missing_end) {
             (Some("server_name"), _) => text(&source.name),
             (Some("server_version"), _) => text(&source.version),
             (Some("version_source"), _) => text(&source.version_source),
-            (Some("fault"), _) => text(&dataset.endings[row.ending].fault.and_then(Fault::field)),
+            (Some("fault"), _) => text(&group.fault.and_then(Fault::field)),
             (Some("end_reason"), Some(reason)) => text(&reason.field()),
-            _ if dimension.is_of_sessions() => dataset.keys[session.keys][index].clone(),
-            _ => dataset.keys[dataset.details[place].keys][index].clone(),
+            _ => {
+                let session = session.filter(|_| dimension.is_of_sessions());
+                dataset.keys[session.map_or(group.keys, |session| session.keys)].0[index].clone()
+            }
         };
         let extended =
             |start: &Vec<Key>, value: &Key| start.iter().chain([value]).cloned().collect();
@@ -98,49 +102,28 @@ fn keys_of(dataset: &Dataset, place: usize, by: &[Dimension]) -> Vec<Vec<Key>> {
 
 /// The totals, and the counts of each combination of values.
 fn tally(dataset: &Dataset, by: &[Dimension]) -> (Tally, BTreeMap<Vec<Key>, Tally>) {
-    let session_of = |place: u32| dataset.rows[place as usize].session;
-    let is_tallied = |&place: &u32| {
-        let row = &dataset.rows[place as usize];
-        row.is_counted()
-            && (row.role != Role::Session
-                || !dataset.sessions[row.session as usize].has_counted_call)
-    };
-    let mut places: Vec<_> = (0..dataset.rows.len() as u32).filter(is_tallied).collect();
-    places.par_sort_by_key(|&place| session_of(place));
-    let places = || places.iter().map(|&it| it as usize);
-    let total = || {
-        let mut total = Tally::default();
-        places().for_each(|place| total.add(dataset, place));
-        total
-    };
-    let parts = || {
-        let (mut parts, mut known) =
-            (IndexMap::<_, Tally>::new(), HashMap::<_, Vec<usize>>::default());
-        let no_session = dataset.session_numbers.get(&0).copied();
-        for place in places() {
-            let (row, keys) = (&dataset.rows[place], dataset.details[place].keys);
-            let session = &dataset.sessions[row.session as usize];
-            // All that `keys_of` looks at.
-            let alike = (
-                row.source,
-                dataset.endings[row.ending].fault,
-                keys,
-                session.keys,
-                session.missing_end(),
-                no_session == Some(row.session),
-            );
-            let own = known.entry(alike).or_insert_with(|| {
-                let number = |key| {
-                    let entry = parts.entry(key);
-                    (entry.index(), entry.or_default()).0
-                };
-                keys_of(dataset, place, by).into_iter().map(number).collect()
-            });
-            own.iter().for_each(|&number| parts[number].add(dataset, place));
+    let (sums, mut total) = (&dataset.sums, Tally::default());
+    let (mut parts, mut of_groups) = (IndexMap::<_, Tally>::new(), vec![None; sums.groups.len()]);
+    for (key, sum) in sums.cells.iter().filter(|(key, _)| key.is_tallied) {
+        let group = sums.groups[key.group as usize];
+        let own: &Vec<_> = of_groups[key.group as usize].get_or_insert_with(|| {
+            let number = |key| {
+                let entry = parts.entry(key);
+                (entry.index(), entry.or_default()).0
+            };
+            keys_of(dataset, group, by).into_iter().map(number).collect()
+        });
+        total.add(group.source, key, sum);
+        own.iter().for_each(|&number| parts[number].add(group.source, key, sum));
+    }
+    for (number, (set, &count)) in sums.sessions.iter().enumerate() {
+        for &(group, failed) in set {
+            total.add_sessions(number, count, failed);
+            let own = of_groups[group as usize].iter().flatten();
+            own.for_each(|&part| parts[part].add_sessions(number, count, failed));
         }
-        parts.into_iter().collect()
-    };
-    rayon::join(total, parts)
+    }
+    (total, parts.into_iter().collect())
 }
 
 impl ServerReport {
@@ -157,21 +140,16 @@ impl ServerReport {
                 std::cmp::Reverse((row.counts.failed_calls, row.counts.failed_sessions))
             });
         }
-        let sessions = |is_wanted: fn(&&Session) -> bool| {
-            dataset.sessions.iter().filter(is_wanted).count() as u64
-        };
         let (failed_without_version, has_version) = total.versions(dataset);
         let (counts, context) =
             rayon::join(|| total.finish(dataset), || context::of_builds(dataset));
         let mut report = Self {
             server: dataset.server.clone(),
             side: dataset.side.clone(),
-            open_sessions: sessions(|session| {
+            open_sessions: dataset.count_sessions(|session| {
                 session.is_counted() && !session.has_ended() && !session.was_killed
             }),
-            groupings: sessions(|session| {
-                session.is_grouping && session.life.is_some() && session.has_counted_call
-            }),
+            groupings: dataset.sums.groupings,
             drifts: dataset.drifts_by_severity.clone(),
             unrecorded: dataset.unrecorded().0,
             unrecorded_other: dataset.unrecorded().1,
@@ -182,18 +160,19 @@ impl ServerReport {
             context,
             ..Self::default()
         };
-        for row in dataset.rows.iter().filter(|row| !row.is_counted()) {
-            let ending = &dataset.endings[row.ending];
+        for (key, sum) in dataset.sums.cells.iter().filter(|(key, _)| key.role == Role::Uncounted) {
+            let ending = &dataset.endings[key.ending];
             if ending.is_pending() {
-                report.pending_calls += 1;
+                report.pending_calls += sum.count;
                 continue;
             }
-            report.uncounted_calls += 1;
-            report.unobserved_calls += u64::from(ending.outcome == Some(Outcome::Unobserved));
-            let is_unfinished = dataset.requests[row.request].tool.is_some()
+            report.uncounted_calls += sum.count;
+            report.unobserved_calls +=
+                sum.count * u64::from(ending.outcome == Some(Outcome::Unobserved));
+            let is_unfinished = dataset.requests[key.request].tool.is_some()
                 && ending.outcome != Some(Outcome::Continued);
             if let Some(outcome) = ending.words[0].clone().filter(|_| is_unfinished) {
-                *report.unfinished_calls.entry(outcome).or_default() += 1;
+                *report.unfinished_calls.entry(outcome).or_default() += sum.count;
             }
         }
         for notice in dataset.notices.iter().filter(|it| PROBLEM_NOTICES.contains(&it.kind)) {

@@ -29,6 +29,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::dataset::place::Place;
+use crate::history::Grain;
 use crate::priors::{GATE, GATE_SIZE_FACTOR, GATE_UNITS, LATENCY_MARGINS, WATCH_OTHER};
 use crate::summary::{Call, Summary, ToolLists};
 use crate::traits::{Allowance, Trait};
@@ -121,6 +122,11 @@ pub(crate) struct Explanation<'a> {
 }
 
 impl Explanation<'_> {
+    /// What has to be known of each call, to count it or its rivals.
+    pub(crate) fn grain(&self, search: &Search<'_>) -> Grain {
+        Term::grain_of(search, self.terms.iter().chain(&self.rivals)).max(self.symptom_trait.grain)
+    }
+
     pub(crate) fn is_proved(&self) -> bool {
         self.strength >= 0.0
     }

@@ -4,6 +4,7 @@ mod release;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashSet;
 use mcpblame_record::{Text, Timestamp};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -63,6 +64,9 @@ pub struct Status {
     /// A sentence on its crashes or dropped sessions, where they make it fail.
     #[serde(skip)]
     pub bad_endings: Option<String>,
+    /// As in a diagnosis.
+    #[serde(skip)]
+    pub needs_measures: bool,
 }
 
 /// What has been called of its latest tool list.
@@ -80,10 +84,12 @@ impl Usage {
     fn new(data: &Dataset, hash: Option<&Text>, mut sizes: BTreeMap<Text, u64>) -> Self {
         let listed =
             || data.rows.iter().filter(|row| data.sources[row.source].contract.as_ref() == hash);
-        let requests: BTreeSet<_> = data.rows.iter().map(|row| row.request).collect();
+        let counted = data.counted.cells.iter().filter(|cell| cell.count > 0).map(|cell| &cell.row);
+        let requests: HashSet<_> = data.rows.iter().chain(counted).map(|row| row.request).collect();
+        let sessions: HashSet<_> = listed().map(|row| row.session as usize).collect();
         let called = requests.into_iter().filter_map(|it| data.requests[it].tool.clone());
         Self {
-            sessions: BTreeSet::from_iter(listed().map(|row| row.session)).len() as u64,
+            sessions: sessions.into_iter().map(|session| data.sessions[session].count()).sum(),
             since: listed().find_map(|row| row.time.get()),
             called: called.filter(|tool| sizes.remove(tool).is_some()).collect(),
             never_called: sizes.into_iter().map(|(tool, bytes)| (tool, tokens(bytes))).collect(),
@@ -179,6 +185,7 @@ fn status(mut data: Dataset, options: &Options) -> Status {
         last_good: release::last_good(server),
         earlier: release::earlier(history),
         recent: server.recent,
+        needs_measures: server.needs_measures,
         bad_endings: server.bad_endings().map(String::from),
     }
 }

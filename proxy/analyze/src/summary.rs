@@ -11,79 +11,12 @@ pub(crate) mod typical;
 
 use std::sync::Arc;
 
+pub(crate) use crate::dataset::{CallOutcome, DropKind};
 use crate::dataset::{Row, Span};
-pub(crate) use cells::Cell;
+pub(crate) use cells::{Cell, Cells};
 pub(crate) use dictionary::{Dictionary, Signature, TEXT};
 pub use tool_lists::ContractChange;
 pub(crate) use tool_lists::{MAX_PAIRS, Pair, ToolLists, accounts_for};
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum CallOutcome {
-    Good,
-    /// With the number of its signature.
-    Error(u32),
-    Hang,
-    /// A session that never became usable.
-    FailedStart,
-    /// The same, where the client left before any client's time limit.
-    AbandonedStart,
-    /// A session that ended wrongly, or so it seems.
-    Dropped(DropKind),
-    /// It shows nothing either way, as when a client cancels at once, or the fault was the proxy's.
-    Neutral,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum DropKind {
-    LateProgress,
-    RefusedRevision,
-    /// The client's own log says so.
-    Logged,
-    AfterHandshake,
-    /// One of many in a row that made no call.
-    IdleReconnect,
-    /// The first of several sessions that each began as the last ended, and one of the others.
-    Reconnects,
-    Reconnected,
-    /// It finished the work of one that was dropped, so that it went well shows nothing.
-    Aftermath,
-}
-
-impl DropKind {
-    /// Without a reason, it may only be how that client works.
-    pub(crate) fn has_reason(self) -> bool {
-        matches!(self, Self::LateProgress | Self::RefusedRevision)
-    }
-
-    pub(crate) fn clause(self) -> &'static str {
-        match self {
-            Self::LateProgress => {
-                "the client drops the connection when progress comes after the reply"
-            }
-            Self::RefusedRevision => {
-                "the client leaves when the handshake names another protocol revision than it offered"
-            }
-            Self::Logged => "the client's log says that the connection was dropped",
-            Self::AfterHandshake => "the client leaves after the handshake",
-            Self::IdleReconnect | Self::Reconnects | Self::Reconnected | Self::Aftermath => {
-                "the client reconnects again and again"
-            }
-        }
-    }
-}
-
-impl CallOutcome {
-    pub(crate) fn signature(self) -> Option<u32> {
-        if let Self::Error(number) = self { Some(number) } else { None }
-    }
-
-    pub(crate) fn is_bad(self) -> bool {
-        match self {
-            Self::Dropped(kind) => kind.has_reason(),
-            other => !matches!(other, Self::Good | Self::Neutral),
-        }
-    }
-}
 
 /// A call, or a session's start.
 #[derive(Clone, Copy)]
@@ -97,9 +30,18 @@ pub(crate) struct Call {
     pub(crate) outcome: CallOutcome,
     /// It is in the sample only because its session had a rare error, so it would inflate a sum of errors.
     pub(crate) is_drawn_for_error: bool,
+    /// How many calls it stands for. It is zero for a row that a day's summary has counted already.
+    pub(crate) count: u32,
+    /// Tells sessions apart. The row of a counted call names only a session that is like its own.
+    pub(crate) session: u32,
 }
 
 impl Call {
+    /// It has a row of its own, and is not made from the counts of a day's summary.
+    pub(crate) fn is_row(&self) -> bool {
+        !self.row.is_summarised || self.count == 0
+    }
+
     pub(crate) fn is_good(&self) -> bool {
         self.outcome == CallOutcome::Good
     }

@@ -16,6 +16,7 @@ use mcpblame_record::Text;
 use serde::{Serialize, Serializer};
 
 use crate::dataset::Row;
+use crate::history::Grain;
 use crate::priors::{self, Prior};
 use crate::summary::{Call, CallOutcome, Summary, ToolLists};
 pub(crate) use errors::{any_breakage, any_failure, with_errors};
@@ -139,6 +140,8 @@ pub(crate) struct Trait<'a> {
     /// It is about durations, or about larger replies. Both get an `Allowance`.
     pub(crate) is_timed: bool,
     is_of_growth: bool,
+    /// What it has to know of a call.
+    pub(crate) grain: Grain,
     /// No number of hits could prove it.
     pub(crate) is_lead_at_most: bool,
     /// It still holds, and the user has learnt to live with it.
@@ -172,6 +175,7 @@ impl<'a> Trait<'a> {
             is_of_intervals: false,
             is_timed: false,
             is_of_growth: false,
+            grain: Grain::Cells,
             is_lead_at_most: false,
             is_outlived: false,
             is_by_contract: false,
@@ -181,6 +185,10 @@ impl<'a> Trait<'a> {
             removed: Vec::new(),
             detail: None,
         }
+    }
+
+    fn of_measures(self) -> Self {
+        Self { grain: Grain::Measures, ..self }
     }
 
     fn general(self) -> Self {

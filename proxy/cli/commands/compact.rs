@@ -1,11 +1,18 @@
-//! `mcpblame compact`: JSONL to Parquet, small files to large, abandoned sessions closed.
+//! `mcpblame compact`: JSONL to Parquet, small files to large, abandoned sessions closed, days summarised.
+
+use std::time::Duration;
 
 use clap::Args;
+use mcpblame_analyze::daily::Purpose;
+use mcpblame_analyze::dataset::DatasetBuilder;
+use mcpblame_record::Selection;
 use mcpblame_record::display::pluralize;
-use mcpblame_store::Compacted;
+use mcpblame_store::{Compacted, Compaction};
 
-use crate::flags::logs::Sources;
+use super::report::DEFAULT_DIMENSION;
+use crate::flags::logs::{Sources, Summaries};
 use crate::output::{self, Format, Status};
+use crate::settings::values;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -14,6 +21,11 @@ pub(crate) struct Arguments {
     /// Keep the JSONL beside the Parquet. Readers count each record once
     #[arg(long)]
     keep: bool,
+    /// In a bucket, leave newer files alone, so that `watch` has read them before they are merged
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = values::duration)]
+    older_than: Duration,
+    #[command(flatten)]
+    summaries: Summaries,
     /// How to print the result
     #[arg(long, default_value = "text")]
     format: Format,
@@ -21,7 +33,11 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let logs = arguments.sources.open_in_place()?;
-    let result = mcpblame_store::compact(&logs, arguments.keep);
+    let (builder, by) = (DatasetBuilder::new(Selection::default()), [DEFAULT_DIMENSION.parse()?]);
+    let builders = [builder.clone().with_details(&by, Default::default()), builder];
+    let sinks = &|| builders.clone().map(|it| arguments.summaries.of(it, Purpose::Storing)).into();
+    let how = Compaction { keep: arguments.keep, min_age: arguments.older_than, sinks };
+    let result = mcpblame_store::compact(&logs, &how)?;
     result.problems.iter().for_each(output::warn_of);
     match arguments.format {
         Format::Text => output::print(&text(&result))?,
@@ -53,6 +69,7 @@ fn text(result: &Compacted) -> String {
             "small file",
             &format!("Merged {{}} into {}.", result.merged_into),
         ),
+        line(result.summarised_days, "day", "Summarised {}."),
         line(result.problems.len() as u64, "file", "Left {} untouched because of a problem."),
     ];
     lines

@@ -6,12 +6,12 @@ use std::time::Duration;
 use anyhow::Context;
 use clap::{Args, ValueEnum};
 use mcpblame_analyze::diagnose::Diagnosis;
-use mcpblame_analyze::{Expected, State};
+use mcpblame_analyze::{Expected, Options, State};
 use mcpblame_record::{Selection, show_local_time};
 
 use crate::analysis::Diagnoses;
 use crate::flags::clients::read_settings;
-use crate::flags::logs::{Filters, Sources};
+use crate::flags::logs::{Filters, Sources, Summaries};
 use crate::output::{self, Status, warn_of_unread};
 use crate::render::diagnosis::{self, bug_report, html, markdown, text};
 use crate::settings::values;
@@ -50,6 +50,8 @@ pub(crate) struct Arguments {
     /// What makes the exit code 1
     #[arg(long, value_name = "WHAT", default_value = "any")]
     fail_on: FailOn,
+    #[command(flatten)]
+    summaries: Summaries,
     /// How to print the result [default: by the ending of --output, or else text]
     #[arg(long)]
     format: Option<Format>,
@@ -78,10 +80,17 @@ pub(crate) fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
     if matches!(format, Format::Text) {
         show_local_time();
     }
+    // Each large day's summary stays open.
+    mcpblame_transport::allow_many_descriptors();
     let selection = arguments.filters.selection()?;
     let baseline = selection.since.map(|since| since.minus(arguments.baseline));
     let logs = arguments.sources.open(&Selection { since: baseline, ..selection.clone() })?;
-    let diagnoses = Diagnoses::read(&logs, selection, baseline, arguments.expect.clone());
+    let options = Options {
+        expected: arguments.expect.clone(),
+        leaves_out_charts: !matches!(format, Format::Html),
+        ..Options::default()
+    };
+    let diagnoses = Diagnoses::read(&logs, (selection, baseline), &options, arguments.summaries);
     warn_of_unread(&diagnoses.unread);
     if diagnoses.servers.is_empty() {
         return Err(arguments.sources.nothing_in(&logs, &diagnoses.contents, &arguments.filters));

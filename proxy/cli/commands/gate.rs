@@ -10,7 +10,7 @@ use mcpblame_analyze::gate::{Answer, Gate, gate};
 use mcpblame_record::Selection;
 use mcpblame_record::display::printable;
 use mcpblame_record::show_local_time;
-use mcpblame_store::Unread;
+use mcpblame_store::{Rescan, Unread};
 
 use crate::flags::judging::Judging;
 use crate::flags::logs::{Filters, Sources};
@@ -19,7 +19,7 @@ use crate::reading;
 use crate::settings::values;
 
 const MIN_PAUSE: Duration = Duration::from_millis(500);
-/// Large logs are read again only so often that reading takes this small a part of the time.
+/// Large logs are judged again only so often that this takes this small a part of the time.
 const PAUSES_PER_LOOK: u32 = 4;
 
 #[derive(Args)]
@@ -49,9 +49,9 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     if matches!(arguments.format, Format::Text) {
         show_local_time();
     }
-    let began = Instant::now();
+    let (began, mut rescan) = (Instant::now(), Rescan::new(DatasetBuilder::new(selection.clone())));
     let (gate, unread) = loop {
-        let (look_began, outcome) = (Instant::now(), look(arguments, &selection));
+        let (look_began, outcome) = (Instant::now(), look(arguments, &selection, &mut rescan));
         let left = wait.saturating_sub(began.elapsed());
         // While we wait, a canary may still be to make its first call, or a bucket to come back.
         if left.is_zero() || outcome.as_ref().is_ok_and(|it| it.0.verdict <= Answer::NoWorse) {
@@ -80,11 +80,15 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     })
 }
 
-fn look(arguments: &Arguments, selection: &Selection) -> anyhow::Result<(Gate, Unread)> {
+fn look(
+    arguments: &Arguments,
+    selection: &Selection,
+    rescan: &mut Rescan<DatasetBuilder>,
+) -> anyhow::Result<(Gate, Unread)> {
     let Arguments { sources, candidate, judging, filters, .. } = arguments;
-    let (logs, mut builder) = (sources.open(selection)?, DatasetBuilder::new(selection.clone()));
-    let (unread, contents) = (logs.scan(&mut builder), builder.contents());
-    let datasets = builder.finish();
+    let logs = sources.open(selection)?;
+    let (unread, contents) = (rescan.scan(&logs), rescan.sink.contents());
+    let datasets = rescan.sink.clone().finish();
     if datasets.is_empty() {
         return Err(sources.nothing_in(&logs, &contents, filters));
     }

@@ -52,7 +52,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
         files.iter().filter(|it| it.place.client == Some("Claude Code")).flat_map(|it| &it.entries)
     };
     entries().for_each(|entry| known.add_name(&entry.key));
-    logs::read(&Logs::from_folders(folders), |record| known.add(&record));
+    logs::read_fields(&Logs::from_folders(folders), Known::FIELDS, |record| known.add(record));
     let config = |server: &str, nonce: &str| Config {
         instance: host_name(),
         keep_text: arguments.text,

@@ -8,9 +8,11 @@ use mcpblame_analyze::report::ServerReport;
 use mcpblame_record::display::did_you_mean;
 
 use crate::analysis::Report;
-use crate::flags::logs::{Filters, Sources};
+use crate::flags::logs::{Filters, Sources, Summaries};
 use crate::output::{self, Format, Status, warn_of_unread};
 use crate::render;
+
+pub(super) const DEFAULT_DIMENSION: &str = "server_version";
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -18,13 +20,15 @@ pub(crate) struct Arguments {
     sources: Sources,
     /// The fields to split by: any of a call or a session (see `mcpblame schema`), labels.KEY,
     /// argument, date, hour or minute
-    #[arg(long, value_name = "FIELD,...", value_delimiter = ',', default_value = "server_version", value_parser = dimension)]
+    #[arg(long, value_name = "FIELD,...", value_delimiter = ',', default_value = DEFAULT_DIMENSION, value_parser = dimension)]
     by: Vec<Dimension>,
     #[command(flatten)]
     filters: Filters,
     /// For how many tools of each build to show the cost in context, the costliest first. 0 leaves all of that out
     #[arg(long, value_name = "N", default_value = "5")]
     context: usize,
+    #[command(flatten)]
+    summaries: Summaries,
     /// How to print the result
     #[arg(long, default_value = "text")]
     format: Format,
@@ -44,7 +48,7 @@ pub(crate) fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
     by.retain(|dimension| named.insert(dimension.to_string()));
     let selection = arguments.filters.selection()?;
     let logs = arguments.sources.open(&selection)?;
-    let report = Report::read(&logs, &by, selection);
+    let report = Report::read(&logs, &by, selection, arguments.summaries);
     warn_of_unread(&report.unread);
     if report.servers.is_empty() {
         return Err(arguments.sources.nothing_in(&logs, &report.contents, &arguments.filters));

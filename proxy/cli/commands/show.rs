@@ -3,12 +3,12 @@
 use anyhow::bail;
 use clap::Args;
 use mcpblame_analyze::lookup::Lookup;
-use mcpblame_record::{Selection, Timestamp, show_local_time};
+use mcpblame_record::{Selection, Text, Timestamp, show_local_time};
 
-use crate::flags::logs::{self, Sources};
+use crate::flags::logs::Sources;
 use crate::output::{self, Format, Status};
-use crate::render;
 use crate::settings::values;
+use crate::{progress, render};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -32,11 +32,16 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
         None => arguments.sources.open(&selection)?,
     };
     let mut lookup = Lookup::new(&arguments.id);
-    logs::read(&logs, |record| lookup.add(record));
-    // Only now is it known which sessions and captures belong to it.
-    if lookup.wants_second_look() && !logs.has_stdin() {
-        logs.read(&mut |record| lookup.add_related(record));
-    }
+    let unread = progress::showing(&logs, || {
+        let unread = logs.read_with_ids(&[lookup.ending()], &mut |record| lookup.add(record));
+        // Only now is it known which sessions and captures belong to it.
+        if let Some(ids) = lookup.related_ids().filter(|_| !logs.has_stdin()) {
+            let ids: Vec<_> = ids.iter().map(Text::as_str).collect();
+            logs.read_with_ids(&ids, &mut |record| lookup.add_related(record));
+        }
+        unread
+    });
+    output::warn_of_unread(&unread);
     let mut found = match lookup.finish() {
         Ok(found) => found,
         Err(ids) if ids.is_empty() => {

@@ -51,7 +51,8 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
                 Sources::new(paths.clone()).open(&Default::default())?,
                 ContractSearch::new(arguments.at),
             );
-            logs::read(&logs, |record| search.add(&record, arguments.wants(&record)));
+            let fields = ["server", "method", "contract_hash", "server_version", "build", "tenant"];
+            logs::read_fields(&logs, &fields, |record| search.add(record, arguments.wants(record)));
             search.finish(output::warn).map_err(anyhow::Error::msg)?
         }
         None => runtime()?.block_on(arguments.live.resolve(None)?.snapshot())?,

@@ -90,7 +90,8 @@ impl ComparisonFlags {
         comparison.accept(&accepted).map_err(Error::msg)?;
         if let Some(selection) = calls {
             let mut search = TrafficSearch::new(&selection, [&comparison.old, &comparison.new]);
-            logs::read(&self.sources().open(&selection)?, |record| search.add(&record));
+            let (logs, fields) = (self.sources().open(&selection)?, search.fields());
+            logs::read_fields(&logs, &fields, |record| search.add(record));
             let (server, traffic) = search.finish(output::warn).map_err(Error::msg)?;
             comparison.changes.iter_mut().for_each(|change| traffic.measure(change));
             comparison.logs_of = Some(server);

@@ -31,6 +31,6 @@ impl Judging {
 
     pub(crate) fn options(&self, reading: Reading) -> Options {
         let reading = Reading { stale_after: self.stale_after, expects_traffic: true, ..reading };
-        Options { expected: self.expect.clone(), reading }
+        Options { expected: self.expect.clone(), reading, ..Options::default() }
     }
 }

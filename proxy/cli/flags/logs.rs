@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use clap::Args;
-use mcpblame_analyze::dataset::Contents;
+use mcpblame_analyze::daily::{DailyBuilder, EXACT_CALLS, Purpose};
+use mcpblame_analyze::dataset::{Contents, DatasetBuilder};
 use mcpblame_record::display::{printable, shell_word};
 use mcpblame_record::{Record, Selection, Timestamp};
 use mcpblame_store::{Folder, Logs, LogsError, shown_url};
@@ -85,7 +86,7 @@ impl Sources {
         let logs = logs.with_injected(period.has_injected).with_cache(cache_dir());
         if logs.has_buckets() {
             let cache = cache_dir().context("there is no home folder: set MCPBLAME_CACHE_DIR")?;
-            progress::showing(&logs, || logs.fetch(period, &cache))?;
+            logs.list_buckets(period, &cache)?;
             if !logs.has_files() && period.since.or(period.until).is_some() {
                 bail!("nothing matches: the bucket has no logs for those dates");
             }
@@ -101,12 +102,11 @@ impl Sources {
     /// For a command that changes the files.
     pub(crate) fn open_in_place(&self) -> anyhow::Result<Logs> {
         let logs = self.find()?;
-        if logs.has_stdin() || logs.has_buckets() {
-            bail!(
-                "compact works on files in place, and cannot take stdin or a bucket: save it in a folder first"
-            );
-        }
-        self.open(&Selection::default())
+        ensure!(
+            !logs.has_stdin(),
+            "compact works on files in place, and cannot take stdin: save it in a folder first"
+        );
+        if logs.has_buckets() || logs.has_files() { Ok(logs) } else { Err(self.no_records()) }
     }
 
     fn find(&self) -> anyhow::Result<Logs> {
@@ -195,16 +195,12 @@ fn is_word(argument: &Path) -> bool {
     argument.extension().is_none() && argument.components().count() == 1
 }
 
-/// The names of the files usually tell. Those of Parquet files do not, so then the records are read.
+/// The names of the files usually tell. Those of Parquet files do not, so then their footers are read.
 fn names_a_server(argument: &Path, folders: &[PathBuf]) -> bool {
     let name = argument.to_string_lossy();
     let folder = |path: &PathBuf| Folder { path: path.clone(), file_mode: Folder::OWNER_ONLY };
-    let mut is_found = folders.iter().any(|it| folder(it).has_server(&name));
-    if !is_found && is_word(argument) {
-        Logs::from_folders(folders.to_vec())
-            .read(&mut |record| is_found |= record.server.as_deref() == Some(&name));
-    }
-    is_found
+    folders.iter().any(|it| folder(it).has_server(&name))
+        || (is_word(argument) && Logs::from_folders(folders.to_vec()).hides_server(&name))
 }
 
 #[derive(Args)]
@@ -255,7 +251,32 @@ impl Filters {
     }
 }
 
+#[derive(Args, Clone, Copy)]
+pub(crate) struct Summaries {
+    /// Of large logs, summarise each day on which a server has more calls than this. Counts stay exact,
+    /// and percentiles are then within 1%
+    #[arg(long, value_name = "CALLS", default_value_t = EXACT_CALLS)]
+    pub(crate) exact_up_to: u64,
+}
+
+impl Default for Summaries {
+    fn default() -> Self {
+        Self { exact_up_to: EXACT_CALLS }
+    }
+}
+
+impl Summaries {
+    pub(crate) fn of(self, builder: DatasetBuilder, purpose: Purpose) -> DailyBuilder {
+        DailyBuilder { builder, exact_calls: self.exact_up_to, purpose }
+    }
+}
+
 /// Gives each record, and warns of what could not be read.
 pub(crate) fn read(logs: &Logs, mut each: impl FnMut(Record)) {
     output::warn_of_unread(&progress::showing(logs, || logs.read(&mut each)));
+}
+
+/// The same, where only these fields of calls and sessions are needed.
+pub(crate) fn read_fields(logs: &Logs, fields: &[&'static str], mut each: impl FnMut(&Record)) {
+    output::warn_of_unread(&progress::showing(logs, || logs.read_fields(fields, &mut each)));
 }

@@ -51,7 +51,8 @@ class Bucket:
         """By SeaweedFS's own file interface, so that no code of ours has a part in it."""
         url = self.filer + quote(path or f"/buckets/logs/{self.prefix}")
         folder.mkdir(parents=True, exist_ok=True)
-        for entry in json.loads(get(f"{url}/?limit=9999", Accept="application/json"))["Entries"]:
+        listing = json.loads(get(f"{url}/?limit=9999", Accept="application/json"))
+        for entry in listing["Entries"] or []:
             name = Path(entry["FullPath"]).name
             if entry["Mode"] >> 31:
                 self.download(folder / name, entry["FullPath"])

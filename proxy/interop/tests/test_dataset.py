@@ -1,6 +1,7 @@
 """A property: on random logs, the SQL views count what `report` and `diagnose` count."""
 
 import json
+from datetime import datetime, timedelta
 from random import Random
 
 import pytest
@@ -10,6 +11,7 @@ from harness.proxy import binary
 from harness.queries import CLEAN, FINDINGS, compact, duckdb, report, tuples
 from harness.rows import call_row, write_jsonl
 
+EVENING = datetime(2026, 3, 2, 23)
 CALLS = """SELECT server, server_version, version_source, ends.end_reason,
     count(*) FILTER (failed), count(*)
 FROM calls JOIN (SELECT session_id, end_reason FROM sessions) AS ends USING (session_id)
@@ -27,14 +29,16 @@ def random_session(random: Random, server: str, session_id: str, endings: list) 
         [("stdio", "process"), ("http", "protocol"), ("http", "derived")]
     )
     versions = random.choice([["1"], [None], ["1", None], ["2", None], ["1", "2", None]])
-    minutes = iter(sorted(random.sample(range(60), 8)))
+    # Some of the sessions last past midnight.
+    first = random.randrange(0, 100)
+    minutes = iter(sorted(random.sample(range(first, first + 20), 8)))
     shared = {"server": server, "session_id": session_id, "transport": transport}
     shared["run_id"] = random.choice([None, session_id])
 
     def row(failed: bool, **fields) -> dict:
         version = random.choice(versions)
         source = "handshake" if version else "unknown"
-        time = f"2026-03-02T12:{next(minutes):02}:00.000000Z"
+        time = f"{EVENING + timedelta(minutes=next(minutes)):%Y-%m-%dT%H:%M}:00.000000Z"
         return call_row(
             failed, ts=time, server_version=version, version_source=source, **shared, **fields
         )
@@ -47,15 +51,16 @@ def random_session(random: Random, server: str, session_id: str, endings: list) 
         rows.append(row(failed, method=method, counted=failed or method == "tools/call"))
     failed = any(call["failed"] for call in rows[1:])
     end = row(failed, event="mcp_session", session_kind=kind, **of_calls)
-    end |= {"outcome": "error" if failed else "ok", "ts": start["ts"]}
+    end |= {"outcome": "error" if failed else "ok", "ts": start["ts"], "duration_ms": 1.2e6}
     for number, reason in enumerate(random.choice(endings)):
         rows.append(end | {"id": f"{session_id}-{number}", "end_reason": reason})
     return rows
 
 
-@pytest.mark.parametrize("period", [(), ("--since", "2026-03-02T12:30Z")], ids=["all", "since"])
+@pytest.mark.parametrize("period", [(), ("--since", "2026-03-02T23:30Z")], ids=["all", "since"])
 @pytest.mark.parametrize("is_compacted", [False, True])
-def test_the_views_follow_the_same_rules_as_the_dataset(logs, is_compacted, period):
+@pytest.mark.parametrize("way", [(), ("--exact-up-to", "0")], ids=["rows", "summaries"])
+def test_the_views_follow_the_same_rules_as_the_dataset(logs, is_compacted, period, way):
     random, endings = Random(f"{is_compacted} {period}"), [[], [], ["client_closed"]]
     # `compact` writes its own abandoned ends.
     endings += [] if is_compacted else [["abandoned", "abandoned"], ["abandoned", "idle"]]
@@ -78,7 +83,7 @@ def test_the_views_follow_the_same_rules_as_the_dataset(logs, is_compacted, peri
         return found
 
     by = ["server_version", "version_source", "end_reason"]
-    servers = report(logs, FINDINGS, "--by", ",".join(by), *period)["servers"]
+    servers = report(logs, FINDINGS, "--by", ",".join(by), *period, *way)["servers"]
     parts = [(server, row) for server in servers for row in server["rows"]]
     assert query(CALLS) == {
         (server["server"], *map(row["by"].get, by), row["failed_calls"], row["calls"])
@@ -92,7 +97,7 @@ def test_the_views_follow_the_same_rules_as_the_dataset(logs, is_compacted, peri
     assert query(SESSIONS.format(failed=by_calls if period or is_compacted else "failed")) == {
         tuple(server[key] for key in keys) for server in servers if server["sessions"]
     }
-    by_version = report(logs, FINDINGS, "--by", "server_version", *period)["servers"]
+    by_version = report(logs, FINDINGS, "--by", "server_version", *period, *way)["servers"]
     assert query(WITHOUT_CALLS) == {
         (server["server"], row["by"]["server_version"], row["sessions"])
         for server in by_version
@@ -104,6 +109,6 @@ def test_the_views_follow_the_same_rules_as_the_dataset(logs, is_compacted, peri
         keys = ["server", "calls", "failed_calls", "sessions", "failed_sessions"]
         return {tuple(it[key] for key in keys) for it in servers if it["calls"] + it["sessions"]}
 
-    command = (binary(), "diagnose", logs, "--format", "json", *period)
+    command = (binary(), "diagnose", logs, "--format", "json", *period, *way)
     diagnosed = json.loads(run(*command, status=[CLEAN, FINDINGS]).stdout)["servers"]
     assert totals(diagnosed) == totals(servers)

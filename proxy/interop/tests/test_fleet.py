@@ -96,7 +96,6 @@ def test_a_reader_fetches_only_the_dates_asked_for_and_only_once(bucket, tmp_pat
         (bucket.url + "/*.parquet", [], "no glob"),
     ]:
         assert cause in run(binary(), "report", url, *flags, status=[2], env=env).stderr
-    assert "in place" in run(binary(), "compact", bucket.url, status=[2], env=env).stderr
 
 
 @pytest.mark.parametrize("servers", [["search"], ["search", "tickets"]])

@@ -33,7 +33,7 @@ def test_the_manifests_are_valid_and_their_pods_pass_the_restricted_level(tmp_pa
             del ours["securityContext"]
             refused = api.kubectl("create", "-f-", *dry_run, document=pod, status=[1])
             assert "violates PodSecurity" in refused.stderr
-    assert len(workloads) == 7
+    assert len(workloads) == 8
 
 
 @pytest.mark.parametrize(

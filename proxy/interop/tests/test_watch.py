@@ -98,6 +98,21 @@ def test_a_restart_keeps_what_is_usual_and_the_command_of_a_message_reads_the_bu
     assert "no table" in shown.stdout
 
 
+def test_a_file_that_compact_has_merged_is_not_read_as_news(bucket, tmp_path):
+    for ages in (range(90, 60, -1), range(60, 30, -1)):
+        ship(bucket, tmp_path, calls("crm", ages), age=ages[0])
+    with counting_relay(bucket.s3, b"/merged-") as (endpoint, fetches):
+        env = bucket.secret | {"AWS_ENDPOINT_URL": endpoint}
+        with Watch(bucket.url, tmp_path, env=env) as watch:
+            merged = run(binary(), "compact", bucket.url, "--older-than=0s", env=bucket.secret)
+            assert merged.stdout == "Merged 2 small files into 1.\n"
+            ship(bucket, tmp_path, calls("crm", range(30, 0, -1)))
+            wait_for(lambda: watch.metric("calls_total") == 90, "the next file")
+        assert not fetches
+    with Watch(bucket.url, tmp_path / "another", env=bucket.secret) as watch:
+        assert watch.metric("calls_total") == 90
+
+
 def test_a_look_makes_at_most_ten_list_requests_and_finds_late_files_too(bucket, tmp_path):
     """Set TODAYS_FILES to 28800, and DAILY_FILES to 1100, for a month of 20 pods."""
     now, keys = int(time.time()), []

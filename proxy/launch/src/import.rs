@@ -56,6 +56,10 @@ pub struct Known {
 
 impl Known {
     /// The name of a folder has lost the key's dots, spaces and underscores.
+    /// Those of a call or a session that `add` looks at.
+    pub const FIELDS: &[&str] =
+        &["event", "server", "session_id", "tool", "client_name", "imported_from"];
+
     pub fn add_name(&mut self, server: &str) {
         self.names.entry(plain(server)).or_insert_with(|| server.into());
     }

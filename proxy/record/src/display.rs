@@ -57,13 +57,16 @@ pub fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }
 
+/// The digits of a writer's nonce that a short id keeps.
+pub const SHORT_NONCE: usize = 6;
+
 /// `3f9a2c-1b` for an id that a proxy made. Any other stays whole.
 pub fn short_id(id: &str) -> String {
     match id.split_once('-') {
         Some((nonce, rest))
             if nonce.len() >= 16 && nonce.bytes().all(|it| it.is_ascii_hexdigit()) =>
         {
-            format!("{}-{rest}", &nonce[..6])
+            format!("{}-{rest}", &nonce[..SHORT_NONCE])
         }
         _ => id.to_owned(),
     }

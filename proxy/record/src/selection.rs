@@ -31,15 +31,16 @@ impl Selection {
 
     /// Whether it passes every filter but the period.
     pub fn matches(&self, record: &Record) -> bool {
-        let allows = |wanted: &[String], value: &Option<Text>| {
-            wanted.is_empty() || wanted.iter().any(|it| value.as_deref() == Some(it))
-        };
         let has_ids = allows(&self.tenants, &record.tenant)
             && allows(&self.runs, &record.run_id)
             && allows(&self.traces, &record.trace_id)
             && allows(&self.sessions, &record.session_id);
-        allows(&self.servers, &record.server)
+        self.has_server(&record.server)
             && (has_ids || record.event().is_some_and(|it| Self::SERVER_EVENTS.contains(&it)))
+    }
+
+    pub fn has_server(&self, server: &Option<Text>) -> bool {
+        allows(&self.servers, server)
     }
 
     pub fn has_time(&self, record: &Record) -> bool {
@@ -51,4 +52,8 @@ impl Selection {
         self.since.is_none_or(|since| time.is_some_and(|time| time >= since))
             && self.until.is_none_or(|until| time.is_some_and(|time| time < until))
     }
+}
+
+fn allows(wanted: &[String], value: &Option<Text>) -> bool {
+    wanted.is_empty() || wanted.iter().any(|it| value.as_deref() == Some(it))
 }

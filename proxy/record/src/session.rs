@@ -34,7 +34,7 @@ impl Names {
 }
 
 /// What a session's calls say of it. The observer and every reader judge a session by this.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct CallsSeen {
     has_probe: bool,
     pub has_other_call: bool,
@@ -48,6 +48,13 @@ impl CallsSeen {
         self.has_other_call |= !is_probe;
         self.has_failure |= is_failure;
         self.has_versioned_failure |= is_failure && has_version;
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.has_probe |= other.has_probe;
+        self.has_other_call |= other.has_other_call;
+        self.has_failure |= other.has_failure;
+        self.has_versioned_failure |= other.has_versioned_failure;
     }
 
     pub fn outcome(self) -> SessionOutcome {

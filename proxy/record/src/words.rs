@@ -1,12 +1,14 @@
 //! The words that records are written in. Readers must accept others: later releases add more.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Text;
 
 macro_rules! words {
     ($($name:ident { $($variant:ident = $word:literal,)* })*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub enum $name {
-            $($variant,)*
+            $(#[serde(rename = $word)] $variant,)*
         }
 
         impl $name {

@@ -2,19 +2,22 @@
 //! or else from the identity of the pod or machine.
 
 pub(crate) mod arrivals;
+pub(crate) mod compact;
 pub(crate) mod copies;
 mod listing;
+mod merge;
 
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use object_store::aws::AmazonS3Builder;
 use object_store::azure::MicrosoftAzureBuilder;
 use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::list::PaginatedListStore;
 use object_store::path::Path;
-use object_store::{ClientOptions, ObjectStore, RetryConfig};
+use object_store::{ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig};
 use url::Url;
 
 use crate::remote;
@@ -89,8 +92,38 @@ impl Bucket {
         Ok(Self { store, pages, prefix, root })
     }
 
+    /// Opens it for one job, on a runtime of its own.
+    pub(crate) fn with<T>(
+        url: &str,
+        job: impl AsyncFnOnce(&Self) -> Result<T, String>,
+    ) -> Result<T, String> {
+        let runtime = remote::runtime().map_err(|error| error.to_string())?;
+        let result = Self::open(url, true).and_then(|bucket| runtime.block_on(job(&bucket)));
+        runtime.shutdown_background();
+        result
+    }
+
+    pub(crate) async fn put(&self, key: &Path, content: Bytes) -> Result<(), String> {
+        with_timeout(content.len() as u64, self.store.put(key, content.into())).await.map(drop)
+    }
+
+    /// It is no error if the object has gone already.
+    pub(crate) async fn delete(&self, key: &Path) -> Result<(), String> {
+        with_timeout(0, if_there(self.store.delete(key))).await.map(drop)
+    }
+
     pub(crate) fn url_of(&self, key: &Path) -> String {
         format!("{}/{key}", self.root)
+    }
+}
+
+/// `None` for an object that is not there.
+pub(crate) async fn if_there<T>(
+    request: impl Future<Output = object_store::Result<T>>,
+) -> object_store::Result<Option<T>> {
+    match request.await {
+        Err(object_store::Error::NotFound { .. }) => Ok(None),
+        answer => answer.map(Some),
     }
 }
 

@@ -1,18 +1,30 @@
-//! `compact`: JSONL to Parquet, abandoned sessions closed, small files to large.
+//! `compact`: JSONL to Parquet, abandoned sessions closed, small files to large, and days summarised.
+
+mod abandoned;
+mod settled;
 
 use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use foldhash::HashMap;
-use mcpblame_record::{EndReason, Event, SessionSummary, Text};
+use mcpblame_record::SummarySink;
 use serde::Serialize;
 
-use crate::convert::{self, Tables};
-use crate::folder::{Folder, LEFTOVER, random_hex};
+use crate::folder::{Folder, LEFTOVER, SUMMARIES};
 use crate::merge::{self, Policy};
-use crate::{Liveness, Logs, Problem, lock};
+use crate::new_file::NewFile;
+use crate::{Liveness, Logs, LogsError, Problem, bucket, convert, lock, summary};
+use settled::Settled;
+
+pub struct Compaction<'a, S> {
+    /// The JSONL stays where it is.
+    pub keep: bool,
+    /// In a bucket, an object that is newer than this is not merged.
+    pub min_age: Duration,
+    /// Makes a sink for each kind of summary that is to be stored.
+    pub sinks: &'a dyn Fn() -> Vec<S>,
+}
 
 #[derive(Debug, Default, Serialize)]
 pub struct Compacted {
@@ -27,22 +39,36 @@ pub struct Compacted {
     pub closed_sessions: u64,
     pub merged_files: u64,
     pub merged_into: u64,
+    pub summarised_days: u64,
     pub problems: Vec<Problem>,
 }
 
 impl Compacted {
     fn note(&mut self, path: &Path, error: &io::Error) {
-        self.problems.push(Problem {
-            file: path.display().to_string(),
-            line: None,
-            cause: error.to_string(),
-        });
+        let (file, cause) = (path.display().to_string(), error.to_string());
+        self.add_problems([Problem { file, line: None, cause }]);
+    }
+
+    /// A damaged file is met by each step, and named once.
+    pub(crate) fn add_problems(&mut self, problems: impl IntoIterator<Item = Problem>) {
+        for problem in problems {
+            if self.problems.iter().all(|known| known.file != problem.file) {
+                self.problems.push(problem);
+            }
+        }
     }
 }
 
-/// With `keep`, the JSONL stays where it is.
-pub fn compact(logs: &Logs, keep: bool) -> Compacted {
+/// Fails only if a bucket cannot be listed.
+pub fn compact<S: SummarySink>(
+    logs: &Logs,
+    how: &Compaction<'_, S>,
+) -> Result<Compacted, LogsError> {
     let mut result = Compacted::default();
+    for url in logs.buckets() {
+        bucket::compact::compact(url, how, &mut result)
+            .map_err(|cause| LogsError::Bucket { url: bucket::shown_url(url), cause })?;
+    }
     let mut folders = std::collections::BTreeMap::<PathBuf, Folder>::new();
     for file in logs.files().into_iter().filter(|file| !crate::folder::is_kept_contract(&file.path))
     {
@@ -50,7 +76,7 @@ pub fn compact(logs: &Logs, keep: bool) -> Compacted {
         let is_leftover = file.path.parent().is_some_and(|parent| parent.ends_with(LEFTOVER));
         if !is_leftover && !crate::read::is_parquet(&file.path) {
             // A journal is not a log that anyone would want kept.
-            let keep = keep && file.path.parent() == Some(&folder.path);
+            let keep = how.keep && file.path.parent() == Some(&folder.path);
             if let Err(error) = convert_file(&file.path, &folder, keep, &mut result) {
                 result.note(&file.path, &error);
             }
@@ -58,11 +84,11 @@ pub fn compact(logs: &Logs, keep: bool) -> Compacted {
         folders.entry(folder.path.clone()).or_insert(folder);
     }
     for folder in folders.values() {
-        if let Err(error) = tidy(folder, &mut result) {
+        if let Err(error) = tidy(folder, how, &mut result) {
             result.note(&folder.path, &error);
         }
     }
-    result
+    Ok(result)
 }
 
 fn convert_file(
@@ -85,61 +111,61 @@ fn convert_file(
     Ok(())
 }
 
-fn tidy(folder: &Folder, result: &mut Compacted) -> io::Result<()> {
-    let _lock = lock::maintenance(folder, true)?;
-    let killed_before = Liveness::read([folder.path.as_path()]);
-    result.closed_sessions += close_abandoned_sessions(folder)?;
+fn tidy<S: SummarySink>(
+    folder: &Folder,
+    how: &Compaction<'_, S>,
+    result: &mut Compacted,
+) -> io::Result<()> {
+    let lock = lock::maintenance(folder, true)?;
+    let (killed_before, settled) = (Liveness::read([folder.path.as_path()]), Settled::load(folder));
+    let is_due = |partition: &Path| !settled.has(partition);
+    let (closed, mut unsettled) = abandoned::close_sessions(folder, is_due)?;
+    result.closed_sessions += closed;
     if result.files_in_use == 0 {
         killed_before.sweep(0);
     }
     let (sources, results) =
-        merge::small_files(folder, Policy::FULL, &mut |path, error| result.note(path, &error))?;
+        merge::small_files(folder, Policy::FULL, is_due, &mut |path, error| {
+            unsettled.extend(path.parent().map(PathBuf::from));
+            result.note(path, &error);
+        })?;
     result.merged_files += sources;
     result.merged_into += results;
-    Ok(())
+    let settled = Settled::all_but(folder, &unsettled);
+    drop(lock);
+
+    let logs = Logs::from_folders(vec![folder.path.clone()]);
+    let (mut sinks, bytes) = ((how.sinks)(), logs.bytes().unwrap_or(0));
+    // A spool's files are about to leave.
+    sinks.retain(|sink| sink.takes_summaries(bytes) && !crate::spool::is_marked(folder));
+    if sinks.is_empty() {
+        return Ok(());
+    }
+    summarise(folder, &logs, sinks, result)?;
+    settled.save(folder)
 }
 
-fn close_abandoned_sessions(folder: &Folder) -> io::Result<u64> {
-    let logs = Logs::from_folders(vec![folder.path.clone()]).with_injected(true);
-
-    // Only sessions whose start is in the tables: any other is in a file that is in use, or that
-    // we were not asked to compact.
-    let mut unended = BTreeSet::<Text>::new();
-    let starts =
-        Logs::from_folders(vec![folder.path.join(Event::SessionStart.word())]).with_injected(true);
-    starts.read(&mut |record| unended.extend(record.session_id));
-    if !unended.is_empty() {
-        logs.read(&mut |record| {
-            if let (Some(Event::Session), Some(id)) = (record.event(), record.session_id) {
-                unended.remove(&id);
-            }
-        });
+fn summarise(
+    folder: &Folder,
+    logs: &Logs,
+    sinks: Vec<impl SummarySink>,
+    result: &mut Compacted,
+) -> io::Result<()> {
+    let kinds: Vec<_> = sinks.iter().flat_map(summary::stored_kind).collect();
+    summary::remove_all(folder, |name| {
+        name != settled::FILE && !summary::is_of_kinds(name, &kinds)
+    });
+    let mut days = BTreeSet::new();
+    for mut sink in sinks {
+        let (summaries, unread) = logs.summarise_days(&mut sink);
+        result.add_problems(unread.problems);
+        for (header, mut packed) in summaries {
+            let file = NewFile::create(folder, Path::new(SUMMARIES).join(header.file_name()))?;
+            packed.write(&header, &mut file.file())?;
+            file.publish(folder, SystemTime::now())?;
+            days.insert(header.day);
+        }
     }
-    let liveness = Liveness::read([folder.path.as_path()]);
-    unended.retain(|id| !liveness.is_running(id));
-
-    // A writer may have ended its session while we read. Now that it is gone, a second read is final.
-    let mut summaries: HashMap<_, _> =
-        unended.iter().map(|id| (id.clone(), SessionSummary::default())).collect();
-    if !summaries.is_empty() {
-        logs.read(&mut |record| {
-            let Some(id) = &record.session_id else { return };
-            match (record.event(), summaries.get_mut(id)) {
-                (Some(Event::Session), _) => drop(summaries.remove(id)),
-                (Some(Event::SessionStart), Some(summary)) => summary.describe(&record),
-                (Some(Event::Call), Some(summary)) => summary.add_call(&record),
-                _ => {}
-            }
-        });
-    }
-    let mut tables = Tables::new(folder, &random_hex(16), SystemTime::now());
-    for (id, summary) in unended.iter().filter_map(|id| Some((id, summaries.get(id)?))) {
-        let mut row = summary.finish(EndReason::Abandoned, None);
-        // Not the id of a real end: in a copy of live logs, that may still arrive.
-        row.id = Some(format!("{id}-abandoned").into());
-        tables.push(Event::Session, row)?;
-    }
-    tables.publish()?;
-
-    Ok(summaries.len() as u64)
+    result.summarised_days += days.len() as u64;
+    Ok(())
 }

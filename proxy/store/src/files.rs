@@ -40,16 +40,17 @@ pub fn write_private(path: &Path, text: &str) -> anyhow::Result<()> {
     write(path, text)
 }
 
-/// The same for a cache that is too large to hold as one text. Its folder must be there.
+/// The same for a cache that is too large to hold as one text.
 pub fn stream_private(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> anyhow::Result<()> {
     let replace = || -> io::Result<()> {
         let target = std::path::absolute(path)?;
-        let file = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
-        write(&mut io::BufWriter::new(file.as_file()))?;
-        Ok(file.persist(target).map(drop)?)
+        let folder = Folder::make_private(target.parent().unwrap_or(&target))?;
+        let mut out = io::BufWriter::new(tempfile::NamedTempFile::new_in(folder.path)?);
+        write(&mut out)?;
+        Ok(out.into_inner()?.persist(target).map(drop)?)
     };
     replace().with_context(|| format!("cannot write {}", path.display()))
 }

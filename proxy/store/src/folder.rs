@@ -13,6 +13,8 @@ pub(crate) const JOURNAL: &str = "journal";
 /// Holds the time up to which retention has removed records.
 pub(crate) const PRUNED: &str = "pruned-until";
 pub(crate) const LEFTOVER: &str = "leftover";
+/// Query engines skip a name that starts like this.
+pub(crate) const SUMMARIES: &str = "_summaries";
 pub(crate) const WRITERS: &str = "writers";
 const SLUG_BYTES: usize = 64;
 const ENDINGS: &[&str] = &[".jsonl", ".ndjson", ".parquet"];
@@ -57,6 +59,13 @@ impl Folder {
         );
         builder.recursive(true).create(&path)?;
         Ok(path)
+    }
+
+    /// A cache is usually in the log folder, which must not come to be with wider permissions. So all
+    /// the folders above it that are missing become their owner's alone too.
+    pub(crate) fn make_private(path: &Path) -> io::Result<Self> {
+        let all = Self { path: PathBuf::new(), file_mode: Self::OWNER_ONLY };
+        Ok(Self { path: all.make(path)?, ..all })
     }
 
     /// Whether it holds logs of this server, going by the names of its files.

@@ -3,6 +3,7 @@
 //! ```text
 //! DIR/SERVER-DATE-N.jsonl                 the JSONL log
 //! DIR/EVENT/date=DATE/*.parquet           one table for each event
+//! DIR/_summaries/DATE-KIND                what `compact` has summed up of each day
 //! DIR/contracts/SERVER-HASH/              each server's last contracts
 //! DIR/journal/                            JSONL on its way to Parquet
 //! DIR/leftover/                           what `compact` could not put into a table
@@ -37,12 +38,13 @@ mod seen;
 mod ship;
 mod spool;
 mod sql;
+mod summary;
 mod table;
 pub mod toml_file;
 mod write;
 
 pub use bucket::shown_url;
-pub use compact::{Compacted, compact};
+pub use compact::{Compacted, Compaction, compact};
 pub use decode::decode;
 pub use drift::DriftWatch;
 pub use folder::{Folder, derived_name, entries, is_log_of, random_hex};
@@ -50,6 +52,7 @@ pub use gap::{Lost, Monitor};
 pub use liveness::Liveness;
 pub use progress::Progress;
 pub use read::follow::{Follower, ended};
+pub use read::rescan::Rescan;
 pub use read::{Logs, LogsError, Problem, Unread};
 pub use ship::{Notifier, Role, Shipper, ShipperStatus, ShippingStats, ship_once};
 pub use sql::views;

@@ -17,7 +17,7 @@ const INTENT: &str = "merge.intent";
 
 #[derive(Clone, Copy)]
 pub(crate) struct Policy {
-    small_bytes: u64,
+    pub(crate) small_bytes: u64,
     merged_bytes: u64,
     min_files: usize,
 }
@@ -32,6 +32,22 @@ impl Policy {
         let merged_bytes = (total_bytes / 16).min(2 << 20);
         Self { small_bytes: merged_bytes / 4, merged_bytes, min_files: 16 }
     }
+
+    /// Cuts small files into the groups that each become one. The last may be left over.
+    pub(crate) fn groups<T>(self, mut rest: &[T], bytes_of: impl Fn(&T) -> u64) -> Vec<&[T]> {
+        let mut groups = Vec::new();
+        while rest.len() >= 2 {
+            let mut bytes = 0;
+            let fitting = rest.iter().take_while(|source| {
+                bytes += bytes_of(source);
+                bytes <= self.merged_bytes
+            });
+            let group;
+            (group, rest) = rest.split_at(fitting.count().max(2));
+            groups.push(group);
+        }
+        groups
+    }
 }
 
 struct Source {
@@ -44,6 +60,7 @@ struct Source {
 pub(crate) fn small_files(
     folder: &Folder,
     policy: Policy,
+    is_due: impl Fn(&Path) -> bool,
     damaged: &mut dyn FnMut(&Path, io::Error),
 ) -> io::Result<(u64, u64)> {
     NewFile::sweep(folder);
@@ -52,28 +69,30 @@ pub(crate) fn small_files(
     if crate::spool::is_marked(folder) {
         return Ok((sources, results));
     }
-    for (event, partition) in folder.partitions() {
+    for (event, partition) in
+        folder.partitions().into_iter().filter(|(_, partition)| is_due(partition))
+    {
         let mut small = small_files_in(&partition, policy);
         if small.len() < policy.min_files {
             continue;
         }
-        small.retain(|source| match check(&source.path, event) {
-            Ok(can_be_rewritten) => can_be_rewritten,
+        let is_alone = small.len() == 1;
+        let can_merge = |path: &Path| match is_alone {
+            true => table::check_sums(&File::open(path)?).map(|()| false),
+            false => check(path, event),
+        };
+        small.retain(|source| match can_merge(&source.path) {
+            Ok(can_be_rewritten) => {
+                can_be_rewritten && folder::is_our_table_file(file_name(&source.path))
+            }
             Err(error) => {
                 damaged(&source.path, error);
                 false
             }
         });
-        let mut rest = &small[..];
-        while rest.len() >= 2 {
-            let mut bytes = 0;
-            let fitting = rest.iter().take_while(|source| {
-                bytes += source.bytes;
-                bytes <= policy.merged_bytes
-            });
-            let (group, after) = rest.split_at(fitting.count().max(2));
+        for group in policy.groups(&small, |source| source.bytes) {
             merge(folder, event, &partition, group)?;
-            (sources, results, rest) = (sources + group.len() as u64, results + 1, after);
+            (sources, results) = (sources + group.len() as u64, results + 1);
         }
     }
     Ok((sources, results))
@@ -92,26 +111,33 @@ fn small_files_in(partition: &Path, policy: Policy) -> Vec<Source> {
     small
 }
 
-fn check(path: &Path, event: Event) -> io::Result<bool> {
+/// Whether a table would be whole after a merge. It is an error if it is damaged.
+pub(crate) fn check(path: &Path, event: Event) -> io::Result<bool> {
     table::read(File::open(path)?, &mut drop)?;
-    Ok(folder::is_our_table_file(file_name(path))
-        && table::has_only_our_columns(File::open(path)?, event)?)
+    table::has_only_our_columns(File::open(path)?, event)
 }
 
-fn merge(folder: &Folder, event: Event, partition: &Path, group: &[Source]) -> io::Result<()> {
-    let date = file_name(partition).trim_start_matches("date=");
-    let target = TableWriter::path(event, date, &format!("{}-0", folder::random_hex(10)));
-    let mut table = TableWriter::create(folder, event, target.clone())?;
+/// One table with the rows of all these, each once.
+pub(crate) fn merged<'a>(
+    mut table: TableWriter,
+    sources: impl Iterator<Item = &'a Path>,
+) -> io::Result<NewFile> {
     let (mut seen, mut pushed) = (SeenIds::default(), Ok(()));
-    for source in group {
-        table::read(File::open(&source.path)?, &mut |record| {
+    for source in sources {
+        table::read(File::open(source)?, &mut |record| {
             if pushed.is_ok() && seen.is_new(&record) {
                 pushed = table.push(record);
             }
         })?;
     }
-    pushed?;
-    let merged = table.finish()?;
+    pushed.and_then(|()| table.finish())
+}
+
+fn merge(folder: &Folder, event: Event, partition: &Path, group: &[Source]) -> io::Result<()> {
+    let date = file_name(partition).trim_start_matches("date=");
+    let target = TableWriter::path(event, date, &format!("{}-0", folder::random_hex(10)));
+    let table = TableWriter::create(folder, event, target.clone())?;
+    let merged = merged(table, group.iter().map(|source| &*source.path))?;
 
     let names: Vec<_> = group.iter().map(|source| file_name(&source.path)).collect();
     let intent = NewFile::create(folder, Path::new(JOURNAL).join(INTENT))?;

@@ -19,10 +19,6 @@ impl Progress {
         self.total.fetch_add(bytes, Ordering::Relaxed);
     }
 
-    pub(crate) fn reset(&self) {
-        [&self.done, &self.total].iter().for_each(|bytes| bytes.store(0, Ordering::Relaxed));
-    }
-
     pub(crate) fn advance(&self, bytes: u64) {
         self.done.fetch_add(bytes, Ordering::Relaxed);
     }

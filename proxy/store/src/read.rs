@@ -1,11 +1,17 @@
 //! Reads logs of any mix of formats. What cannot be read is named and counted, and the rest is read.
 
+mod days;
+mod destination;
 mod discover;
 pub(crate) mod follow;
 pub(crate) mod jsonl;
 mod keyed_lines;
+mod lookup;
+mod records;
+pub(crate) mod rescan;
+mod routing;
 mod scan;
-mod spans;
+pub(crate) mod spans;
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
@@ -14,7 +20,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytes::Bytes;
-use mcpblame_record::{ColumnSink, Record, Timestamp};
+use mcpblame_record::{Record, Timestamp};
 use serde::Serialize;
 
 use crate::folder::Folder;
@@ -134,21 +140,7 @@ fn open(path: &Path) -> io::Result<Option<File>> {
     }
 }
 
-/// Takes whole records, and no columns.
-struct Records<'a>(&'a mut dyn FnMut(Record));
-
-impl ColumnSink for Records<'_> {
-    fn add(&mut self, record: Record) {
-        self.0(record);
-    }
-}
-
 impl Logs {
-    /// Gives each record once.
-    pub fn read(&self, each: &mut dyn FnMut(Record)) -> Unread {
-        self.scan(&mut Records(each))
-    }
-
     /// Gives the files, then those that have appeared meanwhile.
     fn in_listings(&self, mut read: impl FnMut(Vec<PathBuf>)) {
         let mut done = HashSet::new();
@@ -166,7 +158,7 @@ impl Logs {
         self.progress().expect(paths.filter_map(|path| Some(path.metadata().ok()?.len())).sum());
     }
 
-    fn folders(&self) -> BTreeSet<PathBuf> {
+    pub(crate) fn folders(&self) -> BTreeSet<PathBuf> {
         let files = self.files();
         let mut parents: Vec<_> = files.iter().filter_map(|it| it.path.parent()).collect();
         parents.dedup();

@@ -9,7 +9,7 @@ use mcpblame_record::Timestamp;
 
 use crate::folder::{self, Folder, JOURNAL, PRUNED, file_name};
 use crate::spool::{self, Losses};
-use crate::{Monitor, lock};
+use crate::{Monitor, lock, summary};
 
 /// Hosts that share a folder disagree about the time by less.
 const CLOCK_SKEW: Duration = Duration::from_secs(3600);
@@ -75,6 +75,7 @@ pub(crate) fn prune(folder: &Folder, cap: u64, monitor: Option<&dyn Monitor>) ->
             last_removed = last_removed.max(log.is_past.then_some(log.modified));
             losses.add(held.unwrap_or_default());
             folder::remove_partition_if_past(&log.path);
+            summary::remove_all(folder, |name| name.starts_with(&log.date));
         }
         // On Windows a deleted file may stay until it is closed.
         drop(claimed);

@@ -29,22 +29,34 @@ impl IdKey {
 }
 
 #[derive(Default)]
-pub(crate) struct SeenIds(HashMap<[u32; 3], u32>);
+pub(crate) struct SeenIds {
+    digits: HashMap<[u32; 3], u32>,
+    /// A row without an id has come, which a second reading would count again.
+    pub(crate) has_rows_without_id: bool,
+}
 
 impl SeenIds {
     /// A row without an id is never a repeat.
     pub(crate) fn is_new(&mut self, record: &Record) -> bool {
-        record.id.as_deref().is_none_or(|id| self.insert(IdKey::new(id)))
+        self.is_new_key(record.id.as_deref().map(IdKey::new))
+    }
+
+    #[inline]
+    pub(crate) fn is_new_key(&mut self, key: Option<IdKey>) -> bool {
+        self.has_rows_without_id |= key.is_none();
+        key.is_none_or(|key| self.insert(key))
     }
 
     pub(crate) fn has(&self, record: &Record) -> bool {
         let key = record.id.as_deref().map(IdKey::new);
-        key.is_some_and(|key| self.0.get(&key.rest).is_some_and(|digits| digits & key.digit != 0))
+        key.is_some_and(|key| {
+            self.digits.get(&key.rest).is_some_and(|digits| digits & key.digit != 0)
+        })
     }
 
     /// Returns whether it was new.
-    pub(crate) fn insert(&mut self, key: IdKey) -> bool {
-        let digits = self.0.entry(key.rest).or_default();
+    fn insert(&mut self, key: IdKey) -> bool {
+        let digits = self.digits.entry(key.rest).or_default();
         std::mem::replace(digits, *digits | key.digit) & key.digit == 0
     }
 }

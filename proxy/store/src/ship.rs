@@ -10,11 +10,10 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use object_store::ObjectStoreExt;
 use parking_lot::Mutex;
 use tokio::runtime::Runtime;
 
-use crate::bucket::{Bucket, shown_url, with_timeout};
+use crate::bucket::{Bucket, shown_url};
 use crate::folder::{self, Folder, JOURNAL};
 use crate::spool::{self, Sealed};
 use crate::{Monitor, convert, lock, remote, table};
@@ -254,5 +253,5 @@ enum Failure {
 
 async fn put(bucket: &Bucket, key: &str, content: Bytes) -> Result<(), String> {
     let key = bucket.prefix.parts().chain(key.split('/').map(Into::into)).collect();
-    with_timeout(content.len() as u64, bucket.store.put(&key, content.into())).await.map(drop)
+    bucket.put(&key, content).await
 }

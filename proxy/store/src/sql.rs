@@ -61,6 +61,7 @@ impl ColumnSink for Survey {
 
 /// The SQL, what could not be read, and whether there are any records.
 pub fn views(logs: &Logs, selection: &Selection) -> (String, Unread, bool) {
+    logs.bring_all();
     let (regular, pipes): (Vec<_>, Vec<_>) =
         logs.files().into_iter().partition(|it| it.path.is_file());
     let mut survey = Survey { has_records: false };
@@ -88,7 +89,6 @@ pub fn views(logs: &Logs, selection: &Selection) -> (String, Unread, bool) {
         read::read_file(path, &mut unread, &mut keep);
     }
     files.extend(pipes.into_iter().map(|it| (it, Form::Irregular)));
-    logs.account_for_buckets(&mut unread);
 
     let killed: Vec<_> = logs.liveness().killed().map(|(nonce, _)| quote(nonce)).collect();
     let columns_of = |event| Event::parse(event).into_iter().flat_map(Field::for_event);

@@ -20,7 +20,7 @@ use crate::new_file::NewFile;
 
 pub(crate) use checksum::verified_times;
 pub(crate) use keys::KeyedTable;
-pub(crate) use rows::{has_only_our_columns, kind_of, read};
+pub(crate) use rows::{check_sums, has_only_our_columns, has_text, kind_of, read, read_where};
 
 const CREATOR_MARK: &str = "mcpblame version ";
 const BATCH_ROWS: usize = 256;

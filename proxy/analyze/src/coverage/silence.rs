@@ -132,11 +132,12 @@ impl Survey<'_> {
     /// candidate's share is too small for that to show, and it is bad news either way.
     fn was_taken_over(&self, stream: &Stream, from: Timestamp, silence: Duration) -> bool {
         let length = silence.min(from.since(stream.first.time));
-        let index_at = |time| self.rows.partition_point(|row| row.time.get() <= Some(time));
+        let index_at = |time| self.beats.partition_point(|beat| beat.first.get() <= Some(time));
         let [start, middle, end] = [from.minus(length), from, from.plus(length)].map(index_at);
+        let [before, after] = [start..middle, middle..end]
+            .map(|beats| self.beats[beats].iter().map(|beat| f64::from(beat.rows)).sum::<f64>());
         let share = stream.rows as f64 / (stream.last.index + 1 - stream.first.index) as f64;
-        self.candidate.is_none()
-            && (end - middle) as f64 >= (middle - start) as f64 * (1.0 - share / 2.0)
+        self.candidate.is_none() && after >= before * (1.0 - share / 2.0)
     }
 
     /// A file that never arrived leaves a pause in which the other replicas went on.

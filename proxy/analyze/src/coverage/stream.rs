@@ -5,7 +5,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use mcpblame_record::{EndReason, Text, Timestamp};
 
-use crate::dataset::{Dataset, Row};
+use crate::dataset::{Beat, Dataset};
 
 /// A pause is held against the one that is this far down among the longest.
 const KEPT_PAUSES: usize = 5;
@@ -44,7 +44,7 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    fn note(stream: &mut Option<Self>, seen: Sighting, side: Option<bool>) {
+    fn note(stream: &mut Option<Self>, [seen, last]: [Sighting; 2], side: Option<bool>) {
         let own = stream.get_or_insert_with(|| Self {
             first: seen,
             last: seen,
@@ -60,7 +60,8 @@ impl Stream {
                 .insert(own.pauses.partition_point(|it| it.length() >= pause.length()), pause);
             own.pauses.truncate(KEPT_PAUSES);
         }
-        (own.last, own.rows) = (seen, own.rows + 1);
+        own.last = Sighting { time: last.time.max(own.last.time), ..last };
+        own.rows += last.index + 1 - seen.index;
         own.may_be_asked_about |= side != Some(false);
         own.has_other_builds |= side == Some(false);
     }
@@ -91,7 +92,7 @@ pub(super) struct Streams<'a> {
 }
 
 impl<'a> Streams<'a> {
-    pub(super) fn new(data: &'a Dataset, rows: &[Row], sides: Option<&[Option<bool>]>) -> Self {
+    pub(super) fn new(data: &'a Dataset, beats: &[Beat], sides: Option<&[Option<bool>]>) -> Self {
         let mut numbers = HashMap::default();
         let number = |instance| {
             let next = numbers.len();
@@ -100,12 +101,15 @@ impl<'a> Streams<'a> {
         let of_source: Vec<_> = data.sources.iter().map(|it| &it.1.instance).map(number).collect();
         let (mut all, mut of_sides, mut instances) =
             (None, [None, None], vec![None; numbers.len()]);
-        for (index, row) in rows.iter().enumerate() {
-            let Some(time) = row.time.get() else { continue };
-            let (seen, side) =
-                (Sighting { index, time }, sides.and_then(|it| it[row.source as usize]));
+        let mut next = 0;
+        for beat in beats {
+            let index = next;
+            next += beat.rows as usize;
+            let Some((first, last)) = beat.first.get().zip(beat.last.get()) else { continue };
+            let seen = [Sighting { index, time: first }, Sighting { index: next - 1, time: last }];
+            let side = sides.and_then(|it| it[beat.source as usize]);
             let of_side = side.map(|it| &mut of_sides[usize::from(it)]);
-            let streams = [&mut all, &mut instances[of_source[row.source as usize]]];
+            let streams = [&mut all, &mut instances[of_source[beat.source as usize]]];
             streams.into_iter().chain(of_side).for_each(|it| Stream::note(it, seen, side));
         }
         for session in &data.sessions {

@@ -8,10 +8,10 @@ use mcpblame_record::{
     ColumnSink, Columns, Event, Group, Reach, Record, Selection, Side, Text, Timestamp, text_key,
 };
 
-use super::groups::{DETAIL, Fields, GROUPS, PLACE, REQUEST};
+use super::groups::{DETAIL, Fields, GROUPS, PLACE, REPORT_GROUPS, REQUEST};
 use super::traffic::{Head, When};
 use super::{CompactTime, Dataset, Detail, Request, Row, Span};
-use crate::Dimension;
+use crate::dimension::{Dimension, Keys};
 
 /// With a filter by id, each id has a place of its own.
 const MAX_PLACES: usize = 1 << 16;
@@ -23,10 +23,11 @@ pub struct Contents {
     pub span: Option<(Timestamp, Timestamp)>,
 }
 
+#[derive(Clone)]
 pub struct DatasetBuilder {
-    selection: Selection,
-    baseline: Option<Range<Timestamp>>,
-    by: Option<Vec<Dimension>>,
+    pub(crate) selection: Selection,
+    pub(crate) baseline: Option<Range<Timestamp>>,
+    pub(crate) by: Option<Vec<Dimension>>,
     /// The ids of writers that died. Each starts the ids of its sessions.
     killed_writers: BTreeSet<String>,
     servers: Vec<Dataset>,
@@ -37,7 +38,8 @@ pub struct DatasetBuilder {
 
 impl ColumnSink for DatasetBuilder {
     fn groups(&self) -> Option<Vec<Group>> {
-        let mut groups: Vec<_> = GROUPS.iter().map(|it| it.to_vec()).collect();
+        let groups = if self.by.is_some() { REPORT_GROUPS } else { GROUPS };
+        let mut groups: Vec<_> = groups.iter().map(|it| it.to_vec()).collect();
         groups[PLACE].extend(self.selection.id_filters().map(|it| it.0));
         let by = self.by.iter().flatten();
         groups.push(by.map(Dimension::fields).collect::<Option<Vec<_>>>()?.concat());
@@ -149,23 +151,58 @@ impl DatasetBuilder {
                 let writer = session.id.as_deref().and_then(|id| id.split('-').next());
                 session.was_killed = writer.is_some_and(|it| self.killed_writers.contains(it));
             }
-            dataset.fill_in_versions();
+            dataset.fill_in_versions(|_| true);
             dataset.fill_in_captured_values();
-            dataset.add_session_rows();
+            dataset.add_session_rows(|_| true);
         }
         self.servers
     }
 
-    fn place_of(&mut self, record: &Record) -> Option<(usize, Event)> {
-        let event = record.event()?;
+    /// The datasets of one stretch of time, before anything is settled that another could change.
+    pub(crate) fn into_parts(mut self) -> (Vec<Dataset>, Span) {
+        for dataset in &mut self.servers {
+            dataset.add_pending_rows();
+            dataset.fill_in_captured_values();
+        }
+        (self.servers, self.span)
+    }
 
-        let side = record.side.clone().unwrap_or(Text::new_static(Side::Client.word()));
-        let number = self.numbers.entry((record.server.clone(), side)).or_insert_with_key(|name| {
+    /// Takes those of the stretch that begins at `start`.
+    pub(crate) fn merge(&mut self, (parts, span): (Vec<Dataset>, Span), start: Option<Timestamp>) {
+        self.span = Span::covering([self.span, span]);
+        for part in parts {
+            let (number, when) = (self.number_of(&part.server, &part.side), self.when(start));
+            if self.selection.has_server(&part.server) {
+                self.servers[number].merge(part, when);
+            }
+        }
+    }
+
+    pub(crate) fn keeps(&self, time: Option<Timestamp>) -> bool {
+        self.when(time) != When::Outside
+    }
+
+    fn when(&self, time: Option<Timestamp>) -> When {
+        match self.baseline.as_ref().zip(time) {
+            _ if self.selection.holds(time) => When::Period,
+            Some((baseline, time)) if baseline.contains(&time) => When::Baseline,
+            _ => When::Outside,
+        }
+    }
+
+    fn number_of(&mut self, server: &Option<Text>, side: &Text) -> usize {
+        *self.numbers.entry((server.clone(), side.clone())).or_insert_with_key(|name| {
             let (server, side) = name.clone();
             self.servers.push(Dataset { server, side, ..Dataset::default() });
             self.servers.len() - 1
-        });
-        self.selection.matches(record).then_some((*number, event))
+        })
+    }
+
+    fn place_of(&mut self, record: &Record) -> Option<(usize, Event)> {
+        let event = record.event()?;
+        let side = record.side.clone().unwrap_or(Text::new_static(Side::Client.word()));
+        let number = self.number_of(&record.server, &side);
+        self.selection.matches(record).then_some((number, event))
     }
 
     fn add_traffic(&mut self, server: usize, event: Event, mut head: Head, fields: &impl Fields) {
@@ -174,20 +211,16 @@ impl DatasetBuilder {
                 .key(DETAIL)
                 .map(|key| by.iter().fold(key, |key, it| it.with_time(key, head.time)));
             let make = || {
-                fields
-                    .read(DETAIL, |record| by.iter().map(|it| it.keys(record, head.time)).collect())
+                fields.read(DETAIL, |record| {
+                    Keys(by.iter().map(|it| it.keys(record, head.time)).collect())
+                })
             };
             Detail {
                 keys: self.servers[server].keys.id_by(key, make),
                 duration_ms: head.duration_ms,
             }
         });
-        let head = &head;
-        let when = match self.baseline.as_ref().zip(head.time) {
-            _ if self.selection.holds(head.time) => When::Period,
-            Some((baseline, time)) if baseline.contains(&time) => When::Baseline,
-            _ => When::Outside,
-        };
+        let (head, when) = (&head, self.when(head.time));
         self.span.add(CompactTime::new(head.time));
         match event {
             Event::Call => self.servers[server].add_call(head, fields, when),

@@ -1,6 +1,6 @@
 //! The records that are no calls and no sessions.
 
-use mcpblame_record::{Ecosystem, Event, NoticeKind, Record, text_key};
+use mcpblame_record::{Ecosystem, Event, NoticeKind, Record, Text, text_key};
 
 use super::{Acceptance, CompactTime, Dataset, Gap, Installed, Notice};
 
@@ -13,10 +13,14 @@ impl Dataset {
             packages,
         });
         if let Some((hash, installed)) = record.dependencies_hash.clone().zip(installed) {
-            // A server that died at once may not have shown its program.
-            let known = self.dependencies.remove(&hash).filter(|it| it.program.is_some());
-            self.dependencies.insert(hash, known.unwrap_or(installed));
+            self.add_installed(hash, installed);
         }
+    }
+
+    pub(super) fn add_installed(&mut self, hash: Text, installed: Installed) {
+        // A server that died at once may not have shown its program.
+        let known = self.dependencies.remove(&hash).filter(|it| it.program.is_some());
+        self.dependencies.insert(hash, known.unwrap_or(installed));
     }
 
     pub(super) fn add_contract(&mut self, record: &Record, is_in_period: bool) {
@@ -36,7 +40,11 @@ impl Dataset {
     pub(super) fn add_acceptance(&mut self, record: &Record) {
         let is_undone = record.kind == NoticeKind::AcceptanceUndone.field();
         let launched = record.launched.clone();
-        self.acceptances.push(Acceptance { time: record.ts, is_undone, launched });
+        self.acceptances.push(Acceptance {
+            time: CompactTime::new(record.ts),
+            is_undone,
+            launched,
+        });
     }
 
     pub(super) fn add_other(&mut self, event: Event, record: &Record) {

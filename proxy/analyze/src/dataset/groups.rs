@@ -25,6 +25,21 @@ pub(crate) const GROUPS: &[&[&str]] = &[
     &["session_id"],
 ];
 
+/// The same groups, with only the fields that `report` counts by. An older record's fault is told by its text.
+#[rustfmt::skip]
+pub(super) const REPORT_GROUPS: &[&[&str]] = &[
+    &["event", "server", "side"],
+    &["server_name", "server_version", "version_source", "build", "contract_hash", "transport"],
+    &[],
+    &["method", "tool"],
+    &[
+        "method", "outcome", "failed", "counted", "error_code", "error_class", "fault", "error_message",
+        "http_status", "flags", "violations",
+    ],
+    &["session_kind", "end_reason"],
+    &["session_id"],
+];
+
 /// These are places in `GROUPS`.
 pub(super) const PLACE: usize = 0;
 pub(crate) const SOURCE: usize = 1;

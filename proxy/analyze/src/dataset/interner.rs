@@ -5,10 +5,13 @@ use std::ops::Index;
 
 use foldhash::HashMap;
 use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(bound(deserialize = "T: Deserialize<'de> + Hash + Eq"))]
 pub(crate) struct Interner<T> {
     values: IndexSet<T, foldhash::fast::RandomState>,
+    #[serde(skip)]
     by_key: HashMap<u64, u32>,
 }
 
@@ -31,6 +34,15 @@ impl<T: Hash + Eq> Interner<T> {
         let id = self.id(make());
         self.by_key.extend(key.map(|key| (key, id)));
         id
+    }
+
+    /// Returns the number here of each of the other's values.
+    pub(crate) fn merge(&mut self, other: Self) -> Vec<u32> {
+        other.into_values().map(|value| self.id(value)).collect()
+    }
+
+    pub(crate) fn into_values(self) -> impl Iterator<Item = T> {
+        self.values.into_iter()
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -1,4 +1,4 @@
-//! Calls of which `watch` has kept only the number, so that it still knows how much traffic is usual.
+//! Calls of which `watch` or a day's summary has kept only the number, to know how much traffic is usual.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -13,7 +13,7 @@ const MAX_FINE_STEPS: usize = 1500;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct LeftOut {
-    /// The time of the last of them.
+    /// The time of the last call that is in no other count. A summary leaves no such call out.
     pub(crate) until: Option<i64>,
     pub(crate) is_coarse: bool,
     /// For the start of each step, the calls of each client.
@@ -27,9 +27,27 @@ impl LeftOut {
 
     pub(crate) fn add(&mut self, micros: i64, client: Option<&Text>) {
         self.until = self.until.max(Some(micros));
-        self.count(micros, client, 1);
-        if !self.is_coarse && self.steps.len() > MAX_FINE_STEPS {
-            self.is_coarse = true;
+        self.add_calls(micros, client, 1);
+    }
+
+    pub(crate) fn add_calls(&mut self, micros: i64, client: Option<&Text>, calls: u32) {
+        self.count(micros, client, calls);
+        if self.steps.len() > MAX_FINE_STEPS {
+            self.make_coarse();
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: &Self) {
+        if other.is_coarse {
+            self.make_coarse();
+        }
+        other
+            .counts()
+            .for_each(|(start, client, calls)| self.add_calls(start, client.as_ref(), calls));
+    }
+
+    fn make_coarse(&mut self) {
+        if !std::mem::replace(&mut self.is_coarse, true) {
             for (micros, clients) in std::mem::take(&mut self.steps) {
                 clients
                     .iter()

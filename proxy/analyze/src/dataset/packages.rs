@@ -147,6 +147,7 @@ impl Dataset {
 
     fn only(&self, runs: Runs, sessions: &BTreeSet<u32>) -> Self {
         let mut part = self.clone();
+        part.counted.keep_only(&self.rows, |row| sessions.contains(&row.session));
         part.rows.retain(|row| sessions.contains(&row.session));
         for (_, other) in (0..).zip(&mut part.sessions).filter(|it| !sessions.contains(&it.0)) {
             *other = super::Session::default();

@@ -1,5 +1,7 @@
 //! A call's place in its session: whether another was in flight, the pause before it, and the session's age.
 
+use serde::{Deserialize, Serialize};
+
 pub(crate) struct PlaceDimension {
     pub(crate) name: &'static str,
     /// The least value of each step: seconds, or for an overlap 0 and 1.
@@ -31,7 +33,7 @@ pub(crate) const PLACE_DIMENSIONS: [PlaceDimension; 3] = [
 ];
 
 /// One digit for each dimension: zero where it is not known, and else its step, counted from one.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Place(pub(crate) u16);
 
 impl PlaceDimension {
@@ -50,6 +52,12 @@ impl Place {
             number * dimension.digits() + digit as u16
         };
         Self(PLACE_DIMENSIONS.iter().zip(values).fold(0, add))
+    }
+
+    /// With the age of a session that began on an earlier day, which the call's own day could not tell.
+    pub(crate) fn at_age(self, seconds: i64) -> Self {
+        let age = Self::new([None, None, Some(seconds)]).0;
+        if self.0 == 0 { self } else { Self(self.0 - self.0 % PLACE_DIMENSIONS[2].digits() + age) }
     }
 
     /// The index of its step in one dimension.

@@ -4,9 +4,6 @@ use mcpblame_record::{Reach, Timestamp};
 
 use super::{Dataset, SessionState};
 
-/// A row's duration has seven digits, and a session's last record is written after its end.
-const SLACK: (f64, i64) = (1.001, 1_000_000);
-
 pub(super) fn needed(
     datasets: &[Dataset],
     first: Option<Timestamp>,
@@ -19,19 +16,14 @@ pub(super) fn needed(
         let kept = dataset
             .sessions
             .iter()
-            .filter(|it| it.id.is_some() && (it.is_in_period || it.is_in_baseline));
+            .filter(|it| it.id.is_some() && it.summarised.is_none())
+            .filter(|it| it.is_in_period || it.is_in_baseline);
         for session in kept {
             let own = session.row.filter(|_| session.state > SessionState::OnlyCalls);
             let start = own.and_then(|row| row.time.get());
-            let length =
-                own.map(|row| f64::from(row.duration_ms) * 1000.0).filter(|it| it.is_finite());
-            let end = start.zip(length).filter(|_| session.state == SessionState::Ended);
-            let end = end.map(|(start, length)| {
-                start.plus_micros((length * SLACK.0) as i64).plus_micros(SLACK.1)
-            });
             reach.lacks_earlier |= start.is_none();
             reach.first = reach.first.map(|it| it.min(start.unwrap_or(it)));
-            reach.last = reach.last.zip(end).map(|(last, end)| last.max(end));
+            reach.last = reach.last.zip(session.ended_by()).map(|(last, end)| last.max(end));
         }
         reach.lacks_definitions |= dataset.lacks_definitions();
     }

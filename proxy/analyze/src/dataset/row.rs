@@ -1,9 +1,11 @@
 //! One call, or one session that stands in for its calls.
 
+use serde::{Deserialize, Serialize};
+
 use super::place::Place;
 use super::time::CompactTime;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) enum Role {
     /// A counted call of a tool, a prompt or a resource.
     Work,
@@ -20,7 +22,7 @@ pub(crate) enum Role {
     Interval,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Row {
     pub(crate) time: CompactTime,
     pub(crate) session: u32,
@@ -39,6 +41,8 @@ pub(crate) struct Row {
     pub(crate) failed: bool,
     /// It is from before the period, and only shows what is usual.
     pub(crate) is_baseline: bool,
+    /// A day's summary has counted it already. It is here as part of that day's sample.
+    pub(crate) is_summarised: bool,
 }
 
 impl Row {

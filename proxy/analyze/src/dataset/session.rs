@@ -1,13 +1,19 @@
 //! What is known of one session: whether it counts, whether it failed, and which version it had.
 
-use mcpblame_record::{CallsSeen, EndReason, Event, SessionOutcome, Text, VersionSource};
+use mcpblame_record::{
+    CallsSeen, EndReason, Event, SessionOutcome, Text, Timestamp, VersionSource,
+};
+use serde::{Deserialize, Serialize};
 
 use super::interner::Interner;
 use super::row::Row;
 use super::values::{Lifecycle, Source};
 
+/// A row's duration has seven digits, and a session's last record is written after its end.
+const SLACK: (f64, i64) = (1.001, 1_000_000);
+
 /// Which of a session's own rows has been seen. A later state replaces an earlier one.
-#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub(crate) enum SessionState {
     #[default]
     OnlyCalls,
@@ -28,7 +34,7 @@ impl SessionState {
 }
 
 /// The one version that some rows name.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) enum OnlyVersion {
     #[default]
     Unseen,
@@ -48,12 +54,20 @@ impl OnlyVersion {
         };
     }
 
+    fn merge(&mut self, other: Self, sources: &Interner<Source>) {
+        match other {
+            Self::Unseen => {}
+            Self::Is(source) => self.add(source, sources),
+            Self::Several => *self = other,
+        }
+    }
+
     pub(super) fn source(self) -> Option<u32> {
         if let Self::Is(source) = self { Some(source) } else { None }
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Session {
     pub(crate) id: Option<Text>,
     /// Its own row, or else its first call.
@@ -78,11 +92,45 @@ pub(crate) struct Session {
     /// These two are of the period only.
     pub(crate) has_counted_call: bool,
     pub(crate) has_counted_failure: bool,
+    /// It has made calls of tools, prompts or resources that a day's summary has counted.
+    pub(crate) has_summarised_work: bool,
+    /// A day's summary has counted all of it. It then stands for this many like it, which may be none.
+    pub(crate) summarised: Option<u32>,
 }
 
 impl Session {
     pub(crate) fn grouping() -> Self {
         Self { is_grouping: true, ..Self::default() }
+    }
+
+    pub(crate) fn count(&self) -> u64 {
+        self.summarised.map_or(1, u64::from)
+    }
+
+    /// A time that none of its records is after.
+    pub(crate) fn ended_by(&self) -> Option<Timestamp> {
+        let row = self.row.filter(|_| self.state == SessionState::Ended)?;
+        let length = Some(f64::from(row.duration_ms) * 1000.0).filter(|it| it.is_finite())?;
+        Some(row.time.get()?.plus_micros((length * SLACK.0) as i64).plus_micros(SLACK.1))
+    }
+
+    /// Adds what the records of another stretch of time say of it.
+    pub(super) fn merge(&mut self, other: Self, sources: &Interner<Source>) {
+        let is_first_call = self.state == SessionState::OnlyCalls
+            && other.row.is_some_and(|row| self.row.is_none_or(|first| row.time < first.time));
+        if other.state > self.state || is_first_call {
+            (self.row, self.keys, self.life) = (other.row, other.keys, other.life);
+            (self.run, self.state, self.is_grouping) = (other.run, other.state, other.is_grouping);
+        }
+        self.calls.merge(other.calls);
+        self.version.merge(other.version, sources);
+        self.process.merge(other.process, sources);
+        self.has_summarised_work |= other.has_summarised_work;
+        self.is_in_period |= other.is_in_period;
+        self.is_in_baseline |= other.is_in_baseline;
+        self.has_baseline_call |= other.has_baseline_call;
+        self.has_counted_call |= other.has_counted_call;
+        self.has_counted_failure |= other.has_counted_failure;
     }
 
     pub(crate) fn has_ended(&self) -> bool {

@@ -1,9 +1,12 @@
 //! Times in little space.
 
 use mcpblame_record::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub(crate) const MINUTE_MICROS: i64 = 60_000_000;
 
 /// An `Option<Timestamp>` in half the space. The unknown sorts first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct CompactTime(i64);
 
 impl CompactTime {
@@ -20,6 +23,10 @@ impl CompactTime {
         Self(self.0.saturating_add(micros))
     }
 
+    pub(crate) fn start_of_minute(self) -> Self {
+        Self(self.0.saturating_sub(self.0.rem_euclid(MINUTE_MICROS)))
+    }
+
     pub(crate) fn get(self) -> Option<Timestamp> {
         self.micros().map(Timestamp::from_micros)
     }
@@ -30,7 +37,7 @@ impl CompactTime {
 }
 
 /// The first and the last time that something was seen.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Span(pub(crate) Option<(CompactTime, CompactTime)>);
 
 impl Span {
@@ -56,5 +63,25 @@ impl Span {
 
     pub(crate) fn last(self) -> Option<Timestamp> {
         self.0?.1.get()
+    }
+}
+
+/// For `#[serde(with)]`: a time without its microseconds, which would not compress.
+pub(super) mod in_seconds {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::CompactTime;
+
+    const SECOND: i64 = 1_000_000;
+
+    pub(crate) fn serialize<S: Serializer>(time: &CompactTime, out: S) -> Result<S::Ok, S::Error> {
+        time.micros().map(|micros| micros.div_euclid(SECOND)).serialize(out)
+    }
+
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
+        input: D,
+    ) -> Result<CompactTime, D::Error> {
+        let seconds = Option::<i64>::deserialize(input)?;
+        Ok(seconds.map_or(CompactTime::UNKNOWN, |seconds| CompactTime(seconds * SECOND)))
     }
 }

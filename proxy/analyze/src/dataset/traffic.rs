@@ -8,11 +8,6 @@ use super::{
     CompactTime, Dataset, Detail, Ending, Lifecycle, Request, Role, Row, Session, SessionState,
     Source,
 };
-use crate::signature;
-
-/// Past this many distinct endings for a server, an error's text is kept without its ids and
-/// numbers. Past twice as many it is left out.
-const MAX_ENDINGS: usize = 100_000;
 
 /// The fields that differ from row to row. The ids are keys, and zero for none.
 pub(super) struct Head {
@@ -49,15 +44,10 @@ impl Dataset {
         request: u32,
         fields: &impl Fields,
     ) -> Row {
-        let known = self.endings.len();
+        let (known, is_for_report) = (self.endings.len(), head.detail.is_some());
         let ending = fields.id_in(&mut self.endings, ENDING, |record| {
             let ending = Ending::from_record(record);
-            let message = match known / MAX_ENDINGS {
-                0 => ending.message,
-                1 => ending.message.map(|text| signature::normalize(&text, None).into()),
-                _ => ending.message.map(|_| signature::NOT_KEPT.into()),
-            };
-            Ending { message, ..ending }
+            if is_for_report { Ending { message: None, ..ending } } else { ending.bounded(known) }
         });
         let count =
             |record: &Record| record.result_items.unwrap_or(0).clamp(0, u16::MAX.into()) as u16;
@@ -75,6 +65,7 @@ impl Dataset {
             request_bytes: head.request_bytes,
             response_bytes: head.response_bytes,
             is_baseline: false,
+            is_summarised: false,
             role: Role::Session,
             failed: self.endings[ending].failed,
         }

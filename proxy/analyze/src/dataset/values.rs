@@ -4,9 +4,16 @@ use mcpblame_contract::diff::{ArgumentTypes, argument_types};
 use mcpblame_record::{
     EndReason, ErrorClass, Fault, Flag, Labels, Outcome, Record, SessionKind, Text, Transport,
 };
+use serde::{Deserialize, Serialize};
+
+use crate::signature;
+
+/// Past this many distinct endings for a server, an error's text is kept without its ids and
+/// numbers. Past twice as many it is left out.
+const MAX_ENDINGS: usize = 100_000;
 
 /// Who was talking to whom.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Source {
     pub(crate) name: Option<Text>,
     pub(crate) version: Option<Text>,
@@ -70,7 +77,7 @@ impl Source {
 }
 
 /// What was asked.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Request {
     pub(crate) method: Option<Text>,
     pub(crate) tool: Option<Text>,
@@ -109,7 +116,7 @@ impl Request {
 }
 
 /// How it went.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Ending {
     pub(crate) outcome: Option<Outcome>,
     pub(crate) failed: bool,
@@ -165,6 +172,16 @@ impl Ending {
         }
     }
 
+    /// As it is kept beside this many others.
+    pub(super) fn bounded(self, known: usize) -> Self {
+        let message = match known / MAX_ENDINGS {
+            0 => self.message,
+            1 => self.message.map(|text| signature::normalize(&text, None).into()),
+            _ => self.message.map(|_| signature::NOT_KEPT.into()),
+        };
+        Self { message, ..self }
+    }
+
     pub(crate) fn has(&self, flag: Flag) -> bool {
         self.flags.contains(&flag)
     }
@@ -187,7 +204,7 @@ impl Ending {
 }
 
 /// What only a session's own row says.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Lifecycle {
     pub(crate) is_derived: bool,
     pub(crate) end_reason: Option<EndReason>,

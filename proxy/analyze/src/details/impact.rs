@@ -1,16 +1,16 @@
 //! Whom a cause hits, and how hard.
 
-use foldhash::{HashMap, HashSet};
 use mcpblame_record::Text;
 use serde::Serialize;
 
+use crate::counts::PerSession;
 use crate::dataset::Role;
 use crate::history::History;
 use crate::ranking::ranked;
 use crate::search::axes::Family;
 use crate::search::terms::Slice;
 use crate::search::{Explanation, Search};
-use crate::summary::Call;
+use crate::summary::{Call, Cells};
 
 const NAMED_TENANTS: usize = 20;
 /// The share is that of the last five minutes, or of as long as this many hits took.
@@ -37,25 +37,53 @@ pub struct TenantHits {
     pub calls: u64,
 }
 
+/// The calls that a cause has hit.
+pub(super) struct Hits<'a> {
+    /// Those that have rows, in the order of time.
+    pub(super) rows: Vec<Call>,
+    pub(super) cells: Cells<'a>,
+    calls: u64,
+    of_tenants: Vec<u64>,
+    sessions: u64,
+    is_hit: PerSession<bool>,
+}
+
+impl<'a> Hits<'a> {
+    pub(super) fn new(history: &History<'_>) -> Self {
+        let (rows, cells, calls, sessions) = Default::default();
+        let of_tenants = vec![0; history.data.tenants.len()];
+        Self { rows, cells, calls, of_tenants, sessions, is_hit: PerSession::new(history) }
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, history: &History<'a>, hit: &Call) {
+        self.rows.extend(hit.is_row().then_some(*hit));
+        self.cells.add(history.names(), hit);
+        if hit.count > 0 {
+            self.calls += u64::from(!hit.row.is_session());
+            self.of_tenants[hit.row.tenant as usize] += 1;
+            self.sessions += u64::from(!std::mem::replace(self.is_hit.of(hit), true));
+        }
+    }
+}
+
 impl Impact {
-    /// `hits` are in the order of time.
     pub(super) fn new(
         history: &History<'_>,
         search: &Search<'_>,
         cause: &Explanation<'_>,
-        hits: &[Call],
+        all: &Hits<'_>,
     ) -> Self {
+        let hits = &all.rows;
         let Some(last) = hits.last() else { return Self::default() };
         if cause.symptom_trait.is_of_intervals {
             let latest = history.summary.intervals.iter().filter(|it| it.row.time == last.row.time);
             let complete = latest.map(|it| it.row.response_bytes).sum::<f32>() == 0.0;
             return Self { complete, ..Self::default() };
         }
-        let mut tenants = HashMap::<_, u64>::default();
-        hits.iter().for_each(|hit| *tenants.entry(hit.row.tenant).or_default() += 1);
-        let named = tenants
-            .into_iter()
-            .filter_map(|(number, calls)| Some((history.data.tenants[number].clone()?, calls)));
+        let of_tenants =
+            history.data.tenants.iter().zip(&all.of_tenants).filter(|(_, calls)| **calls > 0);
+        let named = of_tenants.filter_map(|((_, tenant), calls)| Some((tenant.clone()?, *calls)));
         let tenants = ranked(named);
         let since = last.row.time.plus_micros(-RECENT.0);
         let first = hits.partition_point(|hit| hit.row.time < since);
@@ -63,8 +91,8 @@ impl Impact {
         let rows = &history.data.rows[recent[0].index as usize..=last.index as usize];
         let calls = rows.iter().filter(|row| row.is_counted()).count().max(recent.len());
         Self {
-            calls: hits.iter().filter(|hit| !hit.row.is_session()).count() as u64,
-            sessions: HashSet::from_iter(hits.iter().map(|hit| hit.row.session)).len() as u64,
+            calls: all.calls,
+            sessions: all.sessions,
             tenants: tenants.len() as u64,
             worst_tenants: Vec::from_iter(
                 tenants

@@ -73,13 +73,11 @@ pub struct Cause {
 
 /// The causes, and the leads. Each is counted against the calls that no earlier cause has.
 pub(super) fn counted(server: &Assessment<'_>) -> (Vec<Cause>, Vec<Cause>) {
-    let slices: Vec<_> =
-        server.causes.iter().map(|it| Slice::new(&server.search, &it.cause.terms)).collect();
     let causes = server
         .causes
         .iter()
         .enumerate()
-        .flat_map(|(at, it)| spelt_out(server, it, &it.cause.terms, &slices[..at]));
+        .flat_map(|(at, it)| spelt_out(server, it, &it.cause.terms, &server.causes[..at]));
     let leads = server
         .leads
         .iter()
@@ -87,7 +85,7 @@ pub(super) fn counted(server: &Assessment<'_>) -> (Vec<Cause>, Vec<Cause>) {
     let leads = leads.filter(|(_, terms)| !terms.is_empty());
     (
         causes.collect(),
-        leads.flat_map(|(lead, terms)| spelt_out(server, lead, terms, &slices)).collect(),
+        leads.flat_map(|(lead, terms)| spelt_out(server, lead, terms, &server.causes)).collect(),
     )
 }
 
@@ -95,14 +93,16 @@ fn spelt_out(
     server: &Assessment<'_>,
     details: &CauseDetails<'_>,
     terms: &[Term],
-    stronger: &[Slice],
+    stronger: &[CauseDetails<'_>],
 ) -> Vec<Cause> {
     let (history, search, found) = (server.history, &server.search, &details.cause);
     let each = terms[0].each_value(search).into_iter().take(MAX_VALUES);
     let each: Vec<_> = each.map(|first| [&[first], &terms[1..]].concat()).collect();
     let slices: Vec<_> = each.iter().map(|terms| Slice::new(search, terms)).collect();
     let comparison = Comparison::new(search, terms);
-    let rates = details.counter(history).rates(each.len() + 1, |call| {
+    let grain = Term::grain_of(search, stronger.iter().flat_map(|it| &it.cause.terms).chain(terms));
+    let stronger: Vec<_> = stronger.iter().map(|it| Slice::new(search, &it.cause.terms)).collect();
+    let rates = details.counter(history).rates(each.len() + 1, grain, |call| {
         match comparison.side(&call.row)? {
             true => {
                 slices.iter().position(|own| own.has(&call.row)).filter(|_| !call.row.is_baseline)

@@ -6,9 +6,11 @@ use mcpblame_record::{Text, Timestamp};
 
 use crate::assessment::Assessment;
 use crate::counts::{Counter, Unit};
-use crate::dataset::Role;
+use crate::dataset::{MINUTE_MICROS, Role};
+use crate::history::Grain;
 use crate::search::axes::{BUILD, CONTRACT, Facet, VERSION};
 use crate::search::cycle::minute_of;
+use crate::summary::Call;
 use crate::summary::typical::percentile;
 use crate::traits::Symptom;
 
@@ -61,7 +63,9 @@ pub(super) fn series(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Opti
         .map_or(last, |it| it.max(last));
     let mut lengths =
         STEPS.iter().map(|it| it * 1000).chain((1..).map(|it| (STEPS[21] * 1000) << it));
-    let step = lengths.find(|step| (last - first) / step < MAX_STEPS)?;
+    // The calls of a summarised day are dated by their minute.
+    let shortest = if history.data.counted.days.is_empty() { 0 } else { MINUTE_MICROS };
+    let step = lengths.find(|step| *step >= shortest && (last - first) / step < MAX_STEPS)?;
     let start = first - first.rem_euclid(step);
 
     let details = server.all().find(|it| it.unit != Unit::Intervals);
@@ -96,22 +100,25 @@ pub(super) fn series(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Opti
 
     let mut minutes = vec![(0, 0); 60];
     let tools = details.filter(|it| it.unit == Unit::Calls).map(|it| &it.cause.tools);
-    let shown = history.calls().filter(|call| tools.is_none_or(|tools| tools.contains(&call.tool)));
+    let is_shown = |call: &Call| {
+        call.row.role != Role::Interval && tools.is_none_or(|tools| tools.contains(&call.tool))
+    };
     let mut durations = vec![vec![Vec::new(); steps.len()]; series.len()];
-    for (call, is_bad) in shown.filter_map(|call| Some((call, counter.is_bad(&call)?))) {
-        let Some(time) = call.row.time.micros().filter(|time| Some(*time) >= from) else {
-            continue;
-        };
+    let grain = details.map_or(Grain::Calls, |it| it.cause.symptom_trait.grain.max(Grain::Calls));
+    history.for_each_call(grain, is_shown, |call| {
+        let time = call.row.time.micros().filter(|time| Some(*time) >= from);
+        let Some((time, is_bad)) = time.zip(counter.is_bad(call)) else { return };
+        let count = u64::from(call.count);
         let (own, at) = (
             of_source[call.row.source as usize],
             ((time.clamp(first, last) - start) / step) as usize,
         );
         for counts in [&mut series[own].steps[at], &mut minutes[minute_of(time) as usize % 60]] {
-            *counts = (counts.0 + u64::from(is_bad), counts.1 + 1);
+            *counts = (counts.0 + count * u64::from(is_bad), counts.1 + count);
         }
-        let is_timed = call.is_good() && call.row.role == Role::Work;
+        let is_timed = call.is_good() && call.row.role == Role::Work && call.is_row();
         durations[own][at].extend(is_timed.then_some(call.row.duration_ms));
-    }
+    });
     for (series, steps) in series.iter_mut().zip(durations) {
         let of_step =
             |own: Vec<f32>| [50, 95].map(|percent| percentile(own.iter().copied(), percent));

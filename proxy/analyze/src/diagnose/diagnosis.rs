@@ -75,6 +75,9 @@ pub struct Diagnosis {
     pub reproduction: Option<Reproduction>,
     #[serde(skip)]
     pub charts: Option<Charts>,
+    /// A cause is left out, because counting it takes summaries that have each call's measures.
+    #[serde(skip)]
+    pub needs_measures: bool,
 }
 
 impl Diagnosis {

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::assessment::Assessment;
 use crate::counts::{Counter, Rate};
+use crate::history::Grain;
 use crate::search::axes::{Axis, Facet, VERSION};
 use crate::search::terms::{Comparison, Slice, Term, facets_of};
 use crate::text::naming::{label, name};
@@ -46,15 +47,27 @@ fn shares(rows: Vec<(String, bool)>, rates: Vec<Rate>) -> Vec<Share> {
     shares.filter(|share| share.rate.total > 0).collect()
 }
 
+/// What it takes to count failures by this facet. A laptop's table of tenants is of all its packages.
+fn grain_of(server: &Assessment<'_>, facet: Facet) -> Grain {
+    let has_table = facet == Facet::Tenant && !server.history.data.runs.shares_its_key;
+    if has_table { Grain::Tenants } else { facet.grain() }
+}
+
 /// Of each axis that has something to compare, but of the arguments only the most telling.
 pub(super) fn all(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Vec<Split> {
     let (axes, mut counts) = (&server.search.axes, server.search.by_facet([0; 2]));
-    for call in server.history.calls() {
-        let Some(is_bad) = failures.is_bad(&call) else { continue };
-        counts
-            .iter_mut()
-            .zip(facets_of(&call.row))
-            .for_each(|(counts, at)| counts[at][usize::from(is_bad)] += 1);
+    for facet in [Facet::Source, Facet::Tenant, Facet::Request] {
+        let own = &mut counts[facet as usize];
+        server.history.for_each_call(
+            grain_of(server, facet),
+            |_| true,
+            |call| {
+                if let Some(is_bad) = failures.is_bad(call) {
+                    own[facets_of(&call.row)[facet as usize]][usize::from(is_bad)] +=
+                        u64::from(call.count);
+                }
+            },
+        );
     }
     let counted = |(number, axis): (usize, &Axis)| {
         let terms = server.causes.iter().flat_map(|details| &details.cause.terms);
@@ -125,7 +138,9 @@ fn split(
     for (row, members) in groups.chain([(named + 1, &axis.unknown)]) {
         members.iter().for_each(|&member| row_of[facet][member as usize] = Some(row));
     }
-    let rates = failures.rates(rows.len(), |call| row_of[facet][facets_of(&call.row)[facet]]);
+    let rates = failures.rates(rows.len(), grain_of(server, axis.facet), |call| {
+        row_of[facet][facets_of(&call.row)[facet]]
+    });
     Split { dimension: axis.dimension.clone(), rows: shares(rows, rates) }
 }
 
@@ -165,7 +180,8 @@ pub(super) fn comparison(server: &Assessment<'_>) -> Vec<Share> {
 
     let (comparison, alike) =
         (Comparison::new(search, &details.cause.terms), Slice::new(search, others));
-    let mut rates = details.counter(server.history).rates(rows.len(), |call| {
+    let grain = details.cause.grain(search);
+    let mut rates = details.counter(server.history).rates(rows.len(), grain, |call| {
         match slices.iter().position(|slice| slice.has(&call.row)) {
             Some(row) => (row >= blamed.len() || !call.row.is_baseline).then_some(row),
             None if comparison.side(&call.row).is_some() => Some(slices.len()),

@@ -6,9 +6,8 @@ use mcpblame_record::display::pluralize;
 use mcpblame_record::{ErrorClass, Flag, Outcome};
 
 use super::Context;
-use super::{Finding, FindingRule, Place, Troubled, by_place, errors_of, total};
-use crate::dataset::Role;
-use crate::history::History;
+use super::{Finding, FindingRule, Marked, Place, by_place, errors_of, total};
+use crate::dataset::{Mark, Role};
 use crate::ranking::ranked;
 use crate::summary::Cell;
 use crate::wording;
@@ -26,16 +25,14 @@ fn is_servers(calls: &Cell<'_>) -> bool {
         && matches!(calls.ending.outcome, Some(Outcome::ToolError | Outcome::ProtocolError))
 }
 
-pub(super) fn findings(context: &Context<'_>, troubled: &Troubled<'_>) -> Vec<Finding> {
+pub(super) fn findings(context: &Context<'_>, marked: &Marked<'_>) -> Vec<Finding> {
     let history = context.history;
     // No wording would have helped an agent past an outage.
     let is_everyday = |calls: &Cell<'_>| {
         let error = history.names().signature(calls.outcome);
         is_servers(calls) && error.is_none_or(|error| !context.outages.contains(&error))
     };
-    let last_words = by_place(
-        history.cells_of(last_attempts(history, troubled)).into_iter().filter(is_everyday),
-    );
+    let last_words = by_place(marked.cells(Mark::LastAttempt).into_iter().filter(is_everyday));
     let mut findings = Vec::new();
     for (place, calls) in by_place(
         history.cells().filter(|it| matches!(it.row.role, Role::Work | Role::Housekeeping)),
@@ -119,28 +116,6 @@ fn instructions(place: Place<'_>, errors: &[Cell<'_>]) -> Option<Finding> {
     let (kinds, count, passages) = signs(errors, wording::instruction)?;
     let message = format!("The text of {} of {place} {kinds}.", pluralize(count, "error"));
     Some(FindingRule::Instructions.finding(count, message, passages))
-}
-
-/// Failures after which their session never called that tool again.
-fn last_attempts(history: &History<'_>, troubled: &Troubled<'_>) -> impl Iterator<Item = u32> {
-    let (mut failures, mut last_called) =
-        (Vec::new(), vec![usize::MAX; history.names().tools.len()]);
-    for (number, indexes) in troubled.sessions().enumerate() {
-        // An open session may yet try again, unless it has gone on to something else.
-        let mut is_settled =
-            history.data.sessions[history.row(indexes[0]).session as usize].has_ended();
-        for call in indexes
-            .iter()
-            .rev()
-            .map(|&index| history.call(index))
-            .filter(|call| call.row.role == Role::Work)
-        {
-            let is_last = std::mem::replace(&mut last_called[call.tool as usize], number) != number;
-            failures.extend((is_last && is_settled && call.row.failed).then_some(call.index));
-            is_settled = true;
-        }
-    }
-    failures.into_iter()
 }
 
 fn dead_ends(place: Place<'_>, last: &[Cell<'_>], errors: u64) -> Option<Finding> {

@@ -1,13 +1,14 @@
 //! Findings about how sessions start and what their two sides can do.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::repeat_n;
 
 use mcpblame_record::display::{pluralize, signal_name};
-use mcpblame_record::{EndReason, ErrorClass, NoticeKind, Text};
+use mcpblame_record::{EndReason, ErrorClass, Text};
 
 use super::Context;
-use super::{Finding, FindingRule, Troubled, errors_of, notices, total};
-use crate::dataset::{Lifecycle, Role, Row, Session, Source, Span};
+use super::{Finding, FindingRule, Marked, errors_of, total};
+use crate::dataset::{Lifecycle, Mark, Row, Session, Source, Span};
 use crate::evidence::{Sides, Tally, of_break};
 use crate::history::History;
 use crate::priors::{EMPTY, LEAD};
@@ -20,14 +21,14 @@ const MISSING_CLIENT_CAPABILITY: i64 = -32021;
 const KILLED: &str = "That is mostly the system's doing, for want of memory. Look in the system's log, and at how the process grows.";
 const OFFERS: [&str; 3] = ["tools", "prompts", "resources"];
 
-pub(super) fn findings(context: &Context<'_>, troubled: &Troubled<'_>) -> Vec<Finding> {
+pub(super) fn findings(context: &Context<'_>, marked: &Marked<'_>) -> Vec<Finding> {
     let history = context.history;
     let mut findings = crashes(history);
     findings.extend(dropped(history));
     findings.extend(capabilities(history));
     findings.extend(nothing_offered(history));
     findings.extend(changed_clients(history));
-    findings.extend(stale_list(history, troubled));
+    findings.extend(stale_list(marked));
     findings
 }
 
@@ -52,7 +53,7 @@ fn crashes(history: &History<'_>) -> Vec<Finding> {
                 && life.is_bad_exit() == (rule == FindingRule::BadExit)
         });
         let (_, row, life) = crashed.clone().max_by_key(|(_, row, _)| row.time)?;
-        let count = crashed.clone().count() as u64;
+        let count = crashed.clone().map(|(session, ..)| session.count()).sum();
         let signal = life.exit_code.and_then(signal_name);
         let status = match (life.exit_code, signal) {
             (Some(code), Some(name)) => {
@@ -186,8 +187,9 @@ fn nothing_offered(history: &History<'_>) -> Option<Finding> {
         .filter_map(|(session, _, life)| Some((session, life.server_capabilities.as_ref()?)));
     let empty =
         declared.clone().filter(|(session, names)| !offers(names) && !session.has_counted_call);
-    let (count, (_, names)) = (empty.clone().count() as u64, empty.last()?);
-    let sessions = part_of(count, declared.count() as u64, "session");
+    let count = empty.clone().map(|(session, _)| session.count()).sum();
+    let (_, names) = empty.last()?;
+    let sessions = part_of(count, declared.map(|(session, _)| session.count()).sum(), "session");
     let message = format!(
         "In {sessions} the server declared no tools, prompts or resources, and none was called."
     );
@@ -223,8 +225,9 @@ fn changed_clients(history: &History<'_>) -> Vec<Finding> {
         versions.sort_by_key(|(_, (seen, _))| seen.first());
         let [.., (old, (_, before)), (new, (seen, after))] = &versions[..] else { continue };
         findings.extend(ways.into_iter().find_map(|(what, is_so)| {
-            let [inside, outside] = [after, before]
-                .map(|side| side.iter().map(|it| (u32::from(is_so(it)), 1)).collect::<Tally>());
+            let each = |it: &&Session| repeat_n((u32::from(is_so(it)), 1), it.count() as usize);
+            let [inside, outside] =
+                [after, before].map(|side| side.iter().flat_map(each).collect::<Tally>());
             let [now, then] = [&inside, &outside].map(|it| part_of(it.hits, it.calls, "session"));
             let message = format!(
                 "The client changed, and the server did not: {now} of {name} {new} {what}, against {then} of {old}."
@@ -239,32 +242,8 @@ fn changed_clients(history: &History<'_>) -> Vec<Finding> {
     findings
 }
 
-fn stale_list(history: &History<'_>, troubled: &Troubled<'_>) -> Option<Finding> {
-    let mut changes = BTreeMap::<u32, Vec<_>>::new();
-    for notice in
-        notices(history, NoticeKind::ListChanged).filter(|it| it.message.contains("/tools/"))
-    {
-        if let Some(&session) = history.data.session_numbers.get(&notice.session) {
-            changes.entry(session).or_default().push(notice.time);
-        }
-    }
-    let (mut stale, mut sessions) = (Vec::new(), 0);
-    for indexes in troubled.sessions() {
-        let Some(changes) = changes.get(&history.row(indexes[0]).session) else { continue };
-        let (mut listed_at, known) = (None, stale.len());
-        for call in indexes.iter().map(|&it| Cell::of(history.names(), &history.call(it))) {
-            let is_refused = call.ending.failed_as(ErrorClass::InvalidArguments)
-                || call.ending.failed_as(ErrorClass::UnknownTool);
-            let is_stale =
-                |listed_at| changes.iter().any(|&it| listed_at < it && it <= call.row.time);
-            if call.request.is("tools/list") {
-                listed_at = Some(call.row.time);
-            } else if is_refused && call.row.role == Role::Work && listed_at.is_some_and(is_stale) {
-                stale.push(call);
-            }
-        }
-        sessions += u64::from(stale.len() > known);
-    }
+fn stale_list(marked: &Marked<'_>) -> Option<Finding> {
+    let (stale, sessions) = (marked.cells(Mark::Stale), total(&marked.cells(Mark::FirstStale)));
     let [calls, sessions] = [pluralize(total(&stale), "call"), pluralize(sessions, "session")];
     let message = format!(
         "The client's tool list is stale: in {sessions} the server said that it had changed, the client did not list again, and {calls} failed."

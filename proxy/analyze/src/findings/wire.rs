@@ -1,27 +1,24 @@
 //! Findings about requests that never reached a tool, or replies that never reached the client.
 
-use foldhash::HashMap;
 use mcpblame_record::display::pluralize;
 use mcpblame_record::{ErrorClass, Flag, NoticeKind, Outcome};
 
-use super::{Finding, FindingRule, Troubled, by_place, errors_of, notices, quotes, total};
-use crate::dataset::{CompactTime, Role, Row, Span};
+use super::marks::LOOP_REFUSALS;
+use super::{Finding, FindingRule, Marked, by_place, errors_of, notices, quotes, total};
+use crate::dataset::{Mark, Role, Span};
 use crate::history::History;
 use crate::ranking::ranked;
 use crate::summary::{CallOutcome, Cell};
 use crate::words::part_of;
 
-const LOOP_REFUSALS: usize = 3;
-/// A refusal this long after the last is a new attempt, and no loop.
-const LOOP_MICROS: i64 = 600_000_000;
 const AUDIENCE_WORDS: [&str; 5] =
     ["audience", "\"aud\"", "aud claim", "invalid_target", "different resource"];
 
-pub(super) fn findings(history: &History<'_>, troubled: &Troubled<'_>) -> Vec<Finding> {
+pub(super) fn findings(history: &History<'_>, marked: &Marked<'_>) -> Vec<Finding> {
     let single = [
         audience(history),
-        auth_loop(history),
-        lost_sessions(history, troubled),
+        auth_loop(marked),
+        lost_sessions(history, marked),
         proxy_faults(history),
         transport(history),
         noise(history),
@@ -60,54 +57,8 @@ fn audience(history: &History<'_>) -> Option<Finding> {
     (count > 0).then(|| FindingRule::WrongAudience.finding(count, message, evidence))
 }
 
-/// A client in a loop opens a new session each time, and may bring a new token.
-fn auth_loop(history: &History<'_>) -> Option<Finding> {
-    let is_refusal = |row: &Row| {
-        let ending = &history.data.endings[row.ending];
-        ending.class == Some(ErrorClass::Auth) && matches!(ending.http_status, Some(401 | 403))
-    };
-    if !history.cells().any(|it| it.has_failed() && is_refusal(&it.row)) {
-        return None;
-    }
-    let caller_of = |row: &Row| &history.data.sources[row.source].instance;
-    let mut callers = HashMap::<_, Vec<_>>::default();
-    for index in history.period_indexes(|row| row.role != Role::Session && is_refusal(row)) {
-        callers.entry(caller_of(history.row(index))).or_default().push((index, history.row(index)));
-    }
-    let mut successes = HashMap::<u32, Vec<CompactTime>>::default();
-    successes.extend(callers.values().flatten().map(|(_, row)| (row.tenant, Vec::new())));
-    for row in history
-        .data
-        .rows
-        .iter()
-        .filter(|row| history.data.endings[row.ending].outcome == Some(Outcome::Ok))
-    {
-        successes.get_mut(&row.tenant).into_iter().for_each(|times| times.push(row.time));
-    }
-
-    let (mut looping, mut longest) = (Vec::new(), 0);
-    for rows in callers.into_values() {
-        let goes_on = |(_, last): &(u32, &Row), (_, next): &(u32, &Row)| {
-            let passed = &successes[&last.tenant];
-            let has_passed = passed
-                .get(passed.partition_point(|&it| it <= last.time))
-                .is_some_and(|&it| it < next.time);
-            !has_passed
-                && last
-                    .time
-                    .micros()
-                    .zip(next.time.micros())
-                    .is_some_and(|(a, b)| b - a < LOOP_MICROS)
-        };
-        for run in rows
-            .chunk_by(goes_on)
-            .filter(|run| run.iter().filter(|(_, row)| row.failed).count() + 1 >= LOOP_REFUSALS)
-        {
-            longest = longest.max(run.len());
-            looping.extend(run.iter().map(|it| it.0));
-        }
-    }
-    let looping = history.cells_of(looping.into_iter());
+fn auth_loop(marked: &Marked<'_>) -> Option<Finding> {
+    let (looping, longest) = (marked.cells(Mark::AuthLoop), marked.longest_auth_loop);
     let message = format!(
         "{} were refused over and over, up to {longest} in a row with no success between.",
         pluralize(total(&looping), "request")
@@ -116,38 +67,14 @@ fn auth_loop(history: &History<'_>) -> Option<Finding> {
         .then(|| FindingRule::AuthLoop.finding(total(&looping), message, errors_of(&looping)))
 }
 
-fn lost_sessions(history: &History<'_>, troubled: &Troubled<'_>) -> Option<Finding> {
-    let is_lost = |row: &&Row| history.data.endings[row.ending].failed_as(ErrorClass::SessionLost);
-    let lost: Vec<_> = history.cells().filter(|it| is_lost(&&it.row)).collect();
+fn lost_sessions(history: &History<'_>, marked: &Marked<'_>) -> Option<Finding> {
+    let lost: Vec<_> =
+        history.cells().filter(|it| it.ending.failed_as(ErrorClass::SessionLost)).collect();
     if lost.is_empty() {
         return None;
     }
-    let caller_of = |row: &Row| {
-        let source = &history.data.sources[row.source];
-        (row.tenant, &source.instance)
-    };
-    let mut last_starts = HashMap::<_, CompactTime>::default();
-    for row in history
-        .data
-        .rows
-        .iter()
-        .filter(|row| !row.failed && history.data.requests[row.request].is("initialize"))
-    {
-        last_starts
-            .entry(caller_of(row))
-            .and_modify(|it| *it = row.time.max(*it))
-            .or_insert(row.time);
-    }
-    let firsts: Vec<_> = troubled
-        .sessions()
-        .filter_map(|indexes| indexes.iter().map(|&it| history.row(it)).find(is_lost))
-        .collect();
-    let renewed = firsts
-        .iter()
-        .filter(|row| last_starts.get(&caller_of(row)).is_some_and(|&it| it > row.time))
-        .count();
-    let sessions = firsts.len().max(1) as u64;
-    let afterwards = match renewed as u64 {
+    let sessions = total(&marked.cells(Mark::FirstLost)).max(1);
+    let afterwards = match total(&marked.cells(Mark::Renewed)) {
         0 => "The client did not start a new one".to_owned(),
         renewed => format!(
             "The client started a new one for {}",

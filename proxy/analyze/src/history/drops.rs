@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use mcpblame_record::{EndReason, Flag, NoticeKind, Outcome};
 
-use crate::dataset::{Dataset, Row};
+use crate::dataset::{Dataset, Row, Session};
 use crate::summary::DropKind;
 
 const SECOND: i64 = 1_000_000;
@@ -35,7 +35,12 @@ struct Ended {
 }
 
 pub(super) fn of_sessions(data: &Dataset) -> Vec<Option<DropKind>> {
-    let mut requests = vec![Requests::default(); data.sessions.len()];
+    let so_far = |&Session { has_summarised_work: has_worked, .. }: &Session| Requests {
+        has_worked,
+        has_gone_on: has_worked,
+        ..Requests::default()
+    };
+    let mut requests: Vec<_> = data.sessions.iter().map(so_far).collect();
     for row in data.rows.iter().filter(|row| !row.is_session()) {
         let (own, request) = (&mut requests[row.session as usize], &data.requests[row.request]);
         let is_ok = data.endings[row.ending].outcome == Some(Outcome::Ok);

@@ -13,16 +13,19 @@ use crate::summary::{CallOutcome, Dictionary, Signature};
 
 pub(crate) const NO_TEXT: &str = "no text";
 
-/// Adds the signatures to `names`.
-pub(super) fn of_rows(
+/// Those of the rows, and of the counted cells. Adds the signatures to `names`.
+pub(super) fn of_rows_and_cells(
     data: &Dataset,
     starts: &Starts,
     options: &Options,
     names: &mut Dictionary<'_>,
-) -> Vec<CallOutcome> {
-    let (mut signatures, mut by_text) = (HashMap::default(), HashMap::default());
-    let drops = drops::of_sessions(data);
-    let outcome = |row: &Row| {
+) -> (Vec<CallOutcome>, Vec<CallOutcome>) {
+    let (drops, mut stored) = (drops::of_sessions(data), data.counted.labels.iter());
+    // An error has no signature yet.
+    let mut outcome = |row: &Row| {
+        if let Some(label) = row.is_summarised.then(|| stored.next()).flatten() {
+            return label.outcome;
+        }
         let (ending, tool) =
             (&data.endings[row.ending], names.tool_of_request[row.request as usize]);
         let is_error = match (starts.failed[row.session as usize], row.role) {
@@ -39,9 +42,15 @@ pub(super) fn of_rows(
             (_, Role::Uncounted) => return CallOutcome::Neutral,
             _ => row.failed || is_faulty_success(ending),
         };
-        if !is_error {
-            return CallOutcome::Good;
+        if is_error { CallOutcome::Error(0) } else { CallOutcome::Good }
+    };
+    let (mut signatures, mut by_text) = (HashMap::default(), HashMap::default());
+    let mut signed = |row: &Row, outcome: CallOutcome| {
+        if outcome.signature().is_none() {
+            return outcome;
         }
+        let (ending, tool) =
+            (&data.endings[row.ending], names.tool_of_request[row.request as usize]);
         let is_stdio = data.sources[row.source].is_stdio;
         CallOutcome::Error(*signatures.entry((row.ending, tool, is_stdio)).or_insert_with(|| {
             let tool = data.requests[row.request].tool.as_deref();
@@ -51,7 +60,8 @@ pub(super) fn of_rows(
             *by_text.entry(key).or_insert_with(|| names.signatures.id(own))
         }))
     };
-    data.rows.iter().map(outcome).collect()
+    let of_rows = data.rows.iter().map(|row| signed(row, outcome(row))).collect();
+    (of_rows, data.counted.cells.iter().map(|cell| signed(&cell.row, cell.outcome)).collect())
 }
 
 fn signature(ending: &Ending, tool: Option<&str>, is_stdio: bool, options: &Options) -> Signature {

@@ -94,7 +94,7 @@ fn counts_of_clients(data: &Dataset, rows: &[Row], grid: Grid) -> Vec<(Source, V
     for row in rows {
         let client = &mut of_tenants[row.tenant as usize];
         *client = clients[row.source as usize].or(*client);
-        let is_work = data.requests[row.request].is_work && !row.is_session();
+        let is_work = data.requests[row.request].is_work && !row.is_session() && !row.is_summarised;
         if let Some(at) = row.time.micros().and_then(|time| grid.index_of(time)).filter(|_| is_work)
         {
             counts.entry(*client).or_insert_with(|| vec![0.0; grid.count])[at] += 1.0;
@@ -158,6 +158,7 @@ pub(super) fn intervals(data: &mut Dataset, reading: &Reading) -> Option<Vec<Row
         duration_ms: (grid.length / 1000) as f32,
         role: Role::Interval,
         failed: false,
+        is_summarised: false,
         items: 0,
         place: Place::default(),
         ..rows[0]

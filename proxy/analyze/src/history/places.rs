@@ -30,8 +30,13 @@ pub(super) fn fill_in(data: &mut Dataset) {
         };
         let (seen, begun) =
             (&mut all[row.session as usize], session.row.and_then(|first| first.time.micros()));
-        let [pause, age] =
-            [seen.end.or(begun), begun].map(|then| Some((start - then?).max(0) / SECOND));
+        // A summary does not say when the session's last call of that day was.
+        let idle_since = seen.end.or(begun.filter(|_| !session.has_summarised_work));
+        let [pause, age] = [idle_since, begun].map(|then| Some((start - then?).max(0) / SECOND));
+        if row.is_summarised {
+            data.rows[index].place = data.place_by_age(&row, row.session);
+            continue;
+        }
         let overlaps = seen.end > Some(start);
         data.rows[index].place = Place::new([Some(overlaps.into()), pause, age]);
         let first = seen.alone.filter(|(_, own, _)| overlaps && start - own < TOGETHER_MICROS);

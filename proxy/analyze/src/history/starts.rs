@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use mcpblame_contract::{array_without_items, input_problem, tool_name};
 use mcpblame_record::{EndReason, Flag, Outcome, Text};
 
-use crate::dataset::{Dataset, Ending, Request, Role, Row, SessionState, Source};
+use crate::dataset::{Dataset, Ending, Request, Role, Row, Session, SessionState, Source};
 use crate::summary::CallOutcome;
 use crate::summary::typical::median;
 
@@ -37,7 +37,7 @@ pub(super) fn fill_in_clients(data: &mut Dataset) {
     }
     of_runs.remove(&0);
     let mut filled = HashMap::default();
-    for row in rows.iter_mut() {
+    for row in rows.iter_mut().filter(|row| !row.is_summarised) {
         let session = &sessions[row.session as usize];
         let named = of_runs.get(&session.run).copied();
         let is_stateless =
@@ -71,7 +71,7 @@ struct Progress {
 
 pub(crate) struct Starts {
     /// For each session that never became usable, how that came about.
-    pub(super) failed: Vec<Option<CallOutcome>>,
+    pub(crate) failed: Vec<Option<CallOutcome>>,
     /// Why each contract that clients refuse is refused, by its hash.
     pub(crate) refusals: HashMap<Text, String>,
     /// For each session whose handshake or tool list did not come about, how that ended.
@@ -79,7 +79,11 @@ pub(crate) struct Starts {
 }
 
 fn progress_of_sessions(data: &Dataset) -> Vec<Progress> {
-    let mut all = vec![Progress::default(); data.sessions.len()];
+    let so_far = |session: &Session| Progress {
+        has_worked: session.has_summarised_work,
+        ..Progress::default()
+    };
+    let mut all: Vec<_> = data.sessions.iter().map(so_far).collect();
     let is_handshake = |row: &&Row| {
         data.requests[row.request].is("initialize")
             && data.endings[row.ending].outcome == Some(Outcome::Ok)
@@ -176,7 +180,8 @@ pub(super) fn add_start_rows(data: &mut Dataset) -> Starts {
             (!progress.has_worked && (has_died || is_refused || has_stalled)).then_some(outcome);
         // A session with no record of its own has its first call for a row. That result is not the start's.
         let is_a_call = session.state == SessionState::OnlyCalls && progress.has_worked;
-        data.rows.extend((!progress.has_own_row).then_some(Row {
+        let lacks_row = !progress.has_own_row && session.summarised.is_none();
+        data.rows.extend(lacks_row.then_some(Row {
             source,
             request: no_request,
             ending: progress.refused.unwrap_or(if is_a_call { no_ending } else { row.ending }),

@@ -6,7 +6,8 @@ use foldhash::HashMap;
 use mcpblame_record::{Flag, Text};
 use serde::Serialize;
 
-use crate::dataset::{Dataset, Role};
+use crate::dataset::{Dataset, Role, Sum, SumKey};
+use crate::distribution::Distribution;
 
 #[derive(Default, Serialize)]
 pub struct Counts {
@@ -45,38 +46,29 @@ struct Kind {
     source: u32,
     ending: u32,
     is_call: bool,
-    /// A session that is known only by its calls has no outcome of its own.
     has_own_words: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Tally {
     kinds: HashMap<Kind, u64>,
-    durations: Vec<f64>,
-    /// All, and the failed: how many sessions, and the last that was counted.
-    sessions: [(u64, Option<u32>); 2],
+    durations: Distribution,
+    /// All, and the failed: how many sessions, and the last set of them that was counted.
+    sessions: [(u64, Option<usize>); 2],
 }
 
 impl Tally {
-    /// Takes the row at `place`. The rows of one session must come together.
-    #[inline]
-    pub(super) fn add(&mut self, dataset: &Dataset, place: usize) {
-        let (row, duration) = (&dataset.rows[place], dataset.details[place].duration_ms);
-        let (session, is_call) =
-            (&dataset.sessions[row.session as usize], row.role != Role::Session);
-        let has_own_words = is_call || session.life.is_some();
-        *self
-            .kinds
-            .entry(Kind { source: row.source, ending: row.ending, is_call, has_own_words })
-            .or_default() += 1;
-        if is_call && !duration.is_nan() {
-            self.durations.push(duration);
-        }
-        let is_so = [true, row.failed || session.failed_by_itself()];
-        for ((count, last), _) in
-            self.sessions.iter_mut().zip(is_so).filter(|it| it.1 && session.is_counted())
-        {
-            *count += u64::from(last.replace(row.session) != Some(row.session));
+    pub(super) fn add(&mut self, source: u32, key: &SumKey, sum: &Sum) {
+        let SumKey { ending, role, has_own_words, .. } = *key;
+        let kind = Kind { source, ending, is_call: role != Role::Session, has_own_words };
+        *self.kinds.entry(kind).or_default() += sum.count;
+        self.durations.merge(&sum.durations_ms);
+    }
+
+    /// Takes `count` alike sessions. They count once, however often they come under one `number` in a row.
+    pub(super) fn add_sessions(&mut self, number: usize, count: u64, failed: bool) {
+        for (sessions, last) in self.sessions.iter_mut().take(1 + usize::from(failed)) {
+            *sessions += count * u64::from(last.replace(number) != Some(number));
         }
     }
 
@@ -134,14 +126,10 @@ impl Tally {
 }
 
 impl Latency {
-    fn from_durations(durations: &mut [f64]) -> Option<Self> {
-        // Each rank is looked for only above the one before it.
-        let (count, mut done) = (Some(durations.len()).filter(|it| *it > 0)?, 0);
-        let [p50, p95, p99, max] = [50, 95, 99, 100].map(|percent| {
-            let (from, rank) = (done, (count * percent).div_ceil(100) - 1);
-            done = rank;
-            *durations[from..].select_nth_unstable_by(rank - from, f64::total_cmp).1
-        });
-        Some(Self { p50, p95, p99, max })
+    fn from_durations(durations: &mut Distribution) -> Option<Self> {
+        let max = durations.max()?;
+        let mut at =
+            |percent: u64| durations.at_rank((durations.count * percent).div_ceil(100) - 1);
+        Some(Self { p50: at(50)?, p95: at(95)?, p99: at(99)?, max })
     }
 }

@@ -6,6 +6,7 @@ use mcpblame_record::Text;
 
 use crate::dataset::place::{PLACE_DIMENSIONS, Place};
 use crate::dataset::{Source, Span};
+use crate::history::Grain;
 use crate::ranking::ranked;
 use crate::summary::{Dictionary, Summary};
 
@@ -66,6 +67,16 @@ pub(crate) enum Facet {
     Tenant,
     Request,
     Place,
+}
+
+impl Facet {
+    pub(crate) fn grain(self) -> Grain {
+        match self {
+            Self::Source | Self::Request => Grain::Cells,
+            Self::Tenant => Grain::Calls,
+            Self::Place => Grain::Measures,
+        }
+    }
 }
 
 pub(crate) struct Axis {

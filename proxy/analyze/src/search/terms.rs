@@ -4,13 +4,14 @@ use super::Search;
 use super::axes::{Axis, AxisKind, Facet, Family, VERSION};
 use super::cycle::Cycle;
 use crate::dataset::{CompactTime, Row};
+use crate::history::Grain;
 
 /// The first and the last time, both included.
 pub(crate) type Times = (CompactTime, CompactTime);
 
 #[inline]
 pub(crate) fn facets_of(row: &Row) -> [usize; 4] {
-    [row.source, row.tenant, row.request, row.place.0.into()].map(|number| number as usize)
+    [row.source as usize, row.tenant as usize, row.request as usize, row.place.0.into()]
 }
 
 #[derive(Clone, PartialEq)]
@@ -83,6 +84,18 @@ impl Term {
         self.axis(search).is_some_and(|axis| axis.facet == Facet::Place)
     }
 
+    /// What has to be known of a call, to tell whether it meets all of these.
+    pub(crate) fn grain_of<'t>(
+        search: &Search<'_>,
+        terms: impl IntoIterator<Item = &'t Self>,
+    ) -> Grain {
+        let grain = |term: &Self| match term {
+            Self::Values { axis, .. } => search.axes[*axis].facet.grain(),
+            _ => Grain::Calls,
+        };
+        terms.into_iter().map(grain).max().unwrap_or(Grain::Cells)
+    }
+
     pub(crate) fn is_window(&self) -> bool {
         matches!(self, Self::Window(_))
     }
@@ -109,7 +122,12 @@ impl Slice {
                 slice.keep(axis.facet, own.chain(axis.unknown.iter().filter(|_| is_inferred)));
             }
             match term {
-                Term::Window(times) | Term::ActiveRange { times, .. } => slice.times = *times,
+                Term::Window(times) | Term::ActiveRange { times, .. } => {
+                    // The calls of a summarised day are dated by their minute.
+                    let is_rough = search.summary.names.sample_limits.is_some();
+                    slice.times =
+                        (if is_rough { times.0.start_of_minute() } else { times.0 }, times.1);
+                }
                 Term::Cycle(cycle) => slice.cycle = Some(*cycle),
                 Term::Values { .. } => {}
             }

@@ -38,19 +38,12 @@ impl<'a> Cell<'a> {
 
     /// In the order of their first calls.
     pub(crate) fn all_of(names: &Dictionary<'a>, calls: impl Iterator<Item = Call>) -> Vec<Self> {
-        let (mut cells, mut numbers) = (Vec::new(), HashMap::default());
-        for call in calls {
-            let number = *numbers.entry(key(&call.row, call.outcome)).or_insert_with(|| {
-                cells.push(Self { count: 0, ..Self::of(names, &call) });
-                cells.len() - 1
-            });
-            cells[number].count += 1;
-            cells[number].seen.add(call.row.time);
-        }
-        cells
+        let mut cells = Cells::default();
+        calls.for_each(|call| cells.add(names, &call));
+        cells.finish()
     }
 
-    pub(super) fn merged(mut cells: Vec<Self>, others: Vec<Self>) -> Vec<Self> {
+    pub(crate) fn merged(mut cells: Vec<Self>, others: Vec<Self>) -> Vec<Self> {
         cells.extend(others);
         cells.sort_by_key(|cell| cell.index);
         let (mut merged, mut numbers) = (Vec::new(), HashMap::default());
@@ -76,5 +69,29 @@ impl<'a> Cell<'a> {
 
     pub(crate) fn has_passed(&self) -> bool {
         !self.row.failed && self.row.is_counted()
+    }
+}
+
+/// Gathers calls into cells.
+#[derive(Default)]
+pub(crate) struct Cells<'a> {
+    cells: Vec<Cell<'a>>,
+    numbers: HashMap<Key, usize>,
+}
+
+impl<'a> Cells<'a> {
+    #[inline]
+    pub(crate) fn add(&mut self, names: &Dictionary<'a>, call: &Call) {
+        let number = *self.numbers.entry(key(&call.row, call.outcome)).or_insert_with(|| {
+            self.cells.push(Cell { count: 0, ..Cell::of(names, call) });
+            self.cells.len() - 1
+        });
+        self.cells[number].count += u64::from(call.count);
+        self.cells[number].seen.add(call.row.time);
+    }
+
+    pub(crate) fn finish(mut self) -> Vec<Cell<'a>> {
+        self.cells.retain(|cell| cell.count > 0);
+        self.cells
     }
 }

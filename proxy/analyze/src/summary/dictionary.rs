@@ -47,6 +47,8 @@ pub(crate) struct Dictionary<'a> {
     pub(crate) may_be_behind: Vec<bool>,
     /// A call from after this has a clock that runs ahead, so it does not show that anything is over.
     pub(crate) latest_true_time: CompactTime,
+    /// If days are summarised: for the period and the baseline, the hash up to which all calls have rows.
+    pub(crate) sample_limits: Option<[u32; 2]>,
 }
 
 impl Dictionary<'_> {

@@ -68,7 +68,7 @@ pub(super) fn slow<'a>(symptom: &'static Symptom, inputs: &Inputs<'a, '_>) -> Ve
         Trait {
             is_timed: true,
             is_general: SLOW_LINES[number].2,
-            ..Trait::new(symptom, prior, test)
+            ..Trait::new(symptom, prior, test).of_measures()
         }
     };
     (0..SLOW_LINES.len()).map(at_line).collect()
@@ -86,7 +86,7 @@ pub(super) fn larger<'a>(symptom: &'static Symptom, inputs: &Inputs<'a, '_>) -> 
             let usual = typical[call.tool as usize].bytes;
             Some(bytes_of(call)? >= (factor * usual).max(usual + MIN_GROWTH))
         };
-        Trait { is_of_growth: true, ..Trait::new(symptom, &SIZE, test) }
+        Trait { is_of_growth: true, ..Trait::new(symptom, &SIZE, test).of_measures() }
     };
     // Other work seldom makes a tool's replies this much larger.
     vec![by(SIZE_FACTOR).general(), Trait { cost: -2.0, ..by(SIZE_FACTOR * SIZE_FACTOR) }]
@@ -98,7 +98,7 @@ pub(super) fn smaller<'a>(symptom: &'static Symptom, inputs: &Inputs<'a, '_>) ->
         let own = bytes_of(call)?;
         Some(typical[call.tool as usize].bytes >= (SIZE_FACTOR * own).max(own + MIN_SIZE_CHANGE))
     };
-    vec![Trait::new(symptom, &SIZE, test).general()]
+    vec![Trait::new(symptom, &SIZE, test).of_measures().general()]
 }
 
 /// Of the results that come as far as a ceiling, a hit stops there and the others go far beyond it.
@@ -125,7 +125,7 @@ pub(super) fn ceilings<'a>(symptom: &'static Symptom, inputs: &Inputs<'a, '_>) -
                 tool,
                 cost: if is_odd { ODD_CEILING_COST } else { 0.0 },
                 detail: Some(format!("the results stop at {limit}")),
-                ..Trait::new(symptom, &CEILING, test)
+                ..Trait::new(symptom, &CEILING, test).of_measures()
             });
         }
     }

@@ -47,7 +47,7 @@ pub(super) fn same_lists<'a>(symptom: &'static Symptom, inputs: &Inputs<'a, '_>)
         Trait {
             tool: Some(tool),
             detail: Some(format!("calls that differ in `{name}` get the very same list")),
-            ..Trait::new(symptom, &SAME_LIST, test)
+            ..Trait::new(symptom, &SAME_LIST, test).of_measures()
         }
     };
     ignored_arguments(inputs.summary).into_iter().map(of_argument).collect()

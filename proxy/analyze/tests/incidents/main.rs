@@ -7,6 +7,7 @@ mod fault;
 mod gate;
 mod pager;
 mod past;
+mod summaries;
 mod traffic;
 mod watch;
 mod world;

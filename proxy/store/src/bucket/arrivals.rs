@@ -3,11 +3,11 @@
 use foldhash::HashMap;
 use futures_util::{StreamExt, stream};
 use mcpblame_record::{Timestamp, text_key};
-use object_store::{Error, ObjectMeta, ObjectStoreExt};
+use object_store::{ObjectMeta, ObjectStoreExt};
 use tokio::runtime::Runtime;
 
 use super::listing::{Lister, uploaded};
-use super::{Bucket, with_timeout};
+use super::{Bucket, if_there, with_timeout};
 use crate::remote;
 
 /// Each is held in memory.
@@ -66,12 +66,7 @@ impl Arrivals {
     ) -> Result<(), String> {
         self.waiting.sort_by_key(|object| object.last_modified);
         let fetches = std::mem::take(&mut self.waiting).into_iter().map(async |object| {
-            let bytes = async {
-                match bucket.store.get(&object.location).await {
-                    Err(Error::NotFound { .. }) => Ok(None),
-                    found => found?.bytes().await.map(Some),
-                }
-            };
+            let bytes = if_there(async { bucket.store.get(&object.location).await?.bytes().await });
             (with_timeout(object.size, bytes).await, object)
         });
         let (mut fetches, mut outcome) = (stream::iter(fetches).buffered(CONCURRENCY), Ok(()));

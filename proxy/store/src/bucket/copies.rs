@@ -1,6 +1,7 @@
 //! Brings a bucket's logs into a local cache, where every reader and DuckDB can have them.
 //! A sealed file never changes, so a second question about the same day fetches only what is new.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
@@ -10,12 +11,13 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use mcpblame_record::{Event, Selection, Timestamp};
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStoreExt};
+use parking_lot::Mutex;
 
-use super::{Bucket, with_timeout};
-use crate::folder::{self, Folder, has_log_name};
-use crate::{Progress, remote};
+use super::{Bucket, if_there, with_timeout};
+use crate::folder::{self, Folder, SUMMARIES, has_log_name};
+use crate::{Progress, summary};
 
-const CONCURRENCY: usize = 16;
+pub(super) const CONCURRENCY: usize = 16;
 const KEPT_TIME: Duration = Duration::from_secs(24 * 3600);
 const DAY_MICROS: i64 = 86_400_000_000;
 /// Sessions, and what a hash stands for, are filed under the day on which they began.
@@ -24,54 +26,150 @@ const MAX_SESSION_DAYS: i64 = 30;
 const LISTING_BYTES: u64 = 16 << 20;
 const COPY_ENDING: &str = ".copy";
 
-pub(crate) struct Fetched {
-    pub(crate) url: String,
-    pub(crate) copy: Result<PathBuf, String>,
+struct Object {
+    meta: ObjectMeta,
+    url: String,
+    /// `None` until it is asked for.
+    fetched: Option<Result<(), String>>,
 }
 
-/// Fails only if the bucket cannot be listed, or the cache cannot be written.
-pub(crate) fn fetch(
-    url: &str,
-    period: &Selection,
+/// The files of one bucket that a period needs, by the paths of their copies.
+pub(crate) struct Copies {
+    url: String,
+    period: Selection,
     written_since: Option<SystemTime>,
-    cache: &std::path::Path,
-    progress: &Progress,
-) -> Result<Vec<Fetched>, String> {
-    if url.contains('*') {
-        return Err("a bucket takes no glob: name a prefix, and use --since and --until".into());
-    }
-    let runtime = remote::runtime().map_err(|error| error.to_string())?;
-    let bucket = Bucket::open(url, true)?;
-    let owned =
-        |path: &std::path::Path| Folder { path: path.into(), file_mode: Folder::OWNER_ONLY };
-    // Its parent is usually the log folder, which must not come to be with wider permissions.
-    let _ = cache.parent().map(|parent| owned(parent).make(""));
-    let cache = owned(cache);
-    cache.make("").and_then(tempfile::tempfile_in).map_err(|error| {
-        format!("cannot keep copies in {}: {error}. Set MCPBLAME_CACHE_DIR", cache.path.display())
-    })?;
-    let fetched = runtime.block_on(async {
-        let mut objects = list(&bucket, period).await?;
-        objects.retain(|object| Some(object.last_modified.into()) >= written_since);
-        progress.expect(objects.iter().map(|object| object.size).sum());
-        let fetches = objects.iter().map(async |object| {
-            let url = bucket.url_of(&object.location);
-            // A name of our own, because whoever can write to the bucket chooses the key.
-            let version =
-                format!("{url} {} {:?} {}", object.size, object.e_tag, object.last_modified);
-            let path = cache.path.join(folder::derived_name(&version) + COPY_ENDING);
-            let copy = download(&bucket, object, &cache, &path).await.map(|()| path);
-            progress.advance(object.size);
-            Fetched { url, copy }
-        });
-        Ok(stream::iter(fetches).buffer_unordered(CONCURRENCY).collect().await)
-    });
-    runtime.shutdown_background();
-    sweep(&cache);
-    fetched
+    cache: Folder,
+    objects: Mutex<BTreeMap<PathBuf, Object>>,
 }
 
-async fn list(bucket: &Bucket, period: &Selection) -> Result<Vec<ObjectMeta>, String> {
+/// What a copy's name says of its object. It changes whenever that does.
+pub(crate) fn version_of(path: &std::path::Path) -> Option<&str> {
+    folder::file_name(path).strip_suffix(COPY_ENDING)
+}
+
+impl Copies {
+    /// Fails only if the bucket cannot be listed, or the cache cannot be written.
+    pub(crate) fn list(
+        url: &str,
+        period: &Selection,
+        written_since: Option<SystemTime>,
+        cache: &std::path::Path,
+    ) -> Result<Self, String> {
+        if url.contains('*') {
+            return Err("a bucket takes no glob: name a prefix, and use --since and --until".into());
+        }
+        let copies = Self { period: period.clone(), written_since, ..Self::new(url, cache) };
+        Bucket::with(url, async |bucket| {
+            Folder::make_private(cache).and_then(|it| tempfile::tempfile_in(it.path)).map_err(
+                |error| {
+                    format!(
+                        "cannot keep copies in {}: {error}. Set MCPBLAME_CACHE_DIR",
+                        cache.display()
+                    )
+                },
+            )?;
+            copies.add_listing(bucket).await
+        })?;
+        sweep(&copies.cache);
+        Ok(copies)
+    }
+
+    pub(super) fn new(url: &str, cache: &std::path::Path) -> Self {
+        let (period, written_since, objects) = Default::default();
+        let cache = Folder { path: cache.into(), file_mode: Folder::OWNER_ONLY };
+        Self { url: url.into(), period, written_since, cache, objects }
+    }
+
+    async fn add_listing(&self, bucket: &Bucket) -> Result<(), String> {
+        let listed = list(bucket, &self.period).await?.into_iter();
+        let recent = listed.filter(|meta| Some(meta.last_modified.into()) >= self.written_since);
+        recent.for_each(|meta| self.add(bucket, meta));
+        Ok(())
+    }
+
+    pub(super) fn add(&self, bucket: &Bucket, meta: ObjectMeta) {
+        let url = bucket.url_of(&meta.location);
+        // A name of our own, because whoever can write to the bucket chooses the key.
+        let tag = meta.e_tag.as_deref().unwrap_or_default();
+        let version = format!("{url} {} {tag} {}", meta.size, meta.last_modified.timestamp());
+        let path = self.cache.path.join(folder::derived_name(&version) + COPY_ENDING);
+        self.objects.lock().entry(path).or_insert(Object { meta, url, fetched: None });
+    }
+
+    pub(crate) fn url(&self) -> &str {
+        &self.url
+    }
+
+    fn paths(&self, is_wanted: impl Fn(&Object) -> bool) -> Vec<PathBuf> {
+        let objects = self.objects.lock();
+        let mut wanted: Vec<_> = objects.iter().filter(|(_, object)| is_wanted(object)).collect();
+        wanted.sort_by_key(|(_, object)| &object.url);
+        wanted.into_iter().map(|(path, _)| path.clone()).collect()
+    }
+
+    pub(crate) fn logs(&self) -> Vec<PathBuf> {
+        self.paths(|object| !is_summary(&object.meta.location))
+    }
+
+    pub(crate) fn summaries(&self, kinds: &[String]) -> Vec<PathBuf> {
+        self.paths(|object| {
+            is_summary(&object.meta.location) && summary::is_of_kinds(&object.url, kinds)
+        })
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        self.objects.lock().values().map(|object| object.meta.size).sum()
+    }
+
+    pub(crate) fn url_of(&self, path: &std::path::Path) -> Option<String> {
+        Some(self.objects.lock().get(path)?.url.clone())
+    }
+
+    /// The URL of each log that could not be fetched, and why.
+    pub(crate) fn failures(&self) -> Vec<(String, String)> {
+        let failure = |object: &Object| Some((object.url.clone(), object.fetched.clone()?.err()?));
+        let objects = self.objects.lock();
+        objects.values().filter(|it| !is_summary(&it.meta.location)).filter_map(failure).collect()
+    }
+
+    /// An object that has gone was merged into another, so the bucket is then listed again.
+    pub(crate) fn bring(&self, is_wanted: impl Fn(&std::path::Path) -> bool, progress: &Progress) {
+        let mut wanted = Vec::new();
+        for (path, object) in self.objects.lock().iter_mut() {
+            if object.fetched.is_none() && is_wanted(path) {
+                object.fetched = keep_copy(path, &object.meta).then_some(Ok(()));
+                wanted
+                    .extend(object.fetched.is_none().then(|| (path.clone(), object.meta.clone())));
+            }
+        }
+        if wanted.is_empty() {
+            return;
+        }
+        progress.expect(wanted.iter().map(|(_, meta)| meta.size).sum());
+        let results = Bucket::with(&self.url, async |bucket| {
+            let fetches = wanted.iter().map(async |(path, meta)| {
+                let is_there = download(bucket, meta, &self.cache, path).await;
+                progress.advance(meta.size);
+                is_there
+            });
+            let results: Vec<_> = stream::iter(fetches).buffered(CONCURRENCY).collect().await;
+            let has_lost = results.contains(&Ok(false));
+            let relisted = if has_lost { self.add_listing(bucket).await } else { Ok(()) };
+            let outcome = |is_there| if is_there { Ok(()) } else { relisted.clone() };
+            Ok(results.into_iter().map(|result| result.and_then(outcome)).collect())
+        });
+        let results = results.unwrap_or_else(|cause| vec![Err(cause); wanted.len()]);
+        for ((path, _), result) in wanted.into_iter().zip(results) {
+            self.objects.lock().entry(path).and_modify(|object| object.fetched = Some(result));
+        }
+    }
+}
+
+pub(super) fn is_summary(key: &Path) -> bool {
+    key.as_ref().rsplit('/').nth(1) == Some(SUMMARIES)
+}
+
+pub(super) async fn list(bucket: &Bucket, period: &Selection) -> Result<Vec<ObjectMeta>, String> {
     let (mut level, mut objects) = (vec![bucket.prefix.clone()], Vec::new());
     while !level.is_empty() {
         let listings = level.iter().map(|prefix| {
@@ -93,18 +191,26 @@ async fn list(bucket: &Bucket, period: &Selection) -> Result<Vec<ObjectMeta>, St
     }
     objects.retain(|listed| {
         let uploaded = Timestamp::from_micros(listed.last_modified.timestamp_micros());
-        is_log(&listed.location) && is_wanted(&listed.location, Some(uploaded), period)
+        (is_log(&listed.location) || is_summary(&listed.location))
+            && is_wanted(&listed.location, Some(uploaded), period)
     });
     Ok(objects)
 }
 
+/// A summary is needed whenever the calls of its day are.
+pub(super) fn partition_of(key: &Path) -> Option<(Event, Timestamp)> {
+    if is_summary(key) {
+        return Some((Event::Call, Timestamp::parse(key.filename()?.get(..10)?)?));
+    }
+    let parts: Vec<_> = key.as_ref().split('/').collect();
+    parts.windows(2).rev().find_map(|pair| {
+        Some((Event::parse(pair[0])?, Timestamp::parse(pair[1].strip_prefix("date=")?)?))
+    })
+}
+
 /// Whether a file, or a folder if it has no time, may hold what a reader of that period needs.
 pub(super) fn is_wanted(key: &Path, uploaded: Option<Timestamp>, period: &Selection) -> bool {
-    let parts: Vec<_> = key.as_ref().split('/').collect();
-    let partition = parts.windows(2).rev().find_map(|pair| {
-        Some((Event::parse(pair[0])?, Timestamp::parse(pair[1].strip_prefix("date=")?)?))
-    });
-    let Some((event, day)) = partition else { return true };
+    let Some((event, day)) = partition_of(key) else { return true };
     let ends_after = |since: Timestamp, days: i64| day.plus_micros((1 + days) * DAY_MICROS) > since;
     let reaches = |since: Timestamp| match event {
         Event::Session
@@ -120,26 +226,32 @@ pub(super) fn is_wanted(key: &Path, uploaded: Option<Timestamp>, period: &Select
     period.until.is_none_or(|until| day < until) && period.since.is_none_or(reaches)
 }
 
-async fn download(
+/// Whether there is a copy already. It is then kept for another while.
+fn keep_copy(path: &std::path::Path, object: &ObjectMeta) -> bool {
+    File::options().write(true).open(path).is_ok_and(|copy| {
+        copy.metadata().is_ok_and(|it| it.len() == object.size)
+            && copy.set_modified(SystemTime::now()).is_ok()
+    })
+}
+
+/// Returns whether the object was still there.
+pub(super) async fn download(
     bucket: &Bucket,
     object: &ObjectMeta,
     cache: &Folder,
     path: &std::path::Path,
-) -> Result<(), String> {
-    if let Ok(copy) = File::options().write(true).open(path)
-        && copy.metadata().is_ok_and(|it| it.len() == object.size)
-        && copy.set_modified(SystemTime::now()).is_ok()
-    {
-        return Ok(());
-    }
+) -> Result<bool, String> {
     let locally = |error: std::io::Error| format!("cannot keep a copy: {error}");
     let mut file =
         tempfile::Builder::new().suffix(COPY_ENDING).tempfile_in(&cache.path).map_err(locally)?;
-    let mut pieces = with_timeout(0, bucket.store.get(&object.location)).await?.into_stream();
+    let Some(found) = with_timeout(0, if_there(bucket.store.get(&object.location))).await? else {
+        return Ok(false);
+    };
+    let mut pieces = found.into_stream();
     while let Some(piece) = with_timeout(0, pieces.try_next()).await? {
         file.write_all(&piece).map_err(locally)?;
     }
-    file.persist(path).map(drop).map_err(|it| locally(it.error))
+    file.persist(path).map(|_| true).map_err(|it| locally(it.error))
 }
 
 fn sweep(cache: &Folder) {

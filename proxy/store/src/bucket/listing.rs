@@ -87,7 +87,12 @@ impl Lister {
                     let further = self.further_pages(page, &answer, since);
                     self.pages[number].extend(further);
                     let objects = answer.result.objects.into_iter();
-                    objects.filter(|it| is_log_since(it, since)).for_each(&mut *each);
+                    // After the first look, the sources of a merged file have been given already.
+                    let is_new = |it: &ObjectMeta| {
+                        merged_until(&it.location)
+                            .is_none_or(|time| !self.has_walked && time >= since)
+                    };
+                    objects.filter(|it| is_log_since(it, since) && is_new(it)).for_each(&mut *each);
                 }
             }
         }
@@ -180,6 +185,13 @@ fn period(since: Timestamp) -> Selection {
 
 pub(super) fn uploaded(object: &ObjectMeta) -> Timestamp {
     Timestamp::from_micros(object.last_modified.timestamp_micros())
+}
+
+/// For a table that `compact` has merged, when the last of its sources was uploaded.
+pub(super) fn merged_until(key: &Path) -> Option<Timestamp> {
+    let (time, _) =
+        key.filename()?.strip_prefix("merged-")?.strip_suffix(".parquet")?.split_once('-')?;
+    Some(Timestamp::from_micros(i64::from(u32::from_str_radix(time, 16).ok()?) * 1_000_000))
 }
 
 fn is_log_since(object: &ObjectMeta, since: Timestamp) -> bool {

@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use mcpblame_record::{Selection, Timestamp};
 
 use super::{Problem, Unread};
-use crate::bucket::copies::{self, Fetched};
+use crate::bucket::copies::{self, Copies};
 use crate::bucket::{self};
 use crate::{Progress, folder};
 
@@ -42,7 +42,7 @@ impl LogFile {
 pub struct Logs {
     paths: Vec<PathBuf>,
     buckets: Vec<String>,
-    fetched: OnceLock<Vec<Fetched>>,
+    copies: OnceLock<Vec<Copies>>,
     has_stdin: bool,
     has_injected: bool,
     /// Files that were last written before this are left out.
@@ -74,7 +74,9 @@ impl Logs {
             }
         }
         // `DIR/*` brings along the folder's own files, which are no logs.
-        logs.paths.retain(|path| !["hash.key", folder::PRUNED].contains(&folder::file_name(path)));
+        logs.paths.retain(|path| {
+            !["hash.key", folder::PRUNED, folder::SUMMARIES].contains(&folder::file_name(path))
+        });
         Ok(logs)
     }
 
@@ -83,21 +85,26 @@ impl Logs {
         Self { paths, ..Self::default() }
     }
 
+    pub(crate) fn from_copies(copies: Copies) -> Self {
+        Self { buckets: vec![copies.url().into()], copies: vec![copies].into(), ..Self::default() }
+    }
+
     /// Unless it is asked to, no reader gives a drill's records.
     pub fn with_injected(self, has_injected: bool) -> Self {
         Self { has_injected, ..self }
     }
 
-    /// A folder in which `scan` may remember the times that each file holds.
+    /// A folder in which readers may keep summaries, and remember the times that each file holds.
     pub fn with_cache(self, cache: Option<PathBuf>) -> Self {
         Self { cache, ..self }
     }
 
-    pub(super) fn span_cache(&self) -> Option<PathBuf> {
-        let first = std::path::absolute(self.paths.first()?).ok()?;
-        Some(
-            self.cache.as_ref()?.join("spans").join(folder::derived_name(&first.to_string_lossy())),
-        )
+    /// Where the cache has what it knows of these logs.
+    pub(crate) fn cache_of(&self, what: &str) -> Option<PathBuf> {
+        let path = self.paths.first().and_then(|path| std::path::absolute(path).ok());
+        let path = path.map(|path| path.to_string_lossy().into_owned());
+        let name = folder::derived_name(path.as_ref().or(self.buckets.first())?);
+        Some(self.cache.as_ref()?.join(what).join(name))
     }
 
     /// Only the files that were written within this time of the newest.
@@ -142,42 +149,58 @@ impl Logs {
         &self.buckets
     }
 
-    /// Copies into `cache` the buckets' files that a reader of this period needs.
-    pub fn fetch(&self, period: &Selection, cache: &Path) -> Result<(), LogsError> {
-        let mut all = Vec::new();
-        for url in &self.buckets {
-            let fetched = copies::fetch(url, period, self.written_since, cache, &self.progress);
-            all.extend(
-                fetched
-                    .map_err(|cause| LogsError::Bucket { url: bucket::shown_url(url), cause })?,
-            );
-        }
-        all.sort_by(|a, b| a.url.cmp(&b.url));
-        self.progress.reset();
-        self.fetched.get_or_init(|| all);
+    /// Lists the buckets' files that a reader of this period needs. Each is copied into `cache` when it is read.
+    pub fn list_buckets(&self, period: &Selection, cache: &Path) -> Result<(), LogsError> {
+        let list = |url: &String| {
+            Copies::list(url, period, self.written_since, cache)
+                .map_err(|cause| LogsError::Bucket { url: bucket::shown_url(url), cause })
+        };
+        let all = self.buckets.iter().map(list).collect::<Result<_, _>>()?;
+        self.copies.get_or_init(|| all);
         Ok(())
+    }
+
+    pub(crate) fn copies(&self) -> &[Copies] {
+        self.copies.get().map_or(&[], Vec::as_slice)
+    }
+
+    /// Fetches those of these files that are a bucket's.
+    pub(crate) fn bring<'a>(&self, paths: impl Iterator<Item = &'a Path>) {
+        if self.has_buckets() {
+            let paths: HashSet<_> = paths.collect();
+            self.copies()
+                .iter()
+                .for_each(|it| it.bring(|path| paths.contains(path), &self.progress));
+        }
+    }
+
+    pub(crate) fn bring_all(&self) {
+        self.in_listings(|paths| self.bring(paths.iter().map(PathBuf::as_path)));
     }
 
     /// Adds the files that could not be fetched, and calls copies by their place in the bucket.
     pub(crate) fn account_for_buckets(&self, unread: &mut Unread) {
-        for Fetched { url, copy } in self.fetched.get().into_iter().flatten() {
-            match copy {
-                Ok(path) => {
-                    let problems = unread.problems.iter_mut();
-                    problems
-                        .filter(|it| Path::new(&it.file) == path)
-                        .for_each(|it| it.file = url.clone());
-                }
-                Err(cause) => {
-                    unread.files += 1;
-                    unread.problems.push(Problem {
-                        file: url.clone(),
-                        line: None,
-                        cause: cause.clone(),
-                    });
-                }
+        for copies in self.copies() {
+            for problem in &mut unread.problems {
+                problem.file = copies.url_of(problem.file.as_ref()).unwrap_or(problem.file.clone());
+            }
+            for (file, cause) in copies.failures() {
+                unread.files += 1;
+                unread.problems.push(Problem { file, line: None, cause });
             }
         }
+    }
+
+    /// A pipe can be read only once, so with one there is no size.
+    pub(crate) fn bytes(&self) -> Option<u64> {
+        let local = |file: &LogFile| match file.path.metadata() {
+            Ok(_) if copies::version_of(&file.path).is_some() => Some(0),
+            Ok(metadata) => (metadata.is_file() || metadata.is_dir()).then_some(metadata.len()),
+            Err(_) => Some(0),
+        };
+        let local: u64 =
+            self.files().iter().map(local).sum::<Option<_>>().filter(|_| !self.has_stdin)?;
+        Some(local + self.copies().iter().map(Copies::bytes).sum::<u64>())
     }
 
     pub fn progress(&self) -> &Progress {
@@ -189,15 +212,14 @@ impl Logs {
     }
 
     pub fn has_files(&self) -> bool {
-        !self.files().is_empty() || self.fetched.get().is_some_and(|it| !it.is_empty())
+        !self.files().is_empty()
     }
 
     /// As they are now. A file that is named twice comes once.
     pub(crate) fn files(&self) -> Vec<LogFile> {
         let (mut files, mut seen) = (Vec::new(), HashSet::new());
-        let copies =
-            self.fetched.get().into_iter().flatten().filter_map(|it| it.copy.as_ref().ok());
-        for path in self.paths.iter().chain(copies) {
+        let copies: Vec<_> = self.copies().iter().flat_map(Copies::logs).collect();
+        for path in self.paths.iter().chain(&copies) {
             let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
             visit(LogFile { path, is_from_folder: false }, None, &mut seen, &mut files);
         }

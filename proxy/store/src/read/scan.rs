@@ -3,7 +3,7 @@
 //! This thread cuts the files into parts, the pool parses them, and this thread hands them on in their
 //! own order. So no answer depends on how many threads there are.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,6 +12,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use bytes::Bytes;
 use mcpblame_record::{ColumnSink, Group, Record};
 
+use super::destination::{Destination, Once};
 use super::jsonl::{Piece, Pieces};
 use super::keyed_lines::{self, KeyedLines, Layout};
 use super::spans::{Portion, Span, Spans, Stamp, stamp};
@@ -43,6 +44,7 @@ enum Part {
 /// The file whose parts are being handed on.
 struct Current {
     damage: Damage,
+    unread: Unread,
     line: u64,
     /// `None` for one that is not to be remembered.
     stamp: Option<Stamp>,
@@ -55,6 +57,7 @@ impl Current {
     fn new(path: Option<&Path>, stamp: Option<Stamp>) -> Self {
         Self {
             damage: Damage::new(path),
+            unread: Unread::default(),
             line: 0,
             stamp,
             span: Span::EMPTY,
@@ -64,36 +67,32 @@ impl Current {
     }
 }
 
-struct Scan<'a, S> {
+pub(super) struct Scan<'a, D> {
     logs: &'a Logs,
-    sink: &'a mut S,
+    pub(super) destination: D,
     groups: Arc<[Group]>,
     layout: Arc<Layout>,
     /// Each with whether the pool makes it.
     waiting: VecDeque<(bool, Receiver<Part>)>,
     current: Current,
-    seen: SeenIds,
-    spans: Spans,
+    pub(super) spans: Spans,
     unread: Unread,
-    failed: HashSet<String>,
+    /// The files that could not be read whole, each with the times of what could be.
+    pub(super) damaged: HashMap<Option<PathBuf>, Span>,
     /// Of the files that have been read, in their order.
     forms: Vec<Form>,
+    /// Those of them that had no damage, and of which no row group was left out.
+    pub(super) read_whole: Vec<(PathBuf, Stamp)>,
 }
 
 impl Logs {
     /// Gives each record once. A file or a row group is left out if it is known to hold nothing within the sink's reach.
     pub fn scan(&self, sink: &mut impl ColumnSink) -> Unread {
-        let mut scan = Scan::new(self, sink);
-        if self.has_stdin() {
-            scan.add(Part::Start(None, None));
-            let read = scan.cut(io::stdin().lock(), None, None);
-            scan.add(Part::End(read));
-        }
+        let seen = &mut SeenIds::default();
+        let mut scan = Scan::new(self, Once { sink, seen });
+        scan.read_stdin();
         self.in_listings(|paths| scan.read_needed(paths));
-        let mut unread = scan.finish().0;
-        self.account_for_buckets(&mut unread);
-        unread.problems.sort_by(|a, b| a.file.cmp(&b.file));
-        unread
+        scan.finish()
     }
 
     /// Reads just these files, and also tells how each turned out.
@@ -102,70 +101,98 @@ impl Logs {
         paths: Vec<PathBuf>,
         sink: &mut impl ColumnSink,
     ) -> (Unread, Vec<Form>) {
-        let mut scan = Scan::new(self, sink);
+        let seen = &mut SeenIds::default();
+        let mut scan = Scan::new(self, Once { sink, seen });
         scan.read_needed(paths);
-        scan.finish()
+        let forms = std::mem::take(&mut scan.forms);
+        (scan.finish(), forms)
     }
 }
 
-impl<'a, S: ColumnSink> Scan<'a, S> {
-    fn new(logs: &'a Logs, sink: &'a mut S) -> Self {
-        let groups = sink.groups().unwrap_or_default();
+impl<'a, D: Destination> Scan<'a, D> {
+    pub(super) fn new(logs: &'a Logs, destination: D) -> Self {
+        let groups = destination.groups().unwrap_or_default();
         Self {
             logs,
-            sink,
+            destination,
             layout: Layout::new(&groups).into(),
             groups: groups.into(),
             waiting: VecDeque::new(),
             current: Current::new(None, None),
-            seen: SeenIds::default(),
-            spans: Spans::load(logs.span_cache().as_deref()),
+            spans: Spans::load(logs.cache_of("spans").as_deref()),
             unread: Unread::default(),
-            failed: HashSet::new(),
+            damaged: HashMap::new(),
             forms: Vec::new(),
+            read_whole: Vec::new(),
         }
     }
 
-    fn finish(mut self) -> (Unread, Vec<Form>) {
+    pub(super) fn finish(mut self) -> Unread {
         self.hand_on(0);
-        self.logs.span_cache().and_then(|it| self.spans.save(&it));
-        (self.unread, self.forms)
+        self.logs.cache_of("spans").and_then(|it| self.spans.save(&it));
+        self.logs.account_for_buckets(&mut self.unread);
+        self.unread.problems.sort_by(|a, b| a.file.cmp(&b.file));
+        self.unread
     }
 
-    /// The sink's reach grows as it meets sessions that began before its period.
-    fn read_needed(&mut self, paths: Vec<PathBuf>) {
-        let mut reach = self.sink.reach();
-        let is_limited = reach.first.or(reach.last).is_some();
-        let mut rest = Vec::new();
-        for path in paths {
-            rest.extend(if is_limited {
-                self.spans.portions(path)
-            } else {
-                vec![Portion::whole(path, None)]
-            });
+    pub(super) fn read_stdin(&mut self) {
+        if self.logs.has_stdin() {
+            self.add(Part::Start(None, None));
+            let read = self.cut(io::stdin().lock(), None, None);
+            self.add(Part::End(read));
+            self.hand_on(0);
         }
+    }
+
+    pub(super) fn read_needed(&mut self, paths: Vec<PathBuf>) {
+        let reach = self.destination.reach();
+        if reach.first.or(reach.last).is_none() {
+            return self
+                .read(&Vec::from_iter(paths.into_iter().map(|it| Portion::whole(it, None))));
+        }
+        let portions = self.portions(paths);
+        self.read_within_reach(portions);
+    }
+
+    /// Fetches only those of a bucket's files whose times are not known yet.
+    pub(super) fn portions(&mut self, paths: Vec<PathBuf>) -> Vec<Portion> {
+        let is_known =
+            |path: &&Path| stamp(path).is_some_and(|it| self.spans.known(path, &it).is_some());
+        self.logs.bring(paths.iter().map(PathBuf::as_path).filter(|path| !is_known(path)));
+        paths.into_iter().flat_map(|path| self.spans.portions(path)).collect()
+    }
+
+    /// Those of one file must come together.
+    pub(super) fn read(&mut self, portions: &[Portion]) {
+        let files = || portions.chunk_by(|a, b| a.path == b.path);
+        self.logs.bring(files().map(|it| &*it[0].path));
+        self.logs.expect(files().map(|it| &*it[0].path));
+        for portions in files() {
+            let row_groups: Option<Vec<_>> = portions.iter().map(|it| it.row_group).collect();
+            let row_groups = row_groups.filter(|own| own.len() < portions[0].of_file);
+            self.read_file(&portions[0].path, row_groups.as_deref());
+        }
+        self.hand_on(0);
+    }
+
+    /// The reach grows as the destination meets sessions that began before its period.
+    pub(super) fn read_within_reach(&mut self, mut rest: Vec<Portion>) {
         let mut guessed = 1;
         while !rest.is_empty() {
-            let mut now: Vec<_> =
-                rest.extract_if(.., |it| it.span.is_none_or(|it| it.is_within(&reach))).collect();
+            let reach = self.destination.reach();
+            let is_within =
+                |it: &mut Portion| it.span.as_ref().is_none_or(|it| it.is_within(&reach));
+            let mut now: Vec<_> = rest.extract_if(.., is_within).collect();
             if now.is_empty() && reach.lacks_earlier {
-                let is_earlier = |span: Span| reach.first.is_some_and(|it| span.last < it.micros());
-                rest.sort_by_key(|it| it.span.map(|it| (is_earlier(it), it.last)));
+                let is_earlier =
+                    |span: &Span| reach.first.is_some_and(|it| span.last < it.micros());
+                rest.sort_by_key(|it| it.span.as_ref().map(|it| (is_earlier(it), it.last)));
                 now = rest.split_off(rest.len().saturating_sub(guessed));
                 guessed *= 2;
             } else if now.is_empty() {
                 break;
             }
-            let files = || now.chunk_by(|a, b| a.path == b.path);
-            self.logs.expect(files().map(|it| &*it[0].path));
-            for portions in files() {
-                let row_groups: Option<Vec<_>> = portions.iter().map(|it| it.row_group).collect();
-                self.read_file(&portions[0].path, row_groups.as_deref());
-            }
-            if !rest.is_empty() {
-                self.hand_on(0);
-                reach = self.sink.reach();
-            }
+            self.read(&now);
         }
     }
 
@@ -260,11 +287,11 @@ impl<'a, S: ColumnSink> Scan<'a, S> {
     }
 
     fn take(&mut self, part: Part) {
-        let Self { logs, sink, current, seen, unread, .. } = self;
+        let Self { logs, destination, current, .. } = self;
         let mut add = |record: Record| {
             current.span.add(&record);
-            if logs.admits(record.is_injected()) && seen.is_new(&record) {
-                sink.add(record);
+            if logs.admits(record.is_injected()) {
+                destination.add(record);
             }
         };
         match part {
@@ -273,7 +300,7 @@ impl<'a, S: ColumnSink> Scan<'a, S> {
                 let KeyedLines { rows, read, others, count, is_plain } = *lines;
                 for mut line in others {
                     line.number += current.line;
-                    current.damage.sift(line, unread, &mut add);
+                    current.damage.sift(line, &mut current.unread, &mut add);
                 }
                 current.line += count;
                 current.is_plain &= is_plain;
@@ -281,7 +308,7 @@ impl<'a, S: ColumnSink> Scan<'a, S> {
             }
             Part::Piece(piece) => {
                 let is_plain = piece.read(&mut current.line, &mut |line| {
-                    current.damage.sift(line, unread, &mut add);
+                    current.damage.sift(line, &mut current.unread, &mut add);
                     Ok(())
                 });
                 current.is_plain &= is_plain.unwrap_or(false);
@@ -299,20 +326,26 @@ impl<'a, S: ColumnSink> Scan<'a, S> {
     }
 
     fn end_file(&mut self, form: io::Result<Form>) {
-        let Current { damage, stamp, span, is_plain, error, .. } =
+        let Current { damage, mut unread, stamp, span, is_plain, error, .. } =
             std::mem::replace(&mut self.current, Current::new(None, None));
         let form = error.and(form);
-        // A damaged file is read each time, and so named each time.
-        if let (Some(path), Some(stamp), 0, Ok(_)) = (&damage.path, stamp, damage.lines, &form) {
-            self.spans.learn(path, stamp, span);
-        }
         self.forms.push(match form {
             Ok(form) if is_plain => form,
             _ => Form::Irregular,
         });
-        // A table's row groups may be read in several turns.
-        if form.is_err() && self.failed.insert(damage.file()) {
-            self.unread.add_failure(&damage.file(), form.map(drop));
+        let is_gone = matches!(form, Ok(Form::Gone));
+        unread.add_failure(&damage.file(), form.map(drop));
+        if unread.is_empty() && !is_gone {
+            if let Some((path, stamp)) = damage.path.zip(stamp) {
+                self.spans.learn(&path, stamp.clone(), span);
+                self.read_whole.push((path, stamp));
+            }
+            return;
+        }
+        // A damaged file is not remembered, so it is read and named each time. But a scan that reads it in
+        // several turns names it once.
+        if self.damaged.insert(damage.path, span).is_none() {
+            self.unread.add(unread);
         }
     }
 
@@ -323,10 +356,9 @@ impl<'a, S: ColumnSink> Scan<'a, S> {
     }
 
     fn take_rows(&mut self, rows: &KeyedRows, read: &ReadGroup) {
-        rows.times.iter().for_each(|time| self.current.span.add_time(*time));
+        self.current.span.add_times(&rows.times);
         let is_wanted = |row: &usize| self.logs.admits(rows.injected.get(*row) == Some(&true));
-        let is_new = |row: &usize| rows.ids[*row].is_none_or(|id| self.seen.insert(id));
-        let taken: Vec<_> = (0..rows.ids.len()).filter(is_wanted).filter(is_new).collect();
-        self.sink.add_columns(&rows.columns(&taken, read));
+        let taken: Vec<_> = (0..rows.ids.len()).filter(is_wanted).collect();
+        self.destination.add_rows(rows, &taken, read);
     }
 }

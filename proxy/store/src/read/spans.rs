@@ -3,42 +3,70 @@
 //! A file's name and its date prove nothing. A span comes from having read the whole file, unchanged
 //! since, or from a Parquet footer whose checksum holds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use mcpblame_record::{Reach, Record, Timestamp};
+use foldhash::HashMap;
+use mcpblame_record::{Reach, Record, Stretch, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::is_parquet;
-use crate::{Folder, table};
+use crate::bucket::copies;
+use crate::{files, table};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// Less is read in a moment, and leaves nothing in the cache.
 const MIN_BYTES: u64 = 16 << 20;
 /// A smaller table has one row group, or is read in a moment.
 const LARGE_TABLE_BYTES: u64 = 1 << 20;
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Span {
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Span {
     /// In microseconds.
     first: i64,
     pub(super) last: i64,
+    /// The start of each day that it has a record of.
+    days: BTreeSet<i64>,
     has_definitions: bool,
 }
 
 impl Span {
-    pub(super) const EMPTY: Self = Self { first: i64::MAX, last: i64::MIN, has_definitions: false };
+    pub(super) const EMPTY: Self =
+        Self { first: i64::MAX, last: i64::MIN, days: BTreeSet::new(), has_definitions: false };
+
+    fn between([first, last]: [Timestamp; 2]) -> Self {
+        let next = |day: &Stretch| (day.end <= last.micros()).then(|| Stretch::day_from(day.end));
+        let days = std::iter::successors(Some(Stretch::day_of(Some(first))), next);
+        let days = days.map(|day| day.start).collect();
+        Self { first: first.micros(), last: last.micros(), days, has_definitions: false }
+    }
 
     /// A record with no time may matter to any period.
-    pub(super) fn add_time(&mut self, time: Option<Timestamp>) {
-        self.first = self.first.min(time.map_or(i64::MIN, Timestamp::micros));
-        self.last = self.last.max(time.map_or(i64::MAX, Timestamp::micros));
+    pub(super) fn add_times(&mut self, times: &[Option<Timestamp>]) {
+        let mut day = None::<Stretch>;
+        for &time in times {
+            self.first = self.first.min(time.map_or(i64::MIN, Timestamp::micros));
+            self.last = self.last.max(time.map_or(i64::MAX, Timestamp::micros));
+            if day.is_none_or(|day| !day.holds(time)) {
+                self.days.insert(day.insert(Stretch::day_of(time)).start);
+            }
+        }
     }
 
     pub(super) fn add(&mut self, record: &Record) {
         self.has_definitions |= record.is_definition();
-        self.add_time(record.ts);
+        self.add_times(&[record.ts]);
+    }
+
+    pub(super) fn days(&self) -> impl Iterator<Item = Stretch> {
+        self.days.iter().map(|&start| Stretch::day_from(start))
+    }
+
+    pub(super) fn overlaps(&self, stretch: Stretch) -> bool {
+        self.days.contains(&stretch.day().start)
+            && self.first < stretch.end
+            && self.last >= stretch.start
     }
 
     pub(super) fn is_within(&self, reach: &Reach) -> bool {
@@ -49,46 +77,50 @@ impl Span {
 }
 
 /// What is read or left out as one.
+#[derive(Clone)]
 pub(super) struct Portion {
     pub(super) path: PathBuf,
     /// `None` for the whole file.
     pub(super) row_group: Option<usize>,
+    /// How many portions its file has.
+    pub(super) of_file: usize,
     /// `None` if it is not known.
     pub(super) span: Option<Span>,
 }
 
 impl Portion {
     pub(super) fn whole(path: PathBuf, span: Option<Span>) -> Self {
-        Self { path, row_group: None, span }
+        Self { path, row_group: None, of_file: 1, span }
     }
 }
 
-/// Changes whenever the file does. Its first number is the length.
-pub(super) type Stamp = [u64; 4];
+/// Names a file as it is now, and changes whenever the file does.
+pub(crate) type Stamp = String;
 
-pub(super) fn stamp(path: &Path) -> Option<Stamp> {
+/// `None` for what is no plain file. A bucket's copy has one before it is fetched.
+pub(crate) fn stamp(path: &Path) -> Option<Stamp> {
+    if let Some(version) = copies::version_of(path) {
+        return Some(version.to_owned());
+    }
     let metadata = path.metadata().ok().filter(|it| it.is_file())?;
-    let modified =
-        metadata.modified().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?.as_nanos() as u64;
+    let modified = crate::timestamp(metadata.modified().ok()?).micros();
     #[cfg(unix)]
-    let [node, changed] = {
+    let node = {
         use std::os::unix::fs::MetadataExt;
-        [
-            metadata.ino(),
-            (metadata.ctime() as u64)
-                .wrapping_mul(1_000_000_000)
-                .wrapping_add(metadata.ctime_nsec() as u64),
-        ]
+        format!("{} {}.{}", metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
     };
     #[cfg(not(unix))]
-    let [node, changed] = [0; 2];
-    Some([metadata.len(), modified, node, changed])
+    let node = crate::derived_name(&path.to_string_lossy());
+    Some(format!("{} {modified} {node}", metadata.len()))
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Spans {
     version: u32,
     files: BTreeMap<String, (Stamp, Span)>,
+    /// What summaries say of their inputs.
+    #[serde(skip)]
+    pub(super) vouched: HashMap<Stamp, Span>,
     #[serde(skip)]
     has_news: bool,
 }
@@ -103,45 +135,47 @@ impl Spans {
             .unwrap_or(Self { version: VERSION, ..Self::default() })
     }
 
+    /// Without opening the file.
+    pub(super) fn known(&self, path: &Path, stamp: &Stamp) -> Option<&Span> {
+        let own = path.to_str().and_then(|name| self.files.get(name));
+        own.filter(|(known, _)| known == stamp).map(|(_, span)| span).or(self.vouched.get(stamp))
+    }
+
     /// A large table comes as its row groups, and any other file whole.
-    pub(super) fn portions(&self, path: PathBuf) -> Vec<Portion> {
-        let stamp = stamp(&path);
-        let known =
-            path.to_str().and_then(|it| self.files.get(it)).filter(|it| Some(it.0) == stamp);
-        let is_footer_wanted = stamp.is_some_and(|it| known.is_none() || it[0] > LARGE_TABLE_BYTES);
-        let sealed = (is_footer_wanted && is_parquet(&path))
+    pub(super) fn portions(&mut self, path: PathBuf) -> Vec<Portion> {
+        let Some(stamp) = stamp(&path) else { return vec![Portion::whole(path, None)] };
+        let known = self.known(&path, &stamp).cloned();
+        let is_large = || path.metadata().is_ok_and(|it| it.len() > LARGE_TABLE_BYTES);
+        let sealed = ((known.is_none() || is_large()) && is_parquet(&path))
             .then(|| table::verified_times(&File::open(&path).ok()?));
-        let span = |[first, last]: [Timestamp; 2]| {
-            Some(Span { first: first.micros(), last: last.micros(), has_definitions: false })
+        let row_groups = sealed.flatten().unwrap_or_default();
+        let times = || row_groups.iter().flatten().copied();
+        let Some((first, last)) = times().min().zip(times().max()) else {
+            return vec![Portion::whole(path, known)];
         };
-        match sealed.flatten().as_deref() {
-            None | Some([]) => vec![Portion::whole(path, known.map(|it| it.1))],
-            Some(&[only]) => vec![Portion::whole(path, span(only))],
-            Some(several) => {
-                let portion = |(number, &times)| Portion {
-                    path: path.clone(),
-                    row_group: Some(number),
-                    span: span(times),
-                };
-                several.iter().enumerate().map(portion).collect()
-            }
-        }
+        self.learn(&path, stamp, Span::between([first, last]));
+        let portion = |(number, &times)| Portion {
+            path: path.clone(),
+            row_group: Some(number),
+            of_file: row_groups.len(),
+            span: Some(Span::between(times)),
+        };
+        row_groups.iter().enumerate().map(portion).collect()
     }
 
     /// `stamp` is from before the file was read.
     pub(super) fn learn(&mut self, path: &Path, stamp: Stamp, span: Span) {
-        if let Some(name) = path.to_str() {
-            self.has_news |= self.files.insert(name.into(), (stamp, span)) != Some((stamp, span));
+        if let Some(name) = path.to_str().filter(|_| self.known(path, &stamp) != Some(&span)) {
+            self.files.insert(name.into(), (stamp, span));
+            self.has_news = true;
         }
     }
 
     pub(super) fn save(mut self, cache: &Path) -> Option<()> {
         self.has_news.then_some(())?;
-        self.files.retain(|path, _| Path::new(path).exists());
-        (self.files.values().map(|it| it.0[0]).sum::<u64>() >= MIN_BYTES).then_some(())?;
-        let folder = Folder { path: PathBuf::from(cache.parent()?), file_mode: Folder::OWNER_ONLY };
-        let file = tempfile::NamedTempFile::new_in(folder.make("").ok()?).ok()?;
-        fs::write(&file, serde_json::to_vec(&self).ok()?).ok()?;
-        file.persist(cache).ok().map(drop)
+        let mut bytes = 0;
+        self.files.retain(|path, _| fs::metadata(path).map(|it| bytes += it.len()).is_ok());
+        (bytes >= MIN_BYTES).then_some(())?;
+        files::stream_private(cache, |out| Ok(serde_json::to_writer(out, &self)?)).ok()
     }
 }

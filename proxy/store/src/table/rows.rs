@@ -12,7 +12,10 @@ use arrow_array::types::*;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::{DataType, TimeUnit};
 use mcpblame_record::{Event, Field, FieldType, Record, Text, Timestamp, Value};
-use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowPredicateFn, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowFilter,
+};
 use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::reader::ChunkReader;
 
@@ -79,9 +82,78 @@ pub(crate) fn read(
     source: impl ChunkReader + 'static,
     each: &mut dyn FnMut(Record),
 ) -> io::Result<()> {
+    read_batches(source, |table| table, each)
+}
+
+/// Only the rows in which one of these fields has a text that is wanted. Only those fields of the others are decoded.
+pub(crate) fn read_where(
+    source: impl ChunkReader + 'static,
+    fields: &[&str],
+    is_wanted: impl Fn(&str) -> bool + Send + 'static,
+    each: &mut dyn FnMut(Record),
+) -> io::Result<()> {
+    let matches = move |batch: RecordBatch| {
+        let mut rows = vec![false; batch.num_rows()];
+        for column in batch.columns() {
+            match column.as_string_opt::<i32>() {
+                Some(texts) => rows
+                    .iter_mut()
+                    .zip(texts)
+                    .for_each(|(row, text)| *row |= text.is_some_and(&is_wanted)),
+                None => rows.fill(true),
+            }
+        }
+        Ok(rows.into())
+    };
+    let filtered = |table: ParquetRecordBatchReaderBuilder<_>| {
+        let columns = ProjectionMask::columns(table.parquet_schema(), fields.iter().copied());
+        table.with_row_filter(RowFilter::new(vec![Box::new(ArrowPredicateFn::new(
+            columns, matches,
+        ))]))
+    };
+    read_batches(source, filtered, each)
+}
+
+/// Whether any row has this text in this column. The footer often tells, and damage is not looked for.
+pub(crate) fn has_text(path: &Path, column: &str, wanted: &str) -> bool {
+    let search = || {
+        let table = open(File::open(path)?)?;
+        let Some(index) =
+            table.parquet_schema().columns().iter().position(|it| it.name() == column)
+        else {
+            return Ok(false);
+        };
+        let may_have_it = |group: &usize| {
+            let known = table.metadata().row_group(*group).column(index).statistics();
+            let range = known.and_then(|it| Some(it.min_bytes_opt()?..=it.max_bytes_opt()?));
+            range.is_none_or(|range| range.contains(&wanted.as_bytes()))
+        };
+        let groups = (0..table.metadata().num_row_groups()).filter(may_have_it).collect();
+        let columns = ProjectionMask::leaves(table.parquet_schema(), [index]);
+        let mut batches =
+            table.with_row_groups(groups).with_projection(columns).build()?.map_while(Result::ok);
+        Ok(batches.any(|batch| {
+            batch
+                .column(0)
+                .as_string_opt::<i32>()
+                .is_some_and(|texts| texts.iter().any(|text| text == Some(wanted)))
+        }))
+    };
+    guarded(search).unwrap_or(false)
+}
+
+pub(crate) fn check_sums(source: &impl ChunkReader) -> io::Result<()> {
+    guarded(|| verify(source, &ParquetMetaDataReader::new().parse_and_finish(source)?))
+}
+
+fn read_batches<R: ChunkReader + 'static>(
+    source: R,
+    narrow: impl FnOnce(ParquetRecordBatchReaderBuilder<R>) -> ParquetRecordBatchReaderBuilder<R>,
+    each: &mut dyn FnMut(Record),
+) -> io::Result<()> {
     let mut batches = guarded(|| {
-        verify(&source, &ParquetMetaDataReader::new().parse_and_finish(&source)?)?;
-        Ok(open(source)?.with_batch_size(BATCH_ROWS).build()?)
+        check_sums(&source)?;
+        Ok(narrow(open(source)?.with_batch_size(BATCH_ROWS)).build()?)
     })?;
     while let Some(batch) = guarded(|| batches.next().transpose().map_err(io::Error::other))? {
         records(&batch)?.into_iter().for_each(&mut *each);

@@ -118,7 +118,12 @@ fn round(
         false => std::fs::remove_file(stamp),
     };
     if format == LogFormat::Parquet && sealed.is_ok() {
-        merge::small_files(folder, Policy::while_writing(rotation.total_bytes), &mut |_, _| {})?;
+        merge::small_files(
+            folder,
+            Policy::while_writing(rotation.total_bytes),
+            |_| true,
+            &mut |_, _| {},
+        )?;
     }
     sealed.map(|()| has_lost)
 }

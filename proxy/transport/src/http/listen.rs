@@ -70,7 +70,8 @@ impl Serving {
 impl Proxy {
     /// Call it inside the runtime. The upstream need not be there yet.
     pub fn bind(address: SocketAddr) -> io::Result<Self> {
-        allow_many_descriptors();
+        // Each stream takes two.
+        crate::allow_many_descriptors();
         let listener = bind(address)?;
         Ok(Self { address: listener.local_addr()?, listener })
     }
@@ -240,18 +241,4 @@ async fn drain(port: &Port, connections: &TaskTracker) {
     }
     port.closing.cancel();
     let _ = timeout_at(deadline.max(Instant::now() + DRAIN_POLL), connections.wait()).await;
-}
-
-/// Each stream takes two, and the usual soft limit is 1,024.
-fn allow_many_descriptors() {
-    #[cfg(unix)]
-    {
-        use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
-        // macOS refuses more than 10,240, whatever it calls its hard limit.
-        if let Ok((soft, hard)) = getrlimit(RLIMIT_NOFILE) {
-            let mut wanted =
-                [1 << 20, 10_240].into_iter().map(|max| hard.min(max)).filter(|&it| it > soft);
-            let _ = wanted.any(|limit| setrlimit(RLIMIT_NOFILE, limit, hard).is_ok());
-        }
-    }
 }

@@ -1,0 +1,231 @@
+//! The calls of summarised days, as the judge needs them. Only a sample of them is among the rows.
+
+use foldhash::HashMap;
+use indexmap::IndexMap;
+use mcpblame_record::{Stretch, SummaryParts};
+use serde::{Deserialize, Serialize};
+
+use super::place::Place;
+use super::time::in_seconds;
+use super::{CallList, CallOutcome, CompactTime, Dataset, MINUTE_MICROS, Measures, Role, Row};
+
+/// A whole session that is not in the dataset gets a number from here on.
+const SPARE_SESSIONS: u32 = 1 << 31;
+
+/// What a rule of the findings saw in a call, which it could tell only beside the calls around it.
+#[derive(Clone, Copy)]
+pub(crate) enum Mark {
+    LastAttempt,
+    OverCap,
+    AuthLoop,
+    Stale,
+    /// The first call of its session that was stale, or that found the session lost.
+    FirstStale,
+    FirstLost,
+    /// The same, where the client then started a new session.
+    Renewed,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Marks(u8);
+
+impl Marks {
+    pub(crate) fn add(&mut self, mark: Mark) {
+        self.0 |= 1 << mark as u8;
+    }
+
+    pub(crate) fn has(self, mark: Mark) -> bool {
+        self.0 >> mark as u8 & 1 == 1
+    }
+}
+
+/// How a row went, and what the sample needs to know of it.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Label {
+    pub(crate) outcome: CallOutcome,
+    pub(crate) unit: u32,
+    /// It was kept for what it shows, and not by chance.
+    pub(crate) is_picked: bool,
+}
+
+/// Alike calls. An error's outcome has no signature yet, since that depends on the question.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct CountedCell {
+    /// It has a session like theirs, and no time, tenant or measures.
+    pub(crate) row: Row,
+    pub(crate) outcome: CallOutcome,
+    pub(crate) marks: Marks,
+    pub(crate) count: u32,
+    #[serde(with = "in_seconds")]
+    pub(crate) first: CompactTime,
+    #[serde(with = "in_seconds")]
+    pub(crate) last: CompactTime,
+}
+
+/// The last two are whether the session is a grouping, and on a laptop the session itself. There it
+/// decides which package a call is of.
+type CellKey = ([u32; 3], Role, [bool; 2], CallOutcome, Marks, bool, Option<u32>);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct TenantKey {
+    pub(crate) tenant: u32,
+    pub(crate) role: Role,
+    pub(crate) failed: bool,
+    pub(crate) is_baseline: bool,
+}
+
+/// The rows of one instance that came within a short time.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Beat {
+    #[serde(with = "in_seconds")]
+    pub(crate) first: CompactTime,
+    #[serde(with = "in_seconds")]
+    pub(crate) last: CompactTime,
+    pub(crate) source: u32,
+    pub(crate) rows: u32,
+}
+
+/// Where a day's list of calls is, and what its numbers stand for.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct CountedDay {
+    pub(crate) start: CompactTime,
+    /// The list's number among the summary's parts. The measures come after it.
+    pub(crate) first_part: usize,
+    pub(crate) has_measures: bool,
+    #[serde(skip)]
+    pub(crate) parts: Option<SummaryParts>,
+    /// The dataset's numbers for the list's cells, tenants and sessions.
+    #[serde(skip)]
+    pub(crate) numbers: [Vec<u32>; 3],
+}
+
+impl CountedDay {
+    fn unpack<T: bitcode::DecodeOwned>(&self, part: usize) -> T {
+        let bytes = self.parts.as_ref().map(|parts| parts(part)).unwrap_or_default();
+        bitcode::decode(&bytes).expect("a summary's checksum and version have been verified")
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Counted {
+    pub(crate) cells: Vec<CountedCell>,
+    #[serde(skip)]
+    pub(super) cell_numbers: HashMap<CellKey, u32>,
+    /// The same calls again. Tenants would multiply the cells, so they have a table of their own.
+    pub(crate) of_tenants: IndexMap<TenantKey, u32, foldhash::fast::RandomState>,
+    pub(crate) days: Vec<CountedDay>,
+    /// For each row that `is_summarised`, in their order.
+    pub(crate) labels: Vec<Label>,
+    /// For the period and the baseline, the hash up to which all units are among the rows.
+    pub(crate) sample_limits: Option<[u32; 2]>,
+    pub(crate) beats: Vec<Beat>,
+    pub(crate) longest_auth_loop: usize,
+    pub(crate) is_of_one_machine: bool,
+}
+
+impl Counted {
+    /// Returns the number of the cell that it went into.
+    #[inline]
+    pub(crate) fn add(&mut self, new: CountedCell, is_grouping: bool) -> u32 {
+        let row = &new.row;
+        let key = (
+            [row.source, row.request, row.ending],
+            row.role,
+            [row.failed, row.is_baseline],
+            new.outcome,
+            new.marks,
+            is_grouping,
+            self.is_of_one_machine.then_some(row.session),
+        );
+        let number = *self.cell_numbers.entry(key).or_insert_with(|| {
+            self.cells.push(CountedCell { count: 0, ..new });
+            self.cells.len() as u32 - 1
+        });
+        let cell = &mut self.cells[number as usize];
+        (cell.count, cell.last) = (cell.count.saturating_add(new.count), cell.last.max(new.last));
+        number
+    }
+
+    pub(crate) fn has_measures(&self) -> bool {
+        self.days.iter().all(|day| day.has_measures)
+    }
+
+    /// `rows` are the dataset's, before any is taken out.
+    pub(super) fn keep_only(&mut self, rows: &[Row], is_kept: impl Fn(&Row) -> bool) {
+        let mut sampled = rows.iter().filter(|row| row.is_summarised);
+        self.labels.retain(|_| sampled.next().is_some_and(&is_kept));
+        self.cells.iter_mut().filter(|cell| !is_kept(&cell.row)).for_each(|cell| cell.count = 0);
+    }
+}
+
+impl Dataset {
+    /// Gives each counted call of the wanted cells: its cell, its row with the time in whole minutes, and
+    /// a number for its session. `since` leaves out the days before it.
+    #[inline]
+    pub(crate) fn for_each_counted(
+        &self,
+        is_wanted: impl Fn(usize) -> bool,
+        (since, with_measures): (CompactTime, bool),
+        mut each: impl FnMut(usize, &Row, u32),
+    ) {
+        let (counted, mut spare) = (&self.counted, SPARE_SESSIONS);
+        for day in
+            counted.days.iter().filter(|it| it.start.plus_micros(1440 * MINUTE_MICROS) > since)
+        {
+            let [cells, tenants, sessions] = &day.numbers;
+            let wanted = |&cell: &u32| {
+                let is_wanted = counted.cells[cell as usize].count > 0 && is_wanted(cell as usize);
+                is_wanted.then_some(cell as usize)
+            };
+            let cells: Vec<_> = cells.iter().map(wanted).collect();
+            if cells.iter().all(Option::is_none) {
+                continue;
+            }
+            let measures: Option<Measures> =
+                (day.has_measures && with_measures).then(|| day.unpack(day.first_part + 1));
+            let (has_time, mut last_session) = (day.start != CompactTime::UNKNOWN, None);
+            day.unpack::<CallList>(day.first_part).for_each(|index, call| {
+                let Some(cell) = cells[call.cell as usize] else { return };
+                let mut row = counted.cells[cell].row;
+                row.tenant = tenants[call.tenant as usize];
+                row.time = day
+                    .start
+                    .plus_micros(i64::from(has_time) * i64::from(call.minute) * MINUTE_MICROS);
+                spare += u32::from(last_session.replace(call.session) != Some(call.session));
+                let session = call.session.map_or(spare, |own| sessions[own as usize]);
+                if let Some(measures) = &measures {
+                    measures.fill_in(index, &mut row);
+                    row.place = self.place_by_age(&row, session);
+                }
+                each(cell, &row, session);
+            });
+        }
+    }
+
+    /// A day's summary does not know when a session of an earlier day began.
+    #[inline]
+    pub(crate) fn place_by_age(&self, row: &Row, session: u32) -> Place {
+        let begun = self.sessions.get(session as usize).and_then(|session| session.row?.time.get());
+        match begun.zip(row.time.get()) {
+            Some((begun, time)) if !Stretch::day_of(Some(time)).holds(Some(begun)) => {
+                row.place.at_age(time.since(begun).as_secs() as i64)
+            }
+            _ => row.place,
+        }
+    }
+
+    /// How many counted calls of the period are so, from the minute of `since` on. `is_so` sees only their cells.
+    pub(crate) fn count_counted(&self, since: CompactTime, is_so: impl Fn(&Row) -> bool) -> u64 {
+        let since = since.start_of_minute();
+        let cells = &self.counted.cells;
+        let is_own =
+            |cell: &CountedCell| !cell.row.is_baseline && cell.last >= since && is_so(&cell.row);
+        let within = cells.iter().filter(|cell| cell.first >= since && is_own(cell));
+        let mut count = within.map(|cell| u64::from(cell.count)).sum();
+        let is_cut = |cell: usize| cells[cell].first < since && is_own(&cells[cell]);
+        self.for_each_counted(is_cut, (since, false), |_, row, _| {
+            count += u64::from(row.time >= since)
+        });
+        count
+    }
+}
