@@ -10,12 +10,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::{Args, Command, FromArgMatches};
-use mcpblame_analyze::report::ServerReport;
 use mcpblame_analyze::{Dimension, Options};
 use mcpblame_record::Selection;
 use mcpblame_record::display::shell_word;
 use mcpblame_store::Logs;
-use serde_json::{Value, json};
+use serde_json::json;
 use tracing::level_filters::LevelFilter;
 
 use crate::analysis::{Diagnoses, Report};
@@ -34,8 +33,6 @@ pub(crate) struct Arguments {
     /// Which incident to run
     #[arg(default_value = "fleet")]
     scenario: Scenario,
-    #[arg(long = "scenario", hide = true, conflicts_with = "scenario")]
-    named_scenario: Option<Scenario>,
     /// Where to write the records [default: a new temporary folder]
     #[arg(long, value_name = "DIR", value_parser = values::path)]
     log_dir: Option<PathBuf>,
@@ -58,8 +55,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
             .keep(),
     };
     let (began, runtime) = (mcpblame_store::now(), mcpblame_transport::runtime()?);
-    let scenario = arguments.named_scenario.unwrap_or(arguments.scenario);
-    runtime.block_on(incident(scenario, &folder, &arguments.log_format))?.close(runtime);
+    runtime.block_on(incident(arguments.scenario, &folder, &arguments.log_format))?.close(runtime);
 
     let by: [Dimension; 1] = ["server_version".parse()?];
     let logs = Logs::new(std::slice::from_ref(&folder))?;
@@ -74,10 +70,9 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
         Diagnoses::read(&logs, (selection, None), &Options::default(), Summaries::default());
     match arguments.format {
         Format::Json => {
-            let servers = merged(&report, &diagnoses);
-            output::print_json(
-                &json!({"log_dir": folder, "servers": servers, "unread": report.unread}),
-            )?
+            let mut json = json!(diagnoses);
+            json["log_dir"] = json!(folder);
+            output::print_json(&json)?
         }
         Format::Text => {
             let story = story(&render::report::text(&report, &by, 0), &folder);
@@ -85,16 +80,6 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
         }
     }
     Ok(Status::Clean)
-}
-
-/// Each server with the keys of both `report` and `diagnose`.
-fn merged(report: &Report, diagnoses: &Diagnoses) -> Vec<Value> {
-    let merge = |server: &ServerReport| {
-        let diagnosis = diagnoses.servers.iter().find(|it| it.server == server.server);
-        let parts = [json!(diagnosis), json!(server)].map(|it| it.as_object().cloned());
-        Value::Object(parts.into_iter().flatten().flatten().collect())
-    };
-    report.servers.iter().map(merge).collect()
 }
 
 async fn incident(scenario: Scenario, folder: &Path, log_format: &str) -> anyhow::Result<Running> {

@@ -33,7 +33,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "LOGS", num_args = 0.., help_heading = LOGS)]
     from_logs: Option<Vec<PathBuf>>,
     /// As they stood then: 2026-03-02, 2026-03-02T12:00Z, or 2d back [default: the latest]
-    #[arg(long, alias = "until", value_name = "TIME", requires = "from_logs", value_parser = values::instant, help_heading = LOGS)]
+    #[arg(long, value_name = "TIME", requires = "from_logs", value_parser = values::instant, help_heading = LOGS)]
     at: Option<Timestamp>,
     /// Of this server
     #[arg(long, value_name = "NAME", requires = "from_logs", help_heading = LOGS)]

@@ -28,7 +28,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "NAME")]
     tool: Vec<String>,
     /// Only failures, and calls that hang
-    #[arg(long, visible_alias = "failures")]
+    #[arg(long)]
     failed: bool,
     /// Also handshakes, lists and pings that went well. JSON always has them
     #[arg(long)]
