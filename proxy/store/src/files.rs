@@ -15,12 +15,9 @@ pub fn read_text(stream: impl Read, max_bytes: u64) -> io::Result<String> {
     if bytes.len() as u64 > max_bytes {
         return Err(io::Error::other(format!("it is over {} MiB", max_bytes >> 20)));
     }
+    let text = String::from_utf8(bytes).map_err(|_| io::Error::other(decode::NOT_UTF_8))?;
     // A power cut can leave zeros at the end, and old editors end a file with Ctrl-Z.
-    Ok(decode(&bytes)
-        .0
-        .trim_end_matches(['\u{1a}', '\0'])
-        .replace("\r\n", "\n")
-        .replace('\r', "\n"))
+    Ok(text.trim_end_matches(['\u{1a}', '\0']).replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// The same for a file. The error names it.

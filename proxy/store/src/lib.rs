@@ -45,7 +45,6 @@ mod write;
 
 pub use bucket::shown_url;
 pub use compact::{Compacted, Compaction, compact};
-pub use decode::decode;
 pub use drift::DriftWatch;
 pub use folder::{Folder, derived_name, entries, is_log_of, random_hex};
 pub use gap::{Lost, Monitor};

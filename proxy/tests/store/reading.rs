@@ -18,7 +18,7 @@ fn a_file_as_people_really_save_it_reads_like_a_clean_one() {
     };
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(plain.as_bytes()).unwrap();
-    let forms: [(&str, Vec<u8>); 13] = [
+    let forms: [(&str, Vec<u8>); 11] = [
         ("NaN and commas", plain.replace("}\n", ",\"request_bytes\":NaN},\n").into()),
         ("BOM and CRLF", format!("\u{feff}{}", plain.replace('\n', "\r\n")).into()),
         ("CR", plain.replace('\n', "\r").into()),
@@ -26,8 +26,6 @@ fn a_file_as_people_really_save_it_reads_like_a_clean_one() {
         ("no final line feed", plain.trim_end().into()),
         ("UTF-16 LE", utf16(u16::to_le_bytes)),
         ("UTF-16 BE", utf16(u16::to_be_bytes)),
-        ("UTF-16 with no mark", utf16(u16::to_le_bytes)[2..].to_vec()),
-        ("Windows-1252", plain.chars().map(|c| c as u8).collect()),
         ("jq .", objects.iter().map(|it| format!("{it:#}\n")).collect::<String>().into()),
         ("jq -s", format!("{:#}", Value::from(objects)).into()),
         ("gzip", gzip.finish().unwrap()),
@@ -51,6 +49,14 @@ fn a_file_as_people_really_save_it_reads_like_a_clean_one() {
         assert_eq!(logs.run("compact", &[]).code(), 0);
         assert_eq!(logs.report(&[]), expected, "{name}, compacted");
     }
+}
+
+#[test]
+fn a_line_in_another_encoding_is_named_and_not_guessed_at() {
+    let logs = Logs::with("log.jsonl", rows().chars().map(|c| c as u8).collect::<Vec<_>>());
+    let ran = logs.run("report", &["--format", "json"]);
+    assert_eq!([&ran.json()["servers"][0]["calls"], &ran.json()["unread"]["lines"]], [3, 2]);
+    assert_has(&ran.stderr, &["log.jsonl, line 1: the text is not UTF-8"]);
 }
 
 #[test]

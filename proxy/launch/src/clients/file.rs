@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
-use mcpblame_store::{Problem, decode};
+use mcpblame_store::Problem;
 
 use super::edit::Source;
 use super::entry::{self, Entry};
@@ -42,7 +42,7 @@ impl SettingsFile {
             true => Vec::new(),
             false => read_bytes(&place.path).map_err(|error| problem(None, error.to_string()))?,
         };
-        let (text, encoding) = decode(&bytes);
+        let (text, encoding, _) = UTF_8.decode(&bytes);
         let text = text.into_owned();
         if place.path.extension().is_some_and(|it| it == "yaml" || it == "yml") {
             return Err(problem(None, UNKNOWN_FORMAT.into()));

@@ -6,7 +6,8 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use mcpblame_store::{Folder, decode, derived_name, entries, random_hex};
+use encoding_rs::UTF_8;
+use mcpblame_store::{Folder, derived_name, entries, random_hex};
 
 use super::ledger::Ledger;
 use crate::clients::{Settings, SettingsFile};
@@ -101,7 +102,7 @@ impl WrapFolder {
         let mut names: BTreeSet<_> = of_lost.flat_map(|(_, it)| it.servers).collect();
         for file in &settings.files {
             let original = fs::read(self.backup(file, ORIGINAL)).ok();
-            let original = original.and_then(|it| file.with_text(decode(&it).0.into_owned()));
+            let original = original.and_then(|it| file.with_text(UTF_8.decode(&it).0.into_owned()));
             names.extend(original.into_iter().flat_map(|it| it.entries).map(|it| it.key));
             names.extend(self.ledger(file).servers);
         }

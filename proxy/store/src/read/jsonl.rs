@@ -138,15 +138,9 @@ impl Piece {
                 *number += 1;
                 Ok(read_line(line, *number, each)? && is_plain)
             }),
-            Self::Document(bytes) => {
-                let text = decode(bytes).0;
-                let blank = text
-                    .as_bytes()
-                    .split(|it| *it == b'\n')
-                    .take_while(|it| trim(it).is_empty())
-                    .count();
-                read_document(trim(text.as_bytes()), *number + 1 + blank as u64, each)
-                    .map(|()| false)
+            Self::Document(text) => {
+                let blank = lines_of(text).take_while(|line| trim(line).is_empty()).count();
+                read_document(trim(text), *number + 1 + blank as u64, each).map(|()| false)
             }
             Self::LongLine => {
                 *number += 1;
@@ -189,9 +183,7 @@ pub(super) fn read_line(line: &[u8], number: u64, each: Each<'_>) -> io::Result<
         }
         Err(error) => error,
     };
-    let decoded = decode(text).0;
-    let text = decoded.as_bytes();
-    let parsed = parse_json(&normalized(text)).map_err(|_| describe(&error));
+    let parsed = parse_json(&normalized(text)).map_err(|_| describe(&error, text));
     if parsed.is_err() && holds_whole_objects(text) {
         // Files were joined, and the first had no final line feed.
         return read_document(text, number, each).map(|()| false);
@@ -249,7 +241,7 @@ fn read_document(document: &[u8], mut number: u64, each: Each<'_>) -> io::Result
             let offset = text.as_ptr() as usize - document.as_ptr() as usize;
             number += memchr::memchr_iter(b'\n', &document[counted..offset]).count() as u64;
             counted = offset;
-            let parsed = parse_json(text).map_err(|error| describe(&error));
+            let parsed = parse_json(text).map_err(|error| describe(&error, text));
             each(Line { number, text, parsed, is_terminated: true })?;
         }
         rest = trim(after);
@@ -257,9 +249,10 @@ fn read_document(document: &[u8], mut number: u64, each: Each<'_>) -> io::Result
     Ok(())
 }
 
-fn describe(error: &serde_json::Error) -> String {
+fn describe(error: &serde_json::Error, text: &[u8]) -> String {
     match error.classify() {
         serde_json::error::Category::Eof => "the line is torn".to_owned(),
+        _ if str::from_utf8(text).is_err() => decode::NOT_UTF_8.to_owned(),
         serde_json::error::Category::Data => "not a JSON object".to_owned(),
         _ => format!("not JSON at column {}", error.column()),
     }
