@@ -1,5 +1,6 @@
 //! Our own messages, on stderr. A stderr that nobody reads must not stop traffic, so they go
-//! through a short queue, and are dropped when it is full.
+//! through a short queue, and are dropped when it is full. tracing-appender has such a queue, but it
+//! starts its thread at once, and it reports its own trouble on stdout, which is the protocol's.
 
 use std::fmt;
 use std::io::{self, Write};

@@ -7,6 +7,7 @@ use anyhow::Context;
 use mcpblame_launch::identity::Search;
 use mcpblame_launch::listener::listener_of;
 use mcpblame_observe::{Config, Identity, Masked, Observer, Sink};
+use mcpblame_record::micros::MINUTE;
 use mcpblame_record::{Flag, NoticeKind, Record, Timestamp};
 use mcpblame_store::{
     Destination, DriftWatch, Folder, Listeners, Monitor, Notifier, Role, Shipper, Writer,
@@ -15,7 +16,7 @@ use mcpblame_telemetry::{Exporter, Meter, Metrics};
 use mcpblame_transport::Tap;
 use mcpblame_transport::http::Upstream;
 
-const WARNING_INTERVAL_MICROS: i64 = 60_000_000;
+const WARNING_INTERVAL_MICROS: i64 = MINUTE;
 const NO_THREAD: &str = "cannot start a thread";
 
 /// Where one server's records go.

@@ -11,6 +11,7 @@ use mcpblame_launch::clients::{Entry, Settings, SettingsFile};
 use mcpblame_launch::naming;
 use mcpblame_launch::wrap::GoodRelease;
 use mcpblame_record::display::did_you_mean;
+use mcpblame_record::registry::split_release;
 use mcpblame_record::{Selection, Text, Timestamp};
 use serde::Serialize;
 
@@ -135,7 +136,7 @@ fn fit_of(status: &Status, file: &SettingsFile, entry: &Entry) -> impl Ord + use
 
 /// As `try` and `pin` name it: a version, or an image's digest.
 pub(crate) fn version_in(build: &str) -> &str {
-    build.rsplit_once('@').map_or(build, |it| it.1)
+    split_release(build).map_or(build, |it| it.1)
 }
 
 pub(crate) fn good_release(status: &Status) -> Option<GoodRelease> {
@@ -148,7 +149,7 @@ pub(crate) fn to_launch(release: &Release, status: &Status) -> GoodRelease {
     let has_died = status.troubles.iter().any(|it| it.symptom.is_of_starts());
     let is_telling =
         release.build.is_none() && (has_died || release.server_version != status.server_version);
-    let packages = release.packages.iter().filter_map(|it| it.rsplit_once('@'));
+    let packages = release.packages.iter().filter_map(|it| split_release(it));
     GoodRelease {
         named: None,
         may_be_newer: false,

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use mcpblame_contract::diff::Traffic;
 use mcpblame_contract::{Identity, Snapshot};
 use mcpblame_record::display::printable;
+use mcpblame_record::micros::MINUTE;
 use mcpblame_record::{Record, Selection, Text, Timestamp};
 
 /// Another contract seen this close to the one chosen may have been answering beside it.
-const OVERLAP_MICROS: i64 = 600_000_000;
+const OVERLAP_MICROS: i64 = 10 * MINUTE;
 
 fn several_servers<'a>(what: &str, names: impl Iterator<Item = &'a Text>) -> String {
     let names = names.map(|name| printable(name)).collect::<Vec<_>>().join(", ");

@@ -45,7 +45,7 @@ pub use packages::Runs;
 pub(crate) use row::{Detail, Role, Row};
 pub(crate) use session::{Session, SessionState};
 pub(crate) use sums::{Sum, SumGroup, SumKey, Sums};
-pub(crate) use time::{CompactTime, MINUTE_MICROS, Span};
+pub(crate) use time::{CompactTime, Span};
 pub(crate) use values::{Ending, Lifecycle, Request, Source};
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ mod impact;
 use std::collections::BTreeMap;
 
 use mcpblame_contract::diff::Rule;
+use mcpblame_record::micros::MINUTE;
 use mcpblame_record::{ErrorClass, Text};
 use serde::{Serialize, Serializer};
 
@@ -317,7 +318,7 @@ impl<'a> CauseDetails<'a> {
     /// Whether its hits are all on replicas that took the place of others as it began.
     pub(crate) fn came_with_new_replicas(&self, search: &Search<'_>) -> bool {
         /// Old replicas may go on answering for this long after the first new one.
-        const MAX_ROLLOUT_MICROS: i64 = 600_000_000;
+        const MAX_ROLLOUT_MICROS: i64 = 10 * MINUTE;
         let replicas = search.axes.iter().find(|axis| axis.kind == AxisKind::Replica);
         let Some((last_good, axis)) = self.cause.timing.last_good.zip(replicas) else {
             return false;

@@ -13,12 +13,11 @@ mod units;
 use std::ops::Range;
 use std::sync::Arc;
 
+use mcpblame_record::micros::{DAY, MINUTE};
 use mcpblame_record::{Side, Timestamp};
 use rayon::prelude::*;
 
-use crate::dataset::{
-    CompactTime, Dataset, Interner, Label, MINUTE_MICROS, Marks, Row, Source, TenantKey,
-};
+use crate::dataset::{CompactTime, Dataset, Interner, Label, Marks, Row, Source, TenantKey};
 use crate::options::Options;
 use crate::summary::{Call, CallOutcome, Cell, Dictionary, Summary, typical};
 use crate::words::moment;
@@ -26,7 +25,7 @@ pub(crate) use outcomes::NO_TEXT;
 pub(crate) use starts::Starts;
 
 /// A row this far from all the others has a clock that is wrong.
-const STRAY_MICROS: i64 = 30 * 24 * 60 * MINUTE_MICROS;
+const STRAY_MICROS: i64 = 30 * DAY;
 /// One thread summarises this many.
 const PART_ROWS: usize = 1 << 19;
 
@@ -271,7 +270,7 @@ impl<'a> History<'a> {
 
     /// Logs of a few seconds need finer times.
     pub(crate) fn moment(&self, time: Timestamp) -> String {
-        moment(time, self.span().is_some_and(|(first, last)| last - first < MINUTE_MICROS))
+        moment(time, self.span().is_some_and(|(first, last)| last - first < MINUTE))
     }
 }
 

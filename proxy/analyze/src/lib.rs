@@ -51,6 +51,7 @@ pub use details::{DependencyChange, FormChange, Impact, Verdict};
 pub use dimension::{Dimension, Key, UnknownDimension};
 pub use findings::{Finding, FindingRule, Gravity};
 pub use options::{Expected, Margin, Options};
+pub use priors::MIN_HANG_MS;
 pub use summary::ContractChange;
 pub use traits::Symptom;
 pub use words::{listed, moment, quoted_within};

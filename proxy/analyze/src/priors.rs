@@ -248,7 +248,7 @@ pub(crate) const MIN_SIZE_CHANGE: f32 = 200.0;
 pub(crate) const MIN_GROWTH: f32 = 1000.0;
 /// A client that gives up sooner has changed its mind.
 pub(crate) const HANG_FACTOR: f32 = 5.0;
-pub(crate) const MIN_HANG_MS: f32 = 1000.0;
+pub const MIN_HANG_MS: f32 = 1000.0;
 /// Traffic has dropped at this share of the usual. Where no other week shows it, a weekend may have
 /// the second share of a weekday's.
 pub(crate) const TRAFFIC_SHARE: f32 = 1.0 / 3.0;

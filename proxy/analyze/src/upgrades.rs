@@ -1,6 +1,7 @@
 //! What a server ran over time, and when it last became something else.
 
 use foldhash::HashSet;
+use mcpblame_record::micros::MINUTE;
 use mcpblame_record::{Text, Timestamp};
 use serde::Serialize;
 
@@ -8,7 +9,7 @@ use crate::dataset::{Dataset, Source};
 use crate::rollout::Rollout;
 
 /// A new build and its new tools are one change, seen a moment apart.
-const COINCIDENCE_MICROS: i64 = 60_000_000;
+const COINCIDENCE_MICROS: i64 = MINUTE;
 
 /// Up to this many runs may be an upgrade, a rollback and another try.
 const MAX_RUNS_IN_TURN: usize = 4;

@@ -7,9 +7,8 @@ use clap::Args;
 use mcpblame_analyze::coverage::Reading;
 use mcpblame_analyze::dataset::DatasetBuilder;
 use mcpblame_analyze::gate::{Answer, Gate, gate};
-use mcpblame_record::Selection;
 use mcpblame_record::display::printable;
-use mcpblame_record::show_local_time;
+use mcpblame_record::{Selection, show_local_time};
 use mcpblame_store::{Rescan, Unread};
 
 use crate::flags::judging::Judging;

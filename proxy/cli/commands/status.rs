@@ -2,6 +2,7 @@
 
 use clap::Args;
 use mcpblame_launch::references::UserFiles;
+use mcpblame_record::micros::DAY;
 use mcpblame_record::show_local_time;
 use mcpblame_store::now;
 use serde_json::json;
@@ -15,7 +16,7 @@ use crate::statuses::Statuses;
 use crate::waste;
 
 /// The hook says nothing of a trouble that was last seen longer ago than this.
-const FORGOTTEN_MICROS: i64 = 7 * 24 * 3_600_000_000;
+const FORGOTTEN_MICROS: i64 = 7 * DAY;
 
 #[derive(Args)]
 pub(crate) struct Arguments {

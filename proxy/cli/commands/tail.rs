@@ -3,8 +3,10 @@
 use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
+use anstream::AutoStream;
 use anyhow::bail;
 use clap::{Args, ColorChoice};
+use mcpblame_analyze::MIN_HANG_MS;
 use mcpblame_record::{Event, Outcome, Record, Selection, show_local_time};
 use mcpblame_store::{Follower, Logs, ended};
 
@@ -12,8 +14,6 @@ use crate::flags::logs::{Filters, Sources};
 use crate::output::{self, Format, Status};
 use crate::render::tail::{Lines, as_json};
 
-/// A client that gives up sooner has changed its mind.
-const MIN_HANG_MS: f64 = 1000.0;
 const MIN_PAUSE: Duration = Duration::from_millis(100);
 /// In a large folder, looking may take this small a part of the time.
 const PAUSES_PER_LOOK: u32 = 10;
@@ -78,7 +78,7 @@ fn has_hung(call: &Record) -> bool {
         [Outcome::Unanswered, Outcome::Cancelled].iter().any(|it| call.outcome == it.field());
     gave_up
         && !call.is_probe()
-        && call.duration_ms >= Some(MIN_HANG_MS)
+        && call.duration_ms >= Some(MIN_HANG_MS.into())
         && (call.is_work() || call.method.as_deref() == Some("initialize"))
 }
 
@@ -98,11 +98,8 @@ pub(crate) fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
         );
     }
     show_local_time();
-    let is_unset = std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
-    let is_capable =
-        io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|it| it != "dumb");
     let mut lines = Lines::new(match arguments.color {
-        ColorChoice::Auto => is_unset && is_capable,
+        ColorChoice::Auto => AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never,
         choice => choice == ColorChoice::Always,
     });
     let mut print = |mut records: Vec<Record>| {

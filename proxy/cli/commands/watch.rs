@@ -16,7 +16,7 @@ use anyhow::{Context, bail};
 use clap::Args;
 use mcpblame_analyze::watch::Window;
 use mcpblame_record::Selection;
-use mcpblame_store::derived_name;
+use mcpblame_store::{derived_name, key};
 use mcpblame_telemetry::WatchMetrics;
 use mcpblame_transport::http::{Admin, Allowed};
 use mcpblame_transport::runtime;
@@ -86,10 +86,10 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
         bail!("watch follows files, folders and buckets, and cannot take stdin");
     }
     let audience = format!(
-        "{:?} {:?} {:?}",
-        arguments.sources.paths()?,
-        arguments.server,
-        webhook.as_ref().map(|it| it.1)
+        "{} {} {}",
+        key::list(arguments.sources.paths()?.iter().map(|path| path.display())),
+        key::list(&arguments.server),
+        key::optional(webhook.as_ref().map(|(_, url)| url))
     );
     let usual_path = || Some(log_dir()?.join("watch").join(derived_name(&audience) + ".state"));
     let path = arguments

@@ -8,6 +8,7 @@ use clap::Args;
 use mcpblame_contract::Snapshot;
 use mcpblame_harness::client::{Era, Options, Target, is_legacy};
 use mcpblame_harness::{Program, Server};
+use mcpblame_store::{derived_name, key};
 
 use crate::settings::values;
 
@@ -42,7 +43,8 @@ pub(crate) struct ServerFlags {
 impl ServerFlags {
     /// Tells this server from others, and gives away no key that its URL or command may hold.
     pub(crate) fn digest(&self) -> String {
-        mcpblame_store::derived_name(&format!("{:?} {:?}", self.url, self.command))
+        let command = key::list(self.command.iter().map(|word| word.display()));
+        derived_name(&format!("{} {command}", key::optional(self.url.as_ref())))
     }
 
     pub(crate) fn is_given(&self) -> bool {

@@ -8,7 +8,7 @@ use anyhow::bail;
 use mcpblame_contract::diff::{Change, Impact, Rule, Severity};
 use mcpblame_contract::{Comparison, Identity};
 use mcpblame_record::Timestamp;
-use mcpblame_record::display::{pluralize, printable};
+use mcpblame_record::display::{at_most, pluralize, printable};
 use mcpblame_store::now;
 use serde_json::json;
 
@@ -232,11 +232,6 @@ pub(crate) fn for_chat(comparison: &Comparison) -> String {
     };
     let lines = [headline(comparison)]
         .into_iter()
-        .chain(comparison.changes.iter().take(CHAT_CHANGES).map(line));
-    let more = comparison
-        .changes
-        .len()
-        .checked_sub(CHAT_CHANGES + 1)
-        .map(|rest| format!("and {} more", rest + 1));
-    lines.chain(more).map(|line| printable(&line)).collect::<Vec<_>>().join("\n")
+        .chain(at_most(CHAT_CHANGES, comparison.changes.iter().map(line)));
+    lines.map(|line| printable(&line)).collect::<Vec<_>>().join("\n")
 }

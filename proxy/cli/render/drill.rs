@@ -1,7 +1,7 @@
 //! A drill's result as text, JSON or JUnit.
 
 use mcpblame_harness::drill::{Report, ScenarioResult, Shrunk};
-use mcpblame_record::display::{pluralize, printable};
+use mcpblame_record::display::{at_most, pluralize, printable};
 
 use super::junit::{self, Case, Ending};
 use crate::output::RunFormat;
@@ -10,8 +10,7 @@ use crate::output::RunFormat;
 const SHOWN_FAULTS: usize = 6;
 
 fn listed(faults: &[String]) -> String {
-    let more = faults.len().checked_sub(SHOWN_FAULTS + 1).map(|it| format!("and {} more", it + 1));
-    faults.iter().take(SHOWN_FAULTS).cloned().chain(more).collect::<Vec<_>>().join("; ")
+    at_most(SHOWN_FAULTS, faults).join("; ")
 }
 
 fn summary(scenario: &ScenarioResult) -> String {

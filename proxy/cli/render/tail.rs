@@ -1,7 +1,9 @@
 //! One record as one line, in columns that widen as longer names come.
 
+use anstyle::{AnsiColor, Style};
 use mcpblame_analyze::wording::telling_line;
 use mcpblame_record::display::{is_control_or_invisible, pluralize, printable, short_id};
+use mcpblame_record::registry::split_release;
 use mcpblame_record::{Event, Flag, Record, Text};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -10,11 +12,12 @@ const MIN_WIDTHS: [usize; 4] = [10, 7, 20, 10];
 const MIN_ID_WIDTH: usize = 9;
 const MAX_WIDTH: usize = 40;
 const MAX_DETAIL_WIDTH: usize = 160;
-const DIM: u8 = 2;
-const RED: u8 = 31;
-const GREEN: u8 = 32;
-const YELLOW: u8 = 33;
-const CYAN: u8 = 36;
+const PLAIN: Style = Style::new();
+const DIM: Style = PLAIN.dimmed();
+const RED: Style = AnsiColor::Red.on_default();
+const GREEN: Style = AnsiColor::Green.on_default();
+const YELLOW: Style = AnsiColor::Yellow.on_default();
+const CYAN: Style = AnsiColor::Cyan.on_default();
 
 pub(crate) struct Lines {
     widths: [usize; 4],
@@ -59,16 +62,15 @@ impl Lines {
             (format!("{:1$}", id_of(record), self.id_width), DIM),
             (server, CYAN),
             (version, DIM),
-            (tool, 0),
+            (tool, PLAIN),
             (outcome, tone),
-            (format!("{:>7}", duration.unwrap_or_default()), 0),
-            (fitted(&detail(record), MAX_DETAIL_WIDTH), if tone == RED { 0 } else { DIM }),
+            (format!("{:>7}", duration.unwrap_or_default()), PLAIN),
+            (fitted(&detail(record), MAX_DETAIL_WIDTH), if tone == RED { PLAIN } else { DIM }),
         ];
-        let paint =
-            |(text, code): (String, u8)| match self.is_coloured && code != 0 && !text.is_empty() {
-                true => format!("\x1b[{code}m{text}\x1b[0m"),
-                false => text,
-            };
+        let paint = |(text, style): (String, Style)| match self.is_coloured && !text.is_empty() {
+            true => format!("{style}{text}{style:#}"),
+            false => text,
+        };
         parts.map(paint).join("  ").trim_end().to_owned() + "\n"
     }
 }
@@ -97,8 +99,7 @@ fn cells(record: &Record) -> [String; 4] {
         ),
     };
     // What really ran says more than what the server reports.
-    let resolved =
-        record.build.as_deref().and_then(|it| it.rsplit_once('@')).map(|it| it.1.to_owned());
+    let resolved = record.build.as_deref().and_then(split_release).map(|it| it.1.to_owned());
     let version = resolved
         .unwrap_or_else(|| or_dash(record.server_version.as_ref().or(record.build.as_ref())));
     [or_dash(record.server.as_ref()), version, subject, outcome].map(|it| fitted(&it, MAX_WIDTH))

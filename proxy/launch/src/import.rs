@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use mcpblame_observe::{Config, Masked};
+use mcpblame_record::micros::SECOND;
 use mcpblame_record::{Event, Record, Text, Timestamp};
 use mcpblame_store::{Problem, derived_name, entries};
 use serde::Serialize;
@@ -24,7 +25,7 @@ use transcript::Transcripts;
 const CLIENT: &str = "claude-code";
 const FOLDER_PREFIX: &str = "mcp-logs-";
 /// The client's time for something, and ours, lie this close together.
-const SAME_MOMENT_MICROS: i64 = 1_000_000;
+const SAME_MOMENT_MICROS: i64 = SECOND;
 
 /// Where Claude Code keeps its logs of servers.
 pub fn default_folder() -> PathBuf {

@@ -21,6 +21,16 @@ pub fn pluralize(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// The first `most` of the items, and then one that says how many more there are.
+pub fn at_most(most: usize, items: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    let mut items = items.into_iter();
+    let mut first: Vec<_> = items.by_ref().take(most).map(|item| item.to_string()).collect();
+    first.extend(
+        Some(items.count()).filter(|more| *more > 0).map(|more| format!("and {more} more")),
+    );
+    first
+}
+
 /// Servers choose their names, versions and errors. None of that may steer the terminal, or hide in
 /// characters that a reviewer cannot see and a model can.
 pub fn is_control_or_invisible(c: char) -> bool {

@@ -10,6 +10,7 @@ mod from_json;
 pub mod json;
 mod json_schema;
 mod local_time;
+pub mod micros;
 mod plain_json;
 pub mod registry;
 mod selection;

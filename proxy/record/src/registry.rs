@@ -20,6 +20,11 @@ impl Ecosystem {
     }
 }
 
+/// The name and the version of `NAME@VERSION`, as a build or a package is recorded. A scoped name has an `@` too.
+pub fn split_release(release: &str) -> Option<(&str, &str)> {
+    release.rsplit_once('@')
+}
+
 fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit())
 }

@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use crate::{ColumnSink, Timestamp};
+use crate::micros::DAY;
 
-const DAY_MICROS: i64 = 86_400_000_000;
+use crate::{ColumnSink, Timestamp};
 
 /// A day in UTC, or the part of one on one side of a period's edge. In microseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,13 +23,13 @@ impl Stretch {
 
     pub fn day_of(time: Option<Timestamp>) -> Self {
         time.map_or(Self::UNTIMED, |time| {
-            Self::day_from(time.micros() - time.micros().rem_euclid(DAY_MICROS))
+            Self::day_from(time.micros() - time.micros().rem_euclid(DAY))
         })
     }
 
     /// `start` is that of a whole day.
     pub fn day_from(start: i64) -> Self {
-        if start == i64::MIN { Self::UNTIMED } else { Self { start, end: start + DAY_MICROS } }
+        if start == i64::MIN { Self::UNTIMED } else { Self { start, end: start + DAY } }
     }
 
     pub fn first(self) -> Option<Timestamp> {

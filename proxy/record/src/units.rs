@@ -3,28 +3,16 @@
 use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo};
+use parse_size::Config;
 
 const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
 pub fn bytes(text: &str) -> Result<usize, String> {
-    let text = text.trim().replace('_', "").to_ascii_lowercase();
-    let (number, unit) =
-        text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
-    let (prefix, base) = match unit.as_bytes() {
-        [] | [b'b'] => (Some(0), 1f64),
-        [prefix] | [prefix, b'i'] | [prefix, b'i', b'b'] => {
-            (b" kmgt".iter().position(|it| it == prefix), 1024.0)
-        }
-        [prefix, b'b'] => (b" kmgt".iter().position(|it| it == prefix), 1000.0),
-        _ => (None, 0.0),
-    };
-    let size = number
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .zip(prefix)
-        .map(|(number, power)| number * base.powi(power as i32));
-    let size = size.filter(|size| (1.0..=(usize::MAX / 4) as f64).contains(size));
+    // As for `dd`, 2G is 2 GiB, and 2GB is decimal.
+    let is_decimal = text.trim_end().ends_with(['b', 'B']);
+    let units = if is_decimal { Config::new().with_decimal() } else { Config::new().with_binary() };
+    let size = units.parse_size(text.trim()).ok();
+    let size = size.filter(|size| (1..=usize::MAX as u64 / 4).contains(size));
     size.map(|size| size as usize)
         .ok_or("expected a size above 0, such as 4096, 64KiB, 500MB or 2GiB".into())
 }

@@ -7,16 +7,19 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use mcpblame_record::micros::HOUR;
+use mcpblame_record::registry::split_release;
 use mcpblame_record::{Record, Text, parse_json};
 use serde::{Deserialize, Serialize};
 
 use crate::folder::{self, Folder};
+use crate::key;
 use crate::new_file::NewFile;
 
 const KEPT_CONTRACTS: usize = 20;
 const MAX_CALLERS: usize = 2048;
 /// A fleet that runs two builds goes back and forth with every session.
-const REPEAT_AFTER_MICROS: i64 = 3_600_000_000;
+const REPEAT_AFTER_MICROS: i64 = HOUR;
 const STATE: &str = "state";
 
 #[derive(Default, Serialize, Deserialize)]
@@ -65,12 +68,12 @@ impl ContractHistory {
     /// Lists differ between tenants, with what the client can do, and between two packages that have
     /// one key. None of that is a change.
     pub(crate) fn caller_of(contract: &Record) -> String {
-        let package = contract.build.as_ref().and_then(|it| it.rsplit_once('@')).map(|it| it.0);
+        let package = contract.build.as_deref().and_then(split_release).map(|it| it.0);
         folder::derived_name(&format!(
-            "{:?} {:?} {:?}{}",
-            contract.side.as_deref(),
-            contract.tenant.as_deref(),
-            contract.client_capabilities.as_ref().map(|it| it.join(" ")),
+            "{} {} {}{}",
+            key::optional(contract.side.as_ref()),
+            key::optional(contract.tenant.as_ref()),
+            key::optional(contract.client_capabilities.as_ref().map(|names| names.join(" "))),
             package.unwrap_or_default()
         ))
     }

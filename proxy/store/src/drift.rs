@@ -9,6 +9,8 @@ use std::time::Instant;
 use mcpblame_contract::Snapshot;
 use mcpblame_contract::diff::{Severity, diff};
 use mcpblame_observe::{Masked, Sink};
+use mcpblame_record::display::at_most;
+use mcpblame_record::micros::SECOND;
 use parking_lot::Mutex;
 
 use crate::Folder;
@@ -17,7 +19,7 @@ use crate::contracts::ContractHistory;
 /// A list that finds the queue full is not compared. The next one from that caller is.
 const QUEUED_LISTS: usize = 64;
 /// A caller that keeps getting the same list is looked up on disk this often.
-const RECHECK_MICROS: i64 = 1_000_000;
+const RECHECK_MICROS: i64 = SECOND;
 const CHANGES_NAMED: usize = 10;
 
 enum State {
@@ -95,14 +97,6 @@ fn describe(old: Option<&str>, new: Option<&str>) -> (Severity, String) {
     let Some(gravest) = changes.first() else {
         return (Severity::Info, "only its spelling changed".into());
     };
-    let mut parts: Vec<_> = changes
-        .iter()
-        .take(CHANGES_NAMED)
-        .map(|it| format!("{}: {}", it.name, it.message))
-        .collect();
-    parts.extend(
-        (changes.len() > CHANGES_NAMED)
-            .then(|| format!("and {} more", changes.len() - CHANGES_NAMED)),
-    );
-    (gravest.severity, parts.join("; "))
+    let told = changes.iter().map(|change| format!("{}: {}", change.name, change.message));
+    (gravest.severity, at_most(CHANGES_NAMED, told).join("; "))
 }

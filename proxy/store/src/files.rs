@@ -26,19 +26,8 @@ pub fn read(path: &Path, max_bytes: u64) -> anyhow::Result<String> {
     text.with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// As [`write`], but a new file and its new folders are their owner's alone.
-pub fn write_private(path: &Path, text: &str) -> anyhow::Result<()> {
-    let folder = Folder { path: path.with_file_name(""), file_mode: Folder::OWNER_ONLY };
-    if !path.exists() {
-        // If this fails, so does the write, and says why. An empty file would not read back.
-        let _ =
-            folder.make("").and_then(|_| folder.options().open(path)?.write_all(text.as_bytes()));
-    }
-    write(path, text)
-}
-
-/// The same for a cache that is too large to hold as one text.
-pub fn stream_private(
+/// Whole or not at all. The file and any new folders are their owner's alone.
+pub fn write_private(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> anyhow::Result<()> {
@@ -47,7 +36,9 @@ pub fn stream_private(
         let folder = Folder::make_private(target.parent().unwrap_or(&target))?;
         let mut out = io::BufWriter::new(tempfile::NamedTempFile::new_in(folder.path)?);
         write(&mut out)?;
-        Ok(out.into_inner()?.persist(target).map(drop)?)
+        let file = out.into_inner()?;
+        file.as_file().sync_all()?;
+        Ok(file.persist(target).map(drop)?)
     };
     replace().with_context(|| format!("cannot write {}", path.display()))
 }

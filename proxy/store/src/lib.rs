@@ -25,6 +25,7 @@ mod drift;
 pub mod files;
 mod folder;
 mod gap;
+pub mod key;
 mod keyed;
 mod liveness;
 mod lock;

@@ -4,6 +4,7 @@ use std::error::Error;
 use std::io;
 use std::time::Duration;
 
+use serde::Deserialize;
 use tokio::runtime::{Builder, Runtime};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -28,18 +29,25 @@ pub fn pause_after(failures: u32) -> Duration {
     full.mul_f64(0.5 + f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX) / 2.0)
 }
 
+/// The body of an error of S3, Google or Azure. `object_store` gives it only as a part of its own text.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct ServiceError {
+    code: Option<String>,
+    message: Option<String>,
+}
+
 /// The innermost cause, in one short line. A service's answer may quote the signed request, and a
 /// URL's query may be a credential, so both are left out.
 pub fn cause(error: &(dyn Error + 'static)) -> String {
     let innermost = std::iter::successors(Some(error), |&it| it.source()).last().unwrap_or(error);
     let text = innermost.to_string();
-    let element = |name: &str| {
-        Some(text.split_once(&format!("<{name}>"))?.1.split(['<', '\n']).next()?.to_owned())
-    };
+    let body = text.find('<').and_then(|start| quick_xml::de::from_str(&text[start..]).ok());
+    let ServiceError { code, message } = body.unwrap_or_default();
+    let message = message.and_then(|text| text.lines().next().map(String::from));
     let before_body = text.split(['<', '\n']).next().unwrap_or_default();
     let status = before_body.trim_start_matches("Server returned non-2xx status code: ");
-    let parts =
-        [Some(status.trim_end_matches([':', ' ']).into()), element("Code"), element("Message")];
+    let parts = [Some(status.trim_end_matches([':', ' ']).into()), code, message];
     let line = parts.into_iter().flatten().collect::<Vec<String>>().join(": ");
     let words = line.split(' ').map(|word| word.split('?').next().unwrap_or_default());
     let line = words.collect::<Vec<_>>().join(" ");

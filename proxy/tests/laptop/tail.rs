@@ -87,9 +87,9 @@ fn a_terminal_gets_colour_unless_no_color_is_set() {
     let logs = Logs::with("log.jsonl", call_row(json!({})));
     let line = format!("'{BINARY}' tail --no-follow '{}'", logs.path.display());
     for (value, is_coloured) in [("", true), ("1", false)] {
+        let variables = [("TERM", "xterm"), ("NO_COLOR", value)];
         let printed =
-            run(clean("script").args(["-qec", &line, "/dev/null"]).env("NO_COLOR", value), "")
-                .text();
+            run(clean("script").args(["-qec", &line, "/dev/null"]).envs(variables), "").text();
         assert!(
             printed.contains("search") && printed.contains('\u{1b}') == is_coloured,
             "{printed}"

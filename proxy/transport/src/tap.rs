@@ -14,6 +14,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use mcpblame_observe::memory::{MEMORY, Purpose};
 use mcpblame_observe::{Input, Observer, Peer};
+use mcpblame_record::micros::SECOND;
 use mcpblame_record::{Moment, Timestamp};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -290,7 +291,7 @@ struct Clock {
 
 impl Clock {
     /// A smaller step is noise between two readings, and following it would reorder records.
-    const STEP_MICROS: i64 = 100_000;
+    const STEP_MICROS: i64 = SECOND / 10;
 
     fn new() -> Self {
         // Inputs may be queued before this thread runs.

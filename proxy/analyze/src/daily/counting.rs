@@ -7,19 +7,20 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use mcpblame_record::Stretch;
+use mcpblame_record::micros::{MINUTE, SECOND};
 use rayon::prelude::*;
 
 use crate::dataset::place::Place;
 use crate::dataset::{
     Beat, CallList, CallOutcome, CompactTime, Counted, CountedCell, CountedDay, Dataset, Label,
-    LeftOut, ListedCall, MINUTE_MICROS, Measures, Row, TenantKey,
+    LeftOut, ListedCall, Measures, Row, TenantKey,
 };
 use crate::findings::Marked;
 use crate::history::History;
 use crate::summary::{Call, sample};
 
 /// Any longer pause of an instance shows between two beats.
-const BEAT_MICROS: i64 = 30_000_000;
+const BEAT_MICROS: i64 = 30 * SECOND;
 /// They show how a session began: its probe, its handshake and its tool list.
 const OPENING_ROWS: u32 = 3;
 /// With this many days, their samples together are enough if each has that share of a whole one.
@@ -106,7 +107,7 @@ fn stand_ins(history: &History<'_>, are_whole: &[bool]) -> Vec<u32> {
             (session.life, session.calls, session.is_grouping, row.source, row.failed),
             (session.has_counted_call, session.has_counted_failure),
             (history.starts.failed[number as usize], history.starts.stalls.get(&number)),
-            has_crashed.then(|| row.duration_micros() / MINUTE_MICROS),
+            has_crashed.then(|| row.duration_micros() / MINUTE),
         ))
     };
     let numbers = 0..data.sessions.len() as u32;
@@ -290,7 +291,7 @@ fn list_calls(
             cell,
             tenant: row.tenant,
             session: session(row.session),
-            minute: (micros / MINUTE_MICROS) as u32,
+            minute: (micros / MINUTE) as u32,
         })
     }));
     [bitcode::encode(&list)]

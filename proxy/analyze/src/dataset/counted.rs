@@ -2,12 +2,13 @@
 
 use foldhash::HashMap;
 use indexmap::IndexMap;
+use mcpblame_record::micros::{DAY, MINUTE};
 use mcpblame_record::{Stretch, SummaryParts};
 use serde::{Deserialize, Serialize};
 
 use super::place::Place;
 use super::time::in_seconds;
-use super::{CallList, CallOutcome, CompactTime, Dataset, MINUTE_MICROS, Measures, Role, Row};
+use super::{CallList, CallOutcome, CompactTime, Dataset, Measures, Role, Row};
 
 /// A whole session that is not in the dataset gets a number from here on.
 const SPARE_SESSIONS: u32 = 1 << 31;
@@ -169,9 +170,7 @@ impl Dataset {
         mut each: impl FnMut(usize, &Row, u32),
     ) {
         let (counted, mut spare) = (&self.counted, SPARE_SESSIONS);
-        for day in
-            counted.days.iter().filter(|it| it.start.plus_micros(1440 * MINUTE_MICROS) > since)
-        {
+        for day in counted.days.iter().filter(|it| it.start.plus_micros(DAY) > since) {
             let [cells, tenants, sessions] = &day.numbers;
             let wanted = |&cell: &u32| {
                 let is_wanted = counted.cells[cell as usize].count > 0 && is_wanted(cell as usize);
@@ -188,9 +187,8 @@ impl Dataset {
                 let Some(cell) = cells[call.cell as usize] else { return };
                 let mut row = counted.cells[cell].row;
                 row.tenant = tenants[call.tenant as usize];
-                row.time = day
-                    .start
-                    .plus_micros(i64::from(has_time) * i64::from(call.minute) * MINUTE_MICROS);
+                row.time =
+                    day.start.plus_micros(i64::from(has_time) * i64::from(call.minute) * MINUTE);
                 spare += u32::from(last_session.replace(call.session) != Some(call.session));
                 let session = call.session.map_or(spare, |own| sessions[own as usize]);
                 if let Some(measures) = &measures {

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use mcpblame_record::Text;
+use mcpblame_record::micros::{MINUTE, SECOND};
 use serde::{Deserialize, Serialize};
 
 /// In microseconds. Counts are made coarser once there are too many.
-const FINE_STEP: i64 = 30_000_000;
-pub(crate) const COARSE_STEP: i64 = 300_000_000;
+const FINE_STEP: i64 = 30 * SECOND;
+pub(crate) const COARSE_STEP: i64 = 5 * MINUTE;
 const MAX_FINE_STEPS: usize = 1500;
 
 #[derive(Clone, Default, Serialize, Deserialize)]

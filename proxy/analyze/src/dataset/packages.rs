@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcpblame_record::Text;
-use mcpblame_record::registry::Registry;
+use mcpblame_record::registry::{Registry, split_release};
 use serde::Serialize;
 
 use super::values::Lifecycle;
@@ -120,7 +120,7 @@ impl Dataset {
     fn names_of_sessions(&self) -> Vec<(u32, &str)> {
         let mut packages = vec![None; self.sessions.len()];
         for row in self.sessions.iter().flat_map(|it| &it.row).chain(&self.rows) {
-            let build = self.sources[row.source].build.as_ref().and_then(|it| it.rsplit_once('@'));
+            let build = self.sources[row.source].build.as_deref().and_then(split_release);
             let own = &mut packages[row.session as usize];
             *own = own.or(build.map(|(name, _)| name).filter(|name| !name.is_empty()));
         }

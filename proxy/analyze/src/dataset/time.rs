@@ -1,9 +1,8 @@
 //! Times in little space.
 
 use mcpblame_record::Timestamp;
+use mcpblame_record::micros::{MINUTE, SECOND};
 use serde::{Deserialize, Serialize};
-
-pub(crate) const MINUTE_MICROS: i64 = 60_000_000;
 
 /// An `Option<Timestamp>` in half the space. The unknown sorts first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -24,7 +23,7 @@ impl CompactTime {
     }
 
     pub(crate) fn start_of_minute(self) -> Self {
-        Self(self.0.saturating_sub(self.0.rem_euclid(MINUTE_MICROS)))
+        Self(self.0.saturating_sub(self.0.rem_euclid(MINUTE)))
     }
 
     pub(crate) fn get(self) -> Option<Timestamp> {
@@ -70,9 +69,7 @@ impl Span {
 pub(super) mod in_seconds {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-    use super::CompactTime;
-
-    const SECOND: i64 = 1_000_000;
+    use super::{CompactTime, SECOND};
 
     pub(crate) fn serialize<S: Serializer>(time: &CompactTime, out: S) -> Result<S::Ok, S::Error> {
         time.micros().map(|micros| micros.div_euclid(SECOND)).serialize(out)

@@ -1,6 +1,7 @@
 //! The groups of fields that many rows share.
 
 use mcpblame_contract::diff::{ArgumentTypes, argument_types};
+use mcpblame_record::registry::split_release;
 use mcpblame_record::{
     EndReason, ErrorClass, Fault, Flag, Labels, Outcome, Record, SessionKind, Text, Transport,
 };
@@ -72,7 +73,7 @@ impl Source {
                 && version.starts_with(|it: char| it.is_ascii_digit())
                 && !version.contains('+')
         };
-        self.build.as_ref().filter(|build| build.rsplit_once('@').is_some_and(is_release))
+        self.build.as_ref().filter(|build| split_release(build).is_some_and(is_release))
     }
 }
 

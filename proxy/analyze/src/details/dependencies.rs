@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mcpblame_record::registry::split_release;
 use mcpblame_record::{Ecosystem, Text};
 use serde::Serialize;
 
@@ -60,7 +61,7 @@ impl Moved<'_> {
 /// Node can have several versions of one package.
 fn versions(packages: &[Text]) -> BTreeMap<&str, Vec<&str>> {
     let mut versions = BTreeMap::<_, Vec<_>>::new();
-    for (name, version) in packages.iter().filter_map(|it| it.rsplit_once('@')) {
+    for (name, version) in packages.iter().filter_map(|it| split_release(it)) {
         versions.entry(name).or_default().push(version);
     }
     versions
@@ -94,7 +95,7 @@ pub(crate) fn moved<'a>(
     });
     let errors: Vec<_> =
         hits.iter().filter_map(|it| it.ending.message.as_ref()).chain(stderr).take(20).collect();
-    let server = old.package().and_then(|it| it.rsplit_once('@')).map(|it| it.0);
+    let server = old.package().and_then(|it| split_release(it)).map(|it| it.0);
     let names: BTreeSet<_> =
         before.keys().chain(after.keys()).filter(|it| Some(**it) != server).collect();
     let change = |name: &&str| {

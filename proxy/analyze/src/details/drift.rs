@@ -1,6 +1,7 @@
 //! Tells a latency that grew steadily from one that jumped, and whether a restart reset it.
 
 use mcpblame_record::Timestamp;
+use mcpblame_record::micros::MINUTE;
 
 use crate::dataset::Row;
 use crate::history::History;
@@ -14,7 +15,7 @@ use crate::summary::typical::median;
 const MIN_GROWTH: f32 = 1.1;
 const MIN_CALLS: usize = 30;
 /// Replicas are restarted one by one.
-const RESTART_MICROS: i64 = 120_000_000;
+const RESTART_MICROS: i64 = 2 * MINUTE;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Drift {

@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 
+use mcpblame_record::micros::MINUTE;
 use mcpblame_record::{Text, Timestamp};
 
 use crate::assessment::Assessment;
 use crate::counts::{Counter, Unit};
-use crate::dataset::{MINUTE_MICROS, Role};
+use crate::dataset::Role;
 use crate::history::Grain;
 use crate::search::axes::{BUILD, CONTRACT, Facet, VERSION};
 use crate::search::cycle::minute_of;
@@ -64,7 +65,7 @@ pub(super) fn series(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Opti
     let mut lengths =
         STEPS.iter().map(|it| it * 1000).chain((1..).map(|it| (STEPS[21] * 1000) << it));
     // The calls of a summarised day are dated by their minute.
-    let shortest = if history.data.counted.days.is_empty() { 0 } else { MINUTE_MICROS };
+    let shortest = if history.data.counted.days.is_empty() { 0 } else { MINUTE };
     let step = lengths.find(|step| *step >= shortest && (last - first) / step < MAX_STEPS)?;
     let start = first - first.rem_euclid(step);
 

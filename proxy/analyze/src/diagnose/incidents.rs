@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use mcpblame_record::micros::MINUTE;
 use mcpblame_record::{Text, Timestamp};
 use serde::Serialize;
 
@@ -12,7 +13,7 @@ use crate::wording::asks_for_sign_in;
 use crate::words::{listed, moment, quoted, stretch};
 
 /// Clocks differ, and a shared fault takes a moment to reach each server.
-const SLACK_MICROS: i64 = 60_000_000;
+const SLACK_MICROS: i64 = MINUTE;
 
 #[derive(Serialize)]
 pub struct Incident {

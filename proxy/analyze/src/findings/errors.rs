@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use mcpblame_record::display::pluralize;
 use mcpblame_record::{ErrorClass, Flag, Outcome};
 
-use super::Context;
-use super::{Finding, FindingRule, Marked, Place, by_place, errors_of, total};
+use super::{Context, Finding, FindingRule, Marked, Place, by_place, errors_of, total};
 use crate::dataset::{Mark, Role};
 use crate::ranking::ranked;
 use crate::summary::Cell;

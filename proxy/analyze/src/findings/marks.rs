@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use mcpblame_record::micros::MINUTE;
 use mcpblame_record::{ErrorClass, NoticeKind, Outcome};
 
 use super::notices;
@@ -17,7 +18,7 @@ use crate::traits::fields::split_path;
 pub(super) const CAP_TOKENS: u64 = 25_000;
 pub(super) const LOOP_REFUSALS: usize = 3;
 /// A refusal this long after the last is a new attempt, and no loop.
-const LOOP_MICROS: i64 = 600_000_000;
+const LOOP_MICROS: i64 = 10 * MINUTE;
 
 pub(crate) struct Marked<'a> {
     history: &'a History<'a>,

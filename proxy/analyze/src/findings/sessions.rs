@@ -6,8 +6,7 @@ use std::iter::repeat_n;
 use mcpblame_record::display::{pluralize, signal_name};
 use mcpblame_record::{EndReason, ErrorClass, Text};
 
-use super::Context;
-use super::{Finding, FindingRule, Marked, errors_of, total};
+use super::{Context, Finding, FindingRule, Marked, errors_of, total};
 use crate::dataset::{Lifecycle, Mark, Row, Session, Source, Span};
 use crate::evidence::{Sides, Tally, of_break};
 use crate::history::History;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use mcpblame_record::Text;
-use mcpblame_record::display::pluralize;
+use mcpblame_record::display::{at_most, pluralize};
 
 use crate::counts::{Rate, Unit};
 use crate::details::CauseDetails;
@@ -16,8 +16,7 @@ use crate::words::{capitalised, quoted};
 const LISTED_NAMES: usize = 20;
 
 fn list<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
-    let more = names.len().checked_sub(LISTED_NAMES + 1).map(|it| format!(" and {} more", it + 1));
-    names.take(LISTED_NAMES).collect::<Vec<_>>().join(", ") + &more.unwrap_or_default()
+    at_most(LISTED_NAMES, names).join(", ")
 }
 
 pub(super) fn unknown_candidate(candidate: &str, names: [BTreeSet<&Text>; 3]) -> String {

@@ -1,12 +1,12 @@
 //! Finds the sessions that ended wrongly, though no call need have failed.
 
 use foldhash::{HashMap, HashSet};
+use mcpblame_record::micros::SECOND;
 use mcpblame_record::{EndReason, Flag, NoticeKind, Outcome};
 
 use crate::dataset::{Dataset, Row, Session};
 use crate::summary::DropKind;
 
-const SECOND: i64 = 1_000_000;
 /// A client that will not have a message leaves within this time of it.
 const REACTION: i64 = 5 * SECOND;
 /// A client that has lost its connection makes a new one at once, or else at its next call.

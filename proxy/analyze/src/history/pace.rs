@@ -6,6 +6,7 @@ mod usual;
 
 use foldhash::HashMap;
 use mcpblame_record::Timestamp;
+use mcpblame_record::micros::SECOND;
 
 use crate::coverage::Reading;
 use crate::dataset::place::Place;
@@ -15,7 +16,6 @@ use crate::ranking::ranked;
 use crate::summary::typical::percentile;
 use silence::Silence;
 
-const SECOND: i64 = 1_000_000;
 /// In seconds. The shortest is taken that has enough calls, and that makes not too many intervals.
 const LENGTHS: [i64; 8] = [30, 60, 120, 300, 600, 900, 1800, 3600];
 const MEAN_CALLS: i64 = 60;

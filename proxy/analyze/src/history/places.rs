@@ -1,11 +1,12 @@
 //! Gives each call its place in its session. Stateless calls have none.
 
+use mcpblame_record::micros::SECOND;
+
 use crate::dataset::Dataset;
 use crate::dataset::place::Place;
 
-const SECOND: i64 = 1_000_000;
 /// Calls that a client sends together overlap each other, though one of them is the first.
-const TOGETHER_MICROS: i64 = 100_000;
+const TOGETHER_MICROS: i64 = SECOND / 10;
 
 /// What a session's rows have shown so far, in microseconds.
 #[derive(Clone, Copy, Default)]

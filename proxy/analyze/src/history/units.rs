@@ -8,15 +8,16 @@ use std::hash::BuildHasher;
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use mcpblame_record::Flag;
+use mcpblame_record::micros::{MINUTE, SECOND};
 
 use crate::dataset::{CompactTime, Dataset, Row};
 
 /// An agent's confusion lasts for a task. A pod may keep one session for a month.
-const MAX_UNIT_MICROS: i64 = 30 * 60_000_000;
+const MAX_UNIT_MICROS: i64 = 30 * MINUTE;
 /// A run id that has more sessions than this within that time names a deployment, and no task.
 const MAX_RUN_SESSIONS: u32 = 30;
 /// An agent that retries with other arguments is known only by its pace.
-const RETRY_MICROS: i64 = 5_000_000;
+const RETRY_MICROS: i64 = 5 * SECOND;
 /// A longer string of failures is an outage, of which each call is evidence.
 const MAX_ATTEMPTS: u32 = 5;
 

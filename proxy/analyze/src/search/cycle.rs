@@ -1,11 +1,12 @@
 //! A stretch of minutes that comes round again: each hour, as a job's schedule divides it, or each day.
 
-pub(crate) const MINUTE_MICROS: i64 = 60_000_000;
+use mcpblame_record::micros::MINUTE;
+
 pub(crate) const DAY_MINUTES: u32 = 24 * 60;
 
 /// Of the day, in UTC.
 pub(crate) fn minute_of(micros: i64) -> u32 {
-    micros.div_euclid(MINUTE_MICROS).rem_euclid(DAY_MINUTES.into()) as u32
+    micros.div_euclid(MINUTE).rem_euclid(DAY_MINUTES.into()) as u32
 }
 
 /// Each period in minutes, with the chance that a cycle has it.
@@ -42,7 +43,7 @@ impl Cycle {
 
     /// Which of its turns a time belongs to.
     pub(crate) fn turn(self, micros: i64) -> i64 {
-        (micros / MINUTE_MICROS - i64::from(self.first)).div_euclid(self.period.into())
+        (micros / MINUTE - i64::from(self.first)).div_euclid(self.period.into())
     }
 
     fn edges(self) -> [String; 2] {

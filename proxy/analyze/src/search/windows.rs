@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
+use mcpblame_record::micros::MINUTE;
 
 use super::Observation;
-use super::cycle::{Cycle, DAY_MINUTES, MINUTE_MICROS, PERIODS, minute_of};
+use super::cycle::{Cycle, DAY_MINUTES, PERIODS, minute_of};
 use super::scan::{Offer, Weight};
 use super::terms::Term;
 use crate::dataset::CompactTime;
@@ -71,7 +72,7 @@ pub(super) fn offers(inside: &[Observation<'_>], total: Weight, base: f64) -> Ve
 fn cycle(timed: &[Observation<'_>], total: Weight, base: f64) -> Option<Offer> {
     let micros = |seen: &Observation<'_>| seen.call.row.time.micros().unwrap_or_default();
     let length = micros(timed.last()?) - micros(timed.first()?);
-    let comes_round = |period: u32| length > i64::from(period.max(60)) * MINUTE_MICROS * 3 / 2;
+    let comes_round = |period: u32| length > i64::from(period.max(60)) * MINUTE * 3 / 2;
     let mut minutes = comes_round(60).then(|| vec![Weight::default(); DAY_MINUTES as usize])?;
     for seen in timed {
         let minute = &mut minutes[minute_of(micros(seen)) as usize];

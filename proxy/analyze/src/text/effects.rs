@@ -1,6 +1,7 @@
 //! What a cause does to each tool, against what is usual.
 
 use mcpblame_record::display::pluralize;
+use mcpblame_record::registry::split_release;
 
 use super::naming::name;
 use crate::assessment::Assessment;
@@ -18,7 +19,7 @@ fn elsewhere(server: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
     let before = details.release_before(&server.search).filter(|_| timing.rollout.is_cutover);
     match first.axis(&server.search).zip(before) {
         Some((axis, old)) if axis.values.len() == 2 && !details.has_ended() => {
-            match old.package.as_ref().and_then(|package| package.rsplit_once('@')) {
+            match old.package.as_deref().and_then(split_release) {
                 _ if axis.dimension.ends_with("_hash") => "before".into(),
                 Some(_) if old.package == axis.values[first.values()[0] as usize].package => {
                     "before".into()

@@ -1,6 +1,6 @@
 //! The first sentence. It names the symptom, and what is to blame.
 
-use mcpblame_record::Text;
+use mcpblame_record::registry::split_release;
 
 use super::naming::{detail, label, name, phrase};
 use super::packages;
@@ -156,7 +156,7 @@ fn what_changed(server: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
 }
 
 fn name_and_version(release: &AxisValue) -> Option<(&str, &str)> {
-    release.package.as_ref().map(Text::as_str)?.rsplit_once('@')
+    split_release(release.package.as_ref()?)
 }
 
 fn without_cause(server: &Assessment<'_>, unit: Unit, has_new_forms: bool) -> String {

@@ -1,7 +1,7 @@
 //! Moved dependencies in words, and the command that brings the working ones back.
 
 use mcpblame_record::display::pluralize;
-use mcpblame_record::registry::{Registry, is_plain_name};
+use mcpblame_record::registry::{Registry, is_plain_name, split_release};
 
 use crate::details::DependencyChange;
 use crate::details::dependencies::Moved;
@@ -34,7 +34,7 @@ pub(crate) fn way_back(moved: &Moved<'_>) -> Option<String> {
     let pins = moved.pins().map(spec).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())?;
     let held: String =
         pins.iter().map(|it| format!(" {} {it}", registry.flag_for_dependency())).collect();
-    let package = moved.old.package().and_then(|it| it.rsplit_once('@')).and_then(spec);
+    let package = moved.old.package().and_then(|it| split_release(it)).and_then(spec);
     let program = moved.installed.program.as_ref().filter(|it| is_plain_name(it));
     Some(match (registry, package.zip(program)) {
         (Registry::Pypi, Some((package, program))) => {

@@ -2,12 +2,13 @@
 //! and the latest calls of each tenant, build and kind of request, however rare it is.
 
 use foldhash::{HashMap, HashSet};
+use mcpblame_record::micros::HOUR;
 
 use super::row::{Kind, Row, key_of};
 use crate::dataset::{REQUEST, SOURCE, TENANT};
 
 /// Each stretch of this length has an equal share, so that a busy hour does not push out the week.
-const STRETCH_MICROS: i64 = 6 * 3_600_000_000;
+const STRETCH_MICROS: i64 = 6 * HOUR;
 /// A stateless server has one endless session for each tenant, so sessions are taken in pieces.
 const PIECE_ROWS: usize = 16;
 /// A group keeps its calls back to this many good ones, as its share allows, and at most the last number.

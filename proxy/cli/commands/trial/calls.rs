@@ -10,6 +10,7 @@ use mcpblame_launch::import::{PastCall, past_calls};
 use mcpblame_launch::references::{Effect, Named, UserFiles};
 use mcpblame_launch::wrap::Trials;
 use mcpblame_observe::mask::SECRET;
+use mcpblame_record::registry::split_release;
 use mcpblame_record::{Event, Record, Selection, Text, Timestamp};
 use mcpblame_store::now;
 use serde_json::{Value, json};
@@ -38,7 +39,7 @@ impl Recorded {
         let opened = subject.status.zip(sources.open(&Selection::default()).ok());
         let Some((status, all)) = opened else { return recorded };
         let is_own = |record: &Record| {
-            let package = record.build.as_ref().and_then(|it| it.rsplit_once('@'));
+            let package = record.build.as_deref().and_then(split_release);
             record.server == status.server
                 && package
                     .is_none_or(|(name, _)| !status.runs.shares_its_key || status.runs.is(name))

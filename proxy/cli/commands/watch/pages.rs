@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use hyper::{Method, Request, StatusCode};
 use mcpblame_analyze::gate::{Answer, Gate};
-use mcpblame_store::derived_name;
+use mcpblame_store::{derived_name, key};
 use mcpblame_transport::http::{Access, Page};
 use serde::Deserialize;
 use serde_json::json;
@@ -111,7 +111,7 @@ fn for_flagger(watcher: &Watcher, body: &[u8], wanted: Answer, access: Access) -
     // Flagger's stable pods have the label NAME-primary.
     let candidate = value("candidate").unwrap_or_else(|| format!("app={name}"));
     let server = value("server").unwrap_or_else(|| name.clone());
-    let canary = derived_name(&format!("{:?}", [&namespace, &name, &server, &candidate]));
+    let canary = derived_name(&key::list([&namespace, &name, &server, &candidate]));
     let checksum = if checksum.is_empty() { checksum } else { derived_name(&checksum) };
     let gate = watcher.gate(Some(&server), &candidate, Some([&canary, &checksum]));
     let status = if gate.verdict == wanted { StatusCode::OK } else { StatusCode::CONFLICT };

@@ -105,7 +105,7 @@ impl Reader {
 
     fn store(&self) {
         let Some(path) = &self.past_path else { return };
-        if let Err(error) = files::stream_private(path, |out| self.watcher.window.lock().store(out))
+        if let Err(error) = files::write_private(path, |out| self.watcher.window.lock().store(out))
         {
             tracing::warn!("{error:#}. A restart will know less of what is usual");
         }

@@ -71,7 +71,7 @@ impl State {
 
     /// It quotes the logs, and so is its owner's alone.
     pub(super) fn save(&self) -> anyhow::Result<()> {
-        files::write_private(&self.path, &serde_json::to_string(self)?)
+        files::write_private(&self.path, |out| Ok(serde_json::to_writer(out, self)?))
     }
 
     /// A state that cannot be written is no reason to stop watching.

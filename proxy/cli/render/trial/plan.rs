@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use mcpblame_contract::Snapshot;
 use mcpblame_harness::trial::{Places, Workload};
-use mcpblame_record::display::{pluralize, printable};
+use mcpblame_record::display::{at_most, pluralize, printable};
 
 use crate::render::home_as_tilde;
 
@@ -24,13 +24,7 @@ pub(crate) struct Intent<'a> {
 }
 
 fn paths(all: &BTreeSet<PathBuf>) -> String {
-    let more = (all.len() > MAX_PLACES).then(|| format!("and {} more", all.len() - MAX_PLACES));
-    all.iter()
-        .take(MAX_PLACES)
-        .map(|it| home_as_tilde(it))
-        .chain(more)
-        .collect::<Vec<_>>()
-        .join(", ")
+    at_most(MAX_PLACES, all.iter().map(|path| home_as_tilde(path))).join(", ")
 }
 
 pub(crate) fn plan(intent: &Intent<'_>) -> String {

@@ -2,7 +2,8 @@
 
 use mcpblame_contract::Comparison;
 use mcpblame_contract::diff::{Change, Severity};
-use mcpblame_store::derived_name;
+use mcpblame_record::micros::HOUR;
+use mcpblame_store::{derived_name, key};
 use mcpblame_telemetry::webhook::Webhook;
 use serde_json::json;
 
@@ -10,7 +11,7 @@ use super::history::History;
 
 const MAX_ROUNDS: u32 = 3;
 /// A change that comes back sooner is a fleet going back and forth, and no news.
-const FORGET_AFTER_MICROS: i64 = 3_600_000_000;
+const FORGET_AFTER_MICROS: i64 = HOUR;
 
 pub struct Announcer {
     webhook: Webhook,
@@ -22,8 +23,11 @@ pub struct Announcer {
 impl Announcer {
     /// `server` is any text that stands for it.
     pub fn new(webhook: Webhook, url: &str, server: &str, threshold: Option<Severity>) -> Self {
-        // The `Some` is part of the keys that released versions have stored.
-        Self { webhook, audience: derived_name(&format!("{server} {:?}", Some(url))), threshold }
+        Self {
+            webhook,
+            audience: derived_name(&format!("{server} {}", key::optional(Some(url)))),
+            threshold,
+        }
     }
 
     /// `text` is the comparison for a chat. The caller saves the history's postings, also after an error.

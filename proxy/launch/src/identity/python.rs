@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use mcpblame_observe::{Dependencies, Identity};
-use mcpblame_record::registry::Registry;
+use mcpblame_record::registry::{Registry, split_release};
 use serde_json::Value;
 
 use super::process::Process;
@@ -82,7 +82,7 @@ pub(super) fn of_script(script: &Path, process: &Process) -> Option<Identity> {
 
 pub(super) fn identity_of_package(library: &Path, package: &str) -> Option<Identity> {
     let is_it = |build: &String| {
-        build.rsplit_once('@').is_some_and(|it| it.0 == Registry::Pypi.normalized(package))
+        split_release(build).is_some_and(|it| it.0 == Registry::Pypi.normalized(package))
     };
     let distributions =
         entries(library).filter(|path| path.extension().is_some_and(|it| it == "dist-info"));

@@ -4,7 +4,7 @@ mod edits;
 #[cfg(test)]
 mod tests;
 
-use mcpblame_record::registry::{Registry, is_plain_name};
+use mcpblame_record::registry::{Registry, is_plain_name, split_release};
 use mcpblame_record::{Ecosystem, Timestamp};
 
 use crate::command::{self, Fetch, Launch, Source, Spec, Target};
@@ -69,7 +69,7 @@ impl GoodRelease {
     }
 
     fn package(&self) -> Option<(&str, &str)> {
-        self.build.as_deref()?.rsplit_once('@')
+        split_release(self.build.as_ref()?)
     }
 
     /// What is to follow the package's name, such as `==1.0.0`.

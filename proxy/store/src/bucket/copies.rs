@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use mcpblame_record::micros::DAY;
 use mcpblame_record::{Event, Selection, Timestamp};
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStoreExt};
@@ -19,7 +20,6 @@ use crate::{Progress, summary};
 
 pub(super) const CONCURRENCY: usize = 16;
 const KEPT_TIME: Duration = Duration::from_secs(24 * 3600);
-const DAY_MICROS: i64 = 86_400_000_000;
 /// Sessions, and what a hash stands for, are filed under the day on which they began.
 const MAX_SESSION_DAYS: i64 = 30;
 /// A listing is given the time of this many bytes: about a million names.
@@ -211,14 +211,14 @@ pub(super) fn partition_of(key: &Path) -> Option<(Event, Timestamp)> {
 /// Whether a file, or a folder if it has no time, may hold what a reader of that period needs.
 pub(super) fn is_wanted(key: &Path, uploaded: Option<Timestamp>, period: &Selection) -> bool {
     let Some((event, day)) = partition_of(key) else { return true };
-    let ends_after = |since: Timestamp, days: i64| day.plus_micros((1 + days) * DAY_MICROS) > since;
+    let ends_after = |since: Timestamp, days: i64| day.plus_micros((1 + days) * DAY) > since;
     let reaches = |since: Timestamp| match event {
         Event::Session
         | Event::SessionStart
         | Event::Contract
         | Event::Shape
         | Event::Dependencies => {
-            let is_recent = uploaded.is_none_or(|it| it.plus_micros(DAY_MICROS) >= since);
+            let is_recent = uploaded.is_none_or(|it| it.plus_micros(DAY) >= since);
             ends_after(since, MAX_SESSION_DAYS) && (is_recent || ends_after(since, 1))
         }
         _ => ends_after(since, 0),

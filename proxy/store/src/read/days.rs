@@ -56,7 +56,7 @@ impl Logs {
             stored.into_iter().map(|(day, it)| (day, it.packed)).collect();
         for (stretch, header, mut packed) in days.new_summaries() {
             if let Some((cache, header)) = cache.as_ref().zip(header) {
-                let _ = files::stream_private(&cache.join(header.file_name()), |out| {
+                let _ = files::write_private(&cache.join(header.file_name()), |out| {
                     packed.write(&header, out)
                 });
             }

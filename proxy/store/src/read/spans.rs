@@ -176,6 +176,6 @@ impl Spans {
         let mut bytes = 0;
         self.files.retain(|path, _| fs::metadata(path).map(|it| bytes += it.len()).is_ok());
         (bytes >= MIN_BYTES).then_some(())?;
-        files::stream_private(cache, |out| Ok(serde_json::to_writer(out, &self)?)).ok()
+        files::write_private(cache, |out| Ok(serde_json::to_writer(out, &self)?)).ok()
     }
 }

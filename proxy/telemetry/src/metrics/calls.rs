@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use mcpblame_record::micros::HOUR;
 use mcpblame_record::{ErrorClass, Outcome, Record, Text, Timestamp};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::histogram::Histogram;
@@ -13,7 +14,7 @@ const OTHER: Text = Text::new_static("(other)");
 /// For each value that the cap allows. It bounds builds times tools times outcomes.
 const ROWS_PER_VALUE: usize = 10;
 /// At the cap, a build that has been silent this long makes room for a new one.
-const RETIRED_MICROS: i64 = 3_600_000_000;
+const RETIRED_MICROS: i64 = HOUR;
 
 /// A version and a build.
 type Identity = [Text; 2];

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::{LENGTHS, MEAN_CALLS, SECOND};
+use mcpblame_record::micros::SECOND;
+
+use super::{LENGTHS, MEAN_CALLS};
 use crate::dataset::{LeftOut, Row};
 
 /// The pauses of this long before the silence show how long one may be.

@@ -3,11 +3,12 @@
 
 use std::collections::VecDeque;
 
-use super::{Grid, SECOND};
+use mcpblame_record::micros::{DAY, SECOND};
+
+use super::Grid;
 use crate::priors::{HOURLY_DECLINE, TRAFFIC_SHARE, WEEKEND_SHARE};
 use crate::summary::typical::{median, percentile};
 
-const DAY: i64 = 86_400 * SECOND;
 /// The level of late is that of this many intervals.
 const RECENT: usize = 12;
 /// Another day's level is taken from this long around the same time.

@@ -1,5 +1,6 @@
 //! Enums, numbers and strings.
 
+use mcpblame_record::display::at_most;
 use serde_json::Value;
 
 use super::{Comparer, Finding, Kind, TRIES};
@@ -11,9 +12,7 @@ const LISTED: usize = 8;
 const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
 
 fn list(values: &[Value]) -> String {
-    let shown: Vec<_> = values.iter().take(LISTED).map(Value::to_string).collect();
-    let more = values.len().saturating_sub(LISTED);
-    shown.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+    at_most(LISTED, values).join(", ")
 }
 
 fn in_words(parts: Vec<String>, none: &str) -> String {
