@@ -6,6 +6,7 @@ npm_pack.py OUT TARGET EXECUTABLE
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -27,6 +28,10 @@ PLATFORMS = {
 
 def pack(out: Path, manifest: dict[str, object], files: list[Path]) -> None:
     out.mkdir(parents=True, exist_ok=True)
+    # Trusted publishing refuses a package that does not name the repository that sends it.
+    if repository := os.environ.get("GITHUB_REPOSITORY"):
+        url = f"git+{os.environ['GITHUB_SERVER_URL']}/{repository}.git"
+        manifest = manifest | {"repository": {"type": "git", "url": url}}
     with tempfile.TemporaryDirectory() as folder:
         for file in [*files, *REPO.glob("LICENSE-*")]:
             shutil.copy(file, folder)

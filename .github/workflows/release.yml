@@ -1,5 +1,6 @@
 # On a tag such as v0.1.0: builds an archive, a wheel and an npm package for each system, drafts a release,
-# and publishes the image. PyPI and npm need this workflow named as a trusted publisher.
+# and publishes the image. Each step skips or replaces what is there, so a run that failed can be run again.
+# docs/testing.md says how to set up PyPI and npm.
 name: release
 
 on:
@@ -64,6 +65,7 @@ jobs:
             archives
             natives
             wheels
+          overwrite: true
 
   publish:
     needs: build
@@ -86,16 +88,21 @@ jobs:
       - name: Draft the release
         env:
           GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
         run: |
           (cd archives && sha256sum ./*.tar.gz > SHA256SUMS)
-          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --generate-notes archives/*
+          gh release view "$GITHUB_REF_NAME" >/dev/null || gh release create "$GITHUB_REF_NAME" --draft --generate-notes
+          gh release upload "$GITHUB_REF_NAME" --clobber archives/*
       - uses: pypa/gh-action-pypi-publish@release/v1
         with:
           packages-dir: wheels
+          skip-existing: true
       - name: Publish to npm, the launcher last
+        env:
+          NPM_TOKEN: ${{ secrets.NPM_TOKEN }} # only until the packages exist, and can trust this workflow
         run: |
           python3 scripts/npm_pack.py launcher
-          for package in natives/*.tgz launcher/*.tgz; do npm publish --access public "./$package"; done
+          scripts/npm-publish natives/*.tgz launcher/*.tgz
       - name: Publish the image
         env:
           TOKEN: ${{ github.token }}

@@ -7,6 +7,11 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import unquote
 
 from harness.clients import call, connection, run_client
 from harness.processes import REPO, TIMEOUT_SECONDS, run
@@ -36,6 +41,53 @@ def test_npx_runs_the_demo_and_wraps_a_server_that_outlives_its_cache(tmp_path):
     target = stdio_target(*home, entry["command"], *entry["args"])
     run_client("ts1-legacy", [connection(target, [call("echo", message="hi")])])
     assert Records(tmp_path / ".local/state/mcpblame").calls(server="every", tool="echo")
+
+
+@contextmanager
+def registry(refused: set[str]) -> Iterator[tuple[str, dict]]:
+    """It keeps what it is sent with the right token, and fails each refused package once."""
+    packages = {}
+
+    class Handler(BaseHTTPRequestHandler):
+        def answer(self, status: int, body: dict):
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+        def do_GET(self):
+            known = packages.get(unquote(self.path[1:]))
+            self.answer(200 if known else 404, known or {})
+
+        def do_PUT(self):
+            sent = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            name, is_signed = sent["name"], self.headers["Authorization"] == "Bearer a-token"
+            is_taken = is_signed and name not in refused and name not in packages
+            refused.discard(name)
+            packages.update({name: sent} if is_taken else {})
+            self.answer(200 if is_taken else 403, {})
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/", packages
+        finally:
+            server.shutdown()
+
+
+def test_a_publishing_that_failed_halfway_finishes_when_it_is_run_again(tmp_path):
+    env = {"GITHUB_SERVER_URL": "https://github.example", "GITHUB_REPOSITORY": "team/mcpblame"}
+    pack = (sys.executable, REPO / "scripts/npm_pack.py")
+    run(*pack, tmp_path / "natives", "x86_64-unknown-linux-gnu", "/bin/true", env=env)
+    run(*pack, tmp_path / "launcher", env=env)
+    packed = [*tmp_path.glob("natives/*"), *tmp_path.glob("launcher/*")]
+    with registry(refused={"mcpblame"}) as (url, packages):
+        env = {"npm_config_registry": url, "npm_config_cache": str(tmp_path / "cache")}
+        env |= {"NPM_TOKEN": "a-token", "npm_config_update_notifier": "false"}
+        run(REPO / "scripts/npm-publish", *packed, env=env, status=[1])
+        assert list(packages) == ["@mcpblame/linux-x64"]
+        assert "published already" in run(REPO / "scripts/npm-publish", *packed, env=env).stdout
+    urls = [own["repository"]["url"] for it in packages.values() for own in it["versions"].values()]
+    assert urls == ["git+https://github.example/team/mcpblame.git"] * 2
 
 
 COUNTER = """import signal, time
