@@ -17,7 +17,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from common import REPO, Checks, binary
+from common import Checks, binary
 from releases.agent import session
 from releases.client import Json
 from releases.install import Pair, pairs, program
@@ -25,7 +25,6 @@ from releases.install import Pair, pairs, program
 # Sessions on the old release, sessions on the new one, and calls in each.
 PROFILES = {"laptop": (3, 1, 24), "team": (12, 12, 10)}
 REFERENCE_CALLS = 80
-UV = REPO / "target/interop/venv/bin/uv"
 
 
 def has_failed(reply: Json) -> bool:
@@ -96,7 +95,7 @@ def is_right(server: Json, kind: str, tools: set[str]) -> bool:
 
 
 def score(pair: Pair, mcpblame: str, root: Path) -> tuple[str, dict[str, bool]]:
-    old, new = (str(program(it, REPO / "target/releases", UV)) for it in (pair.old, pair.new))
+    old, new = (str(program(it)) for it in (pair.old, pair.new))
     kind, tools = truth(pair, old, new)
     results, words = {}, []
     for profile, (before, after, calls) in PROFILES.items():

@@ -18,7 +18,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from common import REPO, Checks, binary
-from release_benchmark import UV, truth
+from release_benchmark import truth
 from releases.agent import MISTAKE_SHARE, furnish, launch, session_in
 from releases.client import ISOLATED
 from releases.install import Pair, pairs, program
@@ -33,7 +33,7 @@ def contents(home: Path) -> dict[Path, str]:
 
 def score(pair: Pair, mcpblame: str, home: Path) -> tuple[bool, str, bool]:
     """Whether it broke something, the verdict, and whether that is right."""
-    old, new = (str(program(it, REPO / "target/releases", UV)) for it in (pair.old, pair.new))
+    old, new = (str(program(it)) for it in (pair.old, pair.new))
     kind, tools = truth(pair, old, new)
     furnish(home)
     args, env = launch(pair.workload, home)

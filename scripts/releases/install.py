@@ -1,4 +1,4 @@
-"""Reads the pinned pairs, and installs their releases."""
+"""Reads the pinned pairs, and installs their releases. As a program, it installs those of CI."""
 
 import json
 import shutil
@@ -8,6 +8,8 @@ import tomllib
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
+
+TARGET = Path(__file__).parents[2] / "target"
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Pair:
     silent: list[str]
     reformed: list[str]
     is_unseen: bool
+    is_in_ci: bool
 
 
 def pairs(file: str = "pairs.toml") -> list[Pair]:
@@ -43,12 +46,14 @@ def pairs(file: str = "pairs.toml") -> list[Pair]:
             for side in ("old", "new")
         )
         silent, reformed = it.get("silent", []), it.get("reformed", [])
-        found.append(Pair(name, old, new, it["workload"], silent, reformed, "unseen" in it))
+        marks = "unseen" in it, "in_ci" in it
+        found.append(Pair(name, old, new, it["workload"], silent, reformed, *marks))
     return found
 
 
-def program(release: Release, root: Path, uv: Path) -> Path:
-    """Installs it below `root`, once. No code runs but the builds of `from_source`."""
+def program(release: Release) -> Path:
+    """Installs it, once. No code runs but the builds of `from_source`."""
+    root, uv = TARGET / "releases", TARGET / "interop/venv/bin/uv"
     home = root / f"{release.package.replace('/', '+')}-{release.version}-{release.day}"
     if not (home / "installed").exists():
         shutil.rmtree(home, ignore_errors=True)
@@ -79,3 +84,10 @@ def install_commands(release: Release, home: Path, uv: str) -> list[list[str]]:
         [uv, "venv", "-q", "--python", release.python, str(home)],
         [uv, "pip", "install", "-q", "--python", str(home), *flags, wanted, *release.extras],
     ]
+
+
+if __name__ == "__main__":
+    for pair in pairs():
+        if pair.is_in_ci:
+            program(pair.old)
+            program(pair.new)

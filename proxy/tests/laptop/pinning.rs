@@ -164,3 +164,17 @@ fn with_no_good_release_or_no_way_to_name_one_nothing_is_written() {
     assert!(pin("crm").code() == 1 && pin("crm").text().contains("does not fetch a release"));
     assert!(fs::read(&path).unwrap() == before);
 }
+
+#[test]
+fn a_pin_and_a_ledger_of_version_1_let_the_pin_be_undone_from_any_folder() {
+    let servers = |line| json!({"notes": entry(line)});
+    let (laptop, path) = Laptop::with("elsewhere/mcp.json", servers("npx -y notes-mcp"));
+    // The stored files are named after the path, so a new pin makes their places.
+    laptop.run("pin", &["notes", "1.0.0", "--yes", "--file", path.to_str().unwrap()]);
+    let ledger = include_str!("../samples/ledger-1.json");
+    let ledger = ledger.replace(r#""FILE""#, &json!(path).to_string());
+    fs::write(&laptop.0.files(".ledger")[0], ledger).unwrap();
+    fs::write(&laptop.0.files(".undo")[0], include_str!("../samples/pin-1.json")).unwrap();
+    assert_eq!(laptop.run("pin", &["--undo", "--yes"]).code(), 0);
+    assert_eq!(servers_in(&path), servers("npx -y notes-mcp@latest"));
+}

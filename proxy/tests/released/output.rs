@@ -34,6 +34,11 @@ const CASES: &[(&str, i32, &str)] = &[
     ("audit", 1, "audit wrapped.json --logs jsonl --format json"),
     ("wrap", 0, "wrap original.json --dry-run --format json"),
     ("unwrap", 0, "unwrap wrapped.json --dry-run --format json"),
+    ("status", 1, "status demo --format json"),
+    ("gate", 1, "gate demo --server crm --candidate 4.2.0 --format json"),
+    ("", 3, "gate jsonl --candidate 4.2.0"),
+    ("pin", 0, "pin notes 1.0.0 --file npx.json --dry-run --format json"),
+    ("", 0, "accept crm demo"),
     ("compact", 0, "compact demo --format json"),
     ("", 0, "copy bin"),
     ("", 0, "completions bash"),
@@ -45,7 +50,9 @@ const CASES: &[(&str, i32, &str)] = &[
 const MISTAKES: &str = "report gone, diagnose gone, sql absent, compact absent, tail gone, \
     snapshot -- ./absent, diff absent absent, check absent -- true, probe absent --baseline absent, \
     drill drill.toml -- true, audit absent, wrap absent, unwrap absent, ship absent s3://logs, \
-    drain 127.0.0.1:1, copy server.sh, http, demo absent, absent";
+    drain 127.0.0.1:1, copy server.sh, http, demo absent, absent, status gone, \
+    gate demo --candidate absent, show absent demo, pin absent, import absent, watch -, \
+    accept absent demo, try absent";
 
 /// For each path to an object, its keys.
 fn keys_in(value: &Value, path: String, found: &mut BTreeMap<String, BTreeSet<String>>) {
@@ -61,6 +68,9 @@ fn keys_in(value: &Value, path: String, found: &mut BTreeMap<String, BTreeSet<St
 #[test]
 fn every_command_keeps_its_exit_codes_and_its_json_keys() {
     let (samples, mut current) = (Samples::new(), BTreeMap::new());
+    samples
+        .0
+        .write("npx.json", r#"{"mcpServers": {"notes": {"command": "npx", "args": ["notes"]}}}"#);
     for (name, code, line) in CASES {
         let ran = samples.run(line);
         assert_eq!(ran.code(), *code, "{line}: {}", ran.stderr);
@@ -71,7 +81,8 @@ fn every_command_keeps_its_exit_codes_and_its_json_keys() {
     for line in MISTAKES.split(", ") {
         assert_eq!(samples.run(line).code(), 2, "{line}");
     }
-    for line in samples.read("json-keys.txt").lines() {
+    let listed = samples.read("json-keys.txt") + include_str!("../samples/json-keys.txt");
+    for line in listed.lines() {
         let (path, keys) = line.split_once(' ').unwrap();
         let present = current.get(path).unwrap_or_else(|| panic!("{path} is gone"));
         let missing: Vec<_> = keys.split(' ').filter(|key| !present.contains(*key)).collect();

@@ -83,7 +83,8 @@ fn files_from_the_future_are_deleted_before_those_of_the_past() {
     File::options().write(true).open(&future).unwrap().set_modified(ahead).unwrap();
     run(&mut wrapped(&logs, &["--max-log-bytes", "1MiB"], ANSWERING), call(1) + "\n");
     assert_eq!([past.exists(), today.exists(), future.exists()], [true, true, false]);
-    assert!(!logs.run("diagnose", &[]).text().contains("etention"));
+    // The file from the future must not make every later period look cut short.
+    assert!(!logs.path.join("pruned-until").exists());
 }
 
 #[test]

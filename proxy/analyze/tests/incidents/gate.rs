@@ -87,6 +87,7 @@ fn answers(kind: Option<Kind>) -> impl Fn(Answer) -> f64 {
     move |answer| calls.get(&answer).map_or(0, Vec::len) as f64 / seeds.clone().count() as f64
 }
 
+/// On the usual four seeds, these three ask that no canary gets the wrong answer. The rates need `SEEDS`.
 #[test]
 fn a_good_canary_passes_however_often_it_is_looked_at() {
     let share = answers(None);

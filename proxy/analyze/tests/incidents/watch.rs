@@ -230,9 +230,10 @@ fn the_simulators_incidents_are_posted_and_do_not_end_while_they_last() {
     assert!(10 * missed <= delays.len());
 }
 
-/// What is over between two looks is posted too, so few looks find about as much as many.
+/// As it stands: two servers, nine days, and a look every six hours. A longer run may have twelve posts in
+/// twenty years of one server.
 #[test]
-fn normal_servers_post_at_most_twelve_times_in_twenty_years() {
+fn normal_servers_post_nothing() {
     let (days, minutes, mut posts) = (setting("DAYS", 9), setting("LOOK_MINUTES", 360), 0);
     for seed in seeds(0..2) {
         let mut dice = Rng::with_seed(seed);
