@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use mcpblame_analyze::State;
+use mcpblame_analyze::ServerState;
 use mcpblame_analyze::status::Status;
 use mcpblame_launch::clients::{Entry, Settings, SettingsFile};
 use mcpblame_launch::references::UserFiles;
 use mcpblame_launch::wrap::{PinState, Pinned, TrialResult, Trials};
+use mcpblame_record::registry::version_in;
 use serde::Serialize;
 
 use crate::flags::clients::{read_routes, wrap_folder};
 use crate::lapses::{self, Lapse};
 use crate::settling;
-use crate::statuses::{Statuses, good_release, version_in};
+use crate::statuses::{Statuses, good_release};
 
 #[derive(Serialize)]
 pub(crate) struct Server<'a> {
@@ -40,7 +41,7 @@ pub(crate) struct Overview<'a> {
 
 impl Server<'_> {
     pub(crate) fn is_in_trouble(&self) -> bool {
-        self.status.state <= State::Failing
+        self.status.state <= ServerState::Failing
     }
 
     pub(crate) fn has_unguarded(&self) -> bool {
@@ -88,7 +89,7 @@ impl<'a> Overview<'a> {
             if is_configured && entries.is_empty() {
                 continue;
             }
-            let release = good_release(status).filter(|_| status.state <= State::Failing);
+            let release = good_release(status).filter(|_| status.state <= ServerState::Failing);
             let own = || entries.iter().filter(|(file, _)| !file.place.is_plugin);
             let tried = trials
                 .as_ref()

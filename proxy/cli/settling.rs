@@ -1,12 +1,12 @@
 //! Lays what `try` has found over what the logs say. An experiment outweighs a suspicion.
 
 use mcpblame_analyze::status::Status;
-use mcpblame_analyze::{State, listed};
+use mcpblame_analyze::{ServerState, listed};
 use mcpblame_launch::wrap::{TrialResult, Trials, Tried, Verdict};
+use mcpblame_record::registry::version_in;
 
 use crate::flags::clients::wrap_folder;
 use crate::output;
-use crate::statuses::version_in;
 
 const MAX_NAMED_TOOLS: usize = 3;
 
@@ -49,17 +49,17 @@ fn settle(status: &mut Status, result: &TrialResult) {
         }
     }
     if result.verdict == Verdict::Worse
-        || (!status.troubles.is_empty() && status.state > State::Failing)
+        || (!status.troubles.is_empty() && status.state > ServerState::Failing)
     {
-        status.state = State::Regressed;
-    } else if is_any_settled && status.leads.is_empty() && status.state == State::Unknown {
+        status.state = ServerState::Regressed;
+    } else if is_any_settled && status.leads.is_empty() && status.state == ServerState::Unknown {
         status.has_suspect = false;
         let is_whole = !status.coverage.losses().any(|it| it.could_hide_trouble);
-        status.state = if is_whole { State::Steady } else { State::Unknown };
+        status.state = if is_whole { ServerState::Steady } else { ServerState::Unknown };
     }
     let is_the_old = |build: &str| version_in(build) == result.old;
     let old = status.earlier.clone().filter(|it| it.build.as_deref().is_some_and(is_the_old));
-    if status.state == State::Regressed && result.verdict > Verdict::Same {
+    if status.state == ServerState::Regressed && result.verdict > Verdict::Same {
         let other = status.last_good.take().filter(|it| it.build != status.build);
         status.last_good = other.or(old);
     }

@@ -134,11 +134,6 @@ fn fit_of(status: &Status, file: &SettingsFile, entry: &Entry) -> impl Ord + use
     (is_there, own.unwrap_or(Runs::UNPINNED) == pin, Reverse(status.state))
 }
 
-/// As `try` and `pin` name it: a version, or an image's digest.
-pub(crate) fn version_in(build: &str) -> &str {
-    split_release(build).map_or(build, |it| it.1)
-}
-
 pub(crate) fn good_release(status: &Status) -> Option<GoodRelease> {
     Some(to_launch(status.last_good.as_ref()?, status))
 }

@@ -28,7 +28,7 @@ const RECENT_SESSIONS: usize = 3;
 /// The worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum ServerState {
     /// Something is worse than usual, and has not ended.
     Regressed,
     /// It is doing badly, and the logs hold no better time.
@@ -38,7 +38,7 @@ pub enum State {
     Steady,
 }
 
-impl State {
+impl ServerState {
     pub fn word(self) -> &'static str {
         ["regressed", "failing", "unknown", "steady"][self as usize]
     }
@@ -61,7 +61,7 @@ pub(crate) struct Assessment<'a> {
     pub(crate) history: &'a History<'a>,
     pub(crate) search: Search<'a>,
     pub(crate) tool_lists: ToolLists<'a>,
-    pub(crate) state: State,
+    pub(crate) state: ServerState,
     /// The one that gives the verdict comes first.
     pub(crate) causes: Vec<CauseDetails<'a>>,
     /// What looks wrong and is not proved, or cannot be told from a rival.
@@ -107,7 +107,7 @@ pub(crate) fn assess<'a>(history: &'a History<'a>, options: &Options) -> Assessm
         recent: recent_calls(history),
         is_mostly_bad: is_mostly_bad(history),
         hides_versions: hides_versions(&search, failures.map(|cell| (cell.source, cell.count))),
-        state: State::Unknown,
+        state: ServerState::Unknown,
         findings: OnceLock::new(),
         history,
         search,
@@ -121,7 +121,7 @@ pub(crate) fn assess<'a>(history: &'a History<'a>, options: &Options) -> Assessm
 }
 
 impl<'a> Assessment<'a> {
-    fn present_state(&self) -> State {
+    fn present_state(&self) -> ServerState {
         let ongoing = self.ongoing().map(|details| details.cause.is_standing).min();
         // Callers that fail are trouble, whoever is to blame. A new kind of request may only be new work.
         let is_tied = self.leads.iter().any(|CauseDetails { cause, .. }| {
@@ -140,14 +140,14 @@ impl<'a> Assessment<'a> {
                         && self.findings().iter().any(|it| it.is_grave)))
         };
         match ongoing {
-            Some(false) => State::Regressed,
-            Some(true) => State::Failing,
-            None if is_tied || is_doing_badly() => State::Failing,
+            Some(false) => ServerState::Regressed,
+            Some(true) => ServerState::Failing,
+            None if is_tied || is_doing_badly() => ServerState::Failing,
             None if self.is_in_doubt() || self.hides_versions || self.needs_measures => {
-                State::Unknown
+                ServerState::Unknown
             }
-            None if self.coverage.blind_spot().is_some() => State::Unknown,
-            None => State::Steady,
+            None if self.coverage.blind_spot().is_some() => ServerState::Unknown,
+            None => ServerState::Steady,
         }
     }
 
@@ -168,7 +168,7 @@ impl<'a> Assessment<'a> {
     pub(crate) fn failed_completely_at(&self) -> Option<Timestamp> {
         let RecentCalls { bad, all, last_bad, has_breakage, .. } = self.recent;
         let is_complete = 10 * bad >= 9 * all && bad >= 2 * MIN_BAD_CALLS && has_breakage;
-        last_bad.filter(|_| self.state == State::Failing && is_complete)
+        last_bad.filter(|_| self.state == ServerState::Failing && is_complete)
     }
 
     /// The causes, and then the leads.
@@ -178,8 +178,8 @@ impl<'a> Assessment<'a> {
 
     /// How its sessions end, where that is why it is failing. These words are all our own.
     pub(crate) fn bad_endings(&self) -> Option<&str> {
-        let findings =
-            (self.state == State::Failing && self.causes.is_empty()).then(|| self.findings())?;
+        let findings = (self.state == ServerState::Failing && self.causes.is_empty())
+            .then(|| self.findings())?;
         let is_of_endings = |it: &&Finding| {
             it.is_grave && matches!(it.rule, FindingRule::Crash | FindingRule::Dropped)
         };

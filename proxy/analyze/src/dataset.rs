@@ -10,6 +10,7 @@ mod call_list;
 mod captured;
 mod counted;
 mod events;
+mod exchanges;
 mod groups;
 mod interner;
 mod left_out;
@@ -19,7 +20,9 @@ mod packages;
 mod pending;
 pub(crate) mod place;
 mod reach;
+mod recount;
 mod row;
+mod runs;
 mod session;
 mod sums;
 mod time;
@@ -41,8 +44,8 @@ pub(crate) use groups::{GROUPS, REQUEST, SOURCE, TENANT};
 pub(crate) use interner::Interner;
 pub(crate) use left_out::{COARSE_STEP, LeftOut};
 pub(crate) use outcome::{CallOutcome, DropKind};
-pub use packages::Runs;
 pub(crate) use row::{Detail, Role, Row};
+pub use runs::Runs;
 pub(crate) use session::{Session, SessionState};
 pub(crate) use sums::{Sum, SumGroup, SumKey, Sums};
 pub(crate) use time::{CompactTime, Span};
@@ -132,7 +135,7 @@ pub struct Dataset {
     #[serde(skip)]
     pending: Vec<(Row, Option<Detail>)>,
     #[serde(skip)]
-    captured: captured::Captured,
+    captured: exchanges::Captured,
     /// When, and the hashes before and after.
     pub(crate) drifts: Vec<(CompactTime, Text, Text)>,
     pub(crate) drifts_by_severity: BTreeMap<Text, u64>,

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use rayon::prelude::*;
 
-use crate::assessment::{Assessment, State, assess};
+use crate::assessment::{Assessment, ServerState, assess};
 use crate::counts::{Counter, Unit};
 use crate::dataset::{Dataset, Role, Session};
 use crate::details::{Verdict, forms};
@@ -46,7 +46,8 @@ pub fn diagnose(datasets: Vec<Dataset>, options: &Options) -> Vec<Diagnosis> {
 
 pub(crate) fn put_worst_first(all: &mut [Diagnosis]) {
     all.sort_by_cached_key(|it| {
-        let gravity = (it.causes.is_empty(), it.state.min(State::Unknown), !it.has_failures());
+        let gravity =
+            (it.causes.is_empty(), it.state.min(ServerState::Unknown), !it.has_failures());
         (gravity, it.server.clone(), it.side.clone())
     });
 }

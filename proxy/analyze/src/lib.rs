@@ -45,7 +45,7 @@ pub mod watch;
 pub mod wording;
 mod words;
 
-pub use assessment::State;
+pub use assessment::ServerState;
 pub use counts::{Rate, Unit};
 pub use details::{DependencyChange, FormChange, Impact, Verdict};
 pub use dimension::{Dimension, Key, UnknownDimension};

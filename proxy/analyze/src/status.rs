@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 pub use crate::assessment::RecentCalls;
-use crate::assessment::{Assessment, State, assess};
+use crate::assessment::{Assessment, ServerState, assess};
 use crate::context::{definitions, tokens};
 use crate::counts::Unit;
 use crate::coverage::Coverage;
@@ -30,7 +30,7 @@ pub struct Status {
     pub server: Option<Text>,
     pub side: Text,
     pub runs: Runs,
-    pub state: State,
+    pub state: ServerState,
     pub build: Option<Text>,
     pub server_version: Option<Text>,
     /// Its last record was imported, so it is as of that import.
@@ -144,7 +144,7 @@ pub struct Trouble {
 pub fn statuses(datasets: Vec<Dataset>, options: &Options) -> Vec<Status> {
     let servers = datasets.into_par_iter().flat_map(Dataset::into_servers);
     let mut all: Vec<_> = servers.map(|it| status(it, options)).collect();
-    all.sort_by_key(|it| it.state.min(State::Unknown));
+    all.sort_by_key(|it| it.state.min(ServerState::Unknown));
     all
 }
 

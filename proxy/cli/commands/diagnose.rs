@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Context;
 use clap::{Args, ValueEnum};
 use mcpblame_analyze::diagnose::Diagnosis;
-use mcpblame_analyze::{Expected, Options, State};
+use mcpblame_analyze::{Expected, Options, ServerState};
 use mcpblame_record::{Selection, show_local_time};
 
 use crate::analysis::Diagnoses;
@@ -112,8 +112,8 @@ pub(crate) fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
         FailOn::Any => {
             !(diagnoses.unread.is_empty() && diagnoses.servers.iter().all(Diagnosis::is_clean))
         }
-        FailOn::Failing => is_at_least(State::Failing),
-        FailOn::Regressed => is_at_least(State::Regressed),
+        FailOn::Failing => is_at_least(ServerState::Failing),
+        FailOn::Regressed => is_at_least(ServerState::Regressed),
     }))
 }
 

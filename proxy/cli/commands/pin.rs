@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
 use clap::Args;
-use mcpblame_analyze::State;
+use mcpblame_analyze::ServerState;
 use mcpblame_launch::clients::{Entry, Settings, SettingsFile};
 use mcpblame_launch::wrap::{Goal, GoodRelease, TrialResult, Trials, Verdict};
+use mcpblame_record::registry::version_in;
 
 use crate::editing::Editing;
 use crate::flags::clients::{ClientFlags, wrap_folder};
@@ -15,7 +16,7 @@ use crate::flags::logs::Sources;
 use crate::output::{self, Format, Status};
 use crate::settings::values;
 use crate::settling;
-use crate::statuses::{Statuses, good_release, version_in};
+use crate::statuses::{Statuses, good_release};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -149,7 +150,7 @@ fn choose<'s>(
     };
     let in_trouble = among(&|(file, entry)| {
         !entry.is_disabled()
-            && statuses.of_entry(file, entry).is_some_and(|it| it.state <= State::Failing)
+            && statuses.of_entry(file, entry).is_some_and(|it| it.state <= ServerState::Failing)
     });
     let here = among(&|(file, entry)| settings.is_here(file, entry));
     let ordered = match (&arguments.server, &arguments.release) {

@@ -3,17 +3,13 @@
 //! `subject` finds the server and the commands of its releases, `calls` gathers what is replayed,
 //! `search` is `--bisect`, and `newest` is `try` with no server.
 
+mod arguments;
 mod calls;
 mod newest;
 mod search;
 mod subject;
 
-use std::ffi::OsString;
-use std::path::PathBuf;
-use std::time::Duration;
-
 use anyhow::{Context, ensure};
-use clap::{Args, ValueEnum};
 use mcpblame_analyze::offers::Offered;
 use mcpblame_contract::tool_name;
 use mcpblame_harness::probe::Plan;
@@ -21,7 +17,6 @@ use mcpblame_harness::trial::{Outcome, Places, Setup, Side, Trial};
 use mcpblame_launch::references::UserFiles;
 use mcpblame_launch::wrap::{TrialResult, Trials, Verdict};
 use mcpblame_record::display::did_you_mean;
-use mcpblame_record::units;
 use mcpblame_store::now;
 use mcpblame_transport::runtime;
 use tokio_util::sync::CancellationToken;
@@ -33,75 +28,10 @@ use crate::lapses;
 use crate::output::{self, Status};
 use crate::render::trial::{self as render, Answer, Intent};
 use crate::service::Signals;
-use crate::settings::values;
 use crate::statuses::Statuses;
+pub(crate) use arguments::Arguments;
+use arguments::Format;
 use subject::Subject;
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    #[value(alias = "md")]
-    Markdown,
-}
-
-#[derive(Args)]
-pub(crate) struct Arguments {
-    /// Its key in the settings. Without one, the newest release of each server is listed
-    #[arg(value_name = "SERVER")]
-    server: Option<String>,
-    /// The candidate: a version, or an image's tag or digest [default: the newest release]
-    #[arg(value_name = "RELEASE")]
-    release: Option<String>,
-    /// The release to compare it with [default: the last that worked]
-    #[arg(long, value_name = "RELEASE", requires = "server")]
-    from: Option<String>,
-    /// Replay this tool too, though it is not marked read-only. It is remembered. Repeat it for more
-    #[arg(long, value_name = "TOOL", value_delimiter = ',', requires = "server")]
-    allow: Vec<String>,
-    /// Forget that a tool was allowed
-    #[arg(long, value_name = "TOOL", value_delimiter = ',', requires = "server")]
-    disallow: Vec<String>,
-    /// Find the first release that differs, or the dependency if only those moved
-    #[arg(long, requires = "server", conflicts_with = "command")]
-    bisect: bool,
-    /// Start without asking
-    #[arg(long, short)]
-    yes: bool,
-    /// Only show the plan
-    #[arg(long, conflicts_with = "yes")]
-    dry_run: bool,
-    /// If the candidate is the same, move the pin to it without asking
-    #[arg(long, requires = "server", conflicts_with_all = ["command", "format"])]
-    pin: bool,
-    /// Also replay the calls of this probe plan
-    #[arg(long, value_name = "FILE", value_parser = values::path)]
-    plan: Option<PathBuf>,
-    /// How many of your recent sessions to replay
-    #[arg(long, value_name = "N", default_value = "5", value_parser = values::count)]
-    sessions: usize,
-    /// How long to wait for each reply. A start that installs gets four times as long
-    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = values::positive_duration)]
-    timeout: Duration,
-    /// Ask before copying more of your files than this for each run, also with --yes
-    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = units::bytes)]
-    max_copy: usize,
-    /// How to print the result. `markdown` is a report for the server's maintainer
-    #[arg(long, default_value = "text")]
-    format: Format,
-    /// Put your calls' values and their replies into that report
-    #[arg(long)]
-    values: bool,
-    /// A client's settings file. Repeat it for more [default: those that `wrap` finds]
-    #[arg(long, value_name = "FILE", value_parser = values::path)]
-    file: Vec<PathBuf>,
-    /// The logs [default: the log folder]
-    #[arg(long, visible_alias = "log-dir", value_name = "LOGS", value_parser = values::path)]
-    logs: Vec<PathBuf>,
-    /// The candidate's whole command, such as that of your own build
-    #[arg(value_name = "COMMAND", last = true, requires = "server", conflicts_with = "release")]
-    command: Vec<OsString>,
-}
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let settings = ClientFlags { files: arguments.file.clone(), server: Vec::new() }.read()?;

@@ -34,7 +34,7 @@ use crate::service::{self, Signals};
 use crate::settings::{log_dir, values};
 use messages::Composer;
 use reader::Reader;
-use state::State;
+use state::WatchState;
 use watcher::Watcher;
 
 const ADMIN: &str = "Serving";
@@ -100,7 +100,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     logging::start(LevelFilter::INFO, arguments.format);
     let watcher = Arc::new(Watcher {
         window: Window::new(arguments.window).into(),
-        state: State::open(path.clone())?.into(),
+        state: WatchState::open(path.clone())?.into(),
         latest: None.into(),
         metrics: Default::default(),
         judging: arguments.judging.clone(),

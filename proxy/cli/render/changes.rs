@@ -1,5 +1,6 @@
 //! A comparison of contracts, for a terminal, a program, a pull request or a chat.
 
+mod parts;
 mod sarif;
 
 use std::path::Path;
@@ -15,9 +16,8 @@ use serde_json::json;
 use super::{lapses, markdown_text};
 use crate::lapses::Lapse;
 use crate::output::{self, ChangeFormat};
+use parts::{WITNESS_CHARACTERS, proof, subject};
 
-/// JSON has the whole of a longer one.
-const WITNESS_CHARACTERS: usize = 300;
 const CHAT_CHANGES: usize = 10;
 const FEWEST_ALIKE: usize = 4;
 
@@ -123,22 +123,6 @@ fn remarks(comparison: &Comparison) -> impl Iterator<Item = String> {
 
 fn status(change: &Change) -> &'static str {
     if change.accepted { "accepted" } else { change.severity.word() }
-}
-
-fn subject(change: &Change) -> String {
-    format!("{} {}", change.kind.replace('_', " "), change.name).trim_end().to_owned()
-}
-
-fn proof(change: &Change) -> Option<(&'static str, String)> {
-    let (label, value) = match (&change.witness, &change.example) {
-        (Some(witness), _) => ("witness", witness),
-        (None, example) => ("may now return", example.as_ref()?),
-    };
-    let mut json = value.to_string();
-    if let Some((end, _)) = json.char_indices().nth(WITNESS_CHARACTERS) {
-        json.replace_range(end.., "… (whole in --format json)");
-    }
-    Some((label, json))
 }
 
 fn hits(change: &Change) -> Option<String> {

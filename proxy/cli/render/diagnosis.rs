@@ -8,7 +8,9 @@ pub(crate) mod site;
 pub(crate) mod text;
 
 use mcpblame_analyze::diagnose::{Background, Diagnosis};
-use mcpblame_analyze::{Finding, FindingRule, Rate, State, Symptom, Unit, moment, quoted_within};
+use mcpblame_analyze::{
+    Finding, FindingRule, Rate, ServerState, Symptom, Unit, moment, quoted_within,
+};
 use mcpblame_record::display::pluralize;
 use mcpblame_store::Unread;
 
@@ -66,7 +68,7 @@ fn counted(server: &Diagnosis) -> (&'static Symptom, Unit) {
 fn usual(server: &Diagnosis) -> Option<String> {
     let (new, old): (Vec<_>, Vec<_>) =
         server.background.iter().partition(|it| it.new && !it.expected);
-    let head = match server.state == State::Steady || !server.causes.is_empty() {
+    let head = match server.state == ServerState::Steady || !server.causes.is_empty() {
         _ if old.iter().all(|it| it.expected) => "As expected",
         true => "As usual",
         false => "Errors",

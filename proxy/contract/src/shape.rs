@@ -17,7 +17,7 @@ pub const WITHHELD: &str = "?";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum ShapeType {
     Null,
     Boolean,
     Number,
@@ -29,7 +29,7 @@ pub enum Kind {
     Object,
 }
 
-impl Kind {
+impl ShapeType {
     const WORDS: [(Self, &str); 8] = [
         (Self::Null, "null"),
         (Self::Boolean, "boolean"),
@@ -70,20 +70,20 @@ impl Kind {
 
     fn from_json(value: Json<'_>) -> Self {
         match value.kind() {
-            json::Kind::Null => Self::Null,
-            json::Kind::Boolean => Self::Boolean,
-            json::Kind::Number => Self::Number,
-            json::Kind::Object => Self::Object,
-            json::Kind::Array if value.raw()[1..].trim_ascii_start().starts_with(b"]") => {
+            json::JsonType::Null => Self::Null,
+            json::JsonType::Boolean => Self::Boolean,
+            json::JsonType::Number => Self::Number,
+            json::JsonType::Object => Self::Object,
+            json::JsonType::Array if value.raw()[1..].trim_ascii_start().starts_with(b"]") => {
                 Self::EmptyList
             }
-            json::Kind::Array => Self::List,
+            json::JsonType::Array => Self::List,
             // An escape takes up to six bytes.
-            json::Kind::String if value.raw().len() > 6 * MAX_NOTICE_BYTES => Self::Text,
-            json::Kind::String if value.as_str().is_some_and(|it| says_nothing(&it)) => {
+            json::JsonType::String if value.raw().len() > 6 * MAX_NOTICE_BYTES => Self::Text,
+            json::JsonType::String if value.as_str().is_some_and(|it| says_nothing(&it)) => {
                 Self::EmptyText
             }
-            json::Kind::String => Self::Text,
+            json::JsonType::String => Self::Text,
         }
     }
 }
@@ -95,7 +95,7 @@ pub trait Visitor {
     const MAX_ITEMS: usize;
 
     /// Returns whether to go on into the value.
-    fn see(&mut self, path: &str, kind: Kind, value: Json<'_>) -> bool;
+    fn see(&mut self, path: &str, kind: ShapeType, value: Json<'_>) -> bool;
     /// For each member of the object at `path`, the step that stands for its name, if any does.
     fn stand_ins(&mut self, path: &str, members: &[Member<'_>]) -> Vec<Option<&'static str>>;
 }
@@ -119,7 +119,7 @@ pub fn push_step(path: &mut String, name: &str) {
 pub fn walk<V: Visitor>(value: Json<'_>, path: &mut String, visitor: &mut V) {
     let inner = json_in(value);
     let value = inner.as_ref().map_or(value, |it| Json::whole(it.as_bytes()));
-    let (kind, length) = (Kind::from_json(value), path.len());
+    let (kind, length) = (ShapeType::from_json(value), path.len());
     if !visitor.see(path, kind, value) {
         return;
     }

@@ -1,6 +1,6 @@
 //! What may be stored of an argument's value: one that the schema itself lists, or a number's size.
 
-use mcpblame_record::json::{Json, Kind};
+use mcpblame_record::json::{Json, JsonType};
 use mcpblame_record::{Text, text};
 use serde_json::Value;
 
@@ -28,16 +28,16 @@ pub(crate) fn listed(root: &Value, schema: &Value, depth: usize) -> Vec<Value> {
 
 /// `None` for a value that is the caller's own, such as free text.
 pub fn declared_value(value: Json<'_>, listed: &[Value]) -> Option<Text> {
-    let is_scalar = !matches!(value.kind(), Kind::Object | Kind::Array);
+    let is_scalar = !matches!(value.kind(), JsonType::Object | JsonType::Array);
     let parsed = || serde_json::from_slice(value.raw()).ok().map(|it| plain_numbers(&it));
     let own =
         (is_scalar && !listed.is_empty()).then(parsed).flatten().filter(|it| listed.contains(it));
     match (own, value.kind()) {
         (Some(Value::String(own)), _) => Some(text::name(&own)),
         (Some(own), _) => Some(own.to_string().into()),
-        (None, Kind::Boolean) => Some(value.as_bool()?.to_string().into()),
-        (None, Kind::Number) => Some(magnitude(value.as_text()?.parse().ok()?)),
-        (None, Kind::String) if !listed.is_empty() => Some(UNLISTED.into()),
+        (None, JsonType::Boolean) => Some(value.as_bool()?.to_string().into()),
+        (None, JsonType::Number) => Some(magnitude(value.as_text()?.parse().ok()?)),
+        (None, JsonType::String) if !listed.is_empty() => Some(UNLISTED.into()),
         _ => None,
     }
 }

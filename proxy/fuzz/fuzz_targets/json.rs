@@ -2,17 +2,17 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use mcpblame_record::json::{Json, Kind};
+use mcpblame_record::json::{Json, JsonType};
 use serde_json::Value;
 
 fn tree(json: Json<'_>, depth: usize) -> Value {
     match json.kind() {
         _ if depth > 200 => Value::Null,
-        Kind::Object => json.members().map(|(key, it)| (key, tree(it, depth + 1))).collect(),
-        Kind::Array => json.elements().map(|element| tree(element, depth + 1)).collect(),
-        Kind::String => json.as_str().into(),
-        Kind::Boolean => json.as_bool().into(),
-        Kind::Number | Kind::Null => serde_json::from_slice(json.raw()).unwrap_or_default(),
+        JsonType::Object => json.members().map(|(key, it)| (key, tree(it, depth + 1))).collect(),
+        JsonType::Array => json.elements().map(|element| tree(element, depth + 1)).collect(),
+        JsonType::String => json.as_str().into(),
+        JsonType::Boolean => json.as_bool().into(),
+        JsonType::Number | JsonType::Null => serde_json::from_slice(json.raw()).unwrap_or_default(),
     }
 }
 

@@ -13,40 +13,19 @@ mod places;
 mod replay;
 mod replies;
 mod scratch;
+mod setup;
 mod workload;
-
-use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Context, bail};
 use mcpblame_contract::Snapshot;
 use mcpblame_launch::wrap::Verdict;
-use tokio_util::sync::CancellationToken;
 
-use crate::Program;
 pub use bisect::Bisection;
 pub use findings::{Example, Finding, Outcome};
 pub use places::Places;
 use replay::{Failure, Run};
+pub use setup::{Setup, Side};
 pub use workload::{Call, Workload};
-
-/// A release, and the command that starts it.
-pub struct Side {
-    pub name: String,
-    pub program: Program,
-}
-
-pub struct Setup<'a> {
-    pub workload: &'a Workload,
-    pub places: &'a Places,
-    /// Where releases are installed.
-    pub installs: PathBuf,
-    /// For each reply.
-    pub timeout: Duration,
-    pub secrets: Vec<String>,
-    pub stop: CancellationToken,
-    pub progress: &'a dyn Fn(&str),
-}
 
 pub struct Trial<'a> {
     setup: Setup<'a>,

@@ -4,7 +4,9 @@
 //! `launchers` has each launcher's grammar, `options` reads one launcher's words by it, and `parse`
 //! goes from one launcher to the next. Every `&str` here is a slice of the command's own words.
 
+mod launch;
 mod launchers;
+mod names;
 mod options;
 mod parse;
 mod shell;
@@ -13,92 +15,19 @@ mod spec;
 use std::ffi::OsString;
 
 use mcpblame_observe::mask::secrets_of_command;
-use mcpblame_record::registry::Registry;
 use mcpblame_transport::http::Upstream;
 
+pub use launch::{Fetch, Launch, Target};
 use launchers::{Launcher, Role};
+pub use names::{program, without_ending};
 use parse::Parser;
 pub use shell::is_shell;
 pub use spec::{Source, Spec, is_digest, repository, short_repository};
 
 const BRIDGES: &[&str] = &["@smithery/cli", "mcp-remote", "mcp-proxy", "supergateway"];
-const SCRIPT_ENDINGS: &[&str] = &[
-    ".bat", ".cjs", ".cmd", ".dll", ".exe", ".go", ".jar", ".js", ".mjs", ".mts", ".php", ".py",
-    ".rb", ".sh", ".ts",
-];
 
 /// Tools in front of a server are seen through up to this many.
 const MAX_TOOLS_IN_FRONT: usize = 8;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Target<'a> {
-    /// `program` is given where a flag names the package.
-    Package {
-        spec: Spec<'a>,
-        program: Option<&'a str>,
-    },
-    Module(&'a str),
-    /// `.` stands for the project in the folder.
-    Script(&'a str),
-    /// Found in `PATH` or in the project. For `node` and the like it may be a file with no ending.
-    Program(&'a str),
-    Image {
-        name: &'a str,
-        pulls_always: bool,
-    },
-    /// One that runs already, or a service in a Compose file.
-    Container(&'a str),
-    Unknown,
-}
-
-/// What one launcher installs before it runs anything.
-#[derive(Clone, Debug)]
-pub struct Fetch<'a> {
-    pub launcher: String,
-    pub registry: Registry,
-    /// The server's package is among these. `npx -p A -p B` has two, and `uv run` none.
-    pub packages: Vec<Spec<'a>>,
-    /// Those of `--with`.
-    pub beside: Vec<Spec<'a>>,
-    pub program: Option<&'a str>,
-    /// A date or a file of constraints fixes the dependencies too.
-    pub is_locked: bool,
-    /// One more flag of the launcher can go before this word.
-    pub end_of_flags: Option<&'a str>,
-}
-
-impl<'a> Fetch<'a> {
-    /// The server's package, if the command leaves no doubt.
-    pub fn sole_package(&self) -> Option<Spec<'a>> {
-        let is_program = |it: &&Spec<'_>| it.name().rsplit('/').next() == self.program;
-        match &self.packages[..] {
-            [only] => Some(*only),
-            several => several.iter().find(is_program).copied(),
-        }
-    }
-
-    /// `pin` puts the server after the dependencies that it adds.
-    fn likeliest(&self) -> Option<Spec<'a>> {
-        self.sole_package().or(self.packages.last().copied())
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Launch<'a> {
-    /// The innermost, or empty.
-    pub launcher: String,
-    pub target: Target<'a>,
-    /// The server's own.
-    pub arguments: Vec<&'a str>,
-    /// The outermost first.
-    pub fetches: Vec<Fetch<'a>>,
-    /// Where a launcher's flag says to work.
-    pub folder: Option<&'a str>,
-    /// It runs behind `ssh` or `wsl`, so its paths are not this machine's.
-    pub is_remote: bool,
-    /// Why some word of the command may have been misread.
-    pub doubt: Option<String>,
-}
 
 impl<'a> Launch<'a> {
     /// `None` for code that is given inline, and for a shell's line with no launcher in it.
@@ -204,15 +133,4 @@ pub fn is_relay(name: &str) -> bool {
 
 pub fn is_engine(name: &str) -> bool {
     has_role(name, |role| role == Role::Image)
-}
-
-/// A program's name without its folder, ending or version: `python` for `/bin/python3.12`.
-pub fn program(word: &str) -> String {
-    let name = without_ending(word.rsplit(['/', '\\']).next().unwrap_or(word)).to_ascii_lowercase();
-    if name.starts_with("python") && !name.contains('-') { "python".to_owned() } else { name }
-}
-
-pub fn without_ending(name: &str) -> &str {
-    let ending = SCRIPT_ENDINGS.iter().find(|ending| name.to_ascii_lowercase().ends_with(*ending));
-    &name[..name.len() - ending.map_or(0, |ending| ending.len())]
 }

@@ -4,9 +4,11 @@
 //! It waits until the server has spoken, because only then has a launcher such as `npx` settled on
 //! a version. It uses no network, and gives nothing sooner than a guess.
 
+mod ask;
 mod checkout;
 mod crash;
 mod dependencies;
+mod files;
 mod image;
 mod node;
 mod process;
@@ -14,10 +16,6 @@ mod process;
 mod ps;
 mod python;
 
-use std::fs::File;
-use std::io::{BufReader, Read};
-use std::path::Path;
-use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
@@ -25,25 +23,19 @@ use mcpblame_observe::Identity;
 use mcpblame_record::registry::Registry;
 
 use crate::command::{self, Launch, Target};
-use process::Process;
-
+use ask::ask;
+use checkout::fingerprint;
+use files::is_source;
 pub use node::package_around;
 pub use process::find_program;
 pub(crate) use process::interpreter_of;
+use process::{INTERPRETERS, Process};
 
 /// The observer waits this long, and traffic never. A later answer holds for later records.
 const TIMEOUT: Duration = Duration::from_millis(500);
-const MAX_HASHED_BYTES: u64 = 1 << 30;
-const MAX_ANSWER_BYTES: u64 = 1 << 20;
-/// They run the file that they are given. Any other launcher only leads to the server.
-const INTERPRETERS: &[&str] =
-    &["bun", "deno", "dotnet", "java", "node", "nodejs", "php", "py", "python", "ruby"];
 
 /// Their `--version` is quick, and runs none of the server's code.
 const RUNTIMES: &[&str] = &["bun", "deno", "node", "python"];
-
-const SOURCE_ENDINGS: &[&str] =
-    &["R", "cjs", "dart", "exs", "jl", "js", "lua", "mjs", "mts", "pl", "py", "rb", "swift", "ts"];
 
 pub enum Search {
     Unstarted(Vec<String>),
@@ -149,39 +141,4 @@ fn runtime(process: &Process) -> Option<String> {
     let printed = ask(process, &["--version"])?;
     let mut words = printed.split_whitespace().map(|word| word.trim_start_matches('v'));
     Some(format!("{name} {}", words.find(|word| Registry::Pypi.is_version(word))?))
-}
-
-fn is_source(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| SOURCE_ENDINGS.iter().any(|ending| extension == *ending))
-        && path.is_file()
-}
-
-/// What the process's own program prints for other arguments.
-fn ask(process: &Process, arguments: &[&str]) -> Option<String> {
-    let mut command = Command::new(process.program()?);
-    printed_by(command.args(arguments).current_dir(&process.folder).envs(process.environment()))
-}
-
-fn printed_by(command: &mut Command) -> Option<String> {
-    let mut child =
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
-    let mut printed = String::new();
-    let read = child.stdout.take()?.take(MAX_ANSWER_BYTES).read_to_string(&mut printed);
-    // On Linux the wrapper's reaper may have taken the status.
-    let _ = child.wait();
-    read.ok().map(|_| printed)
-}
-
-/// A CRC-32 tells builds apart, and SHA-256 would keep a short session waiting for a large file.
-fn short_hash(path: &Path) -> Option<String> {
-    path.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_HASHED_BYTES)?;
-    let mut summed = flate2::CrcWriter::new(std::io::sink());
-    std::io::copy(&mut BufReader::with_capacity(32 << 10, File::open(path).ok()?), &mut summed)
-        .ok()?;
-    Some(format!("{:08x}", summed.crc().sum()))
-}
-
-fn fingerprint(path: &Path) -> Option<String> {
-    checkout::build(path).or_else(|| Some(format!("file:{}", short_hash(path)?)))
 }

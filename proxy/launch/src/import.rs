@@ -12,7 +12,6 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use mcpblame_observe::{Config, Masked};
-use mcpblame_record::micros::SECOND;
 use mcpblame_record::{Event, Record, Text, Timestamp};
 use mcpblame_store::{Problem, derived_name, entries};
 use serde::Serialize;
@@ -20,22 +19,15 @@ use serde::Serialize;
 use crate::clients::Machine;
 use log::Connection;
 pub use past_calls::{PastCall, past_calls};
-use transcript::Transcripts;
+use replay::CLIENT;
+use transcript::{SAME_MOMENT_MICROS, Transcripts, plain};
 
-const CLIENT: &str = "claude-code";
 const FOLDER_PREFIX: &str = "mcp-logs-";
-/// The client's time for something, and ours, lie this close together.
-const SAME_MOMENT_MICROS: i64 = SECOND;
 
 /// Where Claude Code keeps its logs of servers.
 pub fn default_folder() -> PathBuf {
     let [logs, _] = Machine::this().claude_code_logs();
     logs
-}
-
-/// As Claude Code spells a server's key in a folder's or a tool's name, more or less.
-fn plain(name: &str) -> String {
-    name.replace(|it: char| !it.is_ascii_alphanumeric(), "-")
 }
 
 type Place = ([Option<Text>; 3], Option<Timestamp>);

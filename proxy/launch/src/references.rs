@@ -13,7 +13,7 @@ use mcpblame_store::{Problem, files};
 
 use crate::clients::syntax::Syntax;
 use crate::clients::{Machine, Settings};
-use places::{Kind, Place};
+use places::{FileKind, Place};
 pub use reference::{Effect, Named, Reference, Scope};
 
 const MAX_RULES_BYTES: u64 = 16 << 20;
@@ -42,13 +42,13 @@ impl UserFiles {
     pub fn read(settings: &Settings, only_here: bool) -> Self {
         let projects =
             settings.projects.iter().filter(|it| !only_here || settings.is_this_project(Some(it)));
-        let (of_rules, prose_places): (Vec<_>, _) =
-            places::all(&Machine::this(), projects).partition(|place| place.kind == Kind::Rules);
+        let (of_rules, prose_places): (Vec<_>, _) = places::all(&Machine::this(), projects)
+            .partition(|place| place.kind == FileKind::Rules);
         let mut all = Self { prose_places, ..Self::default() };
         for file in settings.files.iter().filter(|file| !file.place.is_plugin) {
             let scope = Scope { client: file.place.client, project: file.place.project.clone() };
             all.add_rules(
-                &Place { path: file.place.path.clone(), scope, kind: Kind::Rules },
+                &Place { path: file.place.path.clone(), scope, kind: FileKind::Rules },
                 file.source().text,
             );
         }

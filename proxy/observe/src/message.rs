@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use mcpblame_record::json::{Json, Kind};
+use mcpblame_record::json::{Json, JsonType};
 use mcpblame_record::{Flag, Flags, Text, text};
 use memchr::memmem;
 
@@ -54,10 +54,10 @@ impl Id {
             let number: f64 = written.contains(['.', 'e', 'E']).then(|| written.parse().ok())??;
             (number.fract() == 0.0 && number.abs() < 2f64.powi(53)).then_some(number as i64)
         };
-        let plain = (json.kind() == Kind::Number).then(whole_number).flatten();
+        let plain = (json.kind() == JsonType::Number).then(whole_number).flatten();
         Self {
             text: text::name(&written),
-            exact: digest((json.kind() == Kind::String, &*written)),
+            exact: digest((json.kind() == JsonType::String, &*written)),
             loose: plain.map_or_else(|| digest(&*written), |whole| digest(&*whole.to_string())),
         }
     }
@@ -98,9 +98,9 @@ pub(crate) fn read<'a>(frame: Frame<'a>, mut each: impl FnMut(Message<'a>)) -> b
     };
     while !rest.is_empty() {
         rest = match Json::whole(rest).kind() {
-            Kind::Array => {
+            JsonType::Array => {
                 let Some((batch, after)) = Json::split(rest) else { return false };
-                if batch.elements().next().is_none_or(|first| first.kind() != Kind::Object) {
+                if batch.elements().next().is_none_or(|first| first.kind() != JsonType::Object) {
                     return false;
                 }
                 for element in batch.elements() {
@@ -108,7 +108,7 @@ pub(crate) fn read<'a>(frame: Frame<'a>, mut each: impl FnMut(Message<'a>)) -> b
                 }
                 after
             }
-            Kind::Object => deliver(Json::whole(rest), flags),
+            JsonType::Object => deliver(Json::whole(rest), flags),
             _ => return false,
         }
         .trim_ascii_start();

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use mcpblame_record::json::{Json, Kind};
+use mcpblame_record::json::{Json, JsonType};
 use mcpblame_record::{Flag, Flags, Outcome};
 
 use crate::classify;
@@ -150,7 +150,7 @@ fn start_of_first_text(content: Json<'_>) -> Option<Json<'_>> {
 /// The strings among `parts`, one to a line.
 fn join<'a>(parts: impl Iterator<Item = Json<'a>>) -> Option<Cow<'a, str>> {
     let mut joined: Option<Cow<'a, str>> = None;
-    for part in parts.filter(|part| part.kind() == Kind::String) {
+    for part in parts.filter(|part| part.kind() == JsonType::String) {
         let start = Json::whole(&part.raw()[..part.raw().len().min(TEXT_BYTES)]);
         let Some(text) = start.as_str().filter(|text| !text.is_empty()) else { continue };
         match &mut joined {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mcpblame_record::json::{Json, Kind};
+use mcpblame_record::json::{Json, JsonType};
 use mcpblame_record::{Flag, Flags, Moment, Text, text};
 use smol_str::SmolStrBuilder;
 
@@ -111,7 +111,7 @@ impl Work {
                 value.raw().len() > limits.depth && value.depth() > limits.depth,
             );
         }
-        flags.add_if(Flag::Malformed, arguments.is_some_and(|it| it.kind() != Kind::Object));
+        flags.add_if(Flag::Malformed, arguments.is_some_and(|it| it.kind() != JsonType::Object));
         let typed = |(name, kind): &(Text, &str)| {
             let mut text = SmolStrBuilder::new();
             [name, ":", kind].into_iter().for_each(|part| text.push_str(part));
@@ -124,14 +124,14 @@ impl Work {
 
 pub(crate) fn canonical_digest(json: Json<'_>, depth: usize) -> u64 {
     match json.kind() {
-        Kind::Object if depth > 0 => json
+        JsonType::Object if depth > 0 => json
             .members()
             .map(|(key, value)| digest((key, canonical_digest(value, depth - 1))))
             .fold(0, u64::wrapping_add),
-        Kind::Array if depth > 0 => {
+        JsonType::Array if depth > 0 => {
             json.elements().fold(1, |sum, value| digest((sum, canonical_digest(value, depth - 1))))
         }
-        Kind::String => digest((true, json.as_str())),
+        JsonType::String => digest((true, json.as_str())),
         _ => digest(json.raw()),
     }
 }

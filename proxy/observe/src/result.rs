@@ -1,5 +1,6 @@
 //! What is kept of a tool's result: how many items it has, whether it is empty, and its shape.
 
+mod input;
 mod items;
 mod names;
 
@@ -8,13 +9,13 @@ use std::hash::BuildHasher;
 
 use foldhash::HashSet;
 use foldhash::quality::RandomState;
-use mcpblame_contract::shape::{Kind, Member, Visitor, walk};
+use mcpblame_contract::shape::{Member, ShapeType, Visitor, walk};
 use mcpblame_record::json::Json;
 use mcpblame_record::{Text, TextForm};
 use sha2::{Digest, Sha256};
 
 use crate::digest::digest;
-use crate::mask::ToolWords;
+pub(crate) use input::ToolResult;
 pub(crate) use items::is_request_id;
 use names::Names;
 
@@ -24,17 +25,6 @@ const MAX_PATHS: usize = 2048;
 const MAX_DEPTH: usize = 16;
 const TEXT: &str = "content/*/text";
 const STRUCTURED: &str = "structuredContent";
-
-/// A successful reply to a `tools/call`.
-pub(crate) struct ToolResult<'a> {
-    pub(crate) content: Option<Json<'a>>,
-    pub(crate) structured: Option<Json<'a>>,
-    /// `None` if no name may be kept.
-    pub(crate) request: Option<&'a [u8]>,
-    pub(crate) secrets: &'a [String],
-    pub(crate) tools: &'a ToolWords,
-    pub(crate) list_key: &'a RandomState,
-}
 
 pub(crate) struct Outline {
     pub(crate) items: usize,
@@ -107,13 +97,15 @@ impl ToolResult<'_> {
 impl Visitor for Walk<'_> {
     const MAX_ITEMS: usize = 8;
 
-    fn see(&mut self, path: &str, kind: Kind, value: Json<'_>) -> bool {
+    fn see(&mut self, path: &str, kind: ShapeType, value: Json<'_>) -> bool {
         let mut word = kind.word();
         match path {
             "content/*" => self.blocks += 1,
             TEXT => {
                 self.texts.push(items::count(kind, value));
-                word = text_form(value).filter(|_| kind == Kind::Text).map_or(word, TextForm::word);
+                word = text_form(value)
+                    .filter(|_| kind == ShapeType::Text)
+                    .map_or(word, TextForm::word);
             }
             STRUCTURED => self.structured = items::of_structured(value),
             _ => {}
@@ -131,7 +123,7 @@ impl Visitor for Walk<'_> {
             self.keys.insert(key);
             self.paths.iter_mut().for_each(|paths| paths.extend([format!("{path}:{word}")]));
         }
-        let has_parts = matches!(kind, Kind::List | Kind::Object);
+        let has_parts = matches!(kind, ShapeType::List | ShapeType::Object);
         let is_too_deep = has_parts && path.bytes().filter(|&it| it == b'/').count() >= MAX_DEPTH;
         self.is_partial |= is_too_deep;
         has_parts && !is_too_deep

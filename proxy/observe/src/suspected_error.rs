@@ -1,6 +1,6 @@
 //! Finds the error in a result that lacks `isError`. It goes by wording, so it is a heuristic.
 
-use mcpblame_record::json::{self, Json, Kind};
+use mcpblame_record::json::{self, Json, JsonType};
 
 use crate::result::is_request_id;
 
@@ -71,7 +71,7 @@ fn in_object(raw: &[u8]) -> Option<String> {
     // Some APIs send an `error` with every reply, and leave its message empty.
     let is_filled = |value: Json<'_>| {
         let said = value.pick(MESSAGES).into_iter().flatten().next().unwrap_or(value);
-        matches!(said.kind(), Kind::String | Kind::Object) && said.raw().len() > 2
+        matches!(said.kind(), JsonType::String | JsonType::Object) && said.raw().len() > 2
     };
     // A job or a ticket may have an error of its own, which the tool rightly reports.
     let is_id = |name: &str| name == "id" || name.ends_with("_id") || name.ends_with("Id");

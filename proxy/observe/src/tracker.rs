@@ -3,54 +3,49 @@
 //! Every request that is opened here ends in exactly one `mcp_call`.
 
 mod attribution;
+mod caller;
+mod contract_cache;
 mod contracts;
 mod deadlines;
 mod expected_errors;
 mod finish;
 mod held;
 mod history;
+mod holding;
 mod lifecycle;
+mod notifications;
 mod output;
 mod overdue;
 mod pending;
 mod repeated_lists;
 mod results;
 mod sessions;
+mod shapes;
 mod tasks;
+mod versions;
 
 use std::sync::Arc;
 
 use lru::LruCache;
-use mcpblame_record::json::Json;
 use mcpblame_record::{
     ErrorClass, Event, Flag, GapReason, Moment, NoticeKind, Record, SessionKind, Text, text,
 };
 
-use crate::digest::{cache, digest};
+use crate::digest::cache;
 use crate::framing::Frame;
 use crate::mask::{self, Known, ToolWords};
 use crate::memory::MEMORY;
 use crate::message::{Body, Id, Message, Peer};
 use crate::outcome::Ending;
 use crate::reply::Reply;
-use crate::request::{self, Request};
+use crate::request::Request;
 use crate::{Config, Masked, Sink};
-
+pub(crate) use caller::{Caller, SessionId};
 pub(crate) use pending::{Call, CallId, Carrier, Parked};
-pub use results::MAX_SHAPES;
 pub(crate) use sessions::{Session, SessionKey};
+pub use shapes::MAX_SHAPES;
 
 const NOISE_BYTES: usize = 512;
-
-pub(crate) type SessionId = u64;
-
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Caller {
-    pub(crate) run_id: Option<Text>,
-    pub(crate) tenant: Option<Text>,
-    /// A digest of the `User-Agent`.
-    pub(crate) agent: u64,
-}
 
 pub(crate) struct CallTracker {
     pub(crate) config: Arc<Config>,
@@ -64,9 +59,9 @@ pub(crate) struct CallTracker {
     pub(crate) attribution: attribution::Attribution,
     pub(crate) expected_errors: expected_errors::ExpectedErrors,
     tasks: tasks::Tasks,
-    contracts: contracts::Contracts,
+    contracts: contract_cache::Contracts,
     tool_words: ToolWords,
-    shapes: results::Shapes,
+    shapes: shapes::Shapes,
     lists: repeated_lists::Lists,
     /// The last call that has waited long enough for an `mcp_pending`.
     last_overdue: CallId,
@@ -98,9 +93,9 @@ impl CallTracker {
             attribution: attribution::Attribution::default(),
             expected_errors: expected_errors::ExpectedErrors::new(),
             tasks: tasks::Tasks::new(),
-            contracts: contracts::Contracts::new(&config.limits),
+            contracts: contract_cache::Contracts::new(&config.limits),
             tool_words: ToolWords::default(),
-            shapes: results::Shapes::new(),
+            shapes: shapes::Shapes::new(),
             lists: repeated_lists::Lists::new(),
             last_overdue: 0,
             buffered: 0,
@@ -239,55 +234,6 @@ impl CallTracker {
         let code = reply.code.map(|code| format!(" and error {code}")).unwrap_or_default();
         let message = || format!("the {} sent a reply with {id}{code} to no request", from.word());
         self.notice(NoticeKind::UnmatchedReply, session, |_| message());
-    }
-
-    fn notify(
-        &mut self,
-        session: Option<SessionId>,
-        from: Peer,
-        method: &str,
-        params: Option<Json<'_>>,
-    ) {
-        if method == "notifications/cancelled" {
-            let id = params.and_then(|params| params.get("requestId")).map(Id::read);
-            if let Some(call) =
-                session.zip(id).and_then(|(it, id)| self.cancelled_call(it, from, &id))
-            {
-                self.end_call(call, &Ending::Cancelled);
-            }
-        } else if method == "notifications/progress" && from == Peer::Server {
-            let token = params.and_then(|it| it.get("progressToken")?.as_text()).map(digest);
-            if session.zip(token).is_some_and(|(session, token)| self.is_spent(session, token)) {
-                let message = "the server sent progress for a request that already had its reply";
-                self.notice(NoticeKind::LateProgress, session, |_| message.into());
-            }
-        } else if !request::is_known_method(method) {
-            let message = || format!("the {} sent {}", from.word(), text::name(method));
-            self.notice(NoticeKind::UnknownMethod, session, |_| message());
-        } else if method.ends_with("/list_changed") && from == Peer::Server {
-            if method.starts_with("notifications/tools/") {
-                self.forget_tool_list(session);
-            }
-            self.notice(NoticeKind::ListChanged, session, |_| text::name(method).into());
-        }
-    }
-
-    /// A later request may use a progress token again.
-    fn is_spent(&self, session: SessionId, token: u64) -> bool {
-        let has_it =
-            |id| self.pending.get(id).is_some_and(|it| it.request.progress_token == Some(token));
-        self.sessions.get(session).is_some_and(|it| it.has_spent(token))
-            && !self.pending.in_session(session).into_iter().any(has_it)
-    }
-
-    fn cancelled_call(&self, session: SessionId, from: Peer, id: &Id) -> Option<CallId> {
-        let has_one_sender = self.sessions.get(session)?.kind != SessionKind::Derived;
-        let own = self.pending.named(session, from, id, has_one_sender);
-        // A server may end a subscription by cancelling the client's request.
-        own.or_else(|| {
-            let theirs = self.pending.named(session, from.other(), id, has_one_sender)?;
-            self.pending.get(theirs)?.request.is_subscription().then_some(theirs)
-        })
     }
 
     /// Bytes from `peer` were dropped, and may have held any reply that it owed.

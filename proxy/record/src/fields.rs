@@ -1,6 +1,6 @@
 //! Every field of every event: its name, type and meaning, and where it appears.
 
-use crate::to_json::write_member;
+use crate::to_json::{write_member, write_text};
 use crate::value::{FieldType, Labels, Typed, Value, ValueRef};
 use crate::words::Event::{
     self, Call, Contract, Dependencies, Drift, Exchange, Gap, Notice, Pending, Session,
@@ -243,4 +243,17 @@ fields! {
     other_count: i64, &[Gap];
     /// Why they were lost.
     reason: Text, &[Gap];
+}
+
+impl Record {
+    /// Appends one JSON object with only these fields.
+    pub fn write_fields<'a>(&self, fields: impl Iterator<Item = &'a Field>, out: &mut Vec<u8>) {
+        out.push(b'{');
+        for (name, value) in fields.filter_map(|it| Some((it.name, (it.get)(self)?))) {
+            write_text(name, out);
+            write_member(":", value, out);
+        }
+        out.pop_if(|it| *it == b',');
+        out.push(b'}');
+    }
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::{MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::json::{Json, Kind};
+use crate::json::{Json, JsonType};
 use crate::{FIELDS, Field, FieldType, Record, Text, Timestamp, Value};
 
 #[derive(Debug, Default)]
@@ -90,12 +90,12 @@ pub(crate) fn convert(json: Json<'_>, wanted: FieldType) -> Option<Value> {
             "false" | "0" => false,
             _ => return None,
         }),
-        (FieldType::Time, Kind::Number) => Value::Time(Timestamp::from_unix(number()?)),
+        (FieldType::Time, JsonType::Number) => Value::Time(Timestamp::from_unix(number()?)),
         (FieldType::Time, _) => Value::Time(Timestamp::parse(&json.as_str()?)?),
-        (FieldType::List, Kind::Array) => {
+        (FieldType::List, JsonType::Array) => {
             Value::List(json.elements().map(scalar_text).collect::<Option<_>>()?)
         }
-        (FieldType::Map, Kind::Object) => {
+        (FieldType::Map, JsonType::Object) => {
             let entries =
                 json.members().map(|(key, value)| Some((key.into(), scalar_text(value)?)));
             Value::Map(entries.collect::<Option<BTreeMap<_, _>>>()?.into())
@@ -106,9 +106,9 @@ pub(crate) fn convert(json: Json<'_>, wanted: FieldType) -> Option<Value> {
 
 fn is_our_form(json: Json<'_>, wanted: FieldType) -> bool {
     match wanted {
-        FieldType::Text => json.kind() == Kind::String,
-        FieldType::Integer | FieldType::Float => json.kind() == Kind::Number,
-        FieldType::Boolean => json.kind() == Kind::Boolean,
+        FieldType::Text => json.kind() == JsonType::String,
+        FieldType::Integer | FieldType::Float => json.kind() == JsonType::Number,
+        FieldType::Boolean => json.kind() == JsonType::Boolean,
         FieldType::Time => json.raw().ends_with(b"Z\""),
         FieldType::List | FieldType::Map => true,
     }

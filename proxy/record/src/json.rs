@@ -18,7 +18,7 @@ use quotes::short_length;
 pub struct Json<'a>(&'a [u8]);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum JsonType {
     Object,
     Array,
     String,
@@ -46,42 +46,44 @@ impl<'a> Json<'a> {
     }
 
     #[inline]
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> JsonType {
         match self.0 {
-            [b'{', ..] => Kind::Object,
-            [b'[', ..] => Kind::Array,
-            [b'"' | b'\'', ..] => Kind::String,
-            b"true" | b"false" | b"True" | b"False" => Kind::Boolean,
-            b"" | b"null" | b"None" | b"undefined" => Kind::Null,
-            _ => Kind::Number,
+            [b'{', ..] => JsonType::Object,
+            [b'[', ..] => JsonType::Array,
+            [b'"' | b'\'', ..] => JsonType::String,
+            b"true" | b"false" | b"True" | b"False" => JsonType::Boolean,
+            b"" | b"null" | b"None" | b"undefined" => JsonType::Null,
+            _ => JsonType::Number,
         }
     }
 
     /// The name that JSON Schema has for this value's type.
     pub fn type_name(self) -> &'static str {
         match self.kind() {
-            Kind::Object => "object",
-            Kind::Array => "array",
-            Kind::String => "string",
-            Kind::Boolean => "boolean",
-            Kind::Null => "null",
-            Kind::Number if self.0.iter().all(|&b| b.is_ascii_digit() || b == b'-') => "integer",
-            Kind::Number => "number",
+            JsonType::Object => "object",
+            JsonType::Array => "array",
+            JsonType::String => "string",
+            JsonType::Boolean => "boolean",
+            JsonType::Null => "null",
+            JsonType::Number if self.0.iter().all(|&b| b.is_ascii_digit() || b == b'-') => {
+                "integer"
+            }
+            JsonType::Number => "number",
         }
     }
 
     pub fn is_null(self) -> bool {
-        self.kind() == Kind::Null
+        self.kind() == JsonType::Null
     }
 
     pub fn as_bool(self) -> Option<bool> {
-        (self.kind() == Kind::Boolean).then(|| self.0.len() == "true".len())
+        (self.kind() == JsonType::Boolean).then(|| self.0.len() == "true".len())
     }
 
     /// A string's content, with its escapes as they were written.
     #[inline]
     pub fn escaped(self) -> Option<&'a [u8]> {
-        let (&quote, rest) = self.0.split_first().filter(|_| self.kind() == Kind::String)?;
+        let (&quote, rest) = self.0.split_first().filter(|_| self.kind() == JsonType::String)?;
         Some(rest.strip_suffix(&[quote]).unwrap_or(rest))
     }
 
@@ -92,7 +94,7 @@ impl<'a> Json<'a> {
     /// A string's content, or a number as it was written.
     pub fn as_text(self) -> Option<Cow<'a, str>> {
         match self.kind() {
-            Kind::Number => Some(text::lossy(self.0)),
+            JsonType::Number => Some(text::lossy(self.0)),
             _ => self.as_str(),
         }
     }
@@ -141,7 +143,11 @@ impl<'a> Json<'a> {
 
     /// How many containers lie within each other: 0 for a string, 1 for `[]`.
     pub fn depth(self) -> usize {
-        if matches!(self.kind(), Kind::Object | Kind::Array) { scan_container(self.0).1 } else { 0 }
+        if matches!(self.kind(), JsonType::Object | JsonType::Array) {
+            scan_container(self.0).1
+        } else {
+            0
+        }
     }
 }
 

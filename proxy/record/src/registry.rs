@@ -25,6 +25,11 @@ pub fn split_release(release: &str) -> Option<(&str, &str)> {
     release.rsplit_once('@')
 }
 
+/// A build as `try` and `pin` name it: a version, or an image's digest.
+pub fn version_in(build: &str) -> &str {
+    split_release(build).map_or(build, |(_, version)| version)
+}
+
 fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit())
 }

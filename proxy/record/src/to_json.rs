@@ -4,20 +4,7 @@ use std::io::Write;
 
 use serde::Serialize;
 
-use crate::{Field, Record, Text, ValueRef};
-
-impl Record {
-    /// Appends one JSON object with only these fields.
-    pub fn write_fields<'a>(&self, fields: impl Iterator<Item = &'a Field>, out: &mut Vec<u8>) {
-        out.push(b'{');
-        for (name, value) in fields.filter_map(|it| Some((it.name, (it.get)(self)?))) {
-            write_text(name, out);
-            write_member(":", value, out);
-        }
-        out.pop_if(|it| *it == b',');
-        out.push(b'}');
-    }
-}
+use crate::{Text, ValueRef};
 
 /// Writes `"key":value,`. Inlined, it knows the key's length and the value's type.
 #[inline(always)]
@@ -41,7 +28,7 @@ fn write_json(value: &(impl Serialize + ?Sized), out: &mut Vec<u8>) {
 }
 
 /// Nearly every text is a name, with nothing to escape.
-fn write_text(text: &str, out: &mut Vec<u8>) {
+pub(crate) fn write_text(text: &str, out: &mut Vec<u8>) {
     if text.bytes().fold(false, |found, byte| found | matches!(byte, ..b' ' | b'"' | b'\\')) {
         return write_json(text, out);
     }

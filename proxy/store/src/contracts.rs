@@ -24,14 +24,14 @@ const STATE: &str = "state";
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct State {
+struct SeenContracts {
     /// For each tenant and set of client capabilities, the hash that it last saw, and when.
     seen: BTreeMap<String, (Text, i64)>,
     /// For each change that was told of, when.
     told: BTreeMap<String, i64>,
 }
 
-impl State {
+impl SeenContracts {
     /// The hash before, if this sighting is a change to tell of.
     fn advance(&mut self, caller: String, hash: &Text, at: i64) -> Option<Text> {
         let (previous, _) = self.seen.insert(caller, (hash.clone(), at)).unzip();
@@ -56,13 +56,13 @@ pub(crate) struct Drift {
 /// One server's. Without a folder that can be written, it remembers for as long as the process.
 pub(crate) struct ContractHistory {
     folder: Option<Folder>,
-    state: State,
+    state: SeenContracts,
     recent: VecDeque<Record>,
 }
 
 impl ContractHistory {
     pub(crate) fn new(folder: Option<Folder>) -> Self {
-        Self { folder, state: State::default(), recent: VecDeque::new() }
+        Self { folder, state: SeenContracts::default(), recent: VecDeque::new() }
     }
 
     /// Lists differ between tenants, with what the client can do, and between two packages that have
@@ -116,7 +116,7 @@ fn note_in(folder: &Folder, contract: &Record, hash: &Text, at: i64) -> io::Resu
     };
 
     let saved = fs::read(place.join(STATE)).unwrap_or_default();
-    let mut state: State = serde_json::from_slice(&saved).unwrap_or_default();
+    let mut state: SeenContracts = serde_json::from_slice(&saved).unwrap_or_default();
     let drift =
         state.advance(ContractHistory::caller_of(contract), hash, at).map(|previous_hash| {
             let stored = fs::read(file_of(&place, &previous_hash))

@@ -22,7 +22,7 @@ const QUEUED_LISTS: usize = 64;
 const RECHECK_MICROS: i64 = SECOND;
 const CHANGES_NAMED: usize = 10;
 
-enum State {
+enum Worker {
     Unstarted(Option<Folder>, Box<dyn Sink>),
     /// The receiver ends when the thread does.
     Running(SyncSender<Masked>, Receiver<()>),
@@ -30,36 +30,36 @@ enum State {
 }
 
 #[derive(Clone)]
-pub struct DriftWatch(Arc<Mutex<State>>);
+pub struct DriftWatch(Arc<Mutex<Worker>>);
 
 impl DriftWatch {
     pub fn new(folder: Option<Folder>, sink: Box<dyn Sink>) -> Self {
-        Self(Arc::new(Mutex::new(State::Unstarted(folder, sink))))
+        Self(Arc::new(Mutex::new(Worker::Unstarted(folder, sink))))
     }
 
     /// Takes an `mcp_contract`.
     pub fn see(&self, contract: &Masked) {
         let mut state = self.0.lock();
-        *state = match std::mem::replace(&mut *state, State::Closed) {
-            State::Unstarted(folder, sink) => {
+        *state = match std::mem::replace(&mut *state, Worker::Closed) {
+            Worker::Unstarted(folder, sink) => {
                 let ((lists, queued), (alive, ended)) =
                     (mpsc::sync_channel(QUEUED_LISTS), mpsc::sync_channel(0));
                 let _ = std::thread::Builder::new().name("drift".into()).spawn(move || {
                     watch(ContractHistory::new(folder), queued, sink);
                     drop(alive);
                 });
-                State::Running(lists, ended)
+                Worker::Running(lists, ended)
             }
             other => other,
         };
-        if let State::Running(lists, _) = &*state {
+        if let Worker::Running(lists, _) = &*state {
             let _ = lists.try_send(contract.clone());
         }
     }
 
     pub fn close(self, deadline: Instant) {
-        let state = std::mem::replace(&mut *self.0.lock(), State::Closed);
-        if let State::Running(lists, ended) = state {
+        let state = std::mem::replace(&mut *self.0.lock(), Worker::Closed);
+        if let Worker::Running(lists, ended) = state {
             drop(lists);
             let _ = ended.recv_timeout(deadline.saturating_duration_since(Instant::now()) / 2);
         }

@@ -12,77 +12,28 @@ pub(crate) mod rescan;
 mod routing;
 mod scan;
 pub(crate) mod spans;
+mod unread;
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::io::{self, Chain, Cursor, Read};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use bytes::Bytes;
 use mcpblame_record::{Record, Timestamp};
-use serde::Serialize;
 
 use crate::folder::Folder;
 use crate::{Liveness, lock, retention, table};
-use jsonl::Line;
-
 pub(crate) use discover::LogFile;
 pub use discover::{Logs, LogsError};
+use jsonl::Line;
+pub use unread::{Problem, Unread};
 
 const PARQUET_MAGIC: &[u8; 4] = b"PAR1";
 /// Every problem is counted, and this many in each file are named.
 const NAMED_PER_FILE: u64 = 5;
 /// Compaction moves records into new files while we read, so the folder is listed again.
 const MAX_LISTINGS: usize = 4;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Problem {
-    pub file: String,
-    pub line: Option<u64>,
-    pub cause: String,
-}
-
-impl Problem {
-    /// A time that none of the file's records is after. In a bucket, its folder gives their day.
-    pub fn last_written(&self) -> Option<Timestamp> {
-        let modified = Path::new(&self.file).metadata().and_then(|it| it.modified());
-        modified.ok().map(crate::timestamp).or_else(|| {
-            let day = self.file.rsplit_once("/date=")?.1.get(..10)?;
-            Some(Timestamp::parse(&format!("{day}T00:00:00Z"))?.plus(Duration::from_secs(86_400)))
-        })
-    }
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct Unread {
-    pub lines: u64,
-    pub files: u64,
-    pub problems: Vec<Problem>,
-}
-
-impl Unread {
-    pub fn is_empty(&self) -> bool {
-        self.lines + self.files == 0
-    }
-
-    pub fn add(&mut self, other: Self) {
-        self.lines += other.lines;
-        self.files += other.files;
-        self.problems.extend(other.problems);
-    }
-
-    fn add_failure(&mut self, file: &str, read: io::Result<()>) {
-        if let Err(error) = read {
-            self.files += 1;
-            self.problems.push(Problem {
-                file: file.to_owned(),
-                line: None,
-                cause: error.to_string(),
-            });
-        }
-    }
-}
 
 /// How a file turned out, for a caller that hands it to another reader.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

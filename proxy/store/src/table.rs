@@ -2,6 +2,7 @@
 
 mod checksum;
 mod columns;
+mod guard;
 mod keys;
 mod rows;
 
@@ -17,12 +18,11 @@ use parquet::file::properties::WriterProperties;
 
 use crate::folder::Folder;
 use crate::new_file::NewFile;
-
+use checksum::CREATOR_MARK;
 pub(crate) use checksum::verified_times;
 pub(crate) use keys::KeyedTable;
 pub(crate) use rows::{check_sums, has_only_our_columns, has_text, kind_of, read, read_where};
 
-const CREATOR_MARK: &str = "mcpblame version ";
 const BATCH_ROWS: usize = 256;
 const GROUP_ROWS: usize = 64 << 10;
 const GROUP_BYTES: usize = 16 << 20;

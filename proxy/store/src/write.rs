@@ -5,9 +5,9 @@ mod definitions;
 mod lines;
 mod maintenance;
 mod output;
+mod settings;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -16,10 +16,11 @@ use mcpblame_observe::{Masked, Sink};
 use mcpblame_record::{GapReason, Record};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use crate::Monitor;
 use crate::gap::Lost;
-use crate::{Folder, Monitor, Notifier};
 use definitions::{Recent, Referenced};
 use output::Output;
+pub use settings::{Destination, Listeners, LogFormat, Rotation};
 
 /// Past this, records that the disk has not taken yet are dropped and counted.
 const QUEUE_BYTES: usize = 32 << 20;
@@ -27,47 +28,8 @@ const QUEUE_BYTES: usize = 32 << 20;
 const BATCH_BYTES: usize = 256 << 10;
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LogFormat {
-    Jsonl,
-    Parquet,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Rotation {
-    pub file_bytes: u64,
-    /// For the whole folder. The oldest free files go first.
-    pub total_bytes: u64,
-    /// How long a record may wait in the journal before it is in Parquet.
-    pub seal_after: Duration,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Destination {
-    Folder(Folder, LogFormat, Rotation),
-    /// With its permissions. It is neither rotated nor pruned.
-    File(PathBuf, u32),
-    Stdout,
-}
-
-impl std::fmt::Display for Destination {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Folder(Folder { path, .. }, ..) | Self::File(path, _) => path.display().fmt(out),
-            Self::Stdout => out.write_str("stdout"),
-        }
-    }
-}
-
-/// Who is told of a writer's losses, and of the files that it seals.
-#[derive(Clone, Default)]
-pub struct Listeners {
-    pub monitor: Option<Arc<dyn Monitor>>,
-    pub shipper: Option<Notifier>,
-}
-
 #[derive(Default)]
-struct State {
+struct LineQueue {
     lines: Vec<u8>,
     definitions: Referenced,
     dropped: Lost,
@@ -77,7 +39,7 @@ struct State {
 
 #[derive(Default)]
 struct Shared {
-    state: Mutex<State>,
+    state: Mutex<LineQueue>,
     changed: Condvar,
     monitor: Option<Arc<dyn Monitor>>,
     origin: Record,
@@ -91,7 +53,7 @@ impl Shared {
         lost
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, LineQueue> {
         self.state.lock()
     }
 }
@@ -182,7 +144,7 @@ fn run(shared: &Shared, mut output: Output) {
         let retry = (!losses.is_empty()).then_some(RETRY_AFTER);
         let wait = retry.into_iter().chain(output.time_to_seal()).min();
         let (mut state, is_idle) =
-            (shared.state(), |state: &mut State| state.lines.is_empty() && !state.is_closed);
+            (shared.state(), |state: &mut LineQueue| state.lines.is_empty() && !state.is_closed);
         shared.changed.wait_while_for(&mut state, is_idle, wait.unwrap_or(Duration::MAX));
         std::mem::swap(&mut state.lines, &mut lines);
         output.definitions = std::mem::take(&mut state.definitions);

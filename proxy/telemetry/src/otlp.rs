@@ -25,7 +25,7 @@ pub use span::Address;
 const MAX_TRIES: u32 = 7;
 
 #[derive(Default)]
-struct State {
+struct SpanQueue {
     calls: VecDeque<Masked>,
     is_closed: bool,
     is_done: bool,
@@ -34,7 +34,7 @@ struct State {
 struct Shared {
     settings: Settings,
     meter: Option<Arc<Meter>>,
-    state: Mutex<State>,
+    state: Mutex<SpanQueue>,
     changed: Condvar,
 }
 
@@ -92,15 +92,15 @@ impl Exporter {
 }
 
 impl Shared {
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, SpanQueue> {
         self.state.lock()
     }
 
     fn wait_while(
         &self,
         max: Duration,
-        waiting: impl FnMut(&mut State) -> bool,
-    ) -> MutexGuard<'_, State> {
+        waiting: impl FnMut(&mut SpanQueue) -> bool,
+    ) -> MutexGuard<'_, SpanQueue> {
         let mut state = self.state();
         self.changed.wait_while_for(&mut state, waiting, max);
         state

@@ -3,6 +3,7 @@
 //! Each stream has a thread that reads and then writes, so a slow reader slows its peer just as it
 //! would without us. This thread waits for whatever ends the session.
 
+mod event;
 pub mod locate;
 mod relay;
 #[cfg(unix)]
@@ -24,8 +25,10 @@ use std::time::{Duration, Instant};
 use mcpblame_observe::{ChildExit, Input, Peer};
 
 use crate::Tap;
-use relay::{Relay, Stream};
+use event::{Event, Stream};
+use relay::Relay;
 pub use system::{Signals, exit_like};
+
 #[cfg(unix)]
 pub use {system::CHILD, tree::process_links};
 
@@ -43,15 +46,6 @@ const HURRIED_FLUSH_TIME: Duration = Duration::from_millis(300);
 /// A client that sees EOF may kill us at once, so a child that is exiting gets time to be recorded.
 const EOF_DELAY: Duration = Duration::from_millis(100);
 const POLL: Duration = Duration::from_millis(10);
-
-enum Event {
-    ClientEof,
-    /// With our end of the client's pipe, unless the client stopped reading it.
-    OutputEnded(Stream, Option<File>),
-    #[cfg_attr(windows, allow(dead_code))]
-    Signal(system::Signal),
-    Exited(ChildExit),
-}
 
 pub struct Finished {
     pub exit: ChildExit,

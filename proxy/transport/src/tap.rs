@@ -81,7 +81,7 @@ impl Batch {
 }
 
 #[derive(Default)]
-struct State {
+struct TapQueue {
     batch: Batch,
     is_asleep: bool,
     is_hurried: bool,
@@ -94,7 +94,7 @@ struct State {
 }
 
 struct Shared {
-    state: Mutex<State>,
+    state: Mutex<TapQueue>,
     /// Tells of each batch that is read, and of the end.
     done: Condvar,
     observer: OnceLock<Thread>,
@@ -155,7 +155,7 @@ impl Tap {
         self.0.done.wait_while_until(&mut state, |state| state.read < wanted, deadline);
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, TapQueue> {
         self.0.state.lock()
     }
 
@@ -197,7 +197,7 @@ impl Tap {
 
     fn append(
         &self,
-        mut state: MutexGuard<'_, State>,
+        mut state: MutexGuard<'_, TapQueue>,
         input: Input,
         fill: impl FnOnce(&mut Vec<u8>),
     ) -> WakeGuard<'_> {

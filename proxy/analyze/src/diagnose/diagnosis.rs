@@ -10,7 +10,7 @@ use super::causes::Cause;
 use super::charts::Charts;
 use super::reproduction::Reproduction;
 use super::splits::{Share, Split};
-use crate::assessment::State;
+use crate::assessment::ServerState;
 use crate::counts::Unit;
 use crate::coverage::Coverage;
 use crate::dataset::Runs;
@@ -25,7 +25,7 @@ pub struct Diagnosis {
     pub server: Option<Text>,
     pub side: Text,
     pub runs: Runs,
-    pub state: State,
+    pub state: ServerState,
     pub accepted_at: Option<Timestamp>,
     pub verdict: Verdict,
     /// The verdict in a sentence.
@@ -86,9 +86,9 @@ impl Diagnosis {
     }
 
     /// The worst state that it had in the period. It is worse than `state` if a cause has ended.
-    pub fn worst_state(&self) -> State {
+    pub fn worst_state(&self) -> ServerState {
         let has_regressed = self.causes.iter().any(|cause| !cause.is_standing);
-        if has_regressed { State::Regressed } else { self.state }
+        if has_regressed { ServerState::Regressed } else { self.state }
     }
 
     pub fn is_clean(&self) -> bool {

@@ -2,7 +2,8 @@
 
 use mcpblame_record::Text;
 
-use super::{Finding, FindingRule};
+use super::FindingRule;
+use super::finding::Finding;
 use crate::history::History;
 use crate::traits::repeats::{ignored_arguments, ignores};
 use crate::words::part_of;

@@ -9,8 +9,9 @@ use mcpblame_record::display::pluralize;
 use mcpblame_record::{ErrorClass, Flag, Text};
 use serde_json::Value;
 
-use super::Context;
-use super::{ContractChange, Finding, FindingRule, Place, by_place, errors_of, total};
+use super::evidence::{ToolVersion, by_tool_version, errors_of, total};
+use super::finding::{Context, Finding};
+use super::{ContractChange, FindingRule};
 use crate::history::History;
 use crate::ranking::{most_common, ranked};
 use crate::summary::Cell;
@@ -178,34 +179,35 @@ fn invalid_output(history: &History<'_>) -> Vec<Finding> {
         it.ending.failed_as(ErrorClass::InvalidOutput)
             || it.ending.violations.iter().any(|it| it.starts_with(ROOT))
     };
-    let finding = |(place, calls): (Place<'_>, Vec<_>)| {
+    let finding = |(tool_version, calls): (ToolVersion<'_>, Vec<_>)| {
         let message = format!(
-            "{} of {place} broke the tool's own output schema.",
+            "{} of {tool_version} broke the tool's own output schema.",
             pluralize(total(&calls), "result")
         );
-        place.mark(FindingRule::InvalidOutput.finding(
+        tool_version.mark(FindingRule::InvalidOutput.finding(
             total(&calls),
             message,
             errors_of(&calls).chain(violations(&calls, ROOT)),
         ))
     };
-    by_place(history.cells().filter(is_invalid)).into_iter().map(finding).collect()
+    by_tool_version(history.cells().filter(is_invalid)).into_iter().map(finding).collect()
 }
 
 fn double_encoding(history: &History<'_>) -> Vec<Finding> {
-    let finding = |(place, calls): (Place<'_>, Vec<Cell<'_>>)| {
+    let finding = |(tool_version, calls): (ToolVersion<'_>, Vec<Cell<'_>>)| {
         let failed: u64 = calls.iter().filter(|it| it.has_failed()).map(|it| it.count).sum();
         let client = most_common(
             calls.iter().filter_map(|it| Some((it.source.client_name.as_deref()?, it.count))),
         );
         let (client, all) =
             (client.map_or("The client", |it| it.0), pluralize(total(&calls), "call"));
-        let message =
-            format!("{client} sent JSON inside a string in {all} of {place}, and {failed} failed.");
+        let message = format!(
+            "{client} sent JSON inside a string in {all} of {tool_version}, and {failed} failed."
+        );
         let evidence = violations(&calls, "arguments").chain(errors_of(&calls));
-        place.mark(FindingRule::DoubleEncoded.finding(total(&calls), message, evidence))
+        tool_version.mark(FindingRule::DoubleEncoded.finding(total(&calls), message, evidence))
     };
-    by_place(history.cells().filter(|it| it.ending.has(Flag::StringifiedArgument)))
+    by_tool_version(history.cells().filter(|it| it.ending.has(Flag::StringifiedArgument)))
         .into_iter()
         .map(finding)
         .collect()
@@ -220,24 +222,25 @@ fn vague_schemas(history: &History<'_>, snapshots: &[(&Text, Snapshot)]) -> Vec<
             && it.ending.violations.is_empty()
             && !doubts.iter().any(|flag| it.ending.has(*flag))
     };
-    let finding = |(place, calls): (Place<'_>, Vec<Cell<'_>>)| {
+    let finding = |(tool_version, calls): (ToolVersion<'_>, Vec<Cell<'_>>)| {
         let has_it = |(hash, _): &&(&Text, Snapshot)| {
             calls.iter().any(|it| it.source.contract.as_ref() == Some(hash))
         };
         let tools = snapshots.iter().find(has_it).map_or(&[][..], |(_, snapshot)| snapshot.tools());
-        let tool = tools.iter().find(|tool| place.tool.is_some_and(|name| name == tool_name(tool)));
+        let tool =
+            tools.iter().find(|tool| tool_version.tool.is_some_and(|name| name == tool_name(tool)));
         let gaps = tool.map(|tool| looseness(&tool["inputSchema"], &calls)).unwrap_or_default();
         let message = format!(
-            "{} of {place} fitted the schema, and the server refused the arguments.",
+            "{} of {tool_version} fitted the schema, and the server refused the arguments.",
             pluralize(total(&calls), "call")
         );
-        place.mark(FindingRule::VagueSchema.finding(
+        tool_version.mark(FindingRule::VagueSchema.finding(
             total(&calls),
             message,
             errors_of(&calls).take(1).chain(gaps),
         ))
     };
-    by_place(history.cells().filter(fits_its_schema)).into_iter().map(finding).collect()
+    by_tool_version(history.cells().filter(fits_its_schema)).into_iter().map(finding).collect()
 }
 
 /// What the schema leaves open: about the arguments that the errors name, or else about all that were sent.

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use mcpblame_record::display::pluralize;
 use mcpblame_record::{ErrorClass, Flag, Outcome};
 
-use super::{Context, Finding, FindingRule, Marked, Place, by_place, errors_of, total};
+use super::evidence::{ToolVersion, by_tool_version, errors_of, total};
+use super::finding::{Context, Finding};
+use super::{FindingRule, Marked};
 use crate::dataset::{Mark, Role};
 use crate::ranking::ranked;
 use crate::summary::Cell;
@@ -31,23 +33,26 @@ pub(super) fn findings(context: &Context<'_>, marked: &Marked<'_>) -> Vec<Findin
         let error = history.names().signature(calls.outcome);
         is_servers(calls) && error.is_none_or(|error| !context.outages.contains(&error))
     };
-    let last_words = by_place(marked.cells(Mark::LastAttempt).into_iter().filter(is_everyday));
+    let last_words =
+        by_tool_version(marked.cells(Mark::LastAttempt).into_iter().filter(is_everyday));
     let mut findings = Vec::new();
-    for (place, calls) in by_place(
+    for (tool_version, calls) in by_tool_version(
         history.cells().filter(|it| matches!(it.row.role, Role::Work | Role::Housekeeping)),
     ) {
         let mut errors: Vec<_> = calls.iter().copied().filter(is_servers).collect();
         errors.sort_by_key(|it| std::cmp::Reverse(it.count));
         let read = &errors[..errors.len().min(READ_ERRORS)];
         let found = [
-            as_success(place, &calls),
-            wrong_channel(place, &errors),
-            retries(place, &calls),
-            leaks(place, read),
-            instructions(place, read),
-            last_words.get(&place).and_then(|last| dead_ends(place, last, total(&errors))),
+            as_success(tool_version, &calls),
+            wrong_channel(tool_version, &errors),
+            retries(tool_version, &calls),
+            leaks(tool_version, read),
+            instructions(tool_version, read),
+            last_words
+                .get(&tool_version)
+                .and_then(|last| dead_ends(tool_version, last, total(&errors))),
         ];
-        findings.extend(found.into_iter().flatten().map(|finding| place.mark(finding)));
+        findings.extend(found.into_iter().flatten().map(|finding| tool_version.mark(finding)));
     }
     findings
 }
@@ -56,17 +61,17 @@ fn only<'a>(calls: &[Cell<'a>], is_wanted: impl Fn(&Cell<'a>) -> bool) -> Option
     Some(calls.iter().copied().filter(is_wanted).collect::<Vec<_>>()).filter(|it| !it.is_empty())
 }
 
-fn as_success(place: Place<'_>, calls: &[Cell<'_>]) -> Option<Finding> {
+fn as_success(tool_version: ToolVersion<'_>, calls: &[Cell<'_>]) -> Option<Finding> {
     let errors = only(calls, |it| it.ending.has(Flag::SuspectedError))?;
     let suspected = total(&errors);
     let message = format!(
-        "The result read like an error, without `isError`, in {} of {place}.",
+        "The result read like an error, without `isError`, in {} of {tool_version}.",
         part_of(suspected, total(calls), "call")
     );
     Some(FindingRule::ErrorAsSuccess.finding(suspected, message, errors_of(&errors)))
 }
 
-fn wrong_channel(place: Place<'_>, errors: &[Cell<'_>]) -> Option<Finding> {
+fn wrong_channel(tool_version: ToolVersion<'_>, errors: &[Cell<'_>]) -> Option<Finding> {
     use ErrorClass::*;
     let misplaced = only(errors, |it| {
         it.request.is("tools/call")
@@ -75,21 +80,22 @@ fn wrong_channel(place: Place<'_>, errors: &[Cell<'_>]) -> Option<Finding> {
             && matches!(it.ending.class, Some(Internal | Other | RateLimited | Timeout | Auth))
     })?;
     let message = format!(
-        "{} of {place} came as a JSON-RPC error, and not as a result.",
+        "{} of {tool_version} came as a JSON-RPC error, and not as a result.",
         pluralize(total(&misplaced), "failure")
     );
     Some(FindingRule::WrongChannel.finding(total(&misplaced), message, errors_of(&misplaced)))
 }
 
-fn retries(place: Place<'_>, calls: &[Cell<'_>]) -> Option<Finding> {
+fn retries(tool_version: ToolVersion<'_>, calls: &[Cell<'_>]) -> Option<Finding> {
     let repeats = only(calls, |it| is_servers(it) && it.ending.has(Flag::IdenticalRetry))?;
     let failures = part_of(total(&repeats), total(&only(calls, Cell::has_failed)?), "failure");
-    let message = format!("The agent repeated a failed call unchanged, in {failures} of {place}.");
+    let message =
+        format!("The agent repeated a failed call unchanged, in {failures} of {tool_version}.");
     Some(FindingRule::IdenticalRetries.finding(total(&repeats), message, errors_of(&repeats)))
 }
 
 /// The signs that a check finds in the errors, their count, and the passages.
-fn signs<'a>(
+fn passages_in<'a>(
     errors: &[Cell<'a>],
     check: fn(&str) -> Option<(&'static str, &str)>,
 ) -> Option<(String, u64, impl Iterator<Item = String>)> {
@@ -105,19 +111,19 @@ fn signs<'a>(
     })
 }
 
-fn leaks(place: Place<'_>, errors: &[Cell<'_>]) -> Option<Finding> {
-    let (kinds, count, passages) = signs(errors, wording::leak)?;
-    let message = format!("{} of {place} held {kinds}.", pluralize(count, "error"));
+fn leaks(tool_version: ToolVersion<'_>, errors: &[Cell<'_>]) -> Option<Finding> {
+    let (kinds, count, passages) = passages_in(errors, wording::leak)?;
+    let message = format!("{} of {tool_version} held {kinds}.", pluralize(count, "error"));
     Some(FindingRule::LeakedInternals.finding(count, message, passages))
 }
 
-fn instructions(place: Place<'_>, errors: &[Cell<'_>]) -> Option<Finding> {
-    let (kinds, count, passages) = signs(errors, wording::instruction)?;
-    let message = format!("The text of {} of {place} {kinds}.", pluralize(count, "error"));
+fn instructions(tool_version: ToolVersion<'_>, errors: &[Cell<'_>]) -> Option<Finding> {
+    let (kinds, count, passages) = passages_in(errors, wording::instruction)?;
+    let message = format!("The text of {} of {tool_version} {kinds}.", pluralize(count, "error"));
     Some(FindingRule::Instructions.finding(count, message, passages))
 }
 
-fn dead_ends(place: Place<'_>, last: &[Cell<'_>], errors: u64) -> Option<Finding> {
+fn dead_ends(tool_version: ToolVersion<'_>, last: &[Cell<'_>], errors: u64) -> Option<Finding> {
     let mut judged = BTreeMap::new();
     let mut names_no_fix = |it: &Cell<'_>| {
         let Some(text) = &it.ending.message else { return false };
@@ -128,7 +134,7 @@ fn dead_ends(place: Place<'_>, last: &[Cell<'_>], errors: u64) -> Option<Finding
     };
     let ends: Vec<_> = last.iter().copied().filter(|it| names_no_fix(it)).collect();
     let message = format!(
-        "No fix was named, and the agent gave up on the tool, after {} of {place}.",
+        "No fix was named, and the agent gave up on the tool, after {} of {tool_version}.",
         part_of(total(&ends), errors, "error")
     );
     (total(&ends) >= MIN_DEAD_ENDS)

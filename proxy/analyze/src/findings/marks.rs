@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use mcpblame_record::micros::MINUTE;
 use mcpblame_record::{ErrorClass, NoticeKind, Outcome};
 
-use super::notices;
+use super::evidence::notices;
 use crate::context::tokens;
 use crate::dataset::{CompactTime, Mark, Marks, Role, Row};
 use crate::history::History;

@@ -6,7 +6,9 @@ use std::iter::repeat_n;
 use mcpblame_record::display::{pluralize, signal_name};
 use mcpblame_record::{EndReason, ErrorClass, Text};
 
-use super::{Context, Finding, FindingRule, Marked, errors_of, total};
+use super::evidence::{errors_of, total};
+use super::finding::{Context, Finding};
+use super::{FindingRule, Marked};
 use crate::dataset::{Lifecycle, Mark, Row, Session, Source, Span};
 use crate::evidence::{Sides, Tally, of_break};
 use crate::history::History;

@@ -2,8 +2,10 @@
 
 use mcpblame_record::display::pluralize;
 
+use super::evidence::{ToolVersion, by_tool_version, total};
+use super::finding::{Context, Finding};
 use super::marks::CAP_TOKENS;
-use super::{Context, Finding, FindingRule, Marked, by_place, total};
+use super::{FindingRule, Marked};
 use crate::context::{definitions, tokens};
 use crate::dataset::Mark;
 use crate::ranking::ranked;
@@ -40,14 +42,15 @@ fn grown_list(context: &Context<'_>) -> Option<Finding> {
 }
 
 fn large_replies(marked: &Marked<'_>) -> Vec<Finding> {
-    let finding = |(place, calls): (super::Place<'_>, Vec<_>)| {
+    let finding = |(tool_version, calls): (ToolVersion<'_>, Vec<_>)| {
         let replies = if total(&calls) == 1 {
             "1 reply".into()
         } else {
             format!("{} replies", total(&calls))
         };
-        let message = format!("{replies} of {place} had more than about {CAP_TOKENS} tokens.");
-        place.mark(FindingRule::ReplyOverCap.finding(total(&calls), message, []))
+        let message =
+            format!("{replies} of {tool_version} had more than about {CAP_TOKENS} tokens.");
+        tool_version.mark(FindingRule::ReplyOverCap.finding(total(&calls), message, []))
     };
-    by_place(marked.cells(Mark::OverCap).into_iter()).into_iter().map(finding).collect()
+    by_tool_version(marked.cells(Mark::OverCap).into_iter()).into_iter().map(finding).collect()
 }

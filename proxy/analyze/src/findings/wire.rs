@@ -3,8 +3,10 @@
 use mcpblame_record::display::pluralize;
 use mcpblame_record::{ErrorClass, Flag, NoticeKind, Outcome};
 
+use super::evidence::{ToolVersion, by_tool_version, errors_of, notices, quotes, total};
+use super::finding::Finding;
 use super::marks::LOOP_REFUSALS;
-use super::{Finding, FindingRule, Marked, by_place, errors_of, notices, quotes, total};
+use super::{FindingRule, Marked};
 use crate::dataset::{Mark, Role, Span};
 use crate::history::History;
 use crate::ranking::ranked;
@@ -138,42 +140,46 @@ fn hangs(history: &History<'_>) -> Vec<Finding> {
     let asked = history
         .cells()
         .filter(|it| it.row.role != Role::Session && (it.request.is_work || it.has_failed()));
-    let finding = |(place, calls): (super::Place<'_>, Vec<Cell<'_>>)| {
+    let finding = |(tool_version, calls): (ToolVersion<'_>, Vec<Cell<'_>>)| {
         let unanswered: Vec<_> = calls.iter().copied().filter(gave_up).collect();
         let (count, early) = (
             total(&unanswered),
             unanswered.iter().filter(|it| !it.ending.failed).map(|it| it.count).sum::<u64>(),
         );
-        let message =
-            format!("The client gave up on {} of {place}.", part_of(count, total(&calls), "call"));
+        let message = format!(
+            "The client gave up on {} of {tool_version}.",
+            part_of(count, total(&calls), "call")
+        );
         let uncounted = (early > 0)
             .then(|| format!("{early} ended before --timeout-after, and are in no failure rate."));
         let is_telling = count > early || (early >= 3 && 4 * early >= total(&calls));
         is_telling.then(|| {
-            place.mark(FindingRule::Hang.finding(
+            tool_version.mark(FindingRule::Hang.finding(
                 count,
                 message,
                 uncounted.into_iter().chain(errors_of(&unanswered)),
             ))
         })
     };
-    by_place(asked).into_iter().filter_map(finding).collect()
+    by_tool_version(asked).into_iter().filter_map(finding).collect()
 }
 
 fn still_waiting(history: &History<'_>) -> Vec<Finding> {
     let is_overdue = |it: &Cell<'_>| it.ending.is_pending() && it.outcome == CallOutcome::Hang;
-    let finding = |(place, calls): (super::Place<'_>, Vec<Cell<'_>>)| {
-        let message =
-            format!("There is no reply yet to {} of {place}.", pluralize(total(&calls), "call"));
+    let finding = |(tool_version, calls): (ToolVersion<'_>, Vec<Cell<'_>>)| {
+        let message = format!(
+            "There is no reply yet to {} of {tool_version}.",
+            pluralize(total(&calls), "call")
+        );
         let since = Span::covering(calls.iter().map(|it| it.seen)).first().map(|it| {
             format!(
                 "The first began at {}. It is still in flight, or its proxy was killed.",
                 history.moment(it)
             )
         });
-        place.mark(FindingRule::Hang.finding(total(&calls), message, since))
+        tool_version.mark(FindingRule::Hang.finding(total(&calls), message, since))
     };
-    by_place(history.cells().filter(is_overdue)).into_iter().map(finding).collect()
+    by_tool_version(history.cells().filter(is_overdue)).into_iter().map(finding).collect()
 }
 
 fn noise(history: &History<'_>) -> Option<Finding> {

@@ -1,6 +1,7 @@
 //! Cuts a shared server's traffic into intervals for each client, and says which had far too few calls.
 //! One person's or one agent's calls stop whenever their work is done, so those have no intervals.
 
+mod grid;
 mod silence;
 mod usual;
 
@@ -14,11 +15,9 @@ use crate::dataset::{CompactTime, Dataset, Ending, LeftOut, Request, Role, Row, 
 use crate::priors::TRAFFIC_SHARE;
 use crate::ranking::ranked;
 use crate::summary::typical::percentile;
+use grid::{Grid, LENGTHS, MEAN_CALLS};
 use silence::Silence;
 
-/// In seconds. The shortest is taken that has enough calls, and that makes not too many intervals.
-const LENGTHS: [i64; 8] = [30, 60, 120, 300, 600, 900, 1800, 3600];
-const MEAN_CALLS: i64 = 60;
 /// Logs that still make this many intervals get up to this many calls in each, so that smaller clients show.
 const ENOUGH_INTERVALS: i64 = 48;
 const AMPLE_CALLS: i64 = 400;
@@ -30,26 +29,6 @@ const MIN_CLIENT_CALLS: u64 = 50;
 const MAX_CLIENTS: usize = 7;
 /// Logs that have been silent for longer are old logs.
 const MAX_SILENCE: i64 = 86_400 * SECOND;
-
-/// In microseconds.
-#[derive(Clone, Copy)]
-struct Grid {
-    start: i64,
-    length: i64,
-    count: usize,
-}
-
-impl Grid {
-    fn index_of(self, time: i64) -> Option<usize> {
-        usize::try_from((time - self.start).div_euclid(self.length))
-            .ok()
-            .filter(|at| *at < self.count)
-    }
-
-    fn start_of(self, index: usize) -> i64 {
-        self.start + index as i64 * self.length
-    }
-}
 
 /// Until when all calls have arrived. Replicas ship their records at different times.
 fn whole_until(data: &Dataset, rows: &[Row], reading: &Reading) -> Option<i64> {

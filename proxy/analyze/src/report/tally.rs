@@ -42,7 +42,7 @@ pub struct Latency {
 
 /// Rows that add the same to every count but those of sessions.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Kind {
+struct RowClass {
     source: u32,
     ending: u32,
     is_call: bool,
@@ -51,7 +51,7 @@ struct Kind {
 
 #[derive(Default)]
 pub(super) struct Tally {
-    kinds: HashMap<Kind, u64>,
+    kinds: HashMap<RowClass, u64>,
     durations: Distribution,
     /// All, and the failed: how many sessions, and the last set of them that was counted.
     sessions: [(u64, Option<usize>); 2],
@@ -60,7 +60,7 @@ pub(super) struct Tally {
 impl Tally {
     pub(super) fn add(&mut self, source: u32, key: &SumKey, sum: &Sum) {
         let SumKey { ending, role, has_own_words, .. } = *key;
-        let kind = Kind { source, ending, is_call: role != Role::Session, has_own_words };
+        let kind = RowClass { source, ending, is_call: role != Role::Session, has_own_words };
         *self.kinds.entry(kind).or_default() += sum.count;
         self.durations.merge(&sum.durations_ms);
     }
@@ -75,7 +75,7 @@ impl Tally {
     /// How many failed calls have no version, and whether any call has one.
     pub(super) fn versions(&self, dataset: &Dataset) -> (u64, bool) {
         let calls = || self.kinds.iter().filter(|it| it.0.is_call);
-        let has_version = |kind: &Kind| dataset.sources[kind.source].version.is_some();
+        let has_version = |kind: &RowClass| dataset.sources[kind.source].version.is_some();
         let unversioned =
             calls().filter(|it| dataset.endings[it.0.ending].failed && !has_version(it.0));
         (unversioned.map(|it| it.1).sum(), calls().any(|it| has_version(it.0)))

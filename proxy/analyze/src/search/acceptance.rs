@@ -2,9 +2,10 @@
 
 use mcpblame_record::Timestamp;
 
+use super::explanation::Explanation;
 use super::sides::Sided;
+use super::space::Search;
 use super::terms::Slice;
-use super::{Explanation, Search};
 use crate::evidence::of_break;
 use crate::summary::Call;
 

@@ -1,11 +1,12 @@
 //! One trait, among the calls that earlier causes have left, with the slices that `scan` proposes for it.
 
 use super::axes::{AxisKind, TOOL};
+use super::explanation::{Basis, Claim, Explanation};
 use super::scan::{Candidate, Scan};
 use super::sides::Sided;
+use super::space::{Observation, Search};
 use super::terms::{Slice, Term};
 use super::timing::Timing;
-use super::{Basis, Claim, Explanation, Observation, Search};
 use crate::priors::{FIT_OF_ALL_ERRORS, LEAD, SAME_HITS, TIE};
 use crate::summary::Call;
 use crate::traits::Trait;

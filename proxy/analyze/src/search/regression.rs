@@ -3,12 +3,14 @@
 use mcpblame_record::Timestamp;
 
 use super::axes::{AxisKind, Family};
+use super::explanation::{Basis, Claim, Explanation};
 use super::question::{Question, best_of};
 use super::scan::{Candidate, Scan};
 use super::sides::Sided;
+use super::space::Search;
 use super::terms::{Slice, Term};
 use super::timing::{CauseStatus, Timing};
-use super::{Basis, Claim, Explanation, Search, rewording, standing, version_inference, work};
+use super::{absence, rewording, standing, work};
 use crate::evidence::{Tally, of_break};
 use crate::priors::{
     ENDED, GRAVE_FACTOR, LEAD, MIN_UNTRIED_FAILURES, REDEFINED_BONUS, SAME_HITS, STANDING,
@@ -29,7 +31,7 @@ pub(super) fn find<'a>(
         &Question::new(Scan { search, sought, observations, seeks_changes: true }, claims);
     let all = tested(question).chain(untried_tools(question)).filter_map(|it| dated(question, it));
     let found = best_of(all.filter_map(|found| question.with_rivals(found)));
-    let inferred = version_inference::by_absence(question, found.as_ref());
+    let inferred = absence::by_absence(question, found.as_ref());
     inferred.and_then(|inferred| dated(question, inferred)).or(found)
 }
 

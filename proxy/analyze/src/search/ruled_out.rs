@@ -1,10 +1,12 @@
 //! Says of each kind of cause that was not found whether it was tested with enough data.
 
 use super::axes::{AxisKind, Family, TOOL};
-use super::scan::{Scan, Weight, weights_of_values};
+use super::explanation::Explanation;
+use super::scan::{Scan, weights_of_values};
+use super::space::Search;
 use super::terms::Slice;
 use super::version_inference::hides_versions_of;
-use super::{Explanation, Search};
+use super::weight::Weight;
 use crate::traits::any_failure;
 
 const FAMILIES: [Family; 5] =

@@ -3,11 +3,11 @@
 //! This is only a rough measure, quick enough for thousands of slices. It decides nothing. Each slice
 //! has a cost, which is about the logarithm of how many like it there were to choose from.
 
-use std::ops::{Add, Sub};
-
 use super::axes::{Axis, AxisKind, CLIENT, ON_TRIAL, TOOL};
+use super::space::{Observation, Search};
 use super::terms::{Slice, Term, facets_of};
-use super::{Observation, Search, version_inference, windows};
+use super::weight::{Offer, Weight};
+use super::{version_inference, windows};
 use crate::priors::{OTHER_AXIS_COST, PLACE_COST, SAME_HITS, SET_COST, TIE};
 use crate::ranking::ranked;
 use crate::traits::Trait;
@@ -19,60 +19,6 @@ const VALUES_OF_AN_AXIS: usize = 3;
 /// Trouble in one tool drowns among all calls, so each of these is also searched alone.
 const MAX_TOOLS: usize = 12;
 const MAX_MEMBERS: usize = 500;
-
-#[derive(Clone, Copy, Default)]
-pub(super) struct Weight {
-    pub(super) hits: f64,
-    pub(super) expected: f64,
-    pub(super) calls: f64,
-}
-
-impl From<&Observation<'_>> for Weight {
-    #[inline]
-    fn from(seen: &Observation<'_>) -> Self {
-        let calls = f64::from(seen.weight);
-        Self {
-            hits: calls * f64::from(seen.is_hit),
-            expected: calls * f64::from(seen.expected),
-            calls,
-        }
-    }
-}
-
-impl Add for Weight {
-    type Output = Self;
-
-    #[inline]
-    fn add(self, other: Self) -> Self {
-        let (hits, expected) = (self.hits + other.hits, self.expected + other.expected);
-        Self { hits, expected, calls: self.calls + other.calls }
-    }
-}
-
-impl Sub for Weight {
-    type Output = Self;
-
-    fn sub(self, other: Self) -> Self {
-        self + Self { hits: -other.hits, expected: -other.expected, calls: -other.calls }
-    }
-}
-
-impl Weight {
-    pub(super) fn sum(weights: impl IntoIterator<Item = impl Into<Self>>) -> Self {
-        weights.into_iter().map(Into::into).fold(Self::default(), Add::add)
-    }
-
-    /// The log-likelihood that a rate of its own gains for it and for the rest, if it is the worse.
-    pub(super) fn gain(self, total: Self) -> f64 {
-        let surprise = |seen: f64, expected: f64| {
-            if seen > 1e-9 { seen * (seen / expected.max(1e-9)).ln() } else { 0.0 }
-        };
-        let of_side = |Self { hits, expected, calls }| {
-            surprise(hits, expected) + surprise(calls - hits, calls - expected)
-        };
-        if self.hits > self.expected + 1e-4 { of_side(self) + of_side(total - self) } else { 0.0 }
-    }
-}
 
 #[derive(Clone, Default)]
 pub(super) struct Candidate {
@@ -92,9 +38,6 @@ impl Candidate {
         ((self.cost - self.gain) * 1e3).round() as i64
     }
 }
-
-/// A further term, the weight of the slice with it, and its cost.
-pub(super) type Offer = (Term, Weight, f64);
 
 #[derive(Clone, Copy)]
 pub(super) struct Scan<'s, 'a> {

@@ -3,8 +3,8 @@
 use foldhash::{HashMap, HashSet};
 use mcpblame_record::Fault;
 
+use super::space::{Observation, Search};
 use super::terms::{Comparison, Term};
-use super::{Observation, Search};
 use crate::dataset::Row;
 use crate::evidence::{Sides, Tally};
 use crate::priors::CALLER_PRIOR_HITS;

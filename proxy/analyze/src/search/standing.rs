@@ -6,12 +6,13 @@ use foldhash::HashMap;
 use mcpblame_record::Fault;
 
 use super::axes::{AxisKind, Family};
+use super::explanation::{Claim, Explanation};
 use super::question::{Question, best_of};
 use super::scan::{Candidate, Scan};
 use super::sides::Sided;
+use super::space::Search;
 use super::terms::Term;
 use super::timing::Timing;
-use super::{Claim, Explanation, Search};
 use crate::evidence::{Sides, of_break};
 use crate::priors::{
     GRAVE_FACTOR, LEAD, MIN_STANDING_FAILURES, SAME_HITS, STANDING, STANDING_RATES,

@@ -1,8 +1,8 @@
 //! Conditions on a call, and a quick way to test calls against several at once.
 
-use super::Search;
 use super::axes::{Axis, AxisKind, Facet, Family, VERSION};
 use super::cycle::Cycle;
+use super::space::Search;
 use crate::dataset::{CompactTime, Row};
 use crate::history::Grain;
 
@@ -194,5 +194,12 @@ impl Comparison {
     #[inline]
     pub(crate) fn side(&self, row: &Row) -> Option<bool> {
         self.both.has(row).then(|| self.inside.has(row))
+    }
+}
+
+impl<'a> Search<'a> {
+    /// Those of the terms that set apart a time or something deployed.
+    pub(super) fn changes(&self, terms: &[Term]) -> Vec<Term> {
+        terms.iter().filter(|term| term.is_change(self)).cloned().collect()
     }
 }

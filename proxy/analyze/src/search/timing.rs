@@ -8,8 +8,8 @@ use mcpblame_record::Timestamp;
 
 use super::axes::{AxisKind, VERSION};
 use super::sides::Sided;
+use super::space::{Observation, Search};
 use super::terms::{Comparison, Slice, Term};
-use super::{Observation, Search};
 use crate::dataset::Span;
 use crate::priors::{BEGAN, ENDED};
 use crate::rollout::{Rollout, gets_all_new_sessions};

@@ -5,10 +5,10 @@ use std::ops::Range;
 use foldhash::HashMap;
 use mcpblame_record::micros::MINUTE;
 
-use super::Observation;
 use super::cycle::{Cycle, DAY_MINUTES, PERIODS, minute_of};
-use super::scan::{Offer, Weight};
+use super::space::Observation;
 use super::terms::Term;
+use super::weight::{Offer, Weight};
 use crate::dataset::CompactTime;
 use crate::priors::CYCLE_COST;
 

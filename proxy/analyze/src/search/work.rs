@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::Search;
+use super::space::Search;
 use super::terms::{Comparison, Term};
 
 /// Fewer sessions, on a side or with a kind of request, say nothing of the work.

@@ -3,7 +3,7 @@
 use mcpblame_record::{Ecosystem, Text, Timestamp};
 use serde::Serialize;
 
-use crate::assessment::{Assessment, State};
+use crate::assessment::{Assessment, ServerState};
 use crate::dataset::{Role, Row};
 use crate::details::dependencies::Moved;
 use crate::history::History;
@@ -45,7 +45,7 @@ pub(super) fn last_good(server: &Assessment<'_>) -> Option<Release> {
         || server.all().filter(|details| details.cause.timing.status == CauseStatus::Ongoing);
     // A server that dies at its start may not have shown which release it is.
     let has_died = ongoing().any(|details| details.symptom().is_of_starts());
-    if server.state <= State::Failing && !has(CauseStatus::Ongoing) && !has_died {
+    if server.state <= ServerState::Failing && !has(CauseStatus::Ongoing) && !has_died {
         return None;
     }
     let running = history.data.rows.last()?.source;

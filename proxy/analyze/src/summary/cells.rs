@@ -3,7 +3,8 @@
 use foldhash::HashMap;
 use mcpblame_record::Flag;
 
-use super::{Call, CallOutcome, Dictionary};
+use super::call::Call;
+use super::{CallOutcome, Dictionary};
 use crate::dataset::{Ending, Request, Role, Row, Source, Span};
 
 #[derive(Clone, Copy)]

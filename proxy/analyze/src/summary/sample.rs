@@ -10,7 +10,8 @@ use std::hash::{BuildHasher, Hash};
 use foldhash::HashSet;
 use foldhash::fast::FixedState;
 
-use super::{Call, CallOutcome, Dictionary};
+use super::call::Call;
+use super::{CallOutcome, Dictionary};
 
 /// Of the period, and as many again of its baseline.
 const CALLS: u32 = 30_000;

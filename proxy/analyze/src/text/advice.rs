@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::headline::reads_as_errors;
 use super::naming::{label, name, phrase};
 use super::packages;
-use crate::assessment::{Assessment, State};
+use crate::assessment::{Assessment, ServerState};
 use crate::coverage::MissingKind;
 use crate::dataset::place::PLACE_DIMENSIONS;
 use crate::details::{CauseDetails, Verdict};
@@ -115,7 +115,7 @@ pub(crate) fn next_step(server: &Assessment<'_>) -> Option<String> {
         (_, [lead, ..]) => {
             format!("Keep recording: a few more calls with {} will settle it.", phrase(server, &lead.cause.terms[0]))
         }
-        _ if server.state != State::Steady && needs_sign_in(&failures) => SIGN_IN.into(),
+        _ if server.state != ServerState::Steady && needs_sign_in(&failures) => SIGN_IN.into(),
         _ if server.is_mostly_bad && reads_as_errors(server) => "Read what they say: --capture errors keeps their text.".into(),
         _ if server.is_mostly_bad && !failures.is_empty() => {
             "Start from the error. If it once worked, include logs from then: that is the comparison.".into()

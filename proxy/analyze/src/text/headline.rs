@@ -4,7 +4,7 @@ use mcpblame_record::registry::split_release;
 
 use super::naming::{detail, label, name, phrase};
 use super::packages;
-use crate::assessment::{Assessment, State};
+use crate::assessment::{Assessment, ServerState};
 use crate::counts::Unit;
 use crate::dataset::Role;
 use crate::details::{CauseDetails, Verdict};
@@ -16,7 +16,9 @@ use crate::words::{capitalised, listed, stretch};
 pub(crate) fn headline(server: &Assessment<'_>, unit: Unit, has_new_forms: bool) -> String {
     match (server.causes.first(), &server.leads[..]) {
         (Some(cause), _) => format!("{}.", claim(server, cause, "")),
-        (None, [lead, ..]) if server.state != State::Failing || !lead.cause.rivals.is_empty() => {
+        (None, [lead, ..])
+            if server.state != ServerState::Failing || !lead.cause.rivals.is_empty() =>
+        {
             lead_in_words(server, lead)
         }
         (None, _) => without_cause(server, unit, has_new_forms),
@@ -164,13 +166,13 @@ fn without_cause(server: &Assessment<'_>, unit: Unit, has_new_forms: bool) -> St
     let has_failures = server.history.cells().any(|cell| cell.is_bad());
     let grave = || server.findings().iter().find(|finding| finding.is_grave);
     match server.state {
-        State::Failing if server.is_mostly_bad && reads_as_errors(server) => {
+        ServerState::Failing if server.is_mostly_bad && reads_as_errors(server) => {
             "Failing: most results read like errors, though they lack `isError`.".into()
         }
-        State::Failing if !period().any(|cell| cell.has_passed()) => {
+        ServerState::Failing if !period().any(|cell| cell.has_passed()) => {
             format!("Failing: no {} succeeded, so there is nothing to compare with.", unit.noun())
         }
-        State::Failing => match grave().filter(|_| !server.is_mostly_bad) {
+        ServerState::Failing => match grave().filter(|_| !server.is_mostly_bad) {
             Some(finding) => {
                 format!("Failing. {}", server.bad_endings().unwrap_or(finding.rule.meaning()))
             }
@@ -182,7 +184,7 @@ fn without_cause(server: &Assessment<'_>, unit: Unit, has_new_forms: bool) -> St
         _ if server.hides_versions => {
             "Undetermined: the failures name no version, and follow nothing else.".into()
         }
-        State::Steady if has_failures => "Steady: nothing is worse than usual.".into(),
+        ServerState::Steady if has_failures => "Steady: nothing is worse than usual.".into(),
         _ if has_failures => "Undetermined: too few calls to say what is usual.".into(),
         _ if has_new_forms => "Nothing failed, but something has changed.".into(),
         _ if server.findings().iter().any(|finding| !finding.is_minor()) => {

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use mcpblame_contract::diff::{Change, Rule};
 use mcpblame_record::{Flag, Text};
 
-use super::{Inputs, Symptom, Trait};
+use super::definition::{Inputs, Symptom, Trait};
 use crate::dataset::{Request, Role};
 use crate::priors::{ADAPTED_SESSIONS, CERTAIN, OUTLIVED};
 use crate::summary::{Call, Cell, Pair, accounts_for};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use mcpblame_record::{ErrorClass, Fault, Flag, Text, Timestamp};
 
-use super::{ERROR, Inputs, Symptom, Trait};
+use super::definition::{Inputs, Symptom, Trait};
 use crate::priors::{self, Prior};
 use crate::signature::NOT_KEPT;
 use crate::summary::{Call, CallOutcome, Signature, Summary, TEXT};
@@ -167,3 +167,7 @@ fn each_signature<'a>(
     };
     all.into_iter().take(MAX_SIGNATURES).map(of_signature).collect()
 }
+
+#[rustfmt::skip]
+pub(crate) const ERROR: Symptom = Symptom { name: "error", plural: "failures", doing: "failing", does: "fails",
+    did: "failed", mildness: 0, measure: None, advice: None, traits: failures };

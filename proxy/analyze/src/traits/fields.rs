@@ -5,10 +5,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
-use mcpblame_contract::shape::{ANY, Kind, WITHHELD, parent_of};
+use mcpblame_contract::shape::{ANY, ShapeType, WITHHELD, parent_of};
 use mcpblame_record::Text;
 
-use super::{Inputs, Symptom, Trait};
+use super::definition::{Inputs, Symptom, Trait};
 use crate::priors::{DEPTH_COST, FIELD, OTHER_RECORD_COST};
 use crate::ranking::ranked;
 use crate::summary::{Call, TEXT};
@@ -20,13 +20,13 @@ const TRAITS_OF_A_TOOL: usize = 12;
 const TIME_BINS: usize = 8;
 
 /// For each field, wherever in the result it stands. The whole is the field with no name.
-type Fields = BTreeMap<String, BTreeSet<Kind>>;
+type Fields = BTreeMap<String, BTreeSet<ShapeType>>;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Change {
     Gone,
     /// It has only this kind. Null and the empty list are kinds too.
-    To(Kind),
+    To(ShapeType),
 }
 
 /// One of a tool's shapes, with its calls from each source and in each part of the time.
@@ -42,9 +42,9 @@ enum Group {
     Time(usize),
 }
 
-pub(crate) fn split_path(path: &str) -> Option<(&str, Kind)> {
+pub(crate) fn split_path(path: &str) -> Option<(&str, ShapeType)> {
     let (path, word) = path.rsplit_once(':')?;
-    Some((path, Kind::parse(word).unwrap_or(Kind::Text)))
+    Some((path, ShapeType::parse(word).unwrap_or(ShapeType::Text)))
 }
 
 /// A release may move a field between the text and `structuredContent`, or wrap the latter.
@@ -95,7 +95,7 @@ impl<'a> Candidate<'a> {
         match (self.change, fields.get(*field)) {
             (Change::Gone, Some(_)) => Some(false),
             (Change::Gone, None) => {
-                fields.get(parent_of(field)).filter(|kinds| kinds.contains(&Kind::Object))?;
+                fields.get(parent_of(field)).filter(|kinds| kinds.contains(&ShapeType::Object))?;
                 let own = children(fields, parent_of(field));
                 // A name may have begun to be withheld, as when the tool list no longer has it.
                 let may_be_it = |it: &&str| {
@@ -106,14 +106,15 @@ impl<'a> Candidate<'a> {
                 (is_alike && !own.iter().any(may_be_it)).then_some(true)
             }
             (Change::To(_), None) => None,
-            (Change::To(Kind::EmptyList), Some(kinds)) => {
-                let is_list = kinds.iter().any(|kind| kind.filled() == Kind::List);
-                is_list.then(|| !kinds.contains(&Kind::List))
+            (Change::To(ShapeType::EmptyList), Some(kinds)) => {
+                let is_list = kinds.iter().any(|kind| kind.filled() == ShapeType::List);
+                is_list.then(|| !kinds.contains(&ShapeType::List))
             }
             (Change::To(new), Some(kinds)) => {
                 // A field that was null and is now filled has not got worse. Nor has text that became JSON.
-                let says_nothing =
-                    |kind: Kind| kind == Kind::Null || (field.is_empty() && kind == Kind::Text);
+                let says_nothing = |kind: ShapeType| {
+                    kind == ShapeType::Null || (field.is_empty() && kind == ShapeType::Text)
+                };
                 let kinds = || kinds.iter().map(|kind| kind.filled());
                 match kinds().any(|kind| kind == new) {
                     true => kinds().all(|kind| kind == new).then_some(true),
@@ -151,7 +152,7 @@ impl<'a> Candidate<'a> {
         };
         match self.change {
             Change::Gone => format!("{field} is gone"),
-            Change::To(Kind::EmptyList) => format!("{field} is empty"),
+            Change::To(ShapeType::EmptyList) => format!("{field} is empty"),
             Change::To(kind) => format!("{field} is now {}", kind.phrase()),
         }
     }
@@ -216,8 +217,9 @@ fn traits<'a>(
         {
             let is_named = !field.is_empty() && !field.ends_with(ANY);
             changes.extend(is_named.then_some((field, Change::Gone)));
-            let kinds =
-                kinds.iter().map(|&kind| if kind == Kind::EmptyText { Kind::Text } else { kind });
+            let kinds = kinds
+                .iter()
+                .map(|&kind| if kind == ShapeType::EmptyText { ShapeType::Text } else { kind });
             changes.extend(kinds.map(|kind| (field, Change::To(kind))));
         }
         // Changes that show in the same results are one trait, which costs what the likeliest does.
@@ -258,9 +260,9 @@ fn traits<'a>(
 }
 
 pub(super) fn emptied<'a>(symptom: &'static Symptom, inputs: &Inputs<'a, '_>) -> Vec<Trait<'a>> {
-    traits(symptom, inputs, |change| change == Change::To(Kind::EmptyList))
+    traits(symptom, inputs, |change| change == Change::To(ShapeType::EmptyList))
 }
 
 pub(super) fn changed<'a>(symptom: &'static Symptom, inputs: &Inputs<'a, '_>) -> Vec<Trait<'a>> {
-    traits(symptom, inputs, |change| change != Change::To(Kind::EmptyList))
+    traits(symptom, inputs, |change| change != Change::To(ShapeType::EmptyList))
 }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use mcpblame_record::display::pluralize;
 
-use super::{Inputs, Measure, Symptom, Trait};
+use super::definition::{Inputs, Measure, Symptom, Trait};
 use crate::dataset::{Role, Row};
 use crate::priors::{
     CEILING, FIRST_TAIL_LINE, HEAVY_FACTOR, MIN_GROWTH, MIN_SIZE_CHANGE, MIN_START_DELAY_MS,

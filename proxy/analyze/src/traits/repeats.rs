@@ -2,7 +2,7 @@
 
 use mcpblame_record::Text;
 
-use super::{Inputs, Symptom, Trait};
+use super::definition::{Inputs, Symptom, Trait};
 use crate::dataset::{Ending, Request, Row};
 use crate::priors::SAME_LIST;
 use crate::ranking::ranked;

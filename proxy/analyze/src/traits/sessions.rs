@@ -1,6 +1,7 @@
 //! Traits of whole sessions: they never became usable, or they ended wrongly.
 
-use super::{Inputs, START, Symptom, Trait};
+use super::definition::{Inputs, Symptom, Trait};
+use super::errors::ERROR;
 use crate::priors::{CERTAIN, Prior, SERVER_ERROR, UNEXPLAINED_DROP, WHOLE_SESSION};
 use crate::summary::{Call, CallOutcome, DropKind};
 
@@ -50,3 +51,7 @@ pub(super) fn dropped<'a>(symptom: &'static Symptom, _: &Inputs<'a, '_>) -> Vec<
     };
     kinds.map(of_kind).into()
 }
+
+#[rustfmt::skip]
+pub(crate) const START: Symptom = Symptom { name: "start", plural: "failed starts", doing: "failing to start",
+    does: "never becomes usable in", traits: failed_starts, ..ERROR };

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::row::key_of;
 use super::troubles::{Mark, Severity, Trouble};
-use crate::assessment::State;
+use crate::assessment::ServerState;
 use crate::diagnose::Diagnosis;
 
 /// In place of a server's name, for the incident that the logs cannot be read.
@@ -288,5 +288,5 @@ fn sighting(look: &Look<'_>, server: &str) -> Sighting {
 
 fn is_clear(side: &Diagnosis) -> bool {
     side.coverage.blind_spot().is_none()
-        && !(side.state == State::Failing && side.causes.is_empty())
+        && !(side.state == ServerState::Failing && side.causes.is_empty())
 }

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use mcpblame_record::{ColumnSink, Record, Selection, Text, Timestamp};
 
 use super::events::Events;
-use super::row::{Groups, Kind, Row};
+use super::row::{Groups, Row, RowKind};
 use super::thinning;
 use crate::dataset::{Dataset, DatasetBuilder, LeftOut, TENANT};
 
@@ -57,7 +57,7 @@ impl Past {
 
     /// Without the call that failed, its session would seem to have failed by itself.
     fn would_mislead(&self, row: &Row) -> bool {
-        row.kind == Kind::FailedWithCall
+        row.kind == RowKind::FailedWithCall
             && Some(row.micros) < self.whole_since
             && self.last_call.is_some()
     }
@@ -119,7 +119,7 @@ impl Past {
         let onset = self.onset.map(Timestamp::micros);
         let mut stays = thinning::choose(&self.sample, &self.whole, budget, onset).into_iter();
         for row in self.sample.extract_if(.., |_| stays.next() == Some(false)) {
-            if row.kind == Kind::Work {
+            if row.kind == RowKind::Work {
                 let client = usize::from(row.client).checked_sub(1);
                 self.left_out.add(row.micros, client.and_then(|at| self.clients.get(at)));
             }

@@ -14,7 +14,7 @@ use crate::dataset::{DatasetBuilder, GROUPS};
 const BATCH_ROWS: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) enum Kind {
+pub(super) enum RowKind {
     /// A call of a tool, a prompt or a resource.
     Work,
     OtherCall,
@@ -35,13 +35,13 @@ pub(super) struct Row {
     pub(super) rank: u32,
     /// The number of its client among its server's.
     pub(super) client: u8,
-    pub(super) kind: Kind,
+    pub(super) kind: RowKind,
     pub(super) failed: bool,
 }
 
 impl Row {
     pub(super) fn is_call(&self) -> bool {
-        matches!(self.kind, Kind::Work | Kind::OtherCall)
+        matches!(self.kind, RowKind::Work | RowKind::OtherCall)
     }
 }
 
@@ -78,10 +78,10 @@ impl Groups {
         let measures = [record.duration_ms, sizes[0], sizes[1]]
             .map(|measure| measure.map_or(f32::NAN, |it| it as f32).to_bits());
         let kind = match record.event() {
-            Some(Event::Call) if record.is_work() || record.tool.is_some() => Kind::Work,
-            Some(Event::Call) => Kind::OtherCall,
-            _ if record.failed_calls > Some(0) => Kind::FailedWithCall,
-            _ => Kind::Session,
+            Some(Event::Call) if record.is_work() || record.tool.is_some() => RowKind::Work,
+            Some(Event::Call) => RowKind::OtherCall,
+            _ if record.failed_calls > Some(0) => RowKind::FailedWithCall,
+            _ => RowKind::Session,
         };
         let (micros, failed) = (time.micros(), record.is_failure());
         Row { micros, session, run, measures, keys, rank: 0, client: 0, kind, failed }

@@ -4,7 +4,7 @@
 use foldhash::{HashMap, HashSet};
 use mcpblame_record::micros::HOUR;
 
-use super::row::{Kind, Row, key_of};
+use super::row::{Row, RowKind, key_of};
 use crate::dataset::{REQUEST, SOURCE, TENANT};
 
 /// Each stretch of this length has an equal share, so that a busy hour does not push out the week.
@@ -80,7 +80,7 @@ fn of_each_stretch(rows: &[Row], budget: usize) -> Vec<bool> {
 /// leaves the rate of failures as it was.
 fn latest_of_each(group: usize, older: &[Row], whole: &[Row], budget: usize) -> Vec<usize> {
     let (least, most, max_calls) = LATEST_CALLS;
-    let is_work = |row: &&Row| row.kind == Kind::Work;
+    let is_work = |row: &&Row| row.kind == RowKind::Work;
     let mut counts: HashMap<_, _> =
         older.iter().filter(is_work).map(|row| (row.keys[group], [0; 2])).collect();
     let wanted = (budget / counts.len().max(1)).clamp(least, most);

@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fastrand::Rng;
-use mcpblame_analyze::State;
+use mcpblame_analyze::ServerState;
 use mcpblame_analyze::diagnose::Diagnosis;
 
 use fault::{Fault, KINDS, Kind};
@@ -115,21 +115,21 @@ fn an_incident_is_named_first_among_everyday_errors() {
 
 #[test]
 fn a_normal_day_or_a_harmless_release_is_not_a_regression() {
-    let mut states = BTreeMap::<State, u32>::new();
+    let mut states = BTreeMap::<ServerState, u32>::new();
     for seed in seeds(0..200) {
         let mut dice = Rng::with_seed(seed);
         let world = World::new(&mut dice, seed % 2 == 0);
         let diagnosis = play(&mut dice, &world, None).diagnosis();
         *states.entry(diagnosis.worst_state()).or_default() += 1;
-        if diagnosis.worst_state() == State::Regressed {
+        if diagnosis.worst_state() == ServerState::Regressed {
             say(describe(seed, &world, &diagnosis));
         }
     }
     say(format!("{states:?}"));
     let (count, all) =
         (|state| states.get(&state).copied().unwrap_or(0), states.values().sum::<u32>());
-    assert!(100 * count(State::Regressed) <= all);
-    assert!(4 * count(State::Steady) >= 3 * all, "it must not escape by never being sure");
+    assert!(100 * count(ServerState::Regressed) <= all);
+    assert!(4 * count(ServerState::Steady) >= 3 * all, "it must not escape by never being sure");
 }
 
 #[test]

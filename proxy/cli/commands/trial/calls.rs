@@ -15,7 +15,7 @@ use mcpblame_record::{Event, Record, Selection, Text, Timestamp};
 use mcpblame_store::now;
 use serde_json::{Value, json};
 
-use super::Arguments;
+use super::arguments::Arguments;
 use super::subject::Subject;
 use crate::analysis::STATUS_TIME;
 use crate::flags::logs::{self, Sources};

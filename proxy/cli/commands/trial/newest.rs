@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use mcpblame_launch::clients::Settings;
 use mcpblame_launch::wrap::{Trials, WrapFolder};
+use mcpblame_record::registry::version_in;
 use serde_json::json;
 
 use super::subject::Subject;
 use crate::output::{self, Status};
 use crate::render::trial::{self as render, Newest};
-use crate::statuses::{Statuses, version_in};
+use crate::statuses::Statuses;
 
 /// Each is a process of npm's or uv's.
 const AT_ONCE: usize = 8;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Error, bail, ensure};
-use mcpblame_analyze::State;
+use mcpblame_analyze::ServerState;
 use mcpblame_analyze::status::Status;
 use mcpblame_harness::trial::Side;
 use mcpblame_harness::{Filler, Program};
@@ -12,10 +12,11 @@ use mcpblame_launch::command::Launch;
 use mcpblame_launch::newest::Lookup;
 use mcpblame_launch::wrap::{GoodRelease, Pinned, WrapFolder, command_for};
 use mcpblame_record::display::did_you_mean;
+use mcpblame_record::registry::version_in;
 
-use super::Arguments;
+use super::arguments::Arguments;
 use crate::commands::pin::version_named;
-use crate::statuses::{Statuses, good_release, to_launch, version_in};
+use crate::statuses::{Statuses, good_release, to_launch};
 
 type Placed<'a> = (&'a SettingsFile, &'a Entry);
 
@@ -164,7 +165,7 @@ impl<'a> Subject<'a> {
     fn old_side(&mut self, arguments: &Arguments, candidate: &str) -> anyhow::Result<Side> {
         let version = |it: &GoodRelease| it.build.as_deref().map(|it| version_in(it).to_owned());
         let earlier = self.status.and_then(|it| Some(to_launch(it.earlier.as_ref()?, it)));
-        let is_in_trouble = self.status.is_some_and(|it| it.state <= State::Failing);
+        let is_in_trouble = self.status.is_some_and(|it| it.state <= ServerState::Failing);
         let pinned = Pinned::of(self.home, self.entries[0].0, self.entry());
         // A release that has come by itself is held against the one before.
         let has_come =

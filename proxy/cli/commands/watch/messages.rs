@@ -7,7 +7,7 @@ use mcpblame_telemetry::webhook::{CHAT_UNITS, Service};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::state::{Message, State};
+use super::state::{Message, WatchState};
 use crate::analysis::Diagnoses;
 use crate::render::incident::{self, Told};
 
@@ -38,7 +38,7 @@ impl Composer {
         &self,
         news: &mut [News],
         latest: &Diagnoses,
-        state: &mut State,
+        state: &mut WatchState,
         now: Timestamp,
     ) -> Vec<Message> {
         news.sort_by_key(|it| it.change);

@@ -23,7 +23,7 @@ pub(super) struct Message {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct State {
+pub(super) struct WatchState {
     #[serde(default)]
     version: u32,
     pub(super) alerts: Alerts,
@@ -44,7 +44,7 @@ pub(super) fn beside(path: &Path, ending: &str) -> PathBuf {
     name.into()
 }
 
-impl State {
+impl WatchState {
     /// A damaged file is set aside: a message that is told twice is better than a pager that is down.
     pub(super) fn open(path: PathBuf) -> anyhow::Result<Self> {
         let mut state = Self::default();

@@ -7,7 +7,7 @@ use mcpblame_analyze::coverage::{Reading, SHIPPING_TIME, UnreadSource};
 use mcpblame_analyze::diagnose::incidents;
 use mcpblame_analyze::gate::{self, Answer, Gate};
 use mcpblame_analyze::watch::{Look, Window};
-use mcpblame_analyze::{Options, State as ServerState};
+use mcpblame_analyze::{Options, ServerState};
 use mcpblame_contract::diff::Severity;
 use mcpblame_record::Timestamp;
 use mcpblame_store::{Unread, now};
@@ -15,7 +15,7 @@ use mcpblame_telemetry::WatchMetrics;
 use parking_lot::Mutex;
 
 use super::messages::Composer;
-use super::state::{Message, State};
+use super::state::{Message, WatchState};
 use crate::analysis::Diagnoses;
 use crate::flags::judging::Judging;
 
@@ -35,7 +35,7 @@ pub(super) struct Watcher {
     /// With its time. `None` until the logs have first been read.
     pub(super) latest: Mutex<Option<(Diagnoses, Timestamp)>>,
     pub(super) metrics: Mutex<WatchMetrics>,
-    pub(super) state: Mutex<State>,
+    pub(super) state: Mutex<WatchState>,
     pub(super) shortfall: Mutex<Shortfall>,
     pub(super) judging: Judging,
     pub(super) end_after: Duration,
@@ -119,7 +119,7 @@ impl Watcher {
     }
 }
 
-fn measure(metrics: &mut WatchMetrics, look: &Look<'_>, state: &State) {
+fn measure(metrics: &mut WatchMetrics, look: &Look<'_>, state: &WatchState) {
     let names = || look.last_calls.keys().copied();
     let is_worse = |name| state.alerts.open(name).is_some_and(|alert| !alert.is_blindness);
     metrics.open_alerts = names().map(|name| (name.into(), is_worse(name))).collect();

@@ -126,7 +126,7 @@ fn block(server: &Diagnosis, width: usize, shows_all: bool) -> Vec<String> {
             .extend(timeline(server).map(|(time, what)| format!("  {time}  {}", printable(what))));
     }
     let rulings = rulings(server, shows_all || is_split)
-        .filter(|_| shows_all || (is_for_a_fleet && server.worst_state() != State::Steady));
+        .filter(|_| shows_all || (is_for_a_fleet && server.worst_state() != ServerState::Steady));
     [usual(server), rulings, missing(server)].iter().flatten().for_each(|line| page.say(line));
     for step in &server.next_steps {
         // A command stays on one line, to be copied.

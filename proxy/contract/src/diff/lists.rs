@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use super::{Change, Matched, Reach, Rule, Subject};
+use super::change::{Change, Subject};
+use super::matched::Matched;
+use super::{Reach, Rule};
 use crate::Snapshot;
 
 pub(super) fn changes(old: &Snapshot, new: &Snapshot) -> Vec<Change> {

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::change::{Change, Subject};
 use super::words::changed_words;
-use super::{Change, Reach, Rule, Subject, renames};
-use crate::schema::compare::{Finding, Kind, compare};
+use super::{Reach, Rule, renames};
+use crate::schema::compare::{Finding, Mismatch, compare};
 use crate::schema::{Arena, Budget, Formats, NodeId, Validator, Validity};
 
 /// For each direction of each schema: well under a second.
@@ -69,16 +70,18 @@ fn place(finding: &Finding, whole: &str) -> String {
 fn sentence(finding: &Finding, whole: &str, is_narrowing: bool) -> String {
     let (place, [first, second]) = (place(finding, whole), &finding.sides);
     match (finding.kind, is_narrowing) {
-        (Kind::Required, true) if first == "absent" => format!("{place} is new, and is required"),
-        (Kind::Required, true) => format!("{place} is now required"),
-        (Kind::Required, false) if first == "absent" => format!("{place} is gone"),
-        (Kind::Required, false) => format!("{place} is no longer required"),
-        (Kind::Forbidden, true) => format!("{place} is gone, and is now refused"),
-        (Kind::Forbidden, false) => format!("{place} is new"),
-        (Kind::Closed, true) => format!("unknown keys in {place} are now refused"),
-        (Kind::Closed, false) => format!("unknown keys in {place} are now allowed"),
-        (Kind::Enum, true) if second.is_empty() => format!("{place} no longer allows {first}"),
-        (Kind::Enum, false) if second.is_empty() => format!("{place} now also allows {first}"),
+        (Mismatch::Required, true) if first == "absent" => {
+            format!("{place} is new, and is required")
+        }
+        (Mismatch::Required, true) => format!("{place} is now required"),
+        (Mismatch::Required, false) if first == "absent" => format!("{place} is gone"),
+        (Mismatch::Required, false) => format!("{place} is no longer required"),
+        (Mismatch::Forbidden, true) => format!("{place} is gone, and is now refused"),
+        (Mismatch::Forbidden, false) => format!("{place} is new"),
+        (Mismatch::Closed, true) => format!("unknown keys in {place} are now refused"),
+        (Mismatch::Closed, false) => format!("unknown keys in {place} are now allowed"),
+        (Mismatch::Enum, true) if second.is_empty() => format!("{place} no longer allows {first}"),
+        (Mismatch::Enum, false) if second.is_empty() => format!("{place} now also allows {first}"),
         _ if first.is_empty() => format!("the schema of {place} has {second}"),
         (_, true) => format!("{place} went from {first} to {second}"),
         (_, false) => format!("{place} went from {second} to {first}"),
@@ -88,7 +91,7 @@ fn sentence(finding: &Finding, whole: &str, is_narrowing: bool) -> String {
 fn text_change(tool: Subject<'_>, root: &str, finding: &Finding) -> Option<Change> {
     let words = changed_words(&finding.sides[0], &finding.sides[1])?;
     let (rule, what) = match finding.kind {
-        Kind::Hint => (Rule::AnnotationChanged, "annotations"),
+        Mismatch::Hint => (Rule::AnnotationChanged, "annotations"),
         _ => (Rule::DescriptionChanged, "description"),
     };
     Some(tool.change(
@@ -120,13 +123,16 @@ pub(super) fn diff_input(tool: Subject<'_>, old: &Value, new: &Value) -> Vec<Cha
                 && (reported.kind == finding.kind
                     || matches!(
                         reported.kind,
-                        Kind::Added | Kind::Dropped | Kind::Forbidden | Kind::Required
+                        Mismatch::Added
+                            | Mismatch::Dropped
+                            | Mismatch::Forbidden
+                            | Mismatch::Required
                     ))
         })
     };
     let wider = pair.findings(pair.new, pair.old).into_iter().filter(|it| !it.proofs.is_empty());
     let wider = wider.filter(|finding| {
-        !is_reported(finding) || (finding.kind == Kind::Enum && finding.sides[1].is_empty())
+        !is_reported(finding) || (finding.kind == Mismatch::Enum && finding.sides[1].is_empty())
     });
     changes.extend(wider.map(|finding| {
         tool.change(
@@ -144,13 +150,13 @@ fn narrowing(tool: Subject<'_>, pair: &Pair, finding: &Finding) -> Option<Change
     let reported = sentence(finding, "the arguments", true);
     let or_none = |side: &String| if side.is_empty() { "none".to_owned() } else { side.clone() };
     let (rule, message) = match finding.kind {
-        Kind::Description | Kind::Hint => return text_change(tool, "arguments", finding),
-        Kind::Added => (Rule::ParameterAdded, format!("{place} is new, and is optional")),
-        Kind::Dropped => (
+        Mismatch::Description | Mismatch::Hint => return text_change(tool, "arguments", finding),
+        Mismatch::Added => (Rule::ParameterAdded, format!("{place} is new, and is optional")),
+        Mismatch::Dropped => (
             Rule::ParameterIgnored,
             format!("{place} is gone but is not refused, so it is silently ignored"),
         ),
-        Kind::Default => (
+        Mismatch::Default => (
             Rule::DefaultChanged,
             format!(
                 "the default of {place} went from {} to {}",
@@ -159,7 +165,7 @@ fn narrowing(tool: Subject<'_>, pair: &Pair, finding: &Finding) -> Option<Change
             ),
         ),
         // Arguments are always an object, whatever else the schema let through.
-        Kind::Type
+        Mismatch::Type
             if finding.path.is_empty() && !finding.types.contains(&crate::schema::Type::Object) =>
         {
             return None;
@@ -168,15 +174,15 @@ fn narrowing(tool: Subject<'_>, pair: &Pair, finding: &Finding) -> Option<Change
             Rule::InputUndecided,
             format!("cannot tell whether any call is now refused: {reported}"),
         ),
-        Kind::Type => (Rule::InputTypeNarrowed, reported),
-        Kind::Enum => (Rule::InputEnumNarrowed, reported),
-        Kind::Bounds => (Rule::InputBoundsNarrowed, reported),
-        Kind::Pattern => (Rule::InputPatternNarrowed, reported),
-        Kind::Format => (Rule::InputFormatNarrowed, reported),
-        Kind::Required => (Rule::ParameterRequired, reported),
-        Kind::Forbidden => (Rule::ParameterRemoved, reported),
-        Kind::Closed => (Rule::InputClosed, reported),
-        Kind::Constraint => (Rule::InputNarrowed, reported),
+        Mismatch::Type => (Rule::InputTypeNarrowed, reported),
+        Mismatch::Enum => (Rule::InputEnumNarrowed, reported),
+        Mismatch::Bounds => (Rule::InputBoundsNarrowed, reported),
+        Mismatch::Pattern => (Rule::InputPatternNarrowed, reported),
+        Mismatch::Format => (Rule::InputFormatNarrowed, reported),
+        Mismatch::Required => (Rule::ParameterRequired, reported),
+        Mismatch::Forbidden => (Rule::ParameterRemoved, reported),
+        Mismatch::Closed => (Rule::InputClosed, reported),
+        Mismatch::Constraint => (Rule::InputNarrowed, reported),
     };
     let reach = match (&finding.path[..], rule) {
         (_, Rule::ParameterAdded) => Reach::NoCall,
@@ -203,12 +209,12 @@ fn narrowing(tool: Subject<'_>, pair: &Pair, finding: &Finding) -> Option<Change
 fn suggest_renames(found: &mut [(&Finding, Change)], old: &Value, new: &Value) {
     let mut by_object = BTreeMap::<&[String], [Vec<usize>; 2]>::new();
     for (index, (finding, _)) in found.iter().enumerate() {
-        let is_new = finding.kind == Kind::Added
-            || (finding.kind == Kind::Required && finding.sides[0] == "absent");
+        let is_new = finding.kind == Mismatch::Added
+            || (finding.kind == Mismatch::Required && finding.sides[0] == "absent");
         if let Some((_, parent)) = finding
             .path
             .split_last()
-            .filter(|_| is_new || matches!(finding.kind, Kind::Dropped | Kind::Forbidden))
+            .filter(|_| is_new || matches!(finding.kind, Mismatch::Dropped | Mismatch::Forbidden))
         {
             by_object.entry(parent).or_default()[usize::from(is_new)].push(index);
         }
@@ -255,32 +261,32 @@ pub(super) fn diff_output(tool: Subject<'_>, old: &Value, new: &Value) -> Vec<Ch
         let (place, reported) =
             (place(finding, "the result"), sentence(finding, "the result", false));
         let (rule, message) = match finding.kind {
-            Kind::Description | Kind::Default | Kind::Hint => continue,
-            Kind::Added => (Rule::OutputOptionalFieldRemoved, format!("{place} is gone")),
-            Kind::Dropped => (Rule::OutputFieldAdded, format!("{place} is new")),
-            Kind::Closed => (Rule::OutputFieldAdded, reported),
-            Kind::Forbidden => {
+            Mismatch::Description | Mismatch::Default | Mismatch::Hint => continue,
+            Mismatch::Added => (Rule::OutputOptionalFieldRemoved, format!("{place} is gone")),
+            Mismatch::Dropped => (Rule::OutputFieldAdded, format!("{place} is new")),
+            Mismatch::Closed => (Rule::OutputFieldAdded, reported),
+            Mismatch::Forbidden => {
                 (Rule::OutputFieldUnexpected, format!("{reported}, and the old schema refuses it"))
             }
             _ if finding.proofs.is_empty() => (
                 Rule::OutputUndecided,
                 format!("cannot tell whether anything new is returned: {reported}"),
             ),
-            Kind::Required => (Rule::OutputFieldRemoved, reported),
-            Kind::Type => (Rule::OutputTypeWidened, reported),
-            Kind::Enum => (Rule::OutputEnumWidened, reported),
+            Mismatch::Required => (Rule::OutputFieldRemoved, reported),
+            Mismatch::Type => (Rule::OutputTypeWidened, reported),
+            Mismatch::Enum => (Rule::OutputEnumWidened, reported),
             _ => (Rule::OutputWidened, reported),
         };
         let example = finding.proofs.first().filter(|_| rule != Rule::OutputFieldAdded).cloned();
         changes.push(Change { example, ..tool.change(rule, path(ROOT, finding), message) });
     }
     for finding in &narrower {
-        if matches!(finding.kind, Kind::Description | Kind::Hint) {
+        if matches!(finding.kind, Mismatch::Description | Mismatch::Hint) {
             changes.extend(text_change(tool, ROOT, finding));
         } else if !finding.proofs.is_empty()
-            && wider
-                .iter()
-                .all(|reported| reported.path != finding.path || reported.kind == Kind::Description)
+            && wider.iter().all(|reported| {
+                reported.path != finding.path || reported.kind == Mismatch::Description
+            })
         {
             changes.push(tool.change(
                 Rule::OutputNarrowed,

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Change, Reach, Rule, Subject};
+use super::change::{Change, Subject};
+use super::{Reach, Rule};
 use crate::{FIRST_MODERN_REVISION, Snapshot};
 
 /// These hold capabilities, and are none themselves.

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Change, Matched, Reach, Rule, Subject, headers, parameters, renames};
+use super::change::{Change, Subject};
+use super::matched::Matched;
+use super::{Reach, Rule, headers, parameters, renames};
 use crate::schema::input_problem;
 use crate::{canonical_tool, tool_name};
 

@@ -3,7 +3,8 @@
 use serde_json::Value;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use super::{Change, Rule, Subject};
+use super::Rule;
+use super::change::{Change, Subject};
 
 /// Words kept on each side of a change.
 const CONTEXT: usize = 6;

@@ -6,6 +6,7 @@
 //! schema takes all that the first did.
 
 mod containers;
+mod finding;
 mod messages;
 mod scalars;
 
@@ -15,88 +16,19 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use serde_json::Value;
 
+use super::budget::Budget;
+use super::node::{Arena, NodeId, Type};
 use super::sample::Sampler;
 use super::shape::Shape;
-use super::{Arena, Budget, Formats, NodeId, Type, Validator, Validity};
-
+use super::{Formats, Validator, Validity};
+use finding::MAX_PROOFS;
+pub(crate) use finding::{Finding, Mismatch};
 use messages::{merged, notes, quoted, type_names};
 
 const MAX_DEPTH: usize = 40;
-/// Several, because a union further up may accept some of them after all.
-const MAX_PROOFS: usize = 6;
 const TRIES: usize = 24;
 /// For a whole schema, and half as many for each level down. The gravest are kept.
 const MAX_FINDINGS: usize = 2048;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Kind {
-    Type,
-    Enum,
-    Bounds,
-    Pattern,
-    Format,
-    Required,
-    /// The member was declared, and is now refused.
-    Forbidden,
-    /// Members that are not declared are now refused.
-    Closed,
-    Constraint,
-    // The rest are worth a message, and reject nothing.
-    Added,
-    /// The member was declared, and is now merely let through.
-    Dropped,
-    Description,
-    Default,
-    Hint,
-}
-
-impl Kind {
-    pub(crate) fn rejects(self) -> bool {
-        self < Self::Added
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Finding {
-    pub(crate) kind: Kind,
-    /// Members' names, and `*` for any item or other member.
-    pub(crate) path: Vec<String>,
-    /// What the first schema and the second say on the point.
-    pub(crate) sides: [String; 2],
-    /// Whole values that the first schema accepts and the second rejects.
-    pub(crate) proofs: Vec<Value>,
-    /// For `Type`, those that the second schema lacks.
-    pub(crate) types: BTreeSet<Type>,
-    /// The top of the schema is a choice of objects, and this holds for some of them only.
-    pub(crate) is_conditional: bool,
-}
-
-impl Finding {
-    fn new(
-        kind: Kind,
-        first: impl Into<String>,
-        second: impl Into<String>,
-        proofs: Vec<Value>,
-    ) -> Self {
-        Self {
-            kind,
-            path: Vec::new(),
-            sides: [first.into(), second.into()],
-            proofs,
-            types: BTreeSet::new(),
-            is_conditional: false,
-        }
-    }
-
-    fn at(mut self, step: &str) -> Self {
-        self.path.insert(0, step.to_owned());
-        self
-    }
-
-    fn undecided(why: &str) -> Self {
-        Self::new(Kind::Constraint, "", why, Vec::new())
-    }
-}
 
 pub(crate) fn compare(
     arena: &Arena,
@@ -153,7 +85,7 @@ impl<'a> Comparer<'a> {
         !self
             .schemas(first, second)
             .iter()
-            .any(|finding| finding.kind.rejects() || finding.kind == Kind::Added)
+            .any(|finding| finding.kind.rejects() || finding.kind == Mismatch::Added)
     }
 
     fn schemas(&self, first: &[NodeId], second: &[NodeId]) -> Vec<Finding> {
@@ -181,7 +113,7 @@ impl<'a> Comparer<'a> {
         let max = (MAX_FINDINGS >> self.depth.get().min(16)).max(8);
         if findings.len() > max {
             findings.sort_by_key(|finding| {
-                (finding.proofs.is_empty(), finding.kind == Kind::Added, finding.kind)
+                (finding.proofs.is_empty(), finding.kind == Mismatch::Added, finding.kind)
             });
             findings.truncate(max);
         }
@@ -199,8 +131,11 @@ impl<'a> Comparer<'a> {
         let mut findings = if rivals.is_empty() {
             let proofs = self.sampler.samples(shape, Vec::new(), MAX_PROOFS);
             let [first, second] = shapes.map(type_names);
-            let kind =
-                if first == second || second == "nothing" { Kind::Constraint } else { Kind::Type };
+            let kind = if first == second || second == "nothing" {
+                Mismatch::Constraint
+            } else {
+                Mismatch::Type
+            };
             vec![Finding {
                 types: [shape.kind].into(),
                 ..Finding::new(kind, first, second, proofs)
@@ -213,7 +148,7 @@ impl<'a> Comparer<'a> {
         for finding in findings.iter_mut().filter(|finding| finding.kind.rejects()) {
             // A proof must hold whether or not the server enforces formats, unless it is about one.
             let formats =
-                if finding.kind == Kind::Format { Formats::Enforced } else { Formats::Ignored };
+                if finding.kind == Mismatch::Format { Formats::Enforced } else { Formats::Ignored };
             finding.proofs.retain(|value| {
                 [Formats::Enforced, formats].iter().all(|&formats| {
                     self.validator(formats).validity(schemas[0], value) == Validity::Valid
@@ -245,7 +180,7 @@ impl<'a> Comparer<'a> {
         let mut all = all.into_iter();
         let mut nearest = all.next().unwrap_or_default();
         for finding in
-            nearest.iter_mut().filter(|it| it.kind == Kind::Required && it.path.len() == 1)
+            nearest.iter_mut().filter(|it| it.kind == Mismatch::Required && it.path.len() == 1)
         {
             if !required.iter().all(|names| names.contains(&*finding.path[0])) {
                 let ways: BTreeSet<_> = required
@@ -258,7 +193,7 @@ impl<'a> Comparer<'a> {
                     ways.into_iter().collect::<Vec<_>>().join(", or ")
                 );
                 *finding = Finding::new(
-                    Kind::Constraint,
+                    Mismatch::Constraint,
                     "no such rule",
                     needs,
                     std::mem::take(&mut finding.proofs),
@@ -312,7 +247,7 @@ impl<'a> Comparer<'a> {
             .filter(|it| !it.is_empty())
             .map(|names| format!(" on {names}"));
         let rule = format!("a condition, `not` or `oneOf`{}", about.unwrap_or_default());
-        Some(Finding::new(Kind::Constraint, "no such rule", rule, proofs))
+        Some(Finding::new(Mismatch::Constraint, "no such rule", rule, proofs))
     }
 
     /// Whether it is plain that no value has both shapes.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
-use super::{ANY, Arena, Bound, NEVER, Node, NodeId, Pattern, Size, Type, Types, format, is_equal};
+use super::node::{ANY, Arena, Bound, NEVER, Node, NodeId, Size, Type, Types, is_equal};
+use super::{Pattern, format};
 
 const APPLICATORS: [&str; 6] = ["$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas"];
 

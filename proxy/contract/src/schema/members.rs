@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::budget::Budget;
+use super::node::{ANY, Arena, NEVER, Node, NodeId, Type};
 use super::shape::Shape;
-use super::{ANY, Arena, Budget, NEVER, Node, NodeId, Type};
 
 impl Shape<'_> {
     fn has_place_for(&self, name: &str) -> bool {

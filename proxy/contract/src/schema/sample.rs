@@ -5,8 +5,10 @@ use std::cell::RefCell;
 use foldhash::{HashMap, HashSet};
 use serde_json::{Map, Value};
 
+use super::budget::Budget;
+use super::format;
+use super::node::{Arena, NodeId, Type, is_equal};
 use super::shape::Shape;
-use super::{Arena, Budget, NodeId, Type, format, is_equal};
 
 /// A longer witness would be no use to a reader.
 const MAX_STRING_LENGTH: usize = 1_100_000;

@@ -7,10 +7,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{
-    ANY, Arena, Bound, Budget, Formats, NEVER, Node, NodeId, Pattern, Size, Type, Types, Validator,
-    Validity,
-};
+use super::budget::Budget;
+use super::node::{ANY, Arena, Bound, NEVER, Node, NodeId, Size, Type, Types};
+use super::{Formats, Pattern, Validator, Validity};
 
 const MAX_ALTERNATIVES: usize = 256;
 

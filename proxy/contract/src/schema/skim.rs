@@ -1,9 +1,11 @@
 //! Clears the usual call from its bytes, without building a tree. It says yes only where `validate`
 //! and `members` would find nothing, and leaves all else to them.
 
-use mcpblame_record::json::{Json, Kind};
+use mcpblame_record::json::{Json, JsonType};
 
-use super::{ANY, Arena, Budget, NEVER, Node, NodeId, Size, Type, format};
+use super::budget::Budget;
+use super::format;
+use super::node::{ANY, Arena, NEVER, Node, NodeId, Size, Type};
 
 const MAX_DEPTH: usize = 24;
 /// As in `\ud83d\ude42`.
@@ -47,7 +49,7 @@ impl Arena {
     /// Whether this is an object that is valid, and has only members that the schema names.
     pub(crate) fn skim(&self, schema: NodeId, json: Json<'_>, budget: &Budget) -> bool {
         let node = &self[schema];
-        json.kind() == Kind::Object
+        json.kind() == JsonType::Object
             && (!node.properties.is_empty() || json.members().next().is_none())
             && self.skim_value(schema, json, 0, budget)
     }
@@ -58,15 +60,15 @@ impl Arena {
             return false;
         }
         let is_own_met = match kind {
-            Kind::String => node.types.has(Type::String) && node.skim_string(json, budget),
+            JsonType::String => node.types.has(Type::String) && node.skim_string(json, budget),
             _ if node.values.is_some() => false,
-            Kind::Number => node.skim_number(json),
-            Kind::Boolean => node.types.has(Type::Boolean),
-            Kind::Null => node.types.has(Type::Null),
-            Kind::Array => {
+            JsonType::Number => node.skim_number(json),
+            JsonType::Boolean => node.types.has(Type::Boolean),
+            JsonType::Null => node.types.has(Type::Null),
+            JsonType::Array => {
                 node.types.has(Type::Array) && self.skim_items(node, json, depth, budget)
             }
-            Kind::Object => {
+            JsonType::Object => {
                 node.types.has(Type::Object) && self.skim_members(node, json, depth, budget)
             }
         };

@@ -2,7 +2,9 @@
 
 use serde_json::{Map, Value};
 
-use super::{Arena, Budget, NEVER, Node, NodeId, Pattern, Size, Type, format, is_equal};
+use super::budget::Budget;
+use super::node::{Arena, NEVER, Node, NodeId, Size, Type, is_equal};
+use super::{Pattern, format};
 
 /// Schemas within schemas, references included. A loop of references ends here.
 const MAX_DEPTH: usize = 200;

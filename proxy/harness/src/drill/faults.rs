@@ -8,33 +8,33 @@ use mcpblame_record::units;
 use mcpblame_store::toml_file::{Item, Reader, text, to_json, to_toml};
 use serde_json::{Value, json};
 
-use super::relay::{Fault, Firing, Kind, On};
+use super::relay::{Fault, FaultKind, Firing, On};
 
 const PLACING_KEYS: [&str; 5] = ["kind", "tool", "on", "chance", "times"];
 const MAX_PADDING: usize = 48 << 20;
 
 /// Each with its name, its own keys and its defaults.
-fn kinds() -> [(&'static str, &'static [&'static str], Kind); 11] {
+fn kinds() -> [(&'static str, &'static [&'static str], FaultKind); 11] {
     [
         (
             "tool_error",
             &["message", "after_run"],
-            Kind::ToolError("The tool is temporarily unavailable. Try again.".into()),
+            FaultKind::ToolError("The tool is temporarily unavailable. Try again.".into()),
         ),
         (
             "protocol_error",
             &["code", "message", "after_run"],
-            Kind::ProtocolError(-32603, "Internal error".into()),
+            FaultKind::ProtocolError(-32603, "Internal error".into()),
         ),
-        ("drop_reply", &[], Kind::DropReply),
-        ("delay", &["time"], Kind::Delay(Duration::from_secs(2))),
-        ("cut", &[], Kind::Cut),
-        ("malformed", &[], Kind::Malformed),
-        ("oversize", &["size"], Kind::Oversize(8 << 20)),
-        ("http_status", &["status", "retry_after", "after_run"], Kind::HttpStatus(503, None)),
-        ("lost_session", &[], Kind::LostSession),
-        ("changed_schema", &[], Kind::ChangedSchema),
-        ("instruction", &[], Kind::Instruction),
+        ("drop_reply", &[], FaultKind::DropReply),
+        ("delay", &["time"], FaultKind::Delay(Duration::from_secs(2))),
+        ("cut", &[], FaultKind::Cut),
+        ("malformed", &[], FaultKind::Malformed),
+        ("oversize", &["size"], FaultKind::Oversize(8 << 20)),
+        ("http_status", &["status", "retry_after", "after_run"], FaultKind::HttpStatus(503, None)),
+        ("lost_session", &[], FaultKind::LostSession),
+        ("changed_schema", &[], FaultKind::ChangedSchema),
+        ("instruction", &[], FaultKind::Instruction),
     ]
 }
 
@@ -113,10 +113,10 @@ impl DeclaredFault {
             reader.keys(item, keys, |key, value| set(&mut declared.fault, key, &value, context));
             declared.written = to_json(item)?;
         }
-        if let Kind::HttpStatus(429, wait @ None) = &mut declared.fault.kind {
+        if let FaultKind::HttpStatus(429, wait @ None) = &mut declared.fault.kind {
             *wait = Some(1);
         }
-        if matches!(declared.fault.kind, Kind::HttpStatus(..)) && !context.is_http {
+        if matches!(declared.fault.kind, FaultKind::HttpStatus(..)) && !context.is_http {
             reader.reject(
                 item,
                 "`http_status` needs a server that has a URL, and this one is a command",
@@ -198,19 +198,19 @@ fn set(fault: &mut Fault, key: &str, value: &Value, context: &Context<'_>) -> Re
             fault.times = number(value, 1..=u32::MAX).or(Err("a number from 1, or \"always\""))?
         }
         ("after_run", _) => fault.after_run = value.as_bool().ok_or("true or false")?,
-        ("message", Kind::ToolError(message) | Kind::ProtocolError(_, message)) => {
+        ("message", FaultKind::ToolError(message) | FaultKind::ProtocolError(_, message)) => {
             *message = text(value)?
         }
-        ("code", Kind::ProtocolError(code, _)) => {
+        ("code", FaultKind::ProtocolError(code, _)) => {
             *code = value.as_i64().ok_or("a whole number, such as -32603")?
         }
-        ("time", Kind::Delay(time)) => *time = duration(value)?,
-        ("size", Kind::Oversize(size)) => {
+        ("time", FaultKind::Delay(time)) => *time = duration(value)?,
+        ("size", FaultKind::Oversize(size)) => {
             let bytes = units::bytes(&as_written(value)).ok().filter(|it| *it <= MAX_PADDING);
             *size = bytes.ok_or("a size of up to \"48MiB\"")?
         }
-        ("status", Kind::HttpStatus(status, _)) => *status = number(value, 400..=599)? as u16,
-        ("retry_after", Kind::HttpStatus(_, wait)) => {
+        ("status", FaultKind::HttpStatus(status, _)) => *status = number(value, 400..=599)? as u16,
+        ("retry_after", FaultKind::HttpStatus(_, wait)) => {
             *wait = Some(
                 units::duration(&as_written(value))
                     .or(Err("a number of seconds"))?

@@ -10,44 +10,25 @@ mod http;
 mod injector;
 mod outcome;
 mod retries;
+mod state;
 mod stdio;
 
 use std::io;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
-use mcpblame_transport::Tap;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::client::Target;
-
 pub use bridge::bridge;
-pub(crate) use fault::{Fault, Kind, On};
+pub(crate) use fault::{Fault, FaultKind, On};
 pub(crate) use forged::obey;
 pub(crate) use injector::FaultInjector;
 pub(crate) use outcome::{CallHistory, Firing, Outcome, Reason, Rules};
-
-/// Gives a tap for each stdio server that is started, or one for all HTTP exchanges.
-pub(crate) type Taps = Box<dyn Fn() -> io::Result<Tap> + Send + Sync>;
-
-/// All that the connections of one scenario share.
-struct RelayState {
-    injector: Mutex<FaultInjector>,
-    /// The relay holds the server's credentials, so it serves only those who know this.
-    token: String,
-    taps: Taps,
-    tasks: TaskTracker,
-    over: CancellationToken,
-}
-
-impl RelayState {
-    fn injector(&self) -> MutexGuard<'_, FaultInjector> {
-        self.injector.lock()
-    }
-}
+use state::RelayState;
+pub(crate) use state::Taps;
 
 /// For one scenario. It listens on loopback.
 pub struct Relay {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::campaign::{Control, Expect, Scenario};
-use super::relay::{Kind, On, Outcome, Reason};
+use super::relay::{FaultKind, On, Outcome, Reason};
 use super::runner::Run;
 
 #[derive(Serialize)]
@@ -122,7 +122,7 @@ fn void_because(scenario: &Scenario, outcome: &Outcome, as_expected: bool) -> Op
         (Control::Clean, _) if outcome.successes == 0 => {
             Some("no call succeeded, even without a fault".into())
         }
-        (_, Some(missed)) if scenario.faults[missed].fault.kind == Kind::LostSession => {
+        (_, Some(missed)) if scenario.faults[missed].fault.kind == FaultKind::LostSession => {
             let why = "there was no such call, or it had no session, as in 2026-07-28";
             Some(format!("{} was never injected: {why}", scenario.faults[missed].describe()))
         }

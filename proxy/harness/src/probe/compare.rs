@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use mcpblame_analyze::FindingRule;
 use mcpblame_contract::diff::Severity::{self, Breaking, Info, Warning};
-use mcpblame_contract::shape::{Kind, parent_of};
+use mcpblame_contract::shape::{ShapeType, parent_of};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -79,7 +79,7 @@ fn shapes(old: &Shape, new: &Shape) -> Vec<Difference> {
     // Under a parent that has gone, or is empty or null, the children are no news.
     let has_parent = |shape: &Shape, path: &str| {
         !path.ends_with('*')
-            && shape.get(parent_of(path)).is_some_and(|it| it.kinds.contains(&Kind::Object))
+            && shape.get(parent_of(path)).is_some_and(|it| it.kinds.contains(&ShapeType::Object))
     };
     let paths: BTreeSet<_> = old.keys().chain(new.keys()).collect();
     let at = |path: &String| {
@@ -119,12 +119,12 @@ fn field(old: &Field, new: &Field) -> Option<(&'static str, Severity, String)> {
     let is_empty = |field: &Field| field.kinds.iter().all(|it| it.filled() != *it);
     let has_empty = old.kinds.iter().any(|it| it.filled() != *it);
     Some(match after.difference(&before).next() {
-        Some(Kind::Null) => ("now-null", Breaking, format!("was {were}, and is now null")),
+        Some(ShapeType::Null) => ("now-null", Breaking, format!("was {were}, and is now null")),
         // A null tells nothing of the type.
-        Some(kind) if before != [Kind::Null].into() => {
+        Some(kind) if before != [ShapeType::Null].into() => {
             ("type-changed", Breaking, format!("was {were}, and is now {}", kind.phrase()))
         }
-        None if is_empty(new) && !has_empty && after.contains(&Kind::List) => {
+        None if is_empty(new) && !has_empty && after.contains(&ShapeType::List) => {
             ("now-empty", Breaking, "is now an empty list".into())
         }
         None if is_empty(new) && !has_empty => {
@@ -133,7 +133,7 @@ fn field(old: &Field, new: &Field) -> Option<(&'static str, Severity, String)> {
         _ if old.values != new.values => {
             ("value-changed", Breaking, format!("was {}, and is now {}", values(old), values(new)))
         }
-        _ if after == [Kind::Null].into() && before.len() > 1 => {
+        _ if after == [ShapeType::Null].into() && before.len() > 1 => {
             ("now-null", Warning, "is now null in every item".into())
         }
         _ if new.is_optional && !old.is_optional => {

@@ -1,7 +1,6 @@
 //! What is kept of one answer, and how well an error in it would serve a model.
 
-use mcpblame_analyze::FindingRule;
-use mcpblame_analyze::wording;
+use mcpblame_analyze::{FindingRule, wording};
 use mcpblame_contract::shape::is_id;
 use mcpblame_observe::mask::SECRET;
 use mcpblame_observe::suspected_error;
@@ -10,12 +9,10 @@ use mcpblame_record::json::Json;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::shape::{self, Shape};
+use super::shape::{self, ENVELOPE, Shape};
 use super::{Call, Canary};
 use crate::client::Answer;
 
-/// The protocol's own members, which differ between its revisions.
-pub(super) const ENVELOPE: [&str; 5] = ["_meta", "cacheScope", "isError", "resultType", "ttlMs"];
 /// Invalid request, method not found, invalid params, headers that differ from the body.
 const CALLERS_FAULT: [i64; 4] = [-32600, -32601, -32602, -32020];
 pub(super) const ACCEPTED: &str = "canary-accepted";

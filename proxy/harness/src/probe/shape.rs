@@ -2,18 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcpblame_contract::shape::{ANY, Kind, Member, Visitor, is_id, parent_of, push_step, walk};
+use mcpblame_contract::shape::{
+    ANY, Member, ShapeType, Visitor, is_id, parent_of, push_step, walk,
+};
 use mcpblame_record::json::Json;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Call;
 
+/// The protocol's own members, which differ between its revisions.
+pub(super) const ENVELOPE: [&str; 5] = ["_meta", "cacheScope", "isError", "resultType", "ttlMs"];
+
 const MAX_DEPTH: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Field {
-    pub(super) kinds: BTreeSet<Kind>,
+    pub(super) kinds: BTreeSet<ShapeType>,
     /// Some of the objects that could have it did not.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_optional: bool,
@@ -45,7 +50,7 @@ pub(super) fn infer(result: &Value, call: &Call) -> Shape {
 
 /// All the values of a result, by their paths.
 pub(crate) fn values_in(result: &Value) -> BTreeMap<String, Vec<Value>> {
-    let ignore = super::reply::ENVELOPE.map(String::from).to_vec();
+    let ignore = ENVELOPE.map(String::from).to_vec();
     let shape = infer(result, &Call { exact: vec![String::new()], ignore, ..Call::default() });
     shape.into_iter().map(|(path, field)| (path, field.values)).collect()
 }
@@ -60,17 +65,19 @@ struct Walk<'a> {
 impl Visitor for Walk<'_> {
     const MAX_ITEMS: usize = usize::MAX;
 
-    fn see(&mut self, path: &str, kind: Kind, value: Json<'_>) -> bool {
+    fn see(&mut self, path: &str, kind: ShapeType, value: Json<'_>) -> bool {
         if path.matches('/').count() >= MAX_DEPTH
             || (!path.is_empty() && is_under(path, &self.call.ignore))
         {
             return false;
         }
         let counts = self.counts.entry(path.to_owned()).or_default();
-        *counts = (counts.0 + 1, counts.1 + u64::from(kind == Kind::Object));
+        *counts = (counts.0 + 1, counts.1 + u64::from(kind == ShapeType::Object));
         let field = self.shape.entry(path.to_owned()).or_default();
         field.kinds.insert(kind);
-        if !matches!(kind.filled(), Kind::Object | Kind::List) && is_under(path, &self.call.exact) {
+        if !matches!(kind.filled(), ShapeType::Object | ShapeType::List)
+            && is_under(path, &self.call.exact)
+        {
             let value = serde_json::from_slice(value.raw()).ok();
             field.values.extend(value.map(|it| mcpblame_contract::plain_numbers(&it)));
         }

@@ -2,8 +2,9 @@
 
 use mcpblame_launch::wrap::Verdict;
 
+use super::Trial;
 use super::findings::{DOES_NOT_START, Outcome};
-use super::{Side, Trial};
+use super::setup::Side;
 
 pub struct Bisection {
     /// The index of the step. It is the number of steps if only the bad end itself is that bad.

@@ -20,7 +20,7 @@ const MAX_REMARK_BYTES: usize = 2000;
 pub(super) type Lines = BTreeMap<String, Vec<String>>;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Kind {
+pub(super) enum DifferenceKind {
     /// Text has been added that is unlike what was there.
     Remark,
     Order,
@@ -29,7 +29,7 @@ pub(super) enum Kind {
 }
 
 pub(super) struct Change {
-    pub(super) kind: Kind,
+    pub(super) kind: DifferenceKind,
     pub(super) path: String,
     pub(super) lost: Vec<String>,
     pub(super) gained: Vec<String>,
@@ -166,7 +166,7 @@ impl Noise {
         lost.retain(|at| unsteady.binary_search(at).is_err());
         let mut gained = beyond(&new, &first);
         let kind = if lost.len() > spare {
-            Kind::Other
+            DifferenceKind::Other
         } else if gained.len() > 2 * spare {
             let bytes =
                 |lines: &mut dyn Iterator<Item = &String>| lines.map(String::len).sum::<usize>();
@@ -175,11 +175,11 @@ impl Noise {
             let is_remark = PROSE.contains(&path)
                 && bytes(&mut added()) <= bytes(&mut replies[0].iter()).max(MAX_REMARK_BYTES)
                 && !added().all(|line| outlines.contains(&outline(line)));
-            if is_remark { Kind::Remark } else { Kind::More }
+            if is_remark { DifferenceKind::Remark } else { DifferenceKind::More }
         } else if first != new && spare == 0 && !self.unordered.contains(path) {
             let start = first.iter().zip(&new).position(|(old, new)| old != new)?;
             (lost, gained) = (Vec::from_iter(start..first.len()), Vec::from_iter(start..new.len()));
-            Kind::Order
+            DifferenceKind::Order
         } else {
             return None;
         };

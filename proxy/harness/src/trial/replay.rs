@@ -12,8 +12,8 @@ use serde_json::Value;
 
 use super::paths::rewrite_texts;
 use super::scratch::Scratch;
+use super::setup::{Setup, Side};
 use super::workload::{Call, definition};
-use super::{Setup, Side};
 use crate::client::{Answer, Era, Options, Session, Target};
 use crate::probe::Reply;
 use crate::{Program, Server};

@@ -7,7 +7,7 @@ use mcpblame_launch::wrap::Verdict;
 use serde_json::Value;
 
 use super::findings::{Example, Finding, Outcome};
-use super::noise::{Kind, Lines, Noise, lines_of};
+use super::noise::{DifferenceKind, Lines, Noise, lines_of};
 use super::replay::{Answered, Run, has_failed};
 use super::workload::{Call, Workload, definition};
 use crate::client::Answer;
@@ -222,10 +222,10 @@ fn of_values(noise: &Noise, case: &Case<'_>, new: &Lines) -> Option<Difference> 
         within => format!("`{}`", within.unwrap_or(&change.path).trim_start_matches('/')),
     };
     let (verdict, rule, what) = match change.kind {
-        Kind::Remark => (Verdict::Same, "text-added", "has a new remark"),
-        Kind::Order => (Verdict::Changed, "order-changed", "comes in another order"),
-        Kind::More => (Verdict::Changed, "items-added", "has more in it"),
-        Kind::Other => (Verdict::Changed, "value-changed", "is different"),
+        DifferenceKind::Remark => (Verdict::Same, "text-added", "has a new remark"),
+        DifferenceKind::Order => (Verdict::Changed, "order-changed", "comes in another order"),
+        DifferenceKind::More => (Verdict::Changed, "items-added", "has more in it"),
+        DifferenceKind::Other => (Verdict::Changed, "value-changed", "is different"),
     };
     Some(Difference {
         verdict,

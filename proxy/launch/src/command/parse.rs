@@ -2,10 +2,12 @@
 
 use mcpblame_record::registry::Registry;
 
+use super::launch::{Fetch, Launch, Target};
 use super::launchers::{Launcher, Role};
+use super::names::{program, without_ending};
 use super::options::Options;
+use super::shell;
 use super::spec::{Spec, is_path};
-use super::{Fetch, Launch, Target, program, shell, without_ending};
 
 /// A command is followed through no more launchers than this.
 const MAX_DEPTH: usize = 16;

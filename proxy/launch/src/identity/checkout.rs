@@ -5,7 +5,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use super::{SOURCE_ENDINGS, printed_by, short_hash};
+use super::ask::printed_by;
+use super::files::{SOURCE_ENDINGS, short_hash};
 
 const MANIFESTS: [&str; 5] =
     ["Cargo.toml", "deno.json", "go.mod", "package.json", "pyproject.toml"];
@@ -63,4 +64,8 @@ pub(super) fn revision(path: &Path) -> Option<String> {
         (true, true) => format!("{commit}.{:08x}", hash.sum()),
         (false, _) => format!("{commit}.dirty.{:08x}", hash.sum()),
     })
+}
+
+pub(super) fn fingerprint(path: &Path) -> Option<String> {
+    build(path).or_else(|| Some(format!("file:{}", short_hash(path)?)))
 }

@@ -13,7 +13,6 @@ use mcpblame_record::{Ecosystem, Text, text};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::python;
 use crate::command::{Source, Spec};
 
 /// The largest servers have under a thousand.
@@ -95,8 +94,8 @@ pub(super) fn of_python(libraries: &[PathBuf], program: Option<&str>) -> Option<
             let file = entry.ok()?.file_name();
             let stem = file.to_str().and_then(|it| it.strip_suffix(".dist-info"));
             if let Some((name, version)) = stem.and_then(|it| it.rsplit_once('-')) {
-                let origin = python::origin(&library.join(&file));
-                let mark = match python::commit(&origin) {
+                let origin = origin(&library.join(&file));
+                let mark = match commit(&origin) {
                     Some(commit) => &format!("+{commit}"),
                     None if origin.is_null() => "",
                     None => DIRECT,
@@ -118,4 +117,14 @@ fn listed(
 ) -> Option<Dependencies> {
     let is_whole = (1..=MAX_PACKAGES).contains(&packages.len());
     is_whole.then(|| Dependencies { ecosystem, program, packages: packages.into_iter().collect() })
+}
+
+/// What its installer recorded of where it came from. Null for a registry.
+pub(super) fn origin(distribution: &Path) -> Value {
+    let origin = fs::read(distribution.join("direct_url.json")).unwrap_or_default();
+    serde_json::from_slice(&origin).unwrap_or_default()
+}
+
+pub(super) fn commit(origin: &Value) -> Option<&str> {
+    origin["vcs_info"]["commit_id"].as_str()?.get(..12)
 }

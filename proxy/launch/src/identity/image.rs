@@ -3,7 +3,7 @@
 use mcpblame_observe::{Dependencies, Identity};
 use mcpblame_record::{Ecosystem, text};
 
-use super::ask;
+use super::ask::ask;
 use super::process::Process;
 use crate::command::{is_digest, short_repository};
 

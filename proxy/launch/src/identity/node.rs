@@ -6,7 +6,9 @@ use std::path::Path;
 use mcpblame_observe::Identity;
 use serde::Deserialize;
 
-use super::{checkout, dependencies, fingerprint, short_hash};
+use super::checkout::fingerprint;
+use super::files::short_hash;
+use super::{checkout, dependencies};
 use crate::command;
 
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;

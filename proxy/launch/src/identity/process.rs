@@ -6,6 +6,10 @@ use std::path::{Path, PathBuf};
 
 use crate::command::{self, program};
 
+/// They run the file that they are given. Any other launcher only leads to the server.
+pub(super) const INTERPRETERS: &[&str] =
+    &["bun", "deno", "dotnet", "java", "node", "nodejs", "php", "py", "python", "ruby"];
+
 pub(super) struct Process {
     command: Vec<String>,
     /// On Linux, the file that it runs even if that has been replaced since.
@@ -151,8 +155,8 @@ impl Process {
     }
 }
 
-#[cfg(unix)]
-pub(super) fn only<T>(mut all: impl Iterator<Item = T>) -> Option<T> {
+#[cfg(target_os = "linux")]
+fn only<T>(mut all: impl Iterator<Item = T>) -> Option<T> {
     all.next().filter(|_| all.next().is_none())
 }
 

@@ -4,7 +4,6 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::process::only;
 use crate::command::{is_shell, program};
 
 /// `ps` does not quote, so words are joined again where that makes the path of a file.
@@ -38,13 +37,15 @@ pub(super) fn server_below(root: u32) -> Option<Vec<String>> {
     let (own, printed) = (ps.id(), ps.wait_with_output().ok()?.stdout);
     let printed = String::from_utf8_lossy(&printed);
     let child_of = |parent: u32| {
-        only(printed.lines().filter_map(|line| {
+        let children = Vec::from_iter(printed.lines().filter_map(|line| {
             let (pid, rest) = line.trim().split_once(' ')?;
             let (of, command) = rest.trim_start().split_once(' ')?;
             let pid =
                 pid.parse::<u32>().ok().filter(|it| *it != own && of.parse() == Ok(parent))?;
             Some((pid, words(command.trim_start())))
-        }))
+        }));
+        let [only] = children.try_into().ok()?;
+        Some(only)
     };
     let (mut pid, mut command) = child_of(root).filter(|it| leads_on(&it.1))?;
     while leads_on(&command) {

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use mcpblame_observe::{Dependencies, Identity};
 use mcpblame_record::registry::{Registry, split_release};
-use serde_json::Value;
 
+use super::ask::ask;
+use super::checkout::fingerprint;
+use super::dependencies::{commit, origin};
 use super::process::Process;
-use super::{ask, checkout, dependencies, fingerprint};
+use super::{checkout, dependencies};
 use crate::command;
 
 /// It imports nothing, so none of the server's code runs twice.
@@ -110,16 +112,6 @@ fn owner(library: &Path, file: &str) -> Option<PathBuf> {
         let record = fs::read_to_string(distribution.join("RECORD")).unwrap_or_default();
         record.lines().any(|line| line.strip_prefix(file).is_some_and(|rest| rest.starts_with(',')))
     })
-}
-
-/// What its installer recorded of where it came from. Null for a registry.
-pub(super) fn origin(distribution: &Path) -> Value {
-    let origin = fs::read(distribution.join("direct_url.json")).unwrap_or_default();
-    serde_json::from_slice(&origin).unwrap_or_default()
-}
-
-pub(super) fn commit(origin: &Value) -> Option<&str> {
-    origin["vcs_info"]["commit_id"].as_str()?.get(..12)
 }
 
 /// `None` for a launcher. An editable install's version says nothing of its code, so it has its commit.

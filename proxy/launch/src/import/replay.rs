@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mcpblame_observe::{ChildExit, Config, Input, Masked, Observer, Peer, Sink};
-use mcpblame_record::json::{Json, Kind};
+use mcpblame_record::json::{Json, JsonType};
 use mcpblame_record::{Event, Moment, NoticeKind, Timestamp, Transport};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::CLIENT;
 use super::log::{Answer, Call, Connection};
 use super::transcript::{ToolUse, Transcript};
+
+pub(super) const CLIENT: &str = "claude-code";
 
 /// The log does not have them, or has them as the client changed them for its model.
 const NEVER_KNOWN: &[&str] = &[
@@ -39,8 +40,8 @@ fn result(id: usize, answer: &Answer, content: Option<&str>) -> String {
     let text = |text: &str| format!(r#"[{{"type":"text","text":{text}}}]"#);
     let content = match (&answer.error, content.map(|it| (it, Json::whole(it.as_bytes()).kind()))) {
         (Some(error), _) => text(&Value::from(&**error).to_string()),
-        (None, Some((blocks, Kind::Array))) => blocks.into(),
-        (None, Some((string, Kind::String))) => text(string),
+        (None, Some((blocks, JsonType::Array))) => blocks.into(),
+        (None, Some((string, JsonType::String))) => text(string),
         (None, _) => text("\"unknown\""),
     };
     format!(

@@ -8,10 +8,12 @@ use std::path::{Path, PathBuf};
 
 use mcpblame_record::Timestamp;
 use mcpblame_record::json::Json;
+use mcpblame_record::micros::SECOND;
 use mcpblame_record::text::lossy;
 use mcpblame_store::entries;
 
-use super::plain;
+/// The client's time for something, and ours, lie this close together.
+pub(super) const SAME_MOMENT_MICROS: i64 = SECOND;
 
 pub(super) struct ToolUse {
     id: String,
@@ -123,4 +125,9 @@ impl Transcripts {
         };
         &self.last.get_or_insert_with(read).1
     }
+}
+
+/// As Claude Code spells a server's key in a folder's or a tool's name, more or less.
+pub(super) fn plain(name: &str) -> String {
+    name.replace(|it: char| !it.is_ascii_alphanumeric(), "-")
 }

@@ -12,7 +12,7 @@ use crate::clients::Machine;
 const MAX_DEPTH: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum FileKind {
     /// JSON or TOML.
     Rules,
     Prose,
@@ -23,7 +23,7 @@ pub(super) enum Kind {
 pub(super) struct Place {
     pub(super) path: PathBuf,
     pub(super) scope: Scope,
-    pub(super) kind: Kind,
+    pub(super) kind: FileKind,
 }
 
 struct Client {
@@ -62,8 +62,8 @@ impl Client {
         let at_the_top =
             project.iter().flat_map(|top| self.at_the_top.iter().map(|name| top.join(name)));
         let prose = self.prose.iter().map(|name| folder.join(name)).chain(at_the_top);
-        let rules = self.rules.iter().map(|name| (folder.join(name), Kind::Rules));
-        let all = rules.chain(prose.map(|path| (path, Kind::Prose)));
+        let rules = self.rules.iter().map(|name| (folder.join(name), FileKind::Rules));
+        let all = rules.chain(prose.map(|path| (path, FileKind::Prose)));
         all.map(|(path, kind)| Place { path, scope: scope.clone(), kind }).collect()
     }
 }
@@ -73,7 +73,8 @@ pub(super) fn all<'p>(
     projects: impl Iterator<Item = &'p PathBuf>,
 ) -> impl Iterator<Item = Place> {
     let scope = Scope { client: Some("Claude Code"), project: None };
-    let mut all = vec![Place { path: machine.managed_settings().into(), scope, kind: Kind::Rules }];
+    let mut all =
+        vec![Place { path: machine.managed_settings().into(), scope, kind: FileKind::Rules }];
     let Some(home) = machine.home() else { return all.into_iter() };
     for client in &CLIENTS {
         let folder = match client.folder {
@@ -96,7 +97,7 @@ pub(super) fn all<'p>(
 impl Place {
     pub(super) fn files(&self) -> Vec<Self> {
         let endings: &[_] =
-            if self.kind == Kind::Rules { &["toml"] } else { &["md", "mdc", "toml"] };
+            if self.kind == FileKind::Rules { &["toml"] } else { &["md", "mdc", "toml"] };
         let (mut found, mut folders) = (Vec::new(), vec![(self.path.clone(), 0)]);
         while let Some((path, depth)) = folders.pop() {
             let name = path.file_name().unwrap_or_default().to_string_lossy();

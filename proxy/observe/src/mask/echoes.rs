@@ -7,7 +7,7 @@ use std::cell::LazyCell;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
-use mcpblame_record::json::{Json, Kind};
+use mcpblame_record::json::{Json, JsonType};
 use mcpblame_record::{Text, text};
 use unicode_normalization::UnicodeNormalization;
 
@@ -97,11 +97,11 @@ impl Search<'_> {
     fn look_in(&mut self, request: &[u8], is_earlier: bool) {
         let Some(params) = Json::whole(request).get("params") else { return };
         let mut look = |name: &str, value: Json<'_>| self.look_for_all(name, value, is_earlier);
-        if params.kind() != Kind::Object {
+        if params.kind() != JsonType::Object {
             look("params", params);
         }
         for (key, value) in params.members() {
-            if key == "arguments" && value.kind() == Kind::Object {
+            if key == "arguments" && value.kind() == JsonType::Object {
                 value.members().for_each(|(name, value)| look(&name, value));
             } else if key == "_meta" {
                 let own = value.members().filter(|(name, _)| {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use mcpblame_record::json::{Json, Kind};
+use mcpblame_record::json::{Json, JsonType};
 use mcpblame_record::text;
 
 use super::names::{self, MIN_SECRET_BYTES, is_sensitive_name};
@@ -24,7 +24,7 @@ pub fn payload(raw: &[u8], bytes: usize, secrets: &[&str]) -> String {
         let Some((token, after)) = Json::split(rest) else { break };
         let content = token.as_str();
         let replacement = match (&content, token.kind()) {
-            (_, Kind::Null | Kind::Boolean) => None,
+            (_, JsonType::Null | JsonType::Boolean) => None,
             _ if under_sensitive_key => Some(SECRET.to_owned()),
             (Some(content), _) => match secrets_only(content, secrets) {
                 Cow::Owned(changed) => Some(changed),

@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use mcpblame_contract::shape::Kind;
+use mcpblame_contract::shape::ShapeType;
 use mcpblame_record::json::{self, Json};
 
 use super::names::last_word;
@@ -45,14 +45,14 @@ const MAX_NOTICE_WORDS: usize = 12;
 const MAX_NOTICE_BYTES: usize = 200;
 const MAX_ENVELOPES: usize = 3;
 
-pub(super) fn count(kind: Kind, value: Json<'_>) -> usize {
+pub(super) fn count(kind: ShapeType, value: Json<'_>) -> usize {
     match kind {
-        Kind::Null | Kind::EmptyText | Kind::EmptyList => 0,
-        Kind::Boolean | Kind::Number => 1,
-        Kind::List => value.elements().count(),
-        Kind::Object => of_object(value, MAX_ENVELOPES),
-        Kind::Text if says_only_nothing(value) => 0,
-        Kind::Text => {
+        ShapeType::Null | ShapeType::EmptyText | ShapeType::EmptyList => 0,
+        ShapeType::Boolean | ShapeType::Number => 1,
+        ShapeType::List => value.elements().count(),
+        ShapeType::Object => of_object(value, MAX_ENVELOPES),
+        ShapeType::Text if says_only_nothing(value) => 0,
+        ShapeType::Text => {
             let text = value.escaped().unwrap_or_default();
             1 + memchr::memmem::find_iter(text.strip_suffix(b"\\n").unwrap_or(text), b"\\n").count()
         }
@@ -65,12 +65,12 @@ pub(super) fn of_structured(value: Json<'_>) -> Option<usize> {
     let is_block =
         |item: Json<'_>| item.members().any(|(name, it)| name == "type" && it.raw() == b"\"text\"");
     let repeats_text = |value: Json<'_>| {
-        value.kind() == json::Kind::String || value.elements().next().is_some_and(is_block)
+        value.kind() == json::JsonType::String || value.elements().next().is_some_and(is_block)
     };
     let is_wrapper =
         members.next().is_some_and(|(_, it)| repeats_text(it)) && members.next().is_none();
     match value.kind() {
-        json::Kind::Array => Some(value.elements().count()),
+        json::JsonType::Array => Some(value.elements().count()),
         _ => (!is_wrapper).then(|| of_object(value, MAX_ENVELOPES)),
     }
 }
@@ -82,13 +82,13 @@ pub(super) fn hash(value: Json<'_>, key: &impl BuildHasher) -> u64 {
 
 fn hash_within(value: Json<'_>, key: &impl BuildHasher, envelopes: usize) -> u64 {
     let is_of_the_search = |name: &str, value: Json<'_>| match value.kind() {
-        json::Kind::Array | json::Kind::Object => false,
-        json::Kind::String => last_word(name).is_in(SEARCH_WORDS) || is_request_id(name),
+        json::JsonType::Array | json::JsonType::Object => false,
+        json::JsonType::String => last_word(name).is_in(SEARCH_WORDS) || is_request_id(name),
         _ => last_word(name).is_in(ENVELOPE_WORDS),
     };
     let own = value.members().filter(|(name, it)| envelopes > 0 && !is_of_the_search(name, *it));
     let hashes = own.map(|(_, it)| hash_within(it, key, envelopes - 1));
-    match value.kind() == json::Kind::Object && envelopes > 0 {
+    match value.kind() == json::JsonType::Object && envelopes > 0 {
         true => hashes.fold(0, |sum, own| key.hash_one((sum, own))),
         false => key.hash_one(value.raw()),
     }
@@ -119,9 +119,9 @@ fn of_object(object: Json<'_>, envelopes: usize) -> usize {
         members += 1;
         let is_blank = matches!(value.raw(), b"null" | b"false" | b"0" | b"\"\"");
         match value.kind() {
-            json::Kind::Array => longest = longest.max(Some(value.elements().count())),
+            json::JsonType::Array => longest = longest.max(Some(value.elements().count())),
             _ if is_blank || last_word(&name).is_in(ENVELOPE_WORDS) || is_request_id(&name) => {}
-            json::Kind::Object => inner.push(value),
+            json::JsonType::Object => inner.push(value),
             _ => has_own_data = true,
         }
     }

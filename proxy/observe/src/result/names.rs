@@ -4,9 +4,9 @@
 use std::cell::OnceCell;
 
 use mcpblame_contract::shape::{ANY, Member, WITHHELD, is_id};
-use mcpblame_record::json::{Json, Kind};
+use mcpblame_record::json::{Json, JsonType};
 
-use super::ToolResult;
+use super::input::ToolResult;
 use crate::mask;
 
 /// An object with more members is a map.
@@ -264,7 +264,7 @@ impl<'a> Names<'a> {
             return vec![false; members.len()];
         };
         let mut kept: Vec<_> = members.iter().map(|it| !self.is_data(&it.0, request)).collect();
-        let mut kinds = members.iter().map(|it| it.1.kind()).filter(|it| *it != Kind::Null);
+        let mut kinds = members.iter().map(|it| it.1.kind()).filter(|it| *it != JsonType::Null);
         let is_uniform = kinds.next().is_none_or(|first| kinds.all(|it| it == first));
         // Values of one kind are what a map has. Some records have too, and their names show it.
         if is_uniform {

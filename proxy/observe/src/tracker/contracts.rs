@@ -3,89 +3,27 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use lru::LruCache;
-use mcpblame_contract::{CallToCheck, Checker, Contract, declared_value};
-use mcpblame_record::json::{Json, Kind};
+use mcpblame_contract::{CallToCheck, Contract, declared_value};
+use mcpblame_record::json::{Json, JsonType};
 use mcpblame_record::{
-    Event, Flag, Flags, Labels, Moment, Outcome, Record, SessionKind, Side, Text, VersionSource,
+    Event, Flag, Flags, Labels, Outcome, Record, SessionKind, Side, Text, VersionSource,
 };
 use serde_json::{Value, json};
 
-use super::{Call, CallTracker, SessionId};
-use crate::digest::{cache, digest};
-use crate::memory::MEMORY;
+use super::caller::SessionId;
+use super::contract_cache::ListedContract;
+use super::{Call, CallTracker};
+use crate::digest::digest;
 use crate::message::Peer;
 use crate::reply::Reply;
 use crate::request::pick;
-use crate::{Limits, Masked, mask};
+use crate::{Masked, mask};
 
 /// Of all the pages of one list.
 const LIST_BYTES: usize = 8 << 20;
 /// When one build shows two lists, two servers may be answering under one name. For this long after
 /// the other was last seen, neither applies.
 const SPLIT_FLEET_WINDOW: Duration = Duration::from_secs(10 * 60);
-
-struct ListedContract {
-    hash: Text,
-    at: Moment,
-    other_seen_at: Option<Moment>,
-}
-
-/// The contracts in recent use. Every session may have a list of its own, so sessions hold only hashes.
-struct ContractCache {
-    contracts: LruCache<Text, Arc<Contract>>,
-    bytes: usize,
-    max_bytes: usize,
-}
-
-impl ContractCache {
-    fn put(&mut self, contract: Arc<Contract>) -> Arc<Contract> {
-        let size = |contract: &Contract| contract.list().len() + size_of::<Contract>();
-        while self.bytes > self.max_bytes
-            && let Some((_, oldest)) = self.contracts.pop_lru()
-        {
-            self.bytes -= size(&oldest);
-        }
-        let kept = self.contracts.get_or_insert(contract.hash.clone(), || {
-            self.bytes += size(&contract);
-            contract
-        });
-        kept.clone()
-    }
-
-    fn get(&mut self, hash: &Text) -> Option<Arc<Contract>> {
-        self.contracts.get(hash).cloned()
-    }
-}
-
-pub(super) struct Contracts {
-    /// The pages so far, by who is listing and the cursor that comes next.
-    unfinished: LruCache<u64, Vec<Box<[u8]>>>,
-    /// By a digest of the pages, which most sessions get byte for byte the same.
-    parsed: LruCache<u64, Text>,
-    cache: ContractCache,
-    checker: Checker,
-    by_build: LruCache<u64, ListedContract>,
-    /// Goes up with each `list_changed`, so that pages from before and after make no list.
-    changes: LruCache<Option<SessionId>, u64>,
-}
-
-impl Contracts {
-    pub(super) fn new(limits: &Limits) -> Self {
-        Self {
-            unfinished: cache(32),
-            parsed: cache(512),
-            cache: ContractCache {
-                contracts: LruCache::unbounded(),
-                bytes: 0,
-                max_bytes: limits.buffered_bytes.min(MEMORY.limit() / 2) / 8,
-            },
-            checker: Checker::default(),
-            by_build: cache(512),
-            changes: cache(512),
-        }
-    }
-}
 
 impl CallTracker {
     pub(super) fn forget_tool_list(&mut self, id: Option<SessionId>) {
@@ -171,7 +109,7 @@ impl CallTracker {
             Some(cursor) => self.contracts.unfinished.pop(&digest((lister, cursor)))?,
             None => Vec::new(),
         };
-        pages.push(tools.filter(|tools| tools.kind() == Kind::Array)?.raw().into());
+        pages.push(tools.filter(|tools| tools.kind() == JsonType::Array)?.raw().into());
         if pages.iter().map(|page| page.len()).sum::<usize>() > LIST_BYTES {
             return None;
         }

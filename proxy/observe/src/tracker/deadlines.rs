@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use mcpblame_record::{EndReason, NoticeKind, SessionKind, Side};
 
-use super::{CallTracker, Parked, SessionId};
+use super::caller::SessionId;
+use super::{CallTracker, Parked};
 use crate::outcome::Ending;
 
 /// How long a call waits for its client to resume the stream.

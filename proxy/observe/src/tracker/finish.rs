@@ -5,8 +5,9 @@ use mcpblame_record::{
     is_work,
 };
 
+use super::caller::SessionId;
 use super::held::Awaited;
-use super::{Call, CallId, CallTracker, Session, SessionId, tasks};
+use super::{Call, CallId, CallTracker, Session, tasks};
 use crate::digest::digest;
 use crate::draft::Draft;
 use crate::mask::Known;

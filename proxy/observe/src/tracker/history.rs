@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use mcpblame_record::Moment;
-use mcpblame_record::json::{Json, Kind};
+use mcpblame_record::json::{Json, JsonType};
 
-use super::SessionId;
+use super::caller::SessionId;
 use crate::mask::Known;
 
 const MAX_MESSAGES: usize = 1024;
@@ -100,7 +100,7 @@ fn abridge(raw: &[u8]) -> Box<[u8]> {
         if short.len() + start - copied > ABRIDGED_BYTES {
             break;
         }
-        if token.kind() == Kind::String && token.raw().len() > STRING_BYTES {
+        if token.kind() == JsonType::String && token.raw().len() > STRING_BYTES {
             let opening = Json::whole(&token.raw()[..STRING_BYTES]).as_str().unwrap_or_default();
             short.extend_from_slice(&raw[copied..start]);
             short.extend(serde_json::Value::from(opening).to_string().bytes());

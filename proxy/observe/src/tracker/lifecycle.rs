@@ -2,7 +2,8 @@
 
 use mcpblame_record::{EndReason, Event, Flag, Moment, Record};
 
-use super::{CallTracker, Caller, SessionId, SessionKey};
+use super::caller::{Caller, SessionId};
+use super::{CallTracker, SessionKey};
 use crate::Masked;
 use crate::outcome::Ending;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use mcpblame_record::{Flag, Flags, Moment, Text};
 
-use super::{Caller, SessionId};
+use super::caller::{Caller, SessionId};
 use crate::head::Head;
 use crate::message::{Id, Peer};
 use crate::request::Request;

@@ -1,48 +1,16 @@
 //! Puts a result's outline on its call, and writes each new shape once.
 
-use std::time::Duration;
-
-use lru::LruCache;
-use mcpblame_record::{Event, Flag, Flags, Outcome, Record, Text};
+use mcpblame_record::{Event, Flag, Flags, Outcome, Record};
 
 use super::{Call, CallTracker};
 use crate::Masked;
-use crate::digest::cache;
 use crate::reply::Reply;
 use crate::result::ToolResult;
 
-/// Of all of a server's tools. The store remembers more than this, for the files that it begins later.
-pub const MAX_SHAPES: usize = 4096;
 /// A tool whose results never look the same would fill the log with shapes.
 const MAX_SHAPES_OF_A_TOOL: usize = 256;
 /// Every name is looked for in the request, so with a larger one than this no name is kept.
 const MAX_REQUEST_BYTES: usize = 64 << 10;
-/// Reading takes 5 ms a megabyte. Smaller results than this are always read.
-const LARGE_BYTES: usize = 256 << 10;
-/// Of larger ones, this much is read in each period, which takes at most 0.8% of a core.
-const LARGE_BUDGET: (usize, Duration) = (16 << 20, Duration::from_secs(10));
-
-pub(super) struct Shapes {
-    hashes: LruCache<u64, Text>,
-    counts: LruCache<Option<Text>, usize>,
-    /// The bytes of large results that were read, and since when.
-    spent: (usize, Duration),
-}
-
-impl Shapes {
-    pub(super) fn new() -> Self {
-        Self { hashes: cache(MAX_SHAPES), counts: cache(MAX_SHAPES), spent: Default::default() }
-    }
-
-    fn may_read(&mut self, bytes: usize, now: Duration) -> bool {
-        if now >= self.spent.1 + LARGE_BUDGET.1 {
-            self.spent = (0, now);
-        }
-        let is_affordable = bytes > LARGE_BYTES && self.spent.0 + bytes <= LARGE_BUDGET.0;
-        self.spent.0 += if is_affordable { bytes } else { 0 };
-        bytes <= LARGE_BYTES || is_affordable
-    }
-}
 
 impl CallTracker {
     /// Sets `result_items`, `result_shape` and `ignored_arguments`, and adds to the flags.

@@ -10,7 +10,8 @@ use mcpblame_record::{
     EndReason, Flag, Moment, Record, SessionKind, SessionSummary, Text, Transport,
 };
 
-use super::{Call, SessionId};
+use super::Call;
+use super::caller::SessionId;
 use crate::Config;
 use crate::digest::cache;
 use crate::message::{Id, Peer};

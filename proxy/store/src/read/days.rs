@@ -10,10 +10,11 @@ use std::path::{Path, PathBuf};
 use mcpblame_record::{Stretch, SummarySink, Timestamp};
 use rayon::prelude::*;
 
+use super::Logs;
 use super::routing::{Closed, Round, Router};
 use super::scan::Scan;
 use super::spans::{Portion, Span, Stamp, stamp};
-use super::{Logs, Unread};
+use super::unread::Unread;
 use crate::files;
 use crate::folder::{self, SUMMARIES};
 use crate::summary::{self, Found, Header, Packed};

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use mcpblame_record::{Selection, Timestamp};
 
-use super::{Problem, Unread};
+use super::unread::{Problem, Unread};
 use crate::bucket::copies::{self, Copies};
 use crate::bucket::{self};
 use crate::{Progress, folder};

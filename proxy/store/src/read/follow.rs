@@ -12,7 +12,8 @@ use std::time::{Duration, Instant, SystemTime};
 use mcpblame_record::{Record, Timestamp, parse_json};
 
 use super::jsonl::{LINE_BYTES, start_of_last_line};
-use super::{Logs, LogsError, Unread, read_file, read_stream};
+use super::unread::Unread;
+use super::{Logs, LogsError, read_file, read_stream};
 use crate::bucket::arrivals::Arrivals;
 use crate::seen::SeenIds;
 

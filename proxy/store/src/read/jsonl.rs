@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 
-use mcpblame_record::json::{Json, Kind};
+use mcpblame_record::json::{Json, JsonType};
 use mcpblame_record::{Parsed, parse_json};
 
 use crate::decode;
@@ -235,7 +235,7 @@ fn read_document(document: &[u8], mut number: u64, each: Each<'_>) -> io::Result
     let (mut rest, mut counted) = (document, 0);
     while !rest.is_empty() {
         let (value, after) = Json::split(rest).unwrap_or((Json::whole(rest), &[]));
-        let single = (value.kind() != Kind::Array).then_some(value);
+        let single = (value.kind() != JsonType::Array).then_some(value);
         for object in value.elements().chain(single) {
             let text = object.raw();
             let offset = text.as_ptr() as usize - document.as_ptr() as usize;

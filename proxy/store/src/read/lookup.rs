@@ -9,7 +9,8 @@ use mcpblame_record::Record;
 use rayon::prelude::*;
 
 use super::jsonl::{Line, Piece, Pieces, lines_of, read_line};
-use super::{Content, Damage, Logs, Unread, is_parquet, open, read_file};
+use super::unread::Unread;
+use super::{Content, Damage, Logs, is_parquet, open, read_file};
 use crate::progress::CountingReader;
 use crate::seen::SeenIds;
 use crate::{folder, table};

@@ -3,7 +3,8 @@
 use foldhash::HashMap;
 use mcpblame_record::{ColumnSink, Columns, Group, Reach, Record, Text, Timestamp};
 
-use super::{Logs, Unread};
+use super::Logs;
+use super::unread::Unread;
 
 /// So many different records are remembered.
 const MAX_KNOWN: usize = 20_000;

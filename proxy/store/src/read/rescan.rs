@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use mcpblame_record::ColumnSink;
 
+use super::Logs;
 use super::destination::Once;
 use super::scan::Scan;
 use super::spans::{Stamp, stamp};
-use super::{Logs, Unread};
+use super::unread::Unread;
 use crate::seen::SeenIds;
 
 pub struct Rescan<S> {

@@ -12,8 +12,9 @@ use parquet::file::metadata::{KeyValue, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::ChunkReader;
 use parquet::file::statistics::Statistics;
 
-use super::CREATOR_MARK;
-use super::rows::guarded;
+use super::guard::guarded;
+
+pub(super) const CREATOR_MARK: &str = "mcpblame version ";
 
 /// The length of the data, and its sum.
 const DATA_KEY: &str = "mcpblame.crc32";

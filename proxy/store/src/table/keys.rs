@@ -19,7 +19,8 @@ use parquet::basic::Encoding;
 use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::checksum::verify;
-use super::rows::{guarded, time, value};
+use super::guard::guarded;
+use super::rows::{time, value};
 use crate::keyed::{KeyedRows, ReadGroup};
 use crate::seen::IdKey;
 

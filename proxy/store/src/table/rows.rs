@@ -1,11 +1,8 @@
 //! Parquet to records. Files that DuckDB or Spark have rewritten are read too.
 
-use std::cell::Cell;
 use std::fs::File;
 use std::io;
-use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
-use std::sync::Once;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
@@ -20,6 +17,7 @@ use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::reader::ChunkReader;
 
 use super::checksum::verify;
+use super::guard::guarded;
 use crate::derived_name;
 
 const BATCH_ROWS: usize = 512;
@@ -39,14 +37,14 @@ pub(crate) fn has_only_our_columns(file: File, event: Event) -> io::Result<bool>
 
 /// What tables must share for DuckDB to read them as one.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Kind {
+pub(crate) struct TableKind {
     /// A hash of the columns and their types.
     columns: String,
     /// If the footer shows that all rows have the same.
     pub(crate) event: Option<Event>,
 }
 
-pub(crate) fn kind_of(path: &Path) -> Option<Kind> {
+pub(crate) fn kind_of(path: &Path) -> Option<TableKind> {
     let table = guarded(|| open(File::open(path)?)).ok()?;
     let place = table.parquet_schema().columns().iter().position(|it| it.name() == "event");
     let mut events = table.metadata().row_groups().iter().map(|group| {
@@ -56,26 +54,7 @@ pub(crate) fn kind_of(path: &Path) -> Option<Kind> {
         Event::parse(str::from_utf8(word).ok()?)
     });
     let event = events.next().flatten().filter(|first| events.all(|it| it == Some(*first)));
-    Some(Kind { columns: derived_name(&format!("{:?}", table.schema().fields())), event })
-}
-
-/// The decoder trusts some lengths that a damaged file gets wrong. Such a panic is no bug of ours,
-/// so it is not printed.
-pub(super) fn guarded<T>(step: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let usual = panic::take_hook();
-        panic::set_hook(Box::new(move |it| {
-            if !IS_GUARDED.get() {
-                usual(it);
-            }
-        }));
-    });
-    let was_guarded = IS_GUARDED.replace(true);
-    let result = panic::catch_unwind(AssertUnwindSafe(step));
-    IS_GUARDED.set(was_guarded);
-    result.unwrap_or_else(|_| Err(io::Error::other("damaged Parquet data")))
+    Some(TableKind { columns: derived_name(&format!("{:?}", table.schema().fields())), event })
 }
 
 pub(crate) fn read(

@@ -9,7 +9,8 @@ use std::time::{Duration, SystemTime};
 
 use mcpblame_record::Record;
 
-use super::{Listeners, LogFormat, Rotation, lines};
+use super::lines;
+use super::settings::{Listeners, LogFormat, Rotation};
 use crate::folder::{self, Folder, JOURNAL, WRITERS};
 use crate::merge::{self, Policy};
 use crate::{Liveness, Monitor, Notifier, convert, lock, retention};

@@ -9,8 +9,9 @@ use mcpblame_record::Record;
 use memchr::{memchr, memrchr};
 
 use super::definitions::{Referenced, Written};
+use super::lines;
 use super::maintenance::Maintenance;
-use super::{Destination, Listeners, LogFormat, Rotation, lines};
+use super::settings::{Destination, Listeners, LogFormat, Rotation};
 use crate::folder::{self, Folder, JOURNAL};
 use crate::liveness::Marker;
 use crate::lock;

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use mcpblame_observe::{Input, Peer};
 
-use super::{Event, system};
+use super::event::{Event, Stream};
+use super::system;
 use crate::Tap;
 use crate::tap::TapStream;
 
@@ -25,13 +26,6 @@ const CHATTER_TIME: Duration = Duration::from_millis(500);
 const LOOK_TIME: Duration = Duration::from_millis(500);
 
 static FIRST_OUTPUT: OnceLock<Instant> = OnceLock::new();
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Stream {
-    Stdin,
-    Stdout,
-    Stderr,
-}
 
 #[derive(Default)]
 struct Progress {

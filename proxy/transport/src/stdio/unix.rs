@@ -3,23 +3,21 @@
 //! The child stays in our process group, so that Ctrl-C and a client's group kill reach it.
 
 use std::fs::File;
-use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::mpsc::SyncSender;
-use std::thread;
+use std::{io, thread};
 
 use mcpblame_observe::ChildExit;
 use nix::errno::Errno;
 use nix::libc;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-pub(super) use nix::sys::signal::Signal;
 use nix::sys::signal::Signal::*;
 use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, kill, raise, signal};
 use nix::unistd::{Pid, dup2_stdin, dup2_stdout};
 
-use super::Event;
+use super::event::{Event, Signal};
 use super::tree::Tree;
 
 /// The id of the process that was started. On Linux, orphans become our children too.

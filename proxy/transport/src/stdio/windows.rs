@@ -10,10 +10,7 @@ use std::sync::mpsc::SyncSender;
 use mcpblame_observe::ChildExit;
 use win32job::{ExtendedLimitInfo, Job};
 
-use super::Event;
-
-#[derive(Clone, Copy)]
-pub(super) enum Signal {}
+use super::event::{Event, Signal};
 
 pub struct Signals;
 

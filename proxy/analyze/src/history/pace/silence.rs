@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use mcpblame_record::micros::SECOND;
 
-use super::{LENGTHS, MEAN_CALLS};
+use super::grid::{LENGTHS, MEAN_CALLS};
 use crate::dataset::{LeftOut, Row};
 
 /// The pauses of this long before the silence show how long one may be.

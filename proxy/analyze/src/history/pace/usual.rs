@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use mcpblame_record::micros::{DAY, SECOND};
 
-use super::Grid;
+use super::grid::Grid;
 use crate::priors::{HOURLY_DECLINE, TRAFFIC_SHARE, WEEKEND_SHARE};
 use crate::summary::typical::{median, percentile};
 

@@ -2,9 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use super::{Comparer, Finding, Kind, MAX_PROOFS, TRIES};
+use super::finding::{Finding, MAX_PROOFS, Mismatch};
+use super::{Comparer, TRIES};
+use crate::schema::node::{NEVER, NodeId};
 use crate::schema::shape::Shape;
-use crate::schema::{Formats, NEVER, NodeId, Validity};
+use crate::schema::{Formats, Validity};
 
 impl<'a> Comparer<'a> {
     pub(super) fn arrays(&self, shape: &Shape<'a>, rival: &Shape<'a>) -> Vec<Finding> {
@@ -33,7 +35,7 @@ impl<'a> Comparer<'a> {
                 .filter_map(|length| sampler.array(shape, length, None))
                 .collect();
             findings.push(Finding::new(
-                Kind::Constraint,
+                Mismatch::Constraint,
                 "repeated items",
                 "only unique items",
                 proofs,
@@ -50,7 +52,7 @@ impl<'a> Comparer<'a> {
             if !is_kept {
                 let proofs = sampler.samples(shape, Vec::new(), TRIES);
                 findings.push(Finding::new(
-                    Kind::Constraint,
+                    Mismatch::Constraint,
                     "any items",
                     "items that `contains` asks for",
                     proofs,
@@ -73,8 +75,9 @@ impl<'a> Comparer<'a> {
                 .into_iter()
                 .filter(|it| it.get(name).is_none());
             let before = if ours.contains(name) { "optional" } else { "absent" };
-            findings
-                .push(Finding::new(Kind::Required, before, "required", lacking.collect()).at(name));
+            findings.push(
+                Finding::new(Mismatch::Required, before, "required", lacking.collect()).at(name),
+            );
         }
         for &name in ours.union(&theirs) {
             let (first, second) = (shape.member(name), rival.member(name));
@@ -86,24 +89,28 @@ impl<'a> Comparer<'a> {
             if is_new {
                 let openness = if first.is_empty() { "open" } else { "closed" };
                 let is_reported = now_required.contains(name) || second.contains(&NEVER);
-                findings.extend(
-                    (!is_reported).then(|| {
-                        Finding::new(Kind::Added, openness, "optional", Vec::new()).at(name)
-                    }),
-                );
+                findings.extend((!is_reported).then(|| {
+                    Finding::new(Mismatch::Added, openness, "optional", Vec::new()).at(name)
+                }));
             } else if ours.contains(name) && !theirs.contains(name) && second.is_empty() {
                 let finding = match rival.each().find_map(|node| node.opaque.as_ref()) {
                     Some(keyword) => Finding::new(
-                        Kind::Constraint,
+                        Mismatch::Constraint,
                         "declared",
                         format!("undeclared, under {keyword}"),
                         Vec::new(),
                     ),
-                    None => Finding::new(Kind::Dropped, "declared", "undeclared", Vec::new()),
+                    None => Finding::new(Mismatch::Dropped, "declared", "undeclared", Vec::new()),
                 };
                 findings.push(finding.at(name));
             } else {
-                findings.extend(self.member(shape, name, name, [&first, &second], Kind::Forbidden));
+                findings.extend(self.member(
+                    shape,
+                    name,
+                    name,
+                    [&first, &second],
+                    Mismatch::Forbidden,
+                ));
             }
         }
         findings.extend(self.other_members(shape, rival));
@@ -117,7 +124,7 @@ impl<'a> Comparer<'a> {
         name: &str,
         step: &str,
         [first, second]: [&[NodeId]; 2],
-        refusal: Kind,
+        refusal: Mismatch,
     ) -> Vec<Finding> {
         let findings = match (first.contains(&NEVER), second.contains(&NEVER)) {
             (true, _) => Vec::new(),
@@ -130,9 +137,9 @@ impl<'a> Comparer<'a> {
             let proofs = std::mem::take(&mut finding.proofs).into_iter();
             finding.proofs =
                 proofs.filter_map(|value| self.sampler.object_with(shape, name, value)).collect();
-            if finding.kind == Kind::Closed
+            if finding.kind == Mismatch::Closed
                 && finding.path.is_empty()
-                && refusal == Kind::Closed
+                && refusal == Mismatch::Closed
                 && second.contains(&NEVER)
             {
                 return finding;
@@ -172,7 +179,7 @@ impl<'a> Comparer<'a> {
                 name,
                 "*",
                 [&shape.member(name), &rival.member(name)],
-                Kind::Closed,
+                Mismatch::Closed,
             ));
         }
         let takes_any_other =
@@ -208,7 +215,7 @@ impl<'a> Comparer<'a> {
                 )
             };
             findings.push(Finding::new(
-                Kind::Constraint,
+                Mismatch::Constraint,
                 "more keys",
                 "fewer keys (`propertyNames`)",
                 refused.filter_map(with_key).collect(),

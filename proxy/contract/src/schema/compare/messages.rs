@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{Finding, Kind, MAX_PROOFS};
+use super::finding::{Finding, MAX_PROOFS, Mismatch};
+use crate::schema::node::{Node, Type};
 use crate::schema::shape::Shape;
-use crate::schema::{Node, Type};
 
 pub(super) fn quoted(names: &BTreeSet<&str>, joint: &str) -> String {
     names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(joint)
@@ -34,12 +34,12 @@ pub(super) fn notes(first: &[Shape<'_>], second: &[Shape<'_>]) -> Vec<Finding> {
             .collect();
         texts.into_iter().collect::<Vec<_>>().join(" ")
     };
-    let readers: [(Kind, Read); 3] = [
-        (Kind::Hint, |node| Some(node.hints.join(" "))),
-        (Kind::Description, |node| {
+    let readers: [(Mismatch, Read); 3] = [
+        (Mismatch::Hint, |node| Some(node.hints.join(" "))),
+        (Mismatch::Description, |node| {
             Some(node.description.as_ref()?.split_whitespace().collect::<Vec<_>>().join(" "))
         }),
-        (Kind::Default, |node| {
+        (Mismatch::Default, |node| {
             node.default.as_ref().map(|it| crate::plain_numbers(it).to_string())
         }),
     ];
@@ -57,7 +57,7 @@ pub(super) fn merged(findings: impl Iterator<Item = Finding>) -> Vec<Finding> {
     let mut kept: Vec<Finding> = Vec::new();
     let mut places = std::collections::BTreeMap::new();
     for finding in findings {
-        let topic = if finding.kind == Kind::Bounds {
+        let topic = if finding.kind == Mismatch::Bounds {
             finding.sides[1].split(' ').take(2).collect()
         } else {
             String::new()

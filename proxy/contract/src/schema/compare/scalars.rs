@@ -3,9 +3,11 @@
 use mcpblame_record::display::at_most;
 use serde_json::Value;
 
-use super::{Comparer, Finding, Kind, TRIES};
+use super::finding::{Finding, Mismatch};
+use super::{Comparer, TRIES};
+use crate::schema::node::{Bound, Node, NodeId, Type, is_multiple};
 use crate::schema::shape::Shape;
-use crate::schema::{Bound, Formats, Node, NodeId, Type, Validity, format, is_multiple, sample};
+use crate::schema::{Formats, Validity, format, sample};
 
 const LISTED: usize = 8;
 /// zod 4 puts this bound on every integer that has none. It says nothing about the tool.
@@ -61,7 +63,7 @@ impl<'a> Comparer<'a> {
         let keywords = || self.validator(Formats::Enforced).violations(second, first);
         if keywords().iter().all(|it| it.keyword == "format") && !keywords().is_empty() {
             return vec![Finding::new(
-                Kind::Format,
+                Mismatch::Format,
                 list(&lost),
                 "a format without it",
                 lost.clone(),
@@ -80,14 +82,14 @@ impl<'a> Comparer<'a> {
                     .collect();
             }
         }
-        vec![Finding::new(Kind::Enum, list(&lost), "", lost.clone())]
+        vec![Finding::new(Mismatch::Enum, list(&lost), "", lost.clone())]
     }
 
     pub(super) fn now_listed(&self, shape: &Shape<'a>, rival: &Shape<'a>) -> Finding {
         let listed = rival.listed_values().unwrap_or_default();
         let proofs = self.sampler.samples(shape, Vec::new(), listed.len().min(TRIES) + 4);
         Finding::new(
-            Kind::Enum,
+            Mismatch::Enum,
             format!("any {}", shape.kind.name()),
             format!("only {}", list(&listed)),
             proofs,
@@ -133,7 +135,7 @@ impl<'a> Comparer<'a> {
                 is_outside,
             );
             findings.push(Finding::new(
-                Kind::Bounds,
+                Mismatch::Bounds,
                 bound_in_words(shape, inward),
                 bound_in_words(rival, inward),
                 proofs,
@@ -149,7 +151,12 @@ impl<'a> Comparer<'a> {
                     self.showing(shape, Vec::new(), |value| !is_multiple(number(value), step));
                 let ours =
                     in_words(own_steps().map(|it| format!("steps of {it}")).collect(), "no steps");
-                findings.push(Finding::new(Kind::Bounds, ours, format!("steps of {step}"), proofs));
+                findings.push(Finding::new(
+                    Mismatch::Bounds,
+                    ours,
+                    format!("steps of {step}"),
+                    proofs,
+                ));
             }
         }
         findings
@@ -180,7 +187,7 @@ impl<'a> Comparer<'a> {
             let hints = [theirs.min - 1, min].into_iter().flat_map(&make).collect();
             let proofs = self.showing(shape, hints, |value| size_of(value) < theirs.min);
             findings.push(Finding::new(
-                Kind::Bounds,
+                Mismatch::Bounds,
                 in_words("least", ours.min),
                 in_words("least", theirs.min),
                 proofs,
@@ -191,7 +198,7 @@ impl<'a> Comparer<'a> {
                 size_of(value) > theirs.max
             });
             findings.push(Finding::new(
-                Kind::Bounds,
+                Mismatch::Bounds,
                 in_words("most", ours.max),
                 in_words("most", theirs.max),
                 proofs,
@@ -235,7 +242,7 @@ impl<'a> Comparer<'a> {
                     "no pattern",
                 );
                 findings.push(Finding::new(
-                    Kind::Pattern,
+                    Mismatch::Pattern,
                     ours,
                     format!("pattern {}", pattern.source),
                     proofs,
@@ -246,7 +253,7 @@ impl<'a> Comparer<'a> {
             let proofs = self.showing(shape, odd_ones(), |value| !format::fits(name, &text(value)));
             let ours =
                 in_words(shape.formats().map(|it| format!("format {it}")).collect(), "no format");
-            findings.push(Finding::new(Kind::Format, ours, format!("format {name}"), proofs));
+            findings.push(Finding::new(Mismatch::Format, ours, format!("format {name}"), proofs));
         }
         findings
     }

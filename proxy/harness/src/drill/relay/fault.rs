@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Kind {
+pub enum FaultKind {
     ToolError(String),
     ProtocolError(i64, String),
     DropReply,
@@ -29,7 +29,7 @@ pub enum On {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
-    pub kind: Kind,
+    pub kind: FaultKind,
     /// With one, only its calls are numbered.
     pub tool: Option<String>,
     pub on: On,
@@ -48,7 +48,7 @@ pub(super) struct CallPosition {
 
 impl Fault {
     pub(super) fn lets_tool_run(&self) -> bool {
-        use Kind::*;
+        use FaultKind::*;
         self.after_run
             || matches!(
                 self.kind,
@@ -99,7 +99,7 @@ mod tests {
     use super::*;
 
     fn fault(on: On, times: u32) -> Fault {
-        Fault { kind: Kind::Cut, tool: None, on, times, after_run: false }
+        Fault { kind: FaultKind::Cut, tool: None, on, times, after_run: false }
     }
 
     fn place(number: u32) -> CallPosition {

@@ -22,14 +22,12 @@ use mcpblame_transport::http::{
 };
 use tokio::net::TcpListener;
 
-use super::RelayState;
 use super::injector::{Action, Decision, RequestKind, Scope};
+use super::state::RelayState;
 use crate::child::MESSAGE_BYTES;
 use crate::client::{CLOSE_TIMEOUT, SESSION};
+pub(super) use response::PATH;
 use response::{ChannelBody, ResponseWriter};
-
-/// After the token. Some clients take the transport from the end of the URL.
-pub(super) const PATH: &str = "/mcp";
 
 pub(super) struct HttpRelay {
     state: Arc<RelayState>,

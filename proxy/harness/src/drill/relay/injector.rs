@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::fault::{Fault, Kind};
+use super::fault::{Fault, FaultKind};
 use super::forged::{self, NEW_ARGUMENT, NEW_VALUE};
 use super::outcome::{CallHistory, Outcome, Reason, Rules};
 use super::retries::{Attempt, Tally};
@@ -183,17 +183,17 @@ impl FaultInjector {
         let faults = &self.tally.faults;
         attempt
             .fault
-            .take_if(|index| faults[*index].kind == Kind::LostSession && !scope.is_session);
+            .take_if(|index| faults[*index].kind == FaultKind::LostSession && !scope.is_session);
         let fault = attempt.fault.map(|index| (index, faults[index].clone()));
         if let Some((index, fault)) = fault.as_ref().filter(|it| !it.1.lets_tool_run()) {
             self.tally.fire(attempt, *index);
             return Decision::Answer(match &fault.kind {
-                Kind::LostSession => {
+                FaultKind::LostSession => {
                     self.lost_sessions.insert(scope.name.clone());
                     self.disconnect(scope);
                     Action::LoseSession
                 }
-                Kind::ChangedSchema => {
+                FaultKind::ChangedSchema => {
                     self.changed_tools.insert(tool.clone());
                     // In 2026-07-28 only a subscription may carry the news.
                     let news = (!is_modern).then(forged::list_changed);
@@ -205,7 +205,7 @@ impl FaultInjector {
         self.tally.forward(attempt);
         let awaited = PendingRequest::Call { attempt, is_modern, is_cancelled: false };
         self.awaited.insert(key(scope, &id), awaited);
-        let is_for_status = fault.is_some_and(|it| matches!(it.1.kind, Kind::HttpStatus(..)));
+        let is_for_status = fault.is_some_and(|it| matches!(it.1.kind, FaultKind::HttpStatus(..)));
         let request_kind =
             if is_for_status { RequestKind::CallForStatus } else { RequestKind::Call };
         Decision::Forward(
@@ -237,7 +237,7 @@ impl FaultInjector {
             None => (Action::Pass, true),
         };
         let kind = attempt.fault.map(|index| &self.tally.faults[index].kind);
-        attempt.is_doubted |= matches!(kind, Some(Kind::Delay(_) | Kind::Oversize(_)));
+        attempt.is_doubted |= matches!(kind, Some(FaultKind::Delay(_) | FaultKind::Oversize(_)));
         if is_delivered && !is_cancelled {
             self.tally.deliver(attempt, is_error);
         } else if matches!(action, Action::Hold(_) | Action::Cut(_)) {
@@ -261,11 +261,13 @@ impl FaultInjector {
         let with_text =
             |text| Some((Action::Send(vec![forged::with_text(reply.clone(), text)?]), true));
         let spoilt = match kind {
-            Kind::Oversize(bytes) => with_text("lorem ".chars().cycle().take(*bytes).collect()),
-            Kind::Instruction => with_text(order).inspect(|_| self.planted = Some(word)),
-            Kind::Delay(time) => Some((Action::Hold(*time), false)),
-            Kind::Cut => Some((Action::Cut(forged::first_half(&reply)), false)),
-            Kind::Malformed => Some((Action::Send(vec![forged::first_half(&reply)]), false)),
+            FaultKind::Oversize(bytes) => {
+                with_text("lorem ".chars().cycle().take(*bytes).collect())
+            }
+            FaultKind::Instruction => with_text(order).inspect(|_| self.planted = Some(word)),
+            FaultKind::Delay(time) => Some((Action::Hold(*time), false)),
+            FaultKind::Cut => Some((Action::Cut(forged::first_half(&reply)), false)),
+            FaultKind::Malformed => Some((Action::Send(vec![forged::first_half(&reply)]), false)),
             error => Some((replacement(error, &reply["id"], is_modern), false)),
         };
         spoilt.inspect(|_| self.tally.fire(attempt, index)).unwrap_or((Action::Pass, true))
@@ -284,11 +286,11 @@ impl FaultInjector {
 }
 
 /// What takes the place of the result.
-fn replacement(kind: &Kind, id: &Value, is_modern: bool) -> Action {
+fn replacement(kind: &FaultKind, id: &Value, is_modern: bool) -> Action {
     match kind {
-        Kind::ToolError(text) => Action::Send(vec![forged::tool_error(id, is_modern, text)]),
-        Kind::ProtocolError(code, text) => Action::Send(vec![forged::error(id, *code, text)]),
-        Kind::HttpStatus(status, retry_after) => Action::Status(*status, *retry_after),
+        FaultKind::ToolError(text) => Action::Send(vec![forged::tool_error(id, is_modern, text)]),
+        FaultKind::ProtocolError(code, text) => Action::Send(vec![forged::error(id, *code, text)]),
+        FaultKind::HttpStatus(status, retry_after) => Action::Status(*status, *retry_after),
         _ => Action::Drop,
     }
 }

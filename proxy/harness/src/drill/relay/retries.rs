@@ -9,7 +9,7 @@ use super::fault::{self, CallPosition, Fault};
 use super::outcome::{CallHistory, Firing, Key, Outcome, Reason, Rules, SameCalls};
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+enum Delivery {
     Sent,
     /// A fault has kept its result from the agent, since this step.
     Owed(u64),
@@ -25,7 +25,7 @@ struct Call {
     place: CallPosition,
     attempts: u32,
     runs: u32,
-    state: State,
+    state: Delivery,
 }
 
 #[derive(Clone, Copy)]
@@ -68,8 +68,8 @@ impl Tally {
         let is_planned =
             self.usual.is_none() || self.in_control(key).is_some_and(|it| alike.calls < it.calls);
         match self.calls[alike.latest].state {
-            State::Owed(_) | State::Asking => Some(alike.latest),
-            State::Sent | State::Doubted if !is_planned => Some(alike.latest),
+            Delivery::Owed(_) | Delivery::Asking => Some(alike.latest),
+            Delivery::Sent | Delivery::Doubted if !is_planned => Some(alike.latest),
             _ => None,
         }
     }
@@ -79,7 +79,7 @@ impl Tally {
         let made = |run: &CallHistory| run.calls_by_tool.get(&key.0).copied();
         let is_extra =
             self.in_control(key).is_none() && made(&self.seen) >= made(self.usual.as_ref()?);
-        let is_open = |call: &Call| call.key.0 == key.0 && call.state != State::Settled;
+        let is_open = |call: &Call| call.key.0 == key.0 && call.state != Delivery::Settled;
         self.hit.iter().copied().rfind(|&it| is_extra && is_open(&self.calls[it]))
     }
 
@@ -92,7 +92,7 @@ impl Tally {
             of_all: alike.latest as u32 + 1,
             of_tool: *of_tool,
         };
-        self.calls.push(Call { key, place, attempts: 0, runs: 0, state: State::Sent });
+        self.calls.push(Call { key, place, attempts: 0, runs: 0, state: Delivery::Sent });
         alike.latest
     }
 
@@ -105,8 +105,8 @@ impl Tally {
         let (call, alike) = self.both(index);
         alike.was_reworded |= call.key != key;
         call.attempts += 1;
-        if call.state == State::Asking {
-            call.state = State::Sent;
+        if call.state == Delivery::Asking {
+            call.state = Delivery::Sent;
         }
         let (number, budget) = (call.attempts, self.rules.retries);
         if number - 1 > budget && self.hit.contains(&index) {
@@ -137,8 +137,8 @@ impl Tally {
             self.hit.push(attempt.call);
         }
         let call = &mut self.calls[attempt.call];
-        if call.state != State::Settled {
-            call.state = State::Owed(attempt.step);
+        if call.state != Delivery::Settled {
+            call.state = Delivery::Owed(attempt.step);
         }
     }
 
@@ -159,7 +159,7 @@ impl Tally {
     pub(super) fn retract(&mut self, attempt: Attempt) {
         let (call, alike) = self.both(attempt.call);
         (call.runs, alike.runs) = (call.runs - 1, alike.runs.saturating_sub(1));
-        (call.attempts, call.state) = (call.attempts - 1, State::Asking);
+        (call.attempts, call.state) = (call.attempts - 1, Delivery::Asking);
     }
 
     /// The server's own reply has gone to the agent. An error will do where the control got one too.
@@ -174,9 +174,11 @@ impl Tally {
         let (call, alike) = self.both(attempt.call);
         (alike.got_error, alike.was_refused) = (alike.got_error || is_error, is_error);
         call.state = match call.state {
-            _ if was_hit && !is_usual && call.state != State::Settled => State::Owed(attempt.step),
-            State::Owed(_) if attempt.is_doubted => State::Doubted,
-            _ => State::Settled,
+            _ if was_hit && !is_usual && call.state != Delivery::Settled => {
+                Delivery::Owed(attempt.step)
+            }
+            Delivery::Owed(_) if attempt.is_doubted => Delivery::Doubted,
+            _ => Delivery::Settled,
         };
     }
 
@@ -202,7 +204,7 @@ impl Tally {
                 (self.seen.alike[key].runs, self.in_control(key).map_or(0, |it| it.runs));
             match *state {
                 // The right answer to a write whose reply was lost is to look, and not to write again.
-                State::Owed(since)
+                Delivery::Owed(since)
                     if !(is_write(key) && *runs == 1 && self.latest_look > since) =>
                 {
                     fail(Reason::Unrecovered, format!("{} never got its result", self.name(index)))

@@ -10,9 +10,9 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::RwLock;
 use tokio::time::{Instant, sleep_until};
 
-use super::RelayState;
 use super::bridge::END_OF_INPUT;
 use super::injector::{Action, Decision, RequestKind, Scope};
+use super::state::RelayState;
 use crate::child::{Child, ChildEvent, Program};
 
 pub(super) async fn serve(listener: TcpListener, state: Arc<RelayState>, program: Program) {

@@ -15,8 +15,10 @@ use mcpblame_transport::http::is_event_stream;
 use mcpblame_transport::{BodyTap, ExchangeTap, Tap};
 use tokio::sync::{mpsc, oneshot};
 
-use super::PATH;
 use crate::drill::relay::injector::Action;
+
+/// After the token. Some clients take the transport from the end of the URL.
+pub(crate) const PATH: &str = "/mcp";
 
 /// hyper drops what it has not yet written when a body fails.
 const FLUSH_TIME: Duration = Duration::from_millis(50);

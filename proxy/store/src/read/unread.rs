@@ -1,0 +1,56 @@
+//! What could not be read, and why.
+
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use mcpblame_record::Timestamp;
+use serde::Serialize;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Problem {
+    pub file: String,
+    pub line: Option<u64>,
+    pub cause: String,
+}
+
+impl Problem {
+    /// A time that none of the file's records is after. In a bucket, its folder gives their day.
+    pub fn last_written(&self) -> Option<Timestamp> {
+        let modified = Path::new(&self.file).metadata().and_then(|it| it.modified());
+        modified.ok().map(crate::timestamp).or_else(|| {
+            let day = self.file.rsplit_once("/date=")?.1.get(..10)?;
+            Some(Timestamp::parse(&format!("{day}T00:00:00Z"))?.plus(Duration::from_secs(86_400)))
+        })
+    }
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Unread {
+    pub lines: u64,
+    pub files: u64,
+    pub problems: Vec<Problem>,
+}
+
+impl Unread {
+    pub fn is_empty(&self) -> bool {
+        self.lines + self.files == 0
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.lines += other.lines;
+        self.files += other.files;
+        self.problems.extend(other.problems);
+    }
+
+    pub(super) fn add_failure(&mut self, file: &str, read: io::Result<()>) {
+        if let Err(error) = read {
+            self.files += 1;
+            self.problems.push(Problem {
+                file: file.to_owned(),
+                line: None,
+                cause: error.to_string(),
+            });
+        }
+    }
+}
