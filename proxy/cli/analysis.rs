@@ -79,7 +79,7 @@ impl Diagnoses {
         summaries: Summaries,
     ) -> Self {
         let pruned_until =
-            logs.pruned_until().filter(|&it| selection.since.is_some_and(|since| since < it));
+            logs.pruned_until().filter(|&time| selection.since.is_some_and(|since| since < time));
         // With no period given, local files may be a copy that ends where it ends.
         let is_until_now = selection.since.is_some() || logs.has_buckets();
         let due_until = reading::due_until(logs, &selection).filter(|_| is_until_now);

@@ -65,8 +65,8 @@ pub(crate) fn of_server(
     let offered = |file: &SettingsFile| status.offers.to_client(recorded_name(file.place.client));
     let mut all = against(offered, Some(status), entries, statuses, user);
     // A rule that no longer holds a tool back is not the server's to make usual.
-    all.retain(|it| {
-        it.is_unguarded || status.accepted_at.is_none() || it.since > status.accepted_at
+    all.retain(|lapse| {
+        lapse.is_unguarded || status.accepted_at.is_none() || lapse.since > status.accepted_at
     });
     all
 }
@@ -117,9 +117,10 @@ impl Check<'_> {
             false => !other.effect.restricts(),
         };
         let others = self.user.naming(self.named(tool), &self.scope);
-        others.iter().any(|it| {
-            does_as_much(it)
-                && (it.file == line.file || (line.effect.restricts() && holds_as_widely(it)))
+        others.iter().any(|reference| {
+            does_as_much(reference)
+                && (reference.file == line.file
+                    || (line.effect.restricts() && holds_as_widely(reference)))
         })
     }
 
@@ -128,11 +129,9 @@ impl Check<'_> {
             other.usage.called.contains(&*gone.tool)
                 || other.usage.never_called.contains_key(&*gone.tool)
         };
-        let is_ambiguous = self
-            .statuses
-            .0
-            .iter()
-            .any(|it| Some(&it.server) != self.status.map(|own| &own.server) && has_it(it));
+        let is_ambiguous = self.statuses.0.iter().any(|status| {
+            Some(&status.server) != self.status.map(|own| &own.server) && has_it(status)
+        });
         let successors = gone.renamed_to.as_ref().map_or(&gone.added[..], std::slice::from_ref);
         let lapse = |reference: Reference| {
             let mut in_use = self.offered.tools.iter().filter(|_| gone.renamed_to.is_none());

@@ -97,7 +97,7 @@ impl<'a> Overview<'a> {
                 .and_then(|it| settling::tried(it, status));
             let running = status.build.as_deref().map(version_in);
             let later =
-                tried.and_then(|it| it.results.iter().rfind(|it| Some(&*it.old) == running));
+                tried.and_then(|tried| tried.results.iter().rfind(|it| Some(&*it.old) == running));
             let tried =
                 tried.and_then(|it| settling::of_running(it, status)).into_iter().chain(later);
             servers.push(Server {

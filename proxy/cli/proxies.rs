@@ -54,7 +54,7 @@ fn has_same_port(old: &Server, new: &Server) -> bool {
 /// A recorder that goes on remembers its sessions, and what their handshakes said.
 fn records_alike(old: &Server, new: &Server) -> bool {
     let [old_upstream, new_upstream] =
-        [old, new].map(|it| (it.options.upstream.host(), it.options.upstream.port()));
+        [old, new].map(|server| (server.options.upstream.host(), server.options.upstream.port()));
     old_upstream == new_upstream
         && old.outputs == new.outputs
         && old.config == Config { nonce: old.config.nonce.clone(), ..new.config.clone() }

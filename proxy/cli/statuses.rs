@@ -91,7 +91,7 @@ impl Statuses {
             _ => {
                 let packages: Vec<_> = all
                     .iter()
-                    .filter_map(|it| it.runs.pin.as_deref().or(it.runs.name.as_deref()))
+                    .filter_map(|status| status.runs.pin.as_deref().or(status.runs.name.as_deref()))
                     .collect();
                 bail!(
                     "{name} stands for {}. Run this in the project that you mean",
@@ -154,7 +154,7 @@ pub(crate) fn to_launch(release: &Release, status: &Status) -> GoodRelease {
         dependencies: release
             .dependencies
             .iter()
-            .map(|it| (it.0.to_string(), it.1.to_string()))
+            .map(|(name, version)| (name.to_string(), version.to_string()))
             .collect(),
         packages: packages.map(|(name, version)| (name.into(), version.into())).collect(),
         // Without dependencies on record, there is nothing that a date is known to keep.

@@ -95,7 +95,7 @@ pub(crate) fn assess<'a>(history: &'a History<'a>, options: &Options) -> Assessm
     });
 
     let of_builds =
-        causes.iter().filter(|it| matches!(it.verdict, Verdict::Fleet | Verdict::Cutover));
+        causes.iter().filter(|cause| matches!(cause.verdict, Verdict::Fleet | Verdict::Cutover));
     let mut troubled: Vec<_> =
         of_builds.flat_map(|it| &it.hits).flat_map(|it| &it.source.instance).collect();
     troubled.sort();
@@ -221,7 +221,7 @@ fn is_mostly_bad(history: &History<'_>) -> bool {
         let cells = history
             .summary
             .all_cells()
-            .filter(|it| !it.row.is_baseline && !history.names().is_expected(it.outcome));
+            .filter(|cell| !cell.row.is_baseline && !history.names().is_expected(cell.outcome));
         cells.filter(is_so).map(|cell| cell.count).sum::<u64>()
     };
     let good = count(|cell| cell.outcome == CallOutcome::Good && shows_it_works(&cell.row));
@@ -253,7 +253,7 @@ fn recent_calls(history: &History<'_>) -> RecentCalls {
     let sessions = history.summary.sample.iter().rev().filter(|call| call.row.is_session());
     let drop = sessions
         .take(RECENT_SESSIONS)
-        .find(|it| matches!(it.outcome, CallOutcome::Dropped(kind) if kind.has_reason()));
+        .find(|call| matches!(call.outcome, CallOutcome::Dropped(kind) if kind.has_reason()));
     let was_known = |call: &Call, time| {
         let mut cells = history.summary.all_cells();
         cells.any(|cell| cell.outcome == call.outcome && cell.seen.first() <= Some(time))

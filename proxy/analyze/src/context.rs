@@ -73,9 +73,9 @@ pub(crate) fn of_builds(dataset: &Dataset) -> Vec<BuildContext> {
     }
     let context = |(build, mut seen): (Option<&Text>, Seen<'_>)| {
         let listed = seen.contract.and_then(|it| definitions(dataset.contracts.get(it.1)?));
-        let never_called = listed
-            .as_ref()
-            .map(|it| it.keys().filter(|it| !seen.replies.contains_key(it)).cloned().collect());
+        let never_called = listed.as_ref().map(|tools| {
+            tools.keys().filter(|it| !seen.replies.contains_key(it)).cloned().collect()
+        });
         let mut tools = BTreeMap::<Text, ToolContext>::new();
         for (tool, &bytes) in listed.iter().flatten() {
             let own = tools.entry(tool.clone()).or_default();
@@ -90,7 +90,7 @@ pub(crate) fn of_builds(dataset: &Dataset) -> Vec<BuildContext> {
         }
         let mut tools: Vec<_> =
             tools.into_iter().map(|(tool, it)| ToolContext { tool, ..it }).collect();
-        tools.sort_by_key(|it| std::cmp::Reverse((it.reply_bytes, it.definition_bytes)));
+        tools.sort_by_key(|tool| std::cmp::Reverse((tool.reply_bytes, tool.definition_bytes)));
         let list_bytes = listed.map(|it| it.values().sum());
         BuildContext {
             build: build.cloned(),

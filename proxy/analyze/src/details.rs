@@ -174,7 +174,7 @@ impl<'a> CauseDetails<'a> {
 
         let last = hits.rows.last();
         let last_session =
-            last.and_then(|it| history.data.sessions[it.row.session as usize].id.as_ref());
+            last.and_then(|call| history.data.sessions[call.row.session as usize].id.as_ref());
         let impact = Impact::new(history, search, &cause, &hits);
         let drift = last.and_then(|last| drift::find(history, &cause, &course, last));
         if drift.is_some_and(|drift| drift.may_return) && cause.timing.status == CauseStatus::Ended
@@ -283,7 +283,7 @@ impl<'a> CauseDetails<'a> {
         let first = &self.cause.terms[0];
         let axis = first
             .axis(search)
-            .filter(|it| matches!(it.kind, AxisKind::Release | AxisKind::ClientRelease))?;
+            .filter(|axis| matches!(axis.kind, AxisKind::Release | AxisKind::ClientRelease))?;
         let timed = (0..).zip(&axis.values).filter(|(_, value)| value.seen.0.is_some());
         let (own, others): (Vec<_>, Vec<_>) =
             timed.partition(|(number, _)| first.values().contains(number));
@@ -302,8 +302,8 @@ impl<'a> CauseDetails<'a> {
     /// An old release that cannot start beside today's packages needs its own back too.
     pub(crate) fn blamed_dependencies(&self) -> Option<&Moved<'a>> {
         let moved = self.moved.as_ref();
-        moved.filter(|it| {
-            it.is_same_release || (self.symptom().is_of_starts() && it.changes[0].likely)
+        moved.filter(|moved| {
+            moved.is_same_release || (self.symptom().is_of_starts() && moved.changes[0].likely)
         })
     }
 
@@ -333,9 +333,11 @@ impl<'a> CauseDetails<'a> {
     /// The commonest wording of its error.
     pub(crate) fn example(&self, history: &History<'_>) -> Option<&'a Text> {
         let signature = self.error?.0;
-        let own =
-            self.hits.iter().filter(|it| history.names().signature(it.outcome) == Some(signature));
-        most_common(own.filter_map(|it| Some((it.ending.message.as_ref()?, it.count))))
+        let own = self
+            .hits
+            .iter()
+            .filter(|cell| history.names().signature(cell.outcome) == Some(signature));
+        most_common(own.filter_map(|cell| Some((cell.ending.message.as_ref()?, cell.count))))
             .map(|it| it.0)
     }
 

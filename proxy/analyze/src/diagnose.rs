@@ -45,10 +45,13 @@ pub fn diagnose(datasets: Vec<Dataset>, options: &Options) -> Vec<Diagnosis> {
 }
 
 pub(crate) fn put_worst_first(all: &mut [Diagnosis]) {
-    all.sort_by_cached_key(|it| {
-        let gravity =
-            (it.causes.is_empty(), it.state.min(ServerState::Unknown), !it.has_failures());
-        (gravity, it.server.clone(), it.side.clone())
+    all.sort_by_cached_key(|diagnosis| {
+        let gravity = (
+            diagnosis.causes.is_empty(),
+            diagnosis.state.min(ServerState::Unknown),
+            !diagnosis.has_failures(),
+        );
+        (gravity, diagnosis.server.clone(), diagnosis.side.clone())
     });
 }
 

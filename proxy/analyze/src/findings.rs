@@ -38,8 +38,8 @@ pub(crate) fn find(context: &Context<'_>, changes: &[ContractChange]) -> Vec<Fin
         (a.rule, Reverse(a.count), &a.message).cmp(&(b.rule, Reverse(b.count), &b.message))
     });
     let mut seen = BTreeMap::new();
-    findings.retain(|it| {
-        *seen.entry(it.rule).and_modify(|count| *count += 1).or_insert(1) <= MAX_OF_A_RULE
+    findings.retain(|finding| {
+        *seen.entry(finding.rule).and_modify(|count| *count += 1).or_insert(1) <= MAX_OF_A_RULE
     });
     let history = context.history;
     let sessions = history.data.count_sessions(Session::is_counted);

@@ -96,7 +96,7 @@ pub fn gate(
     }
     datasets.retain(|it| sides::has_candidate(it, candidate));
     // Beside the server, errors too have a build.
-    datasets.sort_by_key(|it| (it.server.clone(), it.side != Side::Server.word()));
+    datasets.sort_by_key(|data| (data.server.clone(), data.side != Side::Server.word()));
     datasets.dedup_by_key(|it| it.server.clone());
     if datasets.len() > 1 {
         return Err(reasons::ambiguous_candidate(

@@ -105,20 +105,24 @@ impl<'a> Lookup<'a> {
     /// The error has the ids that fit, if they are several.
     pub fn finish(self) -> Result<Found, Vec<String>> {
         let subject = self.matches.iter().map(|it| it.0).min().ok_or(Vec::new())?;
-        let mut records: Vec<_> =
-            self.matches.into_iter().filter(|it| it.0 == subject).map(|it| it.1).collect();
+        let mut records: Vec<_> = self
+            .matches
+            .into_iter()
+            .filter(|(own, _)| *own == subject)
+            .map(|(_, record)| record)
+            .collect();
         let ids: BTreeSet<_> = records.iter().filter_map(|it| subject.id_in(it).cloned()).collect();
         let Some(id) = ids.first().cloned().filter(|_| ids.len() == 1) else {
             return Err(ids.into_iter().map(String::from).collect());
         };
         records.extend(self.related);
-        records.sort_by_key(|it| {
+        records.sort_by_key(|record| {
             // Counters are in hexadecimal, so the longer is the later.
-            let id = it.id.clone().unwrap_or_default();
+            let id = record.id.clone().unwrap_or_default();
             (
-                it.end_ts.or(it.ts),
-                it.event() == Some(Event::Session),
-                it.event() != Some(Event::SessionStart),
+                record.end_ts.or(record.ts),
+                record.event() == Some(Event::Session),
+                record.event() != Some(Event::SessionStart),
                 id.len(),
                 id,
             )

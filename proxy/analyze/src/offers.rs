@@ -144,7 +144,7 @@ fn renames(
     added: &BTreeMap<String, Value>,
 ) -> BTreeMap<String, String> {
     let [old, new] =
-        [removed, added].map(|it| Snapshot::from_json(it.values().cloned().collect()).ok());
+        [removed, added].map(|tools| Snapshot::from_json(tools.values().cloned().collect()).ok());
     let changes = old.zip(new).map(|(old, new)| diff(&old, &new)).unwrap_or_default();
     changes.into_iter().filter_map(|change| Some((change.name, change.renamed_to?))).collect()
 }

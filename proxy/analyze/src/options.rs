@@ -60,7 +60,7 @@ impl Expected {
         let of_tool = self
             .whole
             .split_once('=')
-            .filter(|it| tool.is_some_and(|tool| tool.to_lowercase() == it.0));
+            .filter(|(named, _)| tool.is_some_and(|tool| tool.to_lowercase() == *named));
         let text = of_tool.map_or(&*self.whole, |it| it.1);
         message.unwrap_or_default().to_lowercase().contains(text)
             || [class, code].contains(&Some(text))

@@ -81,7 +81,9 @@ impl Upgrades {
         let source = |it: &Sighting| &self.sources[it.source as usize];
         self.is_of_one_machine
             && earlier.iter().any(|it| source(it).build.is_some())
-            && own.iter().all(|it| source(it).build.is_none() && !source(it).is_imported)
+            && own
+                .iter()
+                .all(|sighting| source(sighting).build.is_none() && !source(sighting).is_imported)
     }
 
     /// Where several take turns, it ends with the arrival of the one that came last.
@@ -112,7 +114,7 @@ impl Upgrades {
     pub fn latest(&self, kind: Changed) -> Option<&Text> {
         let build = self.course(Changed::Build).pop().map(|(_, build)| build);
         let sources = self.sightings.iter().rev().map(|it| &self.sources[it.source as usize]);
-        let mut own = sources.filter(|it| build.is_some() && it.build.as_ref() == build);
+        let mut own = sources.filter(|source| build.is_some() && source.build.as_ref() == build);
         own.find_map(|it| kind.value(it)).or_else(|| Some(self.course(kind).pop()?.1))
     }
 
@@ -130,8 +132,10 @@ impl Upgrades {
     pub fn last_change(&self) -> Option<Change> {
         let all = Changed::ALL.map(|kind| self.change(kind));
         let latest = all.iter().flatten().map(|it| it.ts).max()?;
-        let together =
-            all.into_iter().flatten().filter(|it| it.ts.plus_micros(COINCIDENCE_MICROS) >= latest);
+        let together = all
+            .into_iter()
+            .flatten()
+            .filter(|change| change.ts.plus_micros(COINCIDENCE_MICROS) >= latest);
         together.reduce(|a, b| Change {
             ts: a.ts.min(b.ts),
             what: format!("{}, and {}", a.what, b.what),

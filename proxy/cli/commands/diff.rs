@@ -74,9 +74,13 @@ fn of_last_upgrade(server: &Path, flags: &ComparisonFlags) -> anyhow::Result<Sta
         });
     let comparison = Comparison::new(old, new, diff(&before, &after));
     let mut comparison = flags.apply_to_server(comparison, &name, status.last_call.is_some())?;
-    comparison.changes.sort_by_key(|it| {
+    comparison.changes.sort_by_key(|change| {
         Reverse(
-            it.impact.as_ref().filter(|_| it.severity > Severity::Info).map_or(0, |it| it.calls),
+            change
+                .impact
+                .as_ref()
+                .filter(|_| change.severity > Severity::Info)
+                .map_or(0, |it| it.calls),
         )
     });
 

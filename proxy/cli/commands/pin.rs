@@ -104,15 +104,18 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
             );
             return nothing_to_pin(arguments.editing.format);
         };
-        let releases: Vec<_> = entries.iter().filter_map(|it| release_of(it.0, it.1)).collect();
+        let releases: Vec<_> =
+            entries.iter().filter_map(|(file, entry)| release_of(file, entry)).collect();
         ensure!(
             !releases.is_empty(),
             "no release of {0} that worked better is on record, so nothing was written. To name one: mcpblame pin {0} RELEASE",
             first.key
         );
         check_guesses(&entries, &release_of)?;
-        let mut results = entries.iter().filter_map(|it| tried(it.0, it.1));
-        if let Some(result) = results.find(|it| it.verdict == Verdict::Worse && !arguments.force) {
+        let mut results = entries.iter().filter_map(|(file, entry)| tried(file, entry));
+        if let Some(result) =
+            results.find(|result| result.verdict == Verdict::Worse && !arguments.force)
+        {
             output::warn(&format!(
                 "{} Nothing was written. To take it all the same, add --force",
                 settling::in_words(result)

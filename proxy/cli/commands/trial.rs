@@ -46,7 +46,9 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let plan = arguments.plan.as_deref().map(Plan::read).transpose()?;
     let user = UserFiles::read(&settings, false);
     let workload = calls::workload(&subject, (&sources, plan.as_ref()), &user, arguments)?;
-    let listed = subject.status.and_then(|it| it.offers.snapshot(it.offers.of_release(&old.name)?));
+    let listed = subject
+        .status
+        .and_then(|status| status.offers.snapshot(status.offers.of_release(&old.name)?));
     if let Some(listed) = &listed {
         let tools: Vec<_> = listed.tools().iter().map(tool_name).collect();
         for tool in arguments.allow.iter().filter(|it| !tools.contains(&&***it)) {
@@ -115,8 +117,8 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     user.problems().for_each(output::warn_of);
     let is_a_release = arguments.command.is_empty() && old.name != candidate.name;
     if is_a_release && outcome.verdict() != Verdict::Untested {
-        Trials::change(&home, &subject.names(), |it| {
-            it.add(result_of(&outcome, [&old, &candidate]))
+        Trials::change(&home, &subject.names(), |tried| {
+            tried.add(result_of(&outcome, [&old, &candidate]))
         })?;
     }
     let answer =

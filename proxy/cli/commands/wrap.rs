@@ -85,7 +85,7 @@ pub(crate) fn wrap(arguments: &Arguments) -> anyhow::Result<Status> {
     let (Shared { clients, editing }, flags) = (&arguments.shared, &arguments.recording.0);
     let log_dir = flags.iter().filter_map(|flag| flag.strip_prefix("--log-dir="));
     let log_dir: String =
-        log_dir.map(|it| format!(" --log-dir {}", shell_word(it.as_ref()))).collect();
+        log_dir.map(|folder| format!(" --log-dir {}", shell_word(folder.as_ref()))).collect();
     // Clients run a hook in a shell, which on Windows may be Git Bash.
     let program = shell_word(wrapper.replace(std::path::MAIN_SEPARATOR, "/").as_ref());
     let hook = format!("{program} status --hook --format json{log_dir}");

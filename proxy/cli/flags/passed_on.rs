@@ -24,8 +24,9 @@ impl Args for PassedOn {
     fn augment_args(command: Command) -> Command {
         let all = Recording::augment_args(Command::new(""));
         let flags = all.get_arguments().filter(|it| FLAGS.contains(&it.get_id().as_str())).cloned();
-        command
-            .args(flags.map(|it| it.default_value(None).help_heading("Passed on to the recorder")))
+        command.args(
+            flags.map(|flag| flag.default_value(None).help_heading("Passed on to the recorder")),
+        )
     }
 
     fn augment_args_for_update(command: Command) -> Command {

@@ -32,8 +32,9 @@ impl<'a> Told<'a> {
         diagnoses: &'a [Diagnosis],
         logs: &str,
     ) -> Self {
-        let diagnosis =
-            diagnoses.iter().find(|it| it.server.as_deref().unwrap_or_default() == server);
+        let diagnosis = diagnoses
+            .iter()
+            .find(|diagnosis| diagnosis.server.as_deref().unwrap_or_default() == server);
         let mut told = Self { server, alert, diagnosis, command: None };
         told.command = told.diagnosis.filter(|_| !alert.is_blindness).and_then(|diagnosis| {
             let word = |text: &str| shell_word(printable(text).as_ref());
@@ -156,7 +157,10 @@ pub(crate) fn in_full(told: &Told<'_>, change: Change, units: usize) -> String {
 pub(crate) fn shared_outages(all: &[&Told<'_>], latest: &Diagnoses) -> Vec<String> {
     let is_told =
         |name: &&_| all.iter().any(|told| told.alert.ended().is_none() && *name == told.server);
-    let shared = latest.incidents.iter().filter(|it| it.servers.iter().filter(is_told).count() > 1);
+    let shared = latest
+        .incidents
+        .iter()
+        .filter(|incident| incident.servers.iter().filter(is_told).count() > 1);
     let line =
         |summary: &str, next: &str| format!("{} {next}", shortened(summary, 2 * LINE_CHARACTERS));
     shared.take(2).map(|outage| line(&outage.summary, &outage.next_step)).collect()

@@ -37,7 +37,7 @@ fn text(report: &Report) -> String {
         format!("{mark}  {name}: {}\n{}", result.outcome, change_lines(result, "      "))
     };
     let [now, then] = [&report.server_version, &report.baseline_version]
-        .map(|it| printable(it.as_deref().unwrap_or("unknown")));
+        .map(|version| printable(version.as_deref().unwrap_or("unknown")));
     let all = pluralize(report.calls.len() as u64, "call");
     let ending = match report.failed() {
         _ if report.approved => format!("Approved {all}, on version {now}."),

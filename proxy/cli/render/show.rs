@@ -96,7 +96,7 @@ fn entry(record: &Record) -> Option<(String, String)> {
         Event::Session => {
             let calls = record
                 .calls
-                .map(|it| format!("{} of {it} failed", record.failed_calls.unwrap_or(0)));
+                .map(|calls| format!("{} of {calls} failed", record.failed_calls.unwrap_or(0)));
             let details = [
                 ("calls", calls),
                 ("exit code", record.exit_code.map(|it| it.to_string())),
@@ -122,8 +122,8 @@ fn entry(record: &Record) -> Option<(String, String)> {
 
 pub(crate) fn text(found: &Found) -> String {
     let traffic = || {
-        found.records.iter().filter(|it| {
-            matches!(it.event(), Some(Event::Call | Event::Session | Event::SessionStart))
+        found.records.iter().filter(|record| {
+            matches!(record.event(), Some(Event::Call | Event::Session | Event::SessionStart))
         })
     };
     let began = found
@@ -145,7 +145,7 @@ pub(crate) fn text(found: &Found) -> String {
         let time = record
             .end_ts
             .or(record.ts)
-            .map(|it| it.formatted(if spans_days { "%F %T%.3f" } else { "%T%.3f" }));
+            .map(|time| time.formatted(if spans_days { "%F %T%.3f" } else { "%T%.3f" }));
         let server = joined([&record.server, &record.server_version], " ").filter(|_| !is_of_one);
         let line: Vec<_> = [time, server, Some(head)].into_iter().flatten().collect();
         text.extend([printable(&line.join("  ")), "\n".into(), details]);
@@ -155,8 +155,8 @@ pub(crate) fn text(found: &Found) -> String {
         text += &format!("\n{more} of it, and all before, are shown without --at.\n");
     }
     let has = |is_so: fn(&Record) -> bool| found.records.iter().any(is_so);
-    let failed = found.records.iter().find(|it| {
-        it.is_failure() && it.tool.is_some() && it.transport.as_deref() == Some("stdio")
+    let failed = found.records.iter().find(|record| {
+        record.is_failure() && record.tool.is_some() && record.transport.as_deref() == Some("stdio")
     });
     if let Some(server) =
         failed.and_then(|it| it.server.as_deref()).filter(|_| !has(|it| it.request.is_some()))

@@ -60,21 +60,23 @@ fn rows(overview: &Overview<'_>, now: Timestamp) -> String {
     let rows = table(vec![
         Column::text(
             "server",
-            all().map(|it| full_name(it) + if it.side == "server" { " (server side)" } else { "" }),
+            all().map(|status| {
+                full_name(status) + if status.side == "server" { " (server side)" } else { "" }
+            }),
         ),
         Column::text("release", all().map(release)),
         Column::text("state", all().map(|it| state(it).into())),
         Column::text(
             "last change",
-            all().map(|it| or_dash(it.last_changed.as_ref().map(|it| change(it, now)))),
+            all().map(|status| or_dash(status.last_changed.as_ref().map(|it| change(it, now)))),
         ),
         Column::text(
             "last call",
-            all().map(|it| or_dash(it.last_call.map(|it| it.as_seen_from(now)))),
+            all().map(|status| or_dash(status.last_call.map(|it| it.as_seen_from(now)))),
         ),
         Column::numbers(
             "context",
-            all().map(|it| or_dash(it.context_tokens.map(|it| pluralize(it, "token")))),
+            all().map(|status| or_dash(status.context_tokens.map(|it| pluralize(it, "token")))),
         ),
     ]);
     rows.lines().map(|it| it.trim_start().to_owned() + "\n").collect()
@@ -91,8 +93,10 @@ fn decisions(server: &Server<'_>, now: Timestamp) -> impl Iterator<Item = String
         format!("{name} is pinned{to}{since}. `mcpblame try {word}` looks for a newer release, and tests it.")
     });
     let running = server.status.build.as_deref().map(version_in);
-    let tried =
-        server.tried.iter().filter(|it| !server.is_in_trouble() || Some(&*it.old) == running);
+    let tried = server
+        .tried
+        .iter()
+        .filter(|result| !server.is_in_trouble() || Some(&*result.old) == running);
     let is_held = server.entries.iter().any(|(_, entry)| entry.exact_release().is_some());
     let tried = tried.map(|result| {
         let is_fit = result.verdict == Verdict::Same && is_held && Some(&*result.old) == running;
@@ -116,11 +120,11 @@ fn of_the_settings(overview: &Overview<'_>, wasted: &[Waste]) -> impl Iterator<I
         .sum::<u64>();
     [
         listed(&overview.not_started)
-            .map(|it| format!("Wrapped, and not started since: {it}. Restart the client.")),
-        listed(&overview.not_recorded).map(|it| {
-            format!("Configured, and not recorded: {it}. `mcpblame wrap` adds them, or says why it cannot.")
+            .map(|names| format!("Wrapped, and not started since: {names}. Restart the client.")),
+        listed(&overview.not_recorded).map(|names| {
+            format!("Configured, and not recorded: {names}. `mcpblame wrap` adds them, or says why it cannot.")
         }),
-        listed(&overview.removed).map(|it| format!("No longer in your settings, or switched off: {it}.")),
+        listed(&overview.removed).map(|names| format!("No longer in your settings, or switched off: {names}.")),
         (tokens >= NOTABLE_TOKENS).then(|| {
             format!("About {tokens} tokens go to tools that were never called. `mcpblame status --context` says how to save them.")
         }),
@@ -142,10 +146,10 @@ pub(crate) fn text(
     let mut blocks = vec![Vec::from_iter(unguarded.iter().map(told))];
     for server in overview.servers.iter().filter(|it| it.is_in_trouble()) {
         let id = server.status.troubles.first().and_then(|it| it.session_id.as_ref());
-        let example = id.map(|it| {
+        let example = id.map(|id| {
             format!(
                 "  `mcpblame show {}` opens a session that it hit.",
-                shell_word(short_id(it).as_ref())
+                shell_word(short_id(id).as_ref())
             )
         });
         let accept = format!(
@@ -165,11 +169,15 @@ pub(crate) fn text(
     let has_trouble =
         blocks.iter().any(|it| !it.is_empty()) || all().any(|it| state(it) == "unknown");
     let losses = all().flat_map(|status| {
-        status.coverage.losses().map(|it| format!("{}: {}", full_name(status), it.message))
+        status
+            .coverage
+            .losses()
+            .map(|missing| format!("{}: {}", full_name(status), missing.message))
     });
     blocks.push(losses.collect());
     // A server that nobody calls cannot be unwell.
-    let is_well = all().all(|it| it.state == ServerState::Steady || state(it) == "unused")
+    let is_well = all()
+        .all(|status| status.state == ServerState::Steady || state(status) == "unused")
         && all().any(|it| it.state == ServerState::Steady);
     let verdict =
         if is_well { "All is well." } else { "Nothing has gone wrong so far, on few calls." };

@@ -109,7 +109,7 @@ fn detail(record: &Record) -> String {
     let arguments = record
         .args_present
         .as_ref()
-        .filter(|it| !it.is_empty() && record.event() != Some(Event::Session));
+        .filter(|names| !names.is_empty() && record.event() != Some(Event::Session));
     let last_words = record.stderr_tail.as_deref().and_then(telling_line);
     let error = record.error_message.as_ref().or(record.error_class.as_ref());
     let parts = [

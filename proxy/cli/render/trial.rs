@@ -187,7 +187,7 @@ pub(crate) fn text(answer: &Answer<'_>) -> String {
     let untold = outcome.findings.len().saturating_sub(MAX_FINDINGS);
     lines.extend((untold > 0).then(|| format!("  And {untold} more, which --format json has.")));
     let stale = answer.lapsed.iter().filter(|it| !it.is_unguarded);
-    lines.extend(stale.map(|it| format!("  {:8} {}.", "note", lapses::for_a_candidate(it))));
+    lines.extend(stale.map(|lapse| format!("  {:8} {}.", "note", lapses::for_a_candidate(lapse))));
     lines.extend(
         answer.first.map(bisection).into_iter().chain(coverage(outcome)).chain(untested(outcome)),
     );

@@ -11,7 +11,7 @@ pub(crate) fn plans(plans: &[Plan]) -> String {
     let mut lines = Vec::new();
     for plan in plans
         .iter()
-        .filter(|it| !it.servers.is_empty() || it.hook.is_some() || it.warning.is_some())
+        .filter(|plan| !plan.servers.is_empty() || plan.hook.is_some() || plan.warning.is_some())
     {
         lines.push(
             plan.client.map_or(plan.file.clone(), |client| format!("{} ({client})", plan.file)),

@@ -42,9 +42,9 @@ pub(crate) fn log_dir() -> Option<PathBuf> {
 /// That, and any other place that has logs because nobody named one.
 pub(crate) fn log_dirs() -> Vec<PathBuf> {
     let others = [clients_log_dir(), original_log_dir()].into_iter().flatten();
-    let others = others.filter(|it| it.is_dir() && path_in(LOG_DIR_VARIABLE).is_none());
+    let others = others.filter(|path| path.is_dir() && path_in(LOG_DIR_VARIABLE).is_none());
     let mut all = Vec::from_iter(log_dir());
-    others.for_each(|it| all.extend((!all.contains(&it)).then_some(it)));
+    others.for_each(|path| all.extend((!all.contains(&path)).then_some(path)));
     all
 }
 

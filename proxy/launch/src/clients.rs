@@ -92,7 +92,8 @@ impl Settings {
 
     /// `None` stands for every project.
     pub fn is_this_project(&self, project: Option<&PathBuf>) -> bool {
-        project
-            .is_none_or(|it| self.here.contains(&it.canonicalize().unwrap_or_else(|_| it.clone())))
+        project.is_none_or(|path| {
+            self.here.contains(&path.canonicalize().unwrap_or_else(|_| path.clone()))
+        })
     }
 }

@@ -34,8 +34,9 @@ impl<'a> Launch<'a> {
     pub fn parse(words: &[&'a str]) -> Option<Self> {
         // Some clients take a whole command line.
         let is_line = |line: &str| {
-            line.split_once(' ')
-                .is_some_and(|it| is_launcher(&program(it.0)) || is_engine(&program(it.0)))
+            line.split_once(' ').is_some_and(|(first, _)| {
+                is_launcher(&program(first)) || is_engine(&program(first))
+            })
         };
         let outer = match words {
             [line] if is_line(line) => Parser::default().line(words),

@@ -83,7 +83,10 @@ impl Known {
         };
         let ready = connection.handshake.as_ref().map_or(connection.start, |it| it.time);
         has(&self.starts, &plain(server), connection.start, ready)
-            || connection.calls.iter().any(|it| has(&self.calls, &it.tool, it.start, it.start))
+            || connection
+                .calls
+                .iter()
+                .any(|call| has(&self.calls, &call.tool, call.start, call.start))
     }
 }
 
@@ -158,7 +161,9 @@ pub fn claude_code(
             continue;
         }
         imported.sessions += 1;
-        for call in records.iter().filter(|it| it.event() == Some(Event::Call) && it.is_work()) {
+        for call in
+            records.iter().filter(|record| record.event() == Some(Event::Call) && record.is_work())
+        {
             imported.calls += 1;
             imported.calls_without_transcript += u64::from(call.args_present.is_none());
         }

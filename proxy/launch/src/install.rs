@@ -62,11 +62,13 @@ impl Install {
         let uses = |names: &[&str]| fetches.iter().any(|it| names.contains(&&*it.launcher));
         let under_home = UNDER_HOME.iter().map(|(name, path)| {
             let below = path.strip_prefix(".config/").filter(|_| !cfg!(windows));
-            let config = below.map(|it| machine.or_home("XDG_CONFIG_HOME", ".config").join(it));
+            let config =
+                below.map(|below| machine.or_home("XDG_CONFIG_HOME", ".config").join(below));
             (*name, config.unwrap_or_else(|| machine.home().unwrap_or_default().join(path)))
         });
         let is_unset = |name: &str| std::env::vars_os().all(|it| !it.0.eq_ignore_ascii_case(name));
-        let mut paths: Vec<_> = under_home.filter(|it| is_unset(it.0) && it.1.exists()).collect();
+        let mut paths: Vec<_> =
+            under_home.filter(|(name, path)| is_unset(name) && path.exists()).collect();
         if uses(&["uv", "uvx"]) {
             for (name, what) in [("UV_CACHE_DIR", "cache"), ("UV_PYTHON_INSTALL_DIR", "python")] {
                 let mut uv = beside_launcher(words, &["uvx", "uv"], "uv");
@@ -77,7 +79,8 @@ impl Install {
         paths.extend(npm_cache.clone().map(|path| ("npm_config_cache", path)));
         let paths = paths.into_iter().map(|(name, path)| (name.into(), path.display().to_string()));
         let settings = PATIENCE.into_iter().chain([("npm_config_yes", "true")]);
-        let variables = paths.chain(settings.map(|it| (it.0.into(), it.1.into()))).collect();
+        let variables =
+            paths.chain(settings.map(|(name, value)| (name.into(), value.into()))).collect();
         let is_image = launch.as_ref().is_some_and(Launch::is_image);
         Ok(Self { variables, fetches: is_image || !fetches.is_empty(), npm_cache })
     }
@@ -107,10 +110,11 @@ impl Install {
             // npm writes this last.
             let Some(installed) = modified(&tree.join("package-lock.json")) else { continue };
             let files = WalkDir::new(tree.join("node_modules")).min_depth(2).into_iter().flatten();
-            let new = files
-                .filter(|it| it.file_type().is_file() && modified(it.path()) > Some(installed));
-            written.extend(new.filter_map(|it| {
-                Some(it.path().strip_prefix(&tree).ok()?.to_string_lossy().to_lowercase())
+            let new = files.filter(|entry| {
+                entry.file_type().is_file() && modified(entry.path()) > Some(installed)
+            });
+            written.extend(new.filter_map(|entry| {
+                Some(entry.path().strip_prefix(&tree).ok()?.to_string_lossy().to_lowercase())
             }));
         }
         if !written.is_empty() {
@@ -149,7 +153,7 @@ fn npm_cache(words: &[&str], folder: &Path) -> std::io::Result<PathBuf> {
         return Ok(own);
     }
     let mut all = entries(folder);
-    all.sort_by_key(|it| it.join(MARK).metadata().and_then(|it| it.modified()).ok());
+    all.sort_by_key(|path| path.join(MARK).metadata().and_then(|it| it.modified()).ok());
     all.truncate(all.len().saturating_sub(KEPT_INSTALLS));
     all.iter().chain([&own]).for_each(|it| _ = fs::remove_dir_all(it));
     fs::create_dir_all(&own)?;

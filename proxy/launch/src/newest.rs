@@ -99,7 +99,7 @@ impl<'a> Lookup<'a> {
                 let all = all.as_array().into_iter().flatten().filter_map(Value::as_str);
                 let mut all: Vec<_> = all.skip_while(|it| *it != old).skip(1).collect();
                 all.truncate(all.iter().position(|it| *it == new).unwrap_or(0));
-                all.retain(|it| Registry::Npm.is_version(it) && !it.contains('-'));
+                all.retain(|version| Registry::Npm.is_version(version) && !version.contains('-'));
                 Ok(all.into_iter().map(String::from).collect())
             }
             // uv lists no versions. It gives the newest that is below another.

@@ -40,8 +40,10 @@ fn text_of(place: &Place, max_bytes: u64) -> Result<String, Problem> {
 
 impl UserFiles {
     pub fn read(settings: &Settings, only_here: bool) -> Self {
-        let projects =
-            settings.projects.iter().filter(|it| !only_here || settings.is_this_project(Some(it)));
+        let projects = settings
+            .projects
+            .iter()
+            .filter(|path| !only_here || settings.is_this_project(Some(path)));
         let (of_rules, prose_places): (Vec<_>, _) = places::all(&Machine::this(), projects)
             .partition(|place| place.kind == FileKind::Rules);
         let mut all = Self { prose_places, ..Self::default() };

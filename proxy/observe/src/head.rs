@@ -129,7 +129,7 @@ impl<'a> Head<'a> {
             if name.ends_with("cookie") {
                 // In `Set-Cookie`, attributes follow the one pair.
                 let pairs = value.split(';').take(if name == "cookie" { usize::MAX } else { 1 });
-                let values = pairs.map(|it| it.split_once('=').map_or(it, |(_, it)| it));
+                let values = pairs.map(|pair| pair.split_once('=').map_or(pair, |(_, pair)| pair));
                 secrets.extend(values.map(str::to_owned));
             } else if name == "last-event-id" || (is_sensitive_name(&name) && !is_configured) {
                 // Without the scheme, which is an ordinary word.

@@ -191,7 +191,8 @@ fn spans(
 
 fn unvouched(words: &[Word<'_>], is_code: &[bool], known: &Known<'_>) -> Vec<Span> {
     let judged = words.iter().zip(vouch::judge(words, is_code, known));
-    let masked = judged.filter(|it| it.1 == Vouched::No || patterns::looks_random(it.0.text));
+    let masked = judged
+        .filter(|(word, vouched)| *vouched == Vouched::No || patterns::looks_random(word.text));
     let span = |(word, _): (&Word<'_>, _)| {
         let is_number = word.is_number() && !word.text.contains(char::is_alphabetic);
         Span { range: word.range(), mask: if is_number { Mask::Number } else { Mask::Unvouched } }

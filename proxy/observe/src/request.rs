@@ -180,7 +180,7 @@ impl Request {
         if !flags.has(Flag::Oversize) && !flags.has(Flag::TooDeep) {
             let start_of = |part: &[u8]| part.as_ptr().addr() - message.raw.as_ptr().addr();
             work.arguments =
-                arguments.map(Json::raw).map(|it| start_of(it)..start_of(it) + it.len());
+                arguments.map(Json::raw).map(|raw| start_of(raw)..start_of(raw) + raw.len());
             work.raw = Some(message.raw.into());
         }
         Self {

@@ -46,6 +46,6 @@ impl Timestamp {
     /// The midnight at which its day began on this machine.
     pub fn start_of_local_day(self) -> Self {
         let start = self.zoned(TimeZone::system()).start_of_day();
-        start.map_or(self, |it| Self::from_micros(it.timestamp().as_microsecond()))
+        start.map_or(self, |time| Self::from_micros(time.timestamp().as_microsecond()))
     }
 }

@@ -44,9 +44,9 @@ pub struct PlainLines<'a> {
 impl Default for PlainLines<'_> {
     fn default() -> Self {
         Self {
-            last: std::array::from_fn(|it| Last {
+            last: std::array::from_fn(|index| Last {
                 spelt: NOTHING,
-                next: (it + 1) % (FIELD_COUNT + 1) % FIELD_COUNT,
+                next: (index + 1) % (FIELD_COUNT + 1) % FIELD_COUNT,
             }),
         }
     }
@@ -190,7 +190,7 @@ fn after_value(bytes: &[u8], wanted: FieldType) -> Option<&[u8]> {
         FieldType::Boolean => bytes.strip_prefix(b"true").or_else(|| bytes.strip_prefix(b"false")),
         FieldType::List => after_items(bytes, *b"[]", after_string),
         FieldType::Map => {
-            after_items(bytes, *b"{}", |it| after_string(after(after_string(it)?, b':')?))
+            after_items(bytes, *b"{}", |rest| after_string(after(after_string(rest)?, b':')?))
         }
     }
 }

@@ -43,7 +43,7 @@ pub fn is_archive(text: &str) -> bool {
 /// As a program, and each half of a scoped package, is named.
 pub fn is_plain_name(name: &str) -> bool {
     name.starts_with(|it: char| it.is_ascii_alphanumeric())
-        && name.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it))
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter))
         && !is_archive(name)
 }
 
@@ -83,7 +83,9 @@ impl Registry {
             !it.is_empty() && it.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-')
         };
         (count == 3 || (count == 4 && self == Self::Nuget))
-            && numbers.split('.').all(|it| is_number(it) && (it == "0" || !it.starts_with('0')))
+            && numbers
+                .split('.')
+                .all(|number| is_number(number) && (number == "0" || !number.starts_with('0')))
             && prerelease.split('.').all(is_label)
             && !is_archive(version)
     }

@@ -26,7 +26,11 @@ impl Selection {
     pub fn id_filters(&self) -> impl Iterator<Item = (&'static str, &[String])> {
         let fields = ["tenant", "run_id", "trace_id", "session_id"];
         let wanted = [&self.tenants, &self.runs, &self.traces, &self.sessions];
-        fields.into_iter().zip(wanted).filter(|it| !it.1.is_empty()).map(|it| (it.0, &it.1[..]))
+        fields
+            .into_iter()
+            .zip(wanted)
+            .filter(|(_, ids)| !ids.is_empty())
+            .map(|(field, ids)| (field, &ids[..]))
     }
 
     /// Whether it passes every filter but the period.

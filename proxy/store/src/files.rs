@@ -56,7 +56,9 @@ pub fn write(path: &Path, text: &str) -> anyhow::Result<()> {
         // Not tempfile's own mode of 600: a baseline is an ordinary file in a repository.
         let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
         file.write_all(text.as_bytes())?;
-        existing.into_iter().try_for_each(|it| file.as_file().set_permissions(it.permissions()))?;
+        existing
+            .into_iter()
+            .try_for_each(|metadata| file.as_file().set_permissions(metadata.permissions()))?;
         file.as_file().sync_all()?;
         Ok(file.persist(target).map(drop)?)
     };

@@ -131,7 +131,7 @@ pub(crate) fn read_file(path: Option<&Path>, unread: &mut Unread, each: &mut dyn
     let read = match path.map(open) {
         None => read_stream(io::stdin().lock(), None, unread, each),
         Some(file) => {
-            file.and_then(|it| it.map_or(Ok(()), |it| read_stream(it, path, unread, each)))
+            file.and_then(|opened| opened.map_or(Ok(()), |it| read_stream(it, path, unread, each)))
         }
     };
     unread.add_failure(&Damage::new(path).file(), read);

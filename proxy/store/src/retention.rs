@@ -96,7 +96,7 @@ pub(crate) fn prune(folder: &Folder, cap: u64, monitor: Option<&dyn Monitor>) ->
 /// Records up to this time may have been removed from the folder.
 pub(crate) fn pruned_until(folder: &Path) -> Option<Timestamp> {
     let time = Timestamp::parse(fs::read_to_string(folder.join(PRUNED)).ok()?.trim());
-    time.filter(|&it| it <= crate::timestamp(SystemTime::now() + CLOCK_SKEW))
+    time.filter(|&time| time <= crate::timestamp(SystemTime::now() + CLOCK_SKEW))
 }
 
 fn mark_pruned(folder: &Folder, modified: SystemTime) -> io::Result<()> {

@@ -156,7 +156,7 @@ fn sql_type(field: &Field) -> &'static str {
 }
 
 fn columns<'a>(fields: impl IntoIterator<Item = &'a Field>) -> String {
-    join(fields.into_iter().map(|it| format!("\"{}\": '{}'", it.name, sql_type(it))))
+    join(fields.into_iter().map(|field| format!("\"{}\": '{}'", field.name, sql_type(field))))
 }
 
 /// As `from_json` takes it.
@@ -230,7 +230,8 @@ fn sources(files: &[(LogFile, Form)], inline: &[String]) -> String {
 /// `union_by_name` reads every file's footer whenever a view is made or used. Many files are therefore
 /// sorted by their columns here, and read without it.
 fn tables(files: &[(LogFile, Form)]) -> Option<String> {
-    let all = || files.iter().filter(|it| it.1 == Form::Parquet).map(|it| &it.0.path);
+    let all =
+        || files.iter().filter(|(_, form)| *form == Form::Parquet).map(|(file, _)| &file.path);
     let read =
         |paths, options| format!("FROM read_parquet({paths}, {options}hive_partitioning = false)");
     if all().count() <= MANY_FILES {
@@ -243,8 +244,8 @@ fn tables(files: &[(LogFile, Form)]) -> Option<String> {
         // With the event as a constant, a query opens no file of another.
         let event = kind.as_ref().and_then(|it| it.event);
         Some(
-            event.map_or(String::new(), |it| {
-                format!("SELECT * REPLACE ('{}' AS event) ", it.word())
+            event.map_or(String::new(), |event| {
+                format!("SELECT * REPLACE ('{}' AS event) ", event.word())
             }) + &from,
         )
     });

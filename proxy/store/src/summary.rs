@@ -162,7 +162,7 @@ pub(crate) fn sweep<'a>(cache: &Path, used: impl Iterator<Item = &'a Path>) {
     let is_older = |path: &Path, age: Duration| {
         path.metadata()
             .and_then(|it| it.modified())
-            .is_ok_and(|it| it.elapsed().is_ok_and(|it| it > age))
+            .is_ok_and(|time| time.elapsed().is_ok_and(|it| it > age))
     };
     for path in used.filter(|path| path.starts_with(cache) && is_older(path, KEPT_TIME / 7)) {
         let _ = File::options()

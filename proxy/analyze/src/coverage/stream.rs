@@ -76,7 +76,7 @@ impl Stream {
             .pauses
             .iter()
             .take(KEPT_PAUSES - 1)
-            .map(|it| (it.to.index - it.from.index).saturating_sub(1))
+            .map(|pause| (pause.to.index - pause.from.index).saturating_sub(1))
             .sum();
         let beside =
             (self.last.index + 1 - self.first.index - self.rows).saturating_sub(in_long_pauses);

@@ -68,7 +68,9 @@ impl Dataset {
             requests: self.requests.merge(std::mem::take(&mut part.requests)),
             lives: self.lives.merge(std::mem::take(&mut part.lives)),
             keys: self.keys.merge(std::mem::take(&mut part.keys)),
-            endings: endings.map(|it| self.endings.id(it.bounded(self.endings.len()))).collect(),
+            endings: endings
+                .map(|ending| self.endings.id(ending.bounded(self.endings.len())))
+                .collect(),
             when,
         };
         for (session, &number) in part.sessions.drain(..).zip(&numbers.sessions) {

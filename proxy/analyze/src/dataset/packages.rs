@@ -20,7 +20,9 @@ impl Dataset {
     pub(crate) fn into_servers(self) -> Vec<Self> {
         let mut packages = BTreeMap::<String, Vec<(u32, &str)>>::new();
         let names = if self.is_of_one_machine() { self.names_of_sessions() } else { Vec::new() };
-        names.into_iter().for_each(|it| packages.entry(spelt_alike(it.1)).or_default().push(it));
+        names.into_iter().for_each(|(number, name)| {
+            packages.entry(spelt_alike(name)).or_default().push((number, name))
+        });
         let mut servers = BTreeMap::<_, (Runs, BTreeSet<u32>)>::new();
         for (package, own) in &packages {
             let pins = self.pins_side_by_side(own.iter().map(|it| it.0));
@@ -71,11 +73,19 @@ impl Dataset {
                 .insert(place, (pin, known.map_or((time, time), |(_, (first, _))| (first, time))));
         }
         let span_of = |pin: &str| {
-            Span::covering(present.values().filter(|it| it.0 == pin).map(|it| Span(Some(it.1))))
+            Span::covering(
+                present
+                    .values()
+                    .filter(|(own, _)| *own == pin)
+                    .map(|(_, times)| Span(Some(*times))),
+            )
         };
         let is_beside_another = |pin: &&str| {
-            let mut others = present.values().filter(|it| it.0 != *pin).map(|it| span_of(it.0));
-            others.any(|it| it.first() < span_of(pin).last() && span_of(pin).first() < it.last())
+            let mut others =
+                present.values().filter(|(own, _)| own != pin).map(|(own, _)| span_of(own));
+            others.any(|span| {
+                span.first() < span_of(pin).last() && span_of(pin).first() < span.last()
+            })
         };
         let apart: BTreeSet<_> =
             present.values().map(|it| it.0).filter(is_beside_another).collect();
@@ -95,7 +105,7 @@ impl Dataset {
             *own = own.or(build.map(|(name, _)| name).filter(|name| !name.is_empty()));
         }
         let mut sessions: Vec<_> = (0..self.sessions.len() as u32).collect();
-        sessions.sort_by_key(|it| self.sessions[*it as usize].row.map(|row| row.time));
+        sessions.sort_by_key(|number| self.sessions[*number as usize].row.map(|row| row.time));
         let both = |session: &u32| self.launched_in(*session).zip(packages[*session as usize]);
         let of_commands: BTreeMap<_, _> = sessions.iter().filter_map(both).collect();
         let package = |session: u32| {
@@ -134,7 +144,8 @@ impl Dataset {
         part.notices.retain(|notice| {
             self.session_numbers.get(&notice.session).is_none_or(|it| sessions.contains(it))
         });
-        part.acceptances.retain(|it| it.launched.as_ref().is_none_or(|name| runs.is(name)));
+        part.acceptances
+            .retain(|acceptance| acceptance.launched.as_ref().is_none_or(|name| runs.is(name)));
         Self { runs, ..part }
     }
 }

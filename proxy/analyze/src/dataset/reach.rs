@@ -33,7 +33,7 @@ pub(super) fn needed(
 impl Dataset {
     fn lacks_definitions(&self) -> bool {
         let sources = || self.sources.iter().map(|it| it.1);
-        let drifted = self.drifts.iter().flat_map(|it| [&it.1, &it.2]);
+        let drifted = self.drifts.iter().flat_map(|(_, old, new)| [old, new]);
         sources()
             .flat_map(|it| &it.contract)
             .chain(drifted)

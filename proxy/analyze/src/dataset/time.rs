@@ -42,7 +42,9 @@ pub(crate) struct Span(pub(crate) Option<(CompactTime, CompactTime)>);
 impl Span {
     pub(crate) fn add(&mut self, time: CompactTime) {
         if time != CompactTime::UNKNOWN {
-            self.0 = Some(self.0.map_or((time, time), |it| (it.0.min(time), it.1.max(time))));
+            self.0 = Some(
+                self.0.map_or((time, time), |(first, last)| (first.min(time), last.max(time))),
+            );
         }
     }
 

@@ -29,7 +29,8 @@ pub(super) fn behind(
     let (cells, sightings) = (&search.summary.cells, search.summary.sightings());
     let (new, _) = commonest(hits).or_else(|| commonest(cells))?;
     let since = Span::covering(cells.iter().filter(is_own).map(|cell| cell.seen)).first();
-    let others = cells.iter().filter(|it| !is_own(it) && !it.row.failed && hash_of(it).is_some());
+    let others =
+        cells.iter().filter(|cell| !is_own(cell) && !cell.row.failed && hash_of(cell).is_some());
     let old = others.max_by_key(|cell| {
         let came_before = sightings[cell.row.source as usize].first() <= since;
         (cell.has_passed() && cause.tools.contains(&cell.tool), came_before, cell.seen.last())

@@ -53,8 +53,10 @@ impl Moved<'_> {
     pub(crate) fn pins(&self) -> impl Iterator<Item = (&str, &str)> {
         let has_likely = self.changes.iter().any(|it| it.likely);
         let pins = self.changes.iter().filter(move |it| it.likely || !has_likely);
-        pins.filter_map(|it| Some((&*it.name, it.from.as_deref().filter(|it| !it.contains(','))?)))
-            .take(MAX_PINS)
+        pins.filter_map(|change| {
+            Some((&*change.name, change.from.as_deref().filter(|it| !it.contains(','))?))
+        })
+        .take(MAX_PINS)
     }
 }
 
@@ -80,18 +82,21 @@ pub(crate) fn moved<'a>(
     let (data, own) = (history.data, Slice::new(search, &cause.terms[..1]));
     let known = hits.iter().filter(|it| it.source.dependencies.is_some());
     let new = &data.sources[most_common(known.map(|it| (it.row.source, it.count)))?.0];
-    let worked =
-        history.summary.all_cells().filter(|it| it.has_passed() && !own.has_source(it.row.source));
+    let worked = history
+        .summary
+        .all_cells()
+        .filter(|cell| cell.has_passed() && !own.has_source(cell.row.source));
     let began = cause.timing.onset;
     let worked = worked.filter(|it| it.source.dependencies.is_some());
     let old = worked.max_by_key(|it| (it.seen.first() <= began, it.seen.last()))?.source;
-    let [installed, now] = [old, new].map(|it| data.dependencies.get(it.dependencies.as_ref()?));
+    let [installed, now] =
+        [old, new].map(|source| data.dependencies.get(source.dependencies.as_ref()?));
     // An image lists only itself.
     let installed = installed.filter(|it| it.ecosystem != Some(Ecosystem::Oci));
     let [before, after] = [installed?, now?].map(|it| versions(&it.packages));
 
-    let stderr = hits.iter().filter_map(|it| {
-        data.lives[data.sessions[it.row.session as usize].life?].stderr_tail.as_ref()
+    let stderr = hits.iter().filter_map(|cell| {
+        data.lives[data.sessions[cell.row.session as usize].life?].stderr_tail.as_ref()
     });
     let errors: Vec<_> =
         hits.iter().filter_map(|it| it.ending.message.as_ref()).chain(stderr).take(20).collect();
@@ -99,11 +104,13 @@ pub(crate) fn moved<'a>(
     let names: BTreeSet<_> =
         before.keys().chain(after.keys()).filter(|it| Some(**it) != server).collect();
     let change = |name: &&str| {
-        let [from, to] = [&before, &after].map(|it| it.get(name).map(|it| it.join(", ")));
+        let [from, to] =
+            [&before, &after].map(|versions| versions.get(name).map(|it| it.join(", ")));
         let is_major =
             from.as_ref().zip(to.as_ref()).is_some_and(|(from, to)| major(from) != major(to));
-        let is_named =
-            errors.iter().any(|it| has_word(it, name) || has_word(it, &name.replace('-', "_")));
+        let is_named = errors
+            .iter()
+            .any(|error| has_word(error, name) || has_word(error, &name.replace('-', "_")));
         let usual = USUAL_SUSPECTS.iter().position(|it| it == name);
         let likely = from.is_some() && (usual.is_some() || is_named);
         let rank = (

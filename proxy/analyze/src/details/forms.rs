@@ -33,7 +33,7 @@ pub(crate) fn changes(
     for cell in search
         .summary
         .all_cells()
-        .filter(|it| it.has_passed() && !it.is_bad() && !it.ending.is_empty())
+        .filter(|cell| cell.has_passed() && !cell.is_bad() && !cell.ending.is_empty())
     {
         let is_new = newest.members.contains(&cell.row.source);
         let form = search.summary.names.form(cell.row.ending);

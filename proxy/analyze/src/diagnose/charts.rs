@@ -73,7 +73,7 @@ pub(super) fn series(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Opti
     let counter = details.map_or(failures, |details| details.counter(history));
     let blamed = details
         .map(|it| &it.cause.terms[0])
-        .filter(|it| it.axis(search).is_some_and(|it| it.facet == Facet::Source));
+        .filter(|term| term.axis(search).is_some_and(|it| it.facet == Facet::Source));
     let varying =
         [VERSION, BUILD, CONTRACT].into_iter().find(|&it| search.axes[it].values.len() > 1);
     let axis = &search.axes[blamed.and_then(|it| it.axis_number()).or(varying).unwrap_or(VERSION)];
@@ -105,7 +105,8 @@ pub(super) fn series(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Opti
         call.row.role != Role::Interval && tools.is_none_or(|tools| tools.contains(&call.tool))
     };
     let mut durations = vec![vec![Vec::new(); steps.len()]; series.len()];
-    let grain = details.map_or(Grain::Calls, |it| it.cause.symptom_trait.grain.max(Grain::Calls));
+    let grain =
+        details.map_or(Grain::Calls, |cause| cause.cause.symptom_trait.grain.max(Grain::Calls));
     history.for_each_call(grain, is_shown, |call| {
         let time = call.row.time.micros().filter(|time| Some(*time) >= from);
         let Some((time, is_bad)) = time.zip(counter.is_bad(call)) else { return };

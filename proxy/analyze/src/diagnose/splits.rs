@@ -79,7 +79,7 @@ pub(super) fn all(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Vec<Spl
             let sum = |kind: usize| {
                 own.members
                     .iter()
-                    .map(|&it| counts[axis.facet as usize][it as usize][kind])
+                    .map(|&item| counts[axis.facet as usize][item as usize][kind])
                     .sum::<u64>()
             };
             Counted {
@@ -102,8 +102,10 @@ pub(super) fn all(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Vec<Spl
     arguments.sort_by_key(|(_, values)| {
         let (failed, total) =
             values.iter().fold((0, 0), |sum, it| (sum.0 + it.failed, sum.1 + it.total));
-        let excess =
-            values.iter().map(|it| it.failed.saturating_sub(it.total * failed / total)).max();
+        let excess = values
+            .iter()
+            .map(|counted| counted.failed.saturating_sub(counted.total * failed / total))
+            .max();
         Reverse((values[0].is_blamed, excess))
     });
     shown.extend(arguments.into_iter().take(SHOWN_ARGUMENTS));

@@ -53,7 +53,9 @@ pub(super) fn findings(context: &Context<'_>, changes: &[ContractChange]) -> Vec
             .flatten()
             .chain(instructions(snapshot))
         {
-            if !findings.iter().any(|it| (it.rule, &it.message) == (finding.rule, &finding.message))
+            if !findings
+                .iter()
+                .any(|known| (known.rule, &known.message) == (finding.rule, &finding.message))
             {
                 finding.evidence.extend(since.clone());
                 finding.server_version = history.data.contracts[*hash].versions.last().cloned();
@@ -97,7 +99,7 @@ fn bare_arrays(snapshot: &Snapshot) -> Option<Finding> {
     let found = snapshot
         .tools()
         .iter()
-        .filter_map(|it| Some((tool_name(it), array_without_items(&it["inputSchema"])?)));
+        .filter_map(|value| Some((tool_name(value), array_without_items(&value["inputSchema"])?)));
     let (names, paths): (Vec<_>, Vec<_>) =
         found.map(|(name, path)| (name, format!("{name}: arguments{path}"))).unzip();
     let message =
@@ -137,9 +139,9 @@ fn instructions(snapshot: &Snapshot) -> impl Iterator<Item = Finding> {
 /// Breaking changes between contracts of which no change is known to have failed a call.
 fn unfelt_changes(changes: &[ContractChange]) -> Vec<Finding> {
     let mut pairs = BTreeMap::<_, Vec<_>>::new();
-    changes
-        .iter()
-        .for_each(|it| pairs.entry((&it.previous_hash, &it.contract_hash)).or_default().push(it));
+    changes.iter().for_each(|change| {
+        pairs.entry((&change.previous_hash, &change.contract_hash)).or_default().push(change)
+    });
     let finding = |changes: Vec<&ContractChange>| {
         let felt: BTreeSet<_> =
             changes.iter().filter(|it| it.failed_calls > 0).map(|it| &it.change.name).collect();
@@ -168,7 +170,7 @@ fn violations<'a>(
 ) -> impl Iterator<Item = String> + use<'a> {
     let each = calls
         .iter()
-        .flat_map(|it| it.ending.violations.iter().map(|violation| (violation, it.count)));
+        .flat_map(|cell| cell.ending.violations.iter().map(|violation| (violation, cell.count)));
     let ranked = ranked(each.filter(|(violation, _)| violation.starts_with(root)));
     ranked.into_iter().take(2).map(|(violation, count)| format!("{count} × {violation}"))
 }
@@ -197,7 +199,7 @@ fn double_encoding(history: &History<'_>) -> Vec<Finding> {
     let finding = |(tool_version, calls): (ToolVersion<'_>, Vec<Cell<'_>>)| {
         let failed: u64 = calls.iter().filter(|it| it.has_failed()).map(|it| it.count).sum();
         let client = most_common(
-            calls.iter().filter_map(|it| Some((it.source.client_name.as_deref()?, it.count))),
+            calls.iter().filter_map(|cell| Some((cell.source.client_name.as_deref()?, cell.count))),
         );
         let (client, all) =
             (client.map_or("The client", |it| it.0), pluralize(total(&calls), "call"));

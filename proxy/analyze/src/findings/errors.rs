@@ -37,7 +37,7 @@ pub(super) fn findings(context: &Context<'_>, marked: &Marked<'_>) -> Vec<Findin
         by_tool_version(marked.cells(Mark::LastAttempt).into_iter().filter(is_everyday));
     let mut findings = Vec::new();
     for (tool_version, calls) in by_tool_version(
-        history.cells().filter(|it| matches!(it.row.role, Role::Work | Role::Housekeeping)),
+        history.cells().filter(|cell| matches!(cell.row.role, Role::Work | Role::Housekeeping)),
     ) {
         let mut errors: Vec<_> = calls.iter().copied().filter(is_servers).collect();
         errors.sort_by_key(|it| std::cmp::Reverse(it.count));
@@ -73,11 +73,11 @@ fn as_success(tool_version: ToolVersion<'_>, calls: &[Cell<'_>]) -> Option<Findi
 
 fn wrong_channel(tool_version: ToolVersion<'_>, errors: &[Cell<'_>]) -> Option<Finding> {
     use ErrorClass::*;
-    let misplaced = only(errors, |it| {
-        it.request.is("tools/call")
-            && it.ending.outcome == Some(Outcome::ProtocolError)
-            && it.ending.http_status.is_none_or(|status| status < 400)
-            && matches!(it.ending.class, Some(Internal | Other | RateLimited | Timeout | Auth))
+    let misplaced = only(errors, |cell| {
+        cell.request.is("tools/call")
+            && cell.ending.outcome == Some(Outcome::ProtocolError)
+            && cell.ending.http_status.is_none_or(|status| status < 400)
+            && matches!(cell.ending.class, Some(Internal | Other | RateLimited | Timeout | Auth))
     })?;
     let message = format!(
         "{} of {tool_version} came as a JSON-RPC error, and not as a result.",
@@ -87,7 +87,7 @@ fn wrong_channel(tool_version: ToolVersion<'_>, errors: &[Cell<'_>]) -> Option<F
 }
 
 fn retries(tool_version: ToolVersion<'_>, calls: &[Cell<'_>]) -> Option<Finding> {
-    let repeats = only(calls, |it| is_servers(it) && it.ending.has(Flag::IdenticalRetry))?;
+    let repeats = only(calls, |cell| is_servers(cell) && cell.ending.has(Flag::IdenticalRetry))?;
     let failures = part_of(total(&repeats), total(&only(calls, Cell::has_failed)?), "failure");
     let message =
         format!("The agent repeated a failed call unchanged, in {failures} of {tool_version}.");
@@ -101,13 +101,17 @@ fn passages_in<'a>(
 ) -> Option<(String, u64, impl Iterator<Item = String>)> {
     let found: Vec<_> = errors
         .iter()
-        .filter_map(|it| Some((check(it.ending.message.as_ref()?)?, it.count)))
+        .filter_map(|cell| Some((check(cell.ending.message.as_ref()?)?, cell.count)))
         .collect();
     let kinds = ranked(found.iter().map(|((sign, _), count)| (*sign, *count)));
     let passages = ranked(found.iter().map(|((_, passage), count)| (quoted(passage), *count)));
     let count = kinds.iter().map(|it| it.1).sum();
     (count > 0).then(|| {
-        (listed(kinds.iter().map(|it| it.0), "and"), count, passages.into_iter().map(|it| it.0))
+        (
+            listed(kinds.iter().map(|(kind, _)| *kind), "and"),
+            count,
+            passages.into_iter().map(|(passage, _)| passage),
+        )
     })
 }
 

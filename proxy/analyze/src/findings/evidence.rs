@@ -61,8 +61,10 @@ pub(super) fn quotes<'a>(
 }
 
 pub(super) fn errors_of<'a>(calls: &[Cell<'a>]) -> impl Iterator<Item = String> + use<'a> {
-    let texts: Vec<_> =
-        calls.iter().filter_map(|it| Some((it.ending.message.as_deref()?, it.count))).collect();
+    let texts: Vec<_> = calls
+        .iter()
+        .filter_map(|cell| Some((cell.ending.message.as_deref()?, cell.count)))
+        .collect();
     quotes(texts)
 }
 

@@ -72,8 +72,9 @@ impl<'a> Troubled<'a> {
         let is_wanted =
             |row: &Row| is_troubled[row.session as usize] && row.time.micros().is_some();
         let indexes = history.period_indexes(|_| true).filter(|&it| is_wanted(history.row(it)));
-        let mut keys: Vec<_> =
-            indexes.map(|it| u64::from(history.row(it).session) << 32 | u64::from(it)).collect();
+        let mut keys: Vec<_> = indexes
+            .map(|index| u64::from(history.row(index).session) << 32 | u64::from(index))
+            .collect();
         keys.sort_unstable();
         let mut indexes: Vec<_> = keys.into_iter().map(|it| it as u32).collect();
         for own in indexes.chunk_by_mut(|&a, &b| history.row(a).session == history.row(b).session) {

@@ -37,7 +37,9 @@ fn lives<'a>(
     history: &History<'a>,
 ) -> impl Iterator<Item = (&'a Session, &'a Row, &'a Lifecycle)> + Clone {
     let counted = history.data.sessions.iter().filter(|session| session.is_in_period);
-    counted.filter_map(|it| Some((it, it.row.as_ref()?, &history.data.lives[it.life?])))
+    counted.filter_map(|session| {
+        Some((session, session.row.as_ref()?, &history.data.lives[session.life?]))
+    })
 }
 
 fn crashes(history: &History<'_>) -> Vec<Finding> {
@@ -79,7 +81,7 @@ fn crashes(history: &History<'_>) -> Vec<Finding> {
             .data
             .sessions
             .iter()
-            .filter_map(|it| Some((it.row?, &history.data.lives[it.life?])));
+            .filter_map(|session| Some((session.row?, &history.data.lives[session.life?])));
         let good = sessions
             .filter(|(row, life)| has_answered(row, life))
             .filter_map(|(row, _)| Some((row.time.get()?, row.source)));
@@ -143,7 +145,7 @@ fn capabilities(history: &History<'_>) -> Vec<Finding> {
         failed_as(ErrorClass::Capability).partition(is_clients);
     let declared = |pick: fn(&Lifecycle) -> &Option<Vec<Text>>, who: &str, calls: &[Cell<'_>]| {
         let life =
-            calls.iter().find_map(|it| history.data.sessions[it.row.session as usize].life)?;
+            calls.iter().find_map(|cell| history.data.sessions[cell.row.session as usize].life)?;
         let names = pick(&history.data.lives[life]).as_ref()?;
         let names = if names.is_empty() { "no capabilities".to_owned() } else { names.join(", ") };
         Some(format!("The {who} declared {names}."))
@@ -233,7 +235,7 @@ fn changed_clients(history: &History<'_>) -> Vec<Finding> {
             let message = format!(
                 "The client changed, and the server did not: {now} of {name} {new} {what}, against {then} of {old}."
             );
-            let since = seen.first().map(|it| format!("{new} was first seen at {}.", history.moment(it)));
+            let since = seen.first().map(|time| format!("{new} was first seen at {}.", history.moment(time)));
             let evidence = ["Both were shown the same tool list.".to_owned()].into_iter().chain(since);
             let sides = Sides { expected_rate: outside.rate(), inside, outside };
             (of_break(&EMPTY, &sides) >= EMPTY.bar - LEAD / 2.0)

@@ -21,7 +21,8 @@ pub(super) fn findings(context: &Context<'_>, marked: &Marked<'_>) -> Vec<Findin
 fn grown_list(context: &Context<'_>) -> Option<Finding> {
     let ((old, new), _) = context.contracts.updates.first()?;
     let new = Some(new).filter(|hash| context.contracts.is_in_period(hash))?;
-    let [before, after] = [old, new].map(|it| definitions(context.history.data.contracts.get(it)?));
+    let [before, after] =
+        [old, new].map(|hash| definitions(context.history.data.contracts.get(hash)?));
     let (before, after) = (before?, after?);
     let [then, now] = [&before, &after].map(|it| tokens(it.values().sum()));
     let growth = ranked(
@@ -35,7 +36,7 @@ fn grown_list(context: &Context<'_>) -> Option<Finding> {
     );
     let evidence = format!(
         "Most of that is {}.",
-        listed(growth.iter().take(3).filter(|it| it.1 > 0).map(|it| it.0), "and")
+        listed(growth.iter().take(3).filter(|(_, added)| *added > 0).map(|(tool, _)| *tool), "and")
     );
     (now >= then + MIN_GROWTH_TOKENS.max(then / 2))
         .then(|| FindingRule::ToolListGrew.finding(after.len() as u64, message, [evidence]))

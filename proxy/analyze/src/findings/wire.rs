@@ -116,7 +116,8 @@ fn transport(history: &History<'_>) -> Option<Finding> {
         .chain(notices(history, NoticeKind::Refused))
         .map(|it| (it.message.as_str(), it.count));
     let count = total(&faults) + others.clone().map(|it| it.1).sum::<u64>();
-    let texts = faults.iter().filter_map(|it| Some((it.ending.message.as_deref()?, it.count)));
+    let texts =
+        faults.iter().filter_map(|cell| Some((cell.ending.message.as_deref()?, cell.count)));
     let message =
         format!("{} failed on the way to or from the server.", pluralize(count, "request"));
     let mut finding =
@@ -137,9 +138,9 @@ fn hangs(history: &History<'_>) -> Vec<Finding> {
             && !it.ending.has(Flag::Shutdown)
             && !it.ending.is_pending()
     };
-    let asked = history
-        .cells()
-        .filter(|it| it.row.role != Role::Session && (it.request.is_work || it.has_failed()));
+    let asked = history.cells().filter(|cell| {
+        cell.row.role != Role::Session && (cell.request.is_work || cell.has_failed())
+    });
     let finding = |(tool_version, calls): (ToolVersion<'_>, Vec<Cell<'_>>)| {
         let unanswered: Vec<_> = calls.iter().copied().filter(gave_up).collect();
         let (count, early) = (
@@ -171,10 +172,10 @@ fn still_waiting(history: &History<'_>) -> Vec<Finding> {
             "There is no reply yet to {} of {tool_version}.",
             pluralize(total(&calls), "call")
         );
-        let since = Span::covering(calls.iter().map(|it| it.seen)).first().map(|it| {
+        let since = Span::covering(calls.iter().map(|it| it.seen)).first().map(|time| {
             format!(
                 "The first began at {}. It is still in flight, or its proxy was killed.",
-                history.moment(it)
+                history.moment(time)
             )
         });
         tool_version.mark(FindingRule::Hang.finding(total(&calls), message, since))

@@ -31,7 +31,7 @@ pub(super) fn ambiguous_candidate<'a>(
     candidate: &str,
     servers: impl ExactSizeIterator<Item = Option<&'a Text>>,
 ) -> String {
-    let servers = list(servers.map(|it| it.map_or("(no server named)", |it| it)));
+    let servers = list(servers.map(|server| server.map_or("(no server named)", |it| it)));
     format!("Several servers have {candidate}, so name one of them: {servers}.")
 }
 

@@ -27,7 +27,7 @@ pub(super) fn has_candidate(data: &Dataset, candidate: &str) -> bool {
 
 /// Versions, builds and instances.
 pub(super) fn names(datasets: &[Dataset]) -> [BTreeSet<&Text>; 3] {
-    let sources = || datasets.iter().flat_map(|it| it.sources.iter().map(|it| it.1));
+    let sources = || datasets.iter().flat_map(|data| data.sources.iter().map(|it| it.1));
     [
         sources().flat_map(|it| &it.version).collect(),
         sources().flat_map(|it| &it.build).collect(),
@@ -40,7 +40,9 @@ pub(super) fn of_sources(data: &Dataset, sightings: &[Span], candidate: &str) ->
     let all = || data.sources.iter().map(|it| it.1);
     // A controller gives the same label to each canary in turn.
     let labelled = || data.sources.iter().filter(|it| has_label(it.1, candidate));
-    let latest = labelled().max_by_key(|it| sightings[it.0 as usize].last()).map(|it| &it.1.build);
+    let latest = labelled()
+        .max_by_key(|(id, _)| sightings[*id as usize].last())
+        .map(|(_, source)| &source.build);
     let is_version = all().any(|it| it.version.as_deref() == Some(candidate));
     let is_build = all().any(|it| it.build.as_deref() == Some(candidate));
     let told = |source: &Source| match is_named(source, candidate) {

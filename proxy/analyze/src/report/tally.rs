@@ -76,9 +76,9 @@ impl Tally {
     pub(super) fn versions(&self, dataset: &Dataset) -> (u64, bool) {
         let calls = || self.kinds.iter().filter(|it| it.0.is_call);
         let has_version = |kind: &RowClass| dataset.sources[kind.source].version.is_some();
-        let unversioned =
-            calls().filter(|it| dataset.endings[it.0.ending].failed && !has_version(it.0));
-        (unversioned.map(|it| it.1).sum(), calls().any(|it| has_version(it.0)))
+        let unversioned = calls()
+            .filter(|(class, _)| dataset.endings[class.ending].failed && !has_version(class));
+        (unversioned.map(|(_, count)| count).sum(), calls().any(|(class, _)| has_version(class)))
     }
 
     pub(super) fn finish(mut self, dataset: &Dataset) -> Counts {

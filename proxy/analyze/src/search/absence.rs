@@ -21,7 +21,8 @@ pub(super) fn by_absence<'a>(
     found: Option<&Explanation<'a>>,
 ) -> Option<Explanation<'a>> {
     let Question { search, sought, claims, .. } = *question;
-    let is_read_off = found.is_some_and(|it| it.is_proved() && it.family(search) == Family::Build);
+    let is_read_off =
+        found.is_some_and(|found| found.is_proved() && found.family(search) == Family::Build);
     if is_read_off || sought.errors.is_none() || !hides_versions_of(search, question.observations) {
         return None;
     }
@@ -59,11 +60,11 @@ fn missing_replies(search: &Search<'_>, range: &Term, kind: &Slice) -> Option<(f
         (named.is_some() && !call.row.is_session() && (times.0..=times.1).contains(&call.row.time))
             .then_some((unit, named != own))
     };
-    let replies = search.calls.iter().zip(&search.units).filter_map(|it| {
-        let (unit, is_hit) = answered_by_another(it)?;
+    let replies = search.calls.iter().zip(&search.units).filter_map(|call_and_unit| {
+        let (unit, is_hit) = answered_by_another(call_and_unit)?;
         Some(Observation {
             is_beyond: [is_hit; 3],
-            call: it.0,
+            call: call_and_unit.0,
             is_hit,
             unit,
             weight: 1.0,

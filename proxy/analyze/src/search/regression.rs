@@ -51,12 +51,14 @@ fn tested<'a>(question: &Question<'_, 'a>) -> impl Iterator<Item = Explanation<'
     let (search, all) = (question.search, question.candidates.iter());
     // In one long session, any outage also begins at some age.
     let has_place = |it: &Candidate| it.terms.iter().any(|term| term.is_place(search));
-    let windows = all.clone().filter(|it| it.terms.iter().any(Term::is_window) && !has_place(it));
+    let windows = all
+        .clone()
+        .filter(|candidate| candidate.terms.iter().any(Term::is_window) && !has_place(candidate));
     let window = windows.max_by(|a, b| a.gain.total_cmp(&b.gain));
-    let changes = all.filter(move |it| {
-        let is_a_window =
-            has_place(it) && window.is_some_and(|window| window.fits_as_well_as(it.gain));
-        !search.changes(&it.terms).is_empty() && !is_a_window
+    let changes = all.filter(move |candidate| {
+        let is_a_window = has_place(candidate)
+            && window.is_some_and(|window| window.fits_as_well_as(candidate.gain));
+        !search.changes(&candidate.terms).is_empty() && !is_a_window
     });
     let tested = changes.enumerate().filter(|(rank, it)| *rank < MAX_TESTED || it.terms.len() == 1);
     tested.filter_map(|(_, candidate)| test(question, candidate))
@@ -114,7 +116,8 @@ fn latest_releases(question: &Question<'_, '_>, term: &Term) -> Term {
     let (Term::Values { axis, values }, true) = (term, is_a_set) else {
         return term.clone();
     };
-    let spans = || values.iter().map(|&it| (it, search.axes[*axis].values[it as usize].seen));
+    let spans =
+        || values.iter().map(|&value| (value, search.axes[*axis].values[value as usize].seen));
     let own = Slice::new(search, [term]);
     let good = question.observations.iter().filter(|it| !it.is_hit && !own.has(&it.call.row));
     let is_between = |time: &Option<Timestamp>| {

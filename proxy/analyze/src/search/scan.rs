@@ -55,7 +55,9 @@ impl Scan<'_, '_> {
         let mut all = self.extensions(&Candidate::default(), total);
         let mut latest = 0..all.len();
         for (round, width) in BEAM.into_iter().enumerate() {
-            all[latest.clone()].sort_by_key(|it| ((it.cost / 2.0 - it.gain) * 1e3).round() as i64);
+            all[latest.clone()].sort_by_key(|candidate| {
+                ((candidate.cost / 2.0 - candidate.gain) * 1e3).round() as i64
+            });
             let mut parents: Vec<_> = all[latest].iter().take(width).cloned().collect();
             parents.extend(self.tools().filter(|_| round == 0));
             let known = all.len();
@@ -209,7 +211,7 @@ impl Scan<'_, '_> {
         let hit = self.observations.iter().find(|seen| seen.is_hit);
         let signature = hit.and_then(|seen| self.search.summary.names.signature(seen.call.outcome));
         // A masked value carries its argument's name, which the server did not write.
-        signature.is_some_and(|it| has_word(&it.text.replace("<arg:", "_"), argument))
+        signature.is_some_and(|signature| has_word(&signature.text.replace("<arg:", "_"), argument))
     }
 }
 

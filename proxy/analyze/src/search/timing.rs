@@ -166,7 +166,8 @@ fn after_leaving(
         .map(|call| &names.sources[call.row.source]);
     let has_worked = |(seen, _): &(&Observation<'_>, bool)| {
         !seen.is_hit
-            && running.is_some_and(|it| it.is_same_release(&names.sources[seen.call.row.source]))
+            && running
+                .is_some_and(|source| source.is_same_release(&names.sources[seen.call.row.source]))
     };
     let is_upgrade = names.is_of_one_machine && terms[0].is(search, &AxisKind::Release);
     if is_upgrade && !sided.iter().any(has_worked) {

@@ -41,7 +41,7 @@ pub(super) fn offers(inside: &[Observation<'_>], total: Weight, base: f64) -> Ve
     let time = |at: usize| timed[at].call.row.time;
 
     let (runs, whole) =
-        (LEVELS.map(|it| best_runs(timed.iter().map(Weight::from), it)), Weight::sum(timed));
+        (LEVELS.map(|level| best_runs(timed.iter().map(Weight::from), level)), Weight::sum(timed));
     let window = |kind: usize| {
         let runs = runs.iter().map(|both| &both[kind]);
         let (run, weight) = runs.max_by(|a, b| a.1.gain(total).total_cmp(&b.1.gain(total)))?;

@@ -39,7 +39,8 @@ pub struct Release {
 /// The last to have served a call, of those that nothing is blamed on and nothing points to.
 pub(super) fn last_good(server: &Assessment<'_>) -> Option<Release> {
     let (history, search, sources) = (server.history, &server.search, &server.history.data.sources);
-    let of_releases = || server.all().filter(|it| it.cause.terms[0].is(search, &AxisKind::Release));
+    let of_releases =
+        || server.all().filter(|cause| cause.cause.terms[0].is(search, &AxisKind::Release));
     let has = |status| of_releases().any(|details| details.cause.timing.status == status);
     let ongoing =
         || server.all().filter(|details| details.cause.timing.status == CauseStatus::Ongoing);
@@ -68,9 +69,9 @@ pub(super) fn last_good(server: &Assessment<'_>) -> Option<Release> {
             is_good[number as usize] &= !source.is_same_release(doubted)
         });
     }
-    let good = history
-        .calls()
-        .rfind(|it| it.row.role == Role::Work && it.is_good() && is_good[it.row.source as usize]);
+    let good = history.calls().rfind(|call| {
+        call.row.role == Role::Work && call.is_good() && is_good[call.row.source as usize]
+    });
     let (row, source) = good.map(|call| (call.row, &sources[call.row.source]))?;
     // They are still needed once the pin has ended the cause.
     let moved = of_releases()
@@ -92,9 +93,10 @@ fn release_of(history: &History<'_>, row: &Row, moved: Option<&Moved<'_>>) -> Re
     let (sources, source) = (&history.data.sources, &history.data.sources[row.source]);
     let installed = source.dependencies.as_ref().and_then(|it| history.data.dependencies.get(it));
     // A build that was given by hand need not be from where the packages around its process are.
-    let installed = installed.filter(|it| {
-        let is_listed = source.build.as_ref().is_none_or(|build| it.packages.contains(build));
-        is_listed || it.program.is_some() || moved.is_some()
+    let installed = installed.filter(|installed| {
+        let is_listed =
+            source.build.as_ref().is_none_or(|build| installed.packages.contains(build));
+        is_listed || installed.program.is_some() || moved.is_some()
     });
     Release {
         build: source.build.clone(),
@@ -102,7 +104,7 @@ fn release_of(history: &History<'_>, row: &Row, moved: Option<&Moved<'_>>) -> Re
         dependencies: moved
             .iter()
             .flat_map(|it| it.pins())
-            .map(|it| (it.0.into(), it.1.into()))
+            .map(|(name, version)| (name.into(), version.into()))
             .collect(),
         is_still_running: moved.is_some_and(|it| it.is_same_release),
         program: installed.and_then(|it| it.program.clone()),

@@ -122,9 +122,9 @@ impl<'a> ToolLists<'a> {
         let mut tools = BTreeSet::new();
         for ((_, new), changes) in &self.updates {
             let mut of_rules = BTreeMap::<_, BTreeSet<_>>::new();
-            changes
-                .iter()
-                .for_each(|it| _ = of_rules.entry(it.rule.id()).or_default().insert(&*it.name));
+            changes.iter().for_each(|change| {
+                _ = of_rules.entry(change.rule.id()).or_default().insert(&*change.name)
+            });
             let listed = self.snapshot(new).map_or(0, |snapshot| snapshot.tools().len());
             tools.extend(
                 of_rules

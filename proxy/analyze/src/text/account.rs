@@ -274,10 +274,9 @@ fn basis(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Option<String> 
 /// A release's other names are left out, unless one is a build that an operator could roll back.
 fn equals(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Option<String> {
     let (cause, first) = (&details.cause, phrase(server, &details.cause.terms[0]));
-    let equals = cause
-        .equals
-        .iter()
-        .filter(|it| !it.is(&server.search, &AxisKind::Release) || it.axis_number() == Some(BUILD));
+    let equals = cause.equals.iter().filter(|term| {
+        !term.is(&server.search, &AxisKind::Release) || term.axis_number() == Some(BUILD)
+    });
     let equals = listed(equals.map(|term| phrase(server, term)).filter(|it| *it != first), "and");
     (!equals.is_empty() && cause.is_proved())
         .then(|| format!("The same calls can also be put down to {equals}."))
@@ -304,7 +303,8 @@ fn further_cause(server: &Assessment<'_>, details: &CauseDetails<'_>) -> String 
 fn commonest_error(history: &History<'_>) -> Option<String> {
     let failures = history.cells().filter(Cell::has_failed);
     let errors = ranked(
-        failures.filter_map(|it| Some((&history.names().signature(it.outcome)?.text, it.count))),
+        failures
+            .filter_map(|cell| Some((&history.names().signature(cell.outcome)?.text, cell.count))),
     );
     let (&(text, count), all) = (errors.first()?, errors.iter().map(|(_, count)| count).sum());
     Some(capitalised(&format!("{} said {}", part_of(count, all, "failure"), quoted(text))))

@@ -59,7 +59,8 @@ pub(crate) fn rulings(
 
 fn reason(server: &Assessment<'_>, family: Family, ruling: Ruling) -> Option<String> {
     let (history, search) = (server.history, &server.search);
-    let axes = || search.axes.iter().filter(|it| it.family == family && it.dimension != "instance");
+    let axes =
+        || search.axes.iter().filter(|axis| axis.family == family && axis.dimension != "instance");
     let is_recorded = axes().flat_map(|it| &it.values).any(|it| it.text.is_some());
     let clients = || {
         let names =
@@ -146,7 +147,8 @@ fn for_cause(server: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
     };
     let times = server.causes.iter().filter(is_the_same).count();
     let (cause, who) = (&details.cause, phrase(server, &details.cause.terms[0]));
-    let argument = cause.terms.iter().find(|it| it.axis(search).is_some_and(|it| it.is_argument()));
+    let argument =
+        cause.terms.iter().find(|term| term.axis(search).is_some_and(|it| it.is_argument()));
     let is_cycle = cause.terms.iter().any(|it| matches!(it, Term::Cycle(_)));
     let place = cause.terms.iter().find_map(|term| match term.axis(search)?.kind {
         AxisKind::Place(number) => Some(PLACE_DIMENSIONS[number].advice),
@@ -261,7 +263,7 @@ fn for_build(server: &Assessment<'_>, details: &CauseDetails<'_>, who: &str) -> 
         _ if details
             .hits
             .iter()
-            .any(|it| it.source.build.as_ref().is_some_and(|it| it.starts_with("git:"))) =>
+            .any(|cell| cell.source.build.as_ref().is_some_and(|it| it.starts_with("git:"))) =>
         {
             format!("{undo}, or look at what has changed in the checkout since.")
         }

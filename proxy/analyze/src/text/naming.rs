@@ -66,7 +66,7 @@ fn valued(axis: &Axis, values: &[u32]) -> String {
         .map(lower_end)
         .min()
         .flatten()
-        .filter(|_| own().all(|it| it.text.as_ref().is_some_and(|it| it.contains(".."))));
+        .filter(|_| own().all(|value| value.text.as_ref().is_some_and(|it| it.contains(".."))));
     match least {
         Some(least @ 1..)
             if axis.values.iter().filter(|it| lower_end(it) >= Some(least)).count()
@@ -117,7 +117,7 @@ pub(crate) fn phrase(server: &Assessment<'_>, term: &Term) -> String {
         }
         Term::Window((first, last)) => {
             let [first, last] =
-                [first, last].map(|it| server.history.moment(it.get().unwrap_or_default()));
+                [first, last].map(|time| server.history.moment(time.get().unwrap_or_default()));
             stretch(first, &last)
         }
         Term::Cycle(cycle) => cycle.phrase(),
@@ -143,8 +143,9 @@ pub(crate) fn label(server: &Assessment<'_>, terms: &[Term]) -> String {
             AxisKind::Argument { tool: Some(_), .. } | AxisKind::ArgumentValue { .. }
         )
     };
-    let has_argument = terms.iter().any(|it| it.axis(&server.search).is_some_and(names_tool));
-    let shown = terms.iter().filter(|it| !(has_argument && it.is(&server.search, &AxisKind::Tool)));
+    let has_argument = terms.iter().any(|term| term.axis(&server.search).is_some_and(names_tool));
+    let shown =
+        terms.iter().filter(|term| !(has_argument && term.is(&server.search, &AxisKind::Tool)));
     shown.map(|term| phrase(server, term)).collect::<Vec<_>>().join(", ")
 }
 

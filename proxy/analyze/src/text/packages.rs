@@ -33,7 +33,7 @@ pub(crate) fn way_back(moved: &Moved<'_>) -> Option<String> {
     let spec = |(name, version): (&str, &str)| registry.release(name, version);
     let pins = moved.pins().map(spec).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())?;
     let held: String =
-        pins.iter().map(|it| format!(" {} {it}", registry.flag_for_dependency())).collect();
+        pins.iter().map(|pin| format!(" {} {pin}", registry.flag_for_dependency())).collect();
     let package = moved.old.package().and_then(|it| split_release(it)).and_then(spec);
     let program = moved.installed.program.as_ref().filter(|it| is_plain_name(it));
     Some(match (registry, package.zip(program)) {

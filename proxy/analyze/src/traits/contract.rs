@@ -32,7 +32,11 @@ fn felt<'a>(
                 felt[at] = true;
             }
         }
-        let felt: Vec<_> = changes.iter().zip(felt).filter(|it| it.1).map(|it| it.0).collect();
+        let felt: Vec<_> = changes
+            .iter()
+            .zip(felt)
+            .filter_map(|(change, is_felt)| is_felt.then_some(change))
+            .collect();
         let requests = inputs.summary.names.requests.iter();
         let applies: Vec<_> =
             requests.map(|(_, request)| felt.iter().any(|it| is_about(it, request))).collect();
@@ -72,7 +76,7 @@ fn has_adapted(inputs: &Inputs<'_, '_>, changes: &[Change], lacks_it: &[bool]) -
     let since = || sample.iter().filter(is_work).filter(|it| lacks_it[it.row.source as usize]);
     let is_new = |call: &&Call| {
         let tool = names.requests[call.row.request].tool.as_deref();
-        changes.iter().any(|it| it.rule == Rule::ToolAdded && tool == Some(&it.name))
+        changes.iter().any(|change| change.rule == Rule::ToolAdded && tool == Some(&change.name))
     };
     let with_new = HashSet::from_iter(since().filter(is_new).map(|it| it.row.session)).len();
     let all = HashSet::from_iter(since().map(|it| it.row.session)).len();

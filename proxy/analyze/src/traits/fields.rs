@@ -53,8 +53,9 @@ fn fields(paths: &[Text]) -> Fields {
     let mut top = paths()
         .filter_map(|it| it.0.strip_prefix("structuredContent/"))
         .filter(|it| !it.contains('/'));
-    let wrapper =
-        top.next().filter(|it| ["result", "content"].contains(it) && top.all(|other| other == *it));
+    let wrapper = top
+        .next()
+        .filter(|first| ["result", "content"].contains(first) && top.all(|other| other == *first));
     let structured =
         wrapper.map_or("structuredContent".to_owned(), |it| format!("structuredContent/{it}"));
     let mut fields = Fields::new();
@@ -230,7 +231,11 @@ fn traits<'a>(
             let shown: Vec<_> = shown.collect();
             let unevenness = unevenness(&shown);
             if unevenness > 0.0 {
-                let hits = shown.iter().filter(|it| it.1).map(|it| it.0.hash).collect();
+                let hits = shown
+                    .iter()
+                    .filter(|(_, is_hit)| *is_hit)
+                    .map(|(shape, _)| shape.hash)
+                    .collect();
                 let cost = candidate.cost(&shown);
                 alike.entry(hits).or_default().push((unevenness / (1.0 + cost), cost, candidate));
             }

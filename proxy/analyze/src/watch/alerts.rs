@@ -199,7 +199,9 @@ impl Alert {
         let new: Vec<_> = sure.iter().copied().filter(is_new).collect();
         let back = new.iter().filter_map(|trouble| trouble.last_hit).min()?;
         let is_same = |mark: &Mark| {
-            new.iter().any(|it| (&it.mark.symptom, &it.mark.error) == (&mark.symptom, &mark.error))
+            new.iter().any(|trouble| {
+                (&trouble.mark.symptom, &trouble.mark.error) == (&mark.symptom, &mark.error)
+            })
         };
         let is_soon = self.ended().is_some_and(|ended| back.since(ended) <= SAME_INCIDENT);
         let change = if is_soon && !self.has_expired && self.marks.iter().any(is_same) {
@@ -276,8 +278,11 @@ fn sighting(look: &Look<'_>, server: &str) -> Sighting {
         return Sighting { troubles, is_clear: true, last_call: look.now, accepted_at: None };
     }
     let last_call = look.last_calls.get(server).copied().unwrap_or_default();
-    let sides =
-        || look.diagnoses.iter().filter(|it| it.server.as_deref().unwrap_or_default() == server);
+    let sides = || {
+        look.diagnoses
+            .iter()
+            .filter(|diagnosis| diagnosis.server.as_deref().unwrap_or_default() == server)
+    };
     Sighting {
         troubles: sides().flat_map(|side| Trouble::all_of(side, last_call)).collect(),
         is_clear: sides().next().is_some() && sides().all(is_clear),

@@ -74,7 +74,8 @@ impl Groups {
             key
         });
         let [session, run] = [&record.session_id, &record.run_id].map(|id| text_key(id.as_deref()));
-        let sizes = [record.request_bytes, record.response_bytes].map(|it| it.map(|it| it as f64));
+        let sizes =
+            [record.request_bytes, record.response_bytes].map(|size| size.map(|it| it as f64));
         let measures = [record.duration_ms, sizes[0], sizes[1]]
             .map(|measure| measure.map_or(f32::NAN, |it| it as f32).to_bits());
         let kind = match record.event() {

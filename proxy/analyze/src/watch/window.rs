@@ -140,8 +140,10 @@ impl Window {
             .filter_map(|past| (std::mem::take(&mut past.has_news) || is_due).then_some(&*past));
         let datasets = due.flat_map(|past| past.datasets(&self.groups, self.length));
         let new = diagnose(datasets.collect(), options);
-        diagnoses
-            .retain(|old| !new.iter().any(|it| (&it.server, &it.side) == (&old.server, &old.side)));
+        diagnoses.retain(|old| {
+            !new.iter()
+                .any(|diagnosis| (&diagnosis.server, &diagnosis.side) == (&old.server, &old.side))
+        });
         diagnoses.extend(new);
         put_worst_first(diagnoses);
     }

@@ -76,11 +76,11 @@ impl Recorded {
 
     /// A transcript also has the calls that the user refused. Those never came to the server.
     fn has_seen(&self, past: &PastCall) -> bool {
-        self.calls.iter().filter(|it| it.tool.as_deref() == Some(&past.tool)).any(|it| {
-            let took = Duration::try_from_secs_f64(it.duration_ms.unwrap_or(0.0) / 1e3)
+        self.calls.iter().filter(|it| it.tool.as_deref() == Some(&past.tool)).any(|record| {
+            let took = Duration::try_from_secs_f64(record.duration_ms.unwrap_or(0.0) / 1e3)
                 .unwrap_or_default();
-            let end = it.ts.unwrap_or_default().plus(took);
-            it.is_failure()
+            let end = record.ts.unwrap_or_default().plus(took);
+            record.is_failure()
                 && end <= past.time.plus_micros(1000)
                 && past.time <= end.plus(SAME_CALL)
         })
@@ -113,13 +113,15 @@ pub(super) fn workload(
     };
     let project = subject
         .project()
-        .filter(|_| subject.entries.iter().all(|it| it.0.project_of(it.1).is_some()));
+        .filter(|_| subject.entries.iter().all(|(file, entry)| file.project_of(entry).is_some()));
     let in_transcripts =
         past_calls(key, project.map(|it| &**it)).into_iter().filter_map(|mut calls| {
             calls.retain(|it| it.has_succeeded || recorded.has_seen(it));
             Some((calls.first()?.time, calls.into_iter().map(own_call).collect()))
         });
-    let planned = plan.map(|it| (now(), it.calls().map(|it| call(it.0, it.1.clone())).collect()));
+    let planned = plan.map(|plan| {
+        (now(), plan.calls().map(|(tool, arguments)| call(tool, arguments.clone())).collect())
+    });
     workload.choose(
         recorded.captured().chain(in_transcripts).chain(planned).collect(),
         arguments.sessions,

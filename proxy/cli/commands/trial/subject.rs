@@ -182,8 +182,8 @@ impl<'a> Subject<'a> {
         let name =
             self.old.named.clone().or(version(&self.old)).or(self.old.reported_version.clone());
         let (as_it_is, own) = (self.entry().own_words(), self.entry().exact_release());
-        let is_held =
-            Launch::parse(&as_it_is).is_some_and(|it| it.fetches.iter().any(|it| it.is_locked));
+        let is_held = Launch::parse(&as_it_is)
+            .is_some_and(|launch| launch.fetches.iter().any(|it| it.is_locked));
         if let Some(name) =
             name.as_deref().filter(|name| is_in_trouble || !is_held || own != Some(name))
         {

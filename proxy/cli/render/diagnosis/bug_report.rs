@@ -31,7 +31,10 @@ fn title(cause: &Cause, case: &Reproduction) -> String {
     let subject = case.tool.as_deref().map_or("The server".into(), code);
     let [good, bad] = [case.good.as_ref(), Some(&case.bad)].map(|it| it?.release.as_deref());
     let moved = cause.dependencies.first().filter(|_| good == bad);
-    let when = match (bad, moved.and_then(|it| Some(format!("{}@{}", it.name, it.to.as_ref()?)))) {
+    let when = match (
+        bad,
+        moved.and_then(|change| Some(format!("{}@{}", change.name, change.to.as_ref()?))),
+    ) {
         (_, Some(package)) => format!(" with {}", code(&package)),
         (Some(bad), None) => format!(" on {}", code(bad)),
         (None, None) => String::new(),
@@ -98,14 +101,15 @@ pub(crate) fn render(server: &Diagnosis, command: Option<&str>) -> Option<String
     let system = command
         .map(|_| format!("The system is {} on {}.", std::env::consts::OS, std::env::consts::ARCH));
     let moved = cause.dependencies.iter().take(MAX_DEPENDENCIES);
-    let moved = moved.map(|it| (code(&it.name), [it.from.clone(), it.to.clone()]));
+    let moved = moved.map(|change| (code(&change.name), [change.from.clone(), change.to.clone()]));
     let untold = cause.dependencies.len().saturating_sub(MAX_DEPENDENCIES) as u64;
     let changes = server
         .contract_changes
         .iter()
-        .filter(|it| cause.tools.iter().any(|tool| *tool == it.change.name));
-    let changes =
-        changes.take(MAX_CHANGES).map(|it| format!("{}: {}\n", it.change.name, it.change.message));
+        .filter(|change| cause.tools.iter().any(|tool| *tool == change.change.name));
+    let changes = changes
+        .take(MAX_CHANGES)
+        .map(|change| format!("{}: {}\n", change.change.name, change.change.message));
     let parts = [
         Some(title(cause, case)),
         Some(counts(cause, !server.causes.is_empty())),

@@ -12,7 +12,10 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src dat
 const OPEN_CHANGES: usize = 8;
 
 pub(crate) fn render(diagnoses: &Diagnoses) -> String {
-    let first = diagnoses.servers.first().map(|it| format!("{}: {}", title(it), it.verdict.word()));
+    let first = diagnoses
+        .servers
+        .first()
+        .map(|diagnosis| format!("{}: {}", title(diagnosis), diagnosis.verdict.word()));
     let content = html! {
         (overview(diagnoses))
         @for (number, server) in diagnoses.servers.iter().enumerate() { (article(number, server, server.has_failures())) }

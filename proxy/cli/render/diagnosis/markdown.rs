@@ -108,17 +108,19 @@ fn blocks(server: &Diagnosis) -> Vec<String> {
     let splits = server.splits.iter().filter(|_| server.has_failures());
     blocks.extend(section(
         "Every split",
-        splits.filter_map(|it| shares(&it.dimension, (Symptom::ERROR, server.unit), &it.rows)),
+        splits.filter_map(|split| {
+            shares(&split.dimension, (Symptom::ERROR, server.unit), &split.rows)
+        }),
     ));
     blocks
 }
 
 pub(crate) fn render(diagnoses: &Diagnoses) -> String {
-    let incidents = diagnoses.incidents.iter().flat_map(|it| {
+    let incidents = diagnoses.incidents.iter().flat_map(|incident| {
         [
             "## One incident".to_owned(),
-            format!("**{}**", escaped(&it.summary)),
-            format!("Next: {}", escaped(&it.next_step)),
+            format!("**{}**", escaped(&incident.summary)),
+            format!("Next: {}", escaped(&incident.next_step)),
         ]
     });
     let blocks = incidents

@@ -32,7 +32,7 @@ fn replies(tools: &[ToolContext], max_rows: usize) -> String {
     let numbers = |title, pick: fn(&ToolContext) -> Option<u64>| {
         Column::numbers(
             title,
-            shown.iter().map(|it| pick(it).map(|it| it.to_string()).unwrap_or_default()),
+            shown.iter().map(|tool| pick(tool).map(|it| it.to_string()).unwrap_or_default()),
         )
     };
     let columns = vec![

@@ -72,7 +72,7 @@ pub(super) fn since(trouble: &Trouble, now: Timestamp, reader: Reader) -> Option
                 .from
                 .as_ref()
                 .zip(moved.to.as_ref())
-                .and_then(|it| reader.releases(it.0, it.1));
+                .and_then(|(old, new)| reader.releases(old, new));
             match versions.filter(|_| reader == Reader::Person || trouble.is_known_dependency) {
                 Some(versions) => format!(", when its dependency {} went {versions}", moved.name),
                 None => ", when the packages that it depends on changed".into(),
@@ -132,8 +132,10 @@ pub(super) fn lead(status: &Status, now: Timestamp) -> Vec<String> {
 
 fn next_step(server: &Server<'_>, reader: Reader) -> String {
     let (status, name) = (server.status, shell_word(name(server.status).as_ref()));
-    let good =
-        status.last_good.as_ref().and_then(|it| it.build.as_ref().or(it.server_version.as_ref()));
+    let good = status
+        .last_good
+        .as_ref()
+        .and_then(|release| release.build.as_ref().or(release.server_version.as_ref()));
     let good = good.filter(|_| status.troubles.iter().all(|it| it.dependency.is_none()));
     let good = good.and_then(|it| reader.release(it)).unwrap_or("what worked".into());
     let is_reported = status.last_good.as_ref().is_some_and(|it| it.build.is_none());
@@ -182,7 +184,7 @@ pub(super) fn account(server: &Server<'_>, now: Timestamp, reader: Reader) -> Ve
         ""
     };
     let seen =
-        status.last_seen().map(|it| format!("Last seen {}.{imported}", it.as_seen_from(now)));
+        status.last_seen().map(|time| format!("Last seen {}.{imported}", time.as_seen_from(now)));
     let rest = effects
         .chain(status.bad_endings.clone().or(at_last))
         .chain(trial)

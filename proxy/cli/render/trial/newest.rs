@@ -29,20 +29,22 @@ pub(crate) fn newest(all: &[Newest]) -> String {
     let cell =
         |release: &Option<String>| text::cut(release.as_deref().unwrap_or("-"), MAX_RELEASE_BYTES);
     let verdict = |it: &Newest| {
-        it.verdict.map_or("-", |it| ["untested", "same", "changed", "worse"][it as usize]).into()
+        it.verdict
+            .map_or("-", |verdict| ["untested", "same", "changed", "worse"][verdict as usize])
+            .into()
     };
     let rows = table(vec![
         Column::text("server", all.iter().map(|it| it.server.clone())),
         Column::text("runs", all.iter().map(|it| it.runs.clone())),
         Column::text(
             "release",
-            all.iter().map(|it| cell(&it.release) + if it.is_pinned { ", pinned" } else { "" }),
+            all.iter().map(|row| cell(&row.release) + if row.is_pinned { ", pinned" } else { "" }),
         ),
         Column::text("newest", all.iter().map(|it| cell(&it.newest))),
         Column::text("tried", all.iter().map(verdict)),
     ]);
-    let problems = all.iter().filter_map(|it| {
-        Some(format!("{}: {}.", it.server, it.problem.as_ref()?.trim_end_matches('.')))
+    let problems = all.iter().filter_map(|row| {
+        Some(format!("{}: {}.", row.server, row.problem.as_ref()?.trim_end_matches('.')))
     });
     let is_behind = |it: &&Newest| {
         it.newest.is_some()
@@ -50,10 +52,10 @@ pub(crate) fn newest(all: &[Newest]) -> String {
             && it.newest != it.release
             && it.verdict.is_none()
     };
-    let next = all.iter().find(is_behind).map(|it| {
+    let next = all.iter().find(is_behind).map(|row| {
         format!(
             "`mcpblame try {}` makes your own calls of its newest release.",
-            shell_word(it.server.as_ref())
+            shell_word(row.server.as_ref())
         )
     });
     let notes: String = problems.chain(next).map(|line| printable(&line) + "\n").collect();

@@ -61,8 +61,10 @@ pub(crate) fn markdown(
         ),
     ];
     parts.extend(answer.first.map(|it| markdown_text(&bisection(it))));
-    for finding in
-        outcome.findings.iter().filter(|it| it.verdict > Verdict::Same && it.rule != LAPSED)
+    for finding in outcome
+        .findings
+        .iter()
+        .filter(|finding| finding.verdict > Verdict::Same && finding.rule != LAPSED)
     {
         // A field's name may be the user's data. What comes from a schema is public.
         let told = match finding.is_replayed && !has_values {

@@ -129,7 +129,8 @@ fn diff_resource(resource: Subject<'_>, old: &Value, new: &Value) -> Vec<Change>
     let texts = [(Rule::ResourceTypeChanged, "mimeType"), (Rule::MetadataChanged, "name")];
     let texts = texts.map(|(rule, key)| resource.text_change(rule, key, &old[key], &new[key]));
     let annotations = ["audience", "priority"].map(|key| {
-        let [before, after] = [old, new].map(|it| Value::from(it["annotations"][key].to_string()));
+        let [before, after] =
+            [old, new].map(|value| Value::from(value["annotations"][key].to_string()));
         resource.text_change(
             Rule::AnnotationChanged,
             &format!("annotations/{key}"),

@@ -179,8 +179,9 @@ impl<'a> Comparer<'a> {
         });
         let mut all = all.into_iter();
         let mut nearest = all.next().unwrap_or_default();
-        for finding in
-            nearest.iter_mut().filter(|it| it.kind == Mismatch::Required && it.path.len() == 1)
+        for finding in nearest
+            .iter_mut()
+            .filter(|finding| finding.kind == Mismatch::Required && finding.path.len() == 1)
         {
             if !required.iter().all(|names| names.contains(&*finding.path[0])) {
                 let ways: BTreeSet<_> = required

@@ -94,8 +94,8 @@ impl<'a> Compiler<'a> {
     }
 
     fn children(&mut self, object: &'a Object, keyword: &str) -> Vec<NodeId> {
-        let list = self.read(object, keyword, "a list of schemas", |it| {
-            it.as_array().filter(|it| !it.is_empty())
+        let list = self.read(object, keyword, "a list of schemas", |value| {
+            value.as_array().filter(|it| !it.is_empty())
         });
         list.into_iter()
             .flatten()
@@ -166,8 +166,8 @@ impl<'a> Compiler<'a> {
             node.values.iter().flatten().filter_map(Value::as_str).map(String::from).collect();
         node.minimum = self.bound(object, "minimum", "exclusiveMinimum", -1.0);
         node.maximum = self.bound(object, "maximum", "exclusiveMaximum", 1.0);
-        node.multiple_of =
-            self.read(object, "multipleOf", "above 0", |it| it.as_f64().filter(|it| *it > 0.0));
+        node.multiple_of = self
+            .read(object, "multipleOf", "above 0", |value| value.as_f64().filter(|it| *it > 0.0));
         node.length = self.size(object, ["minLength", "maxLength"], 0);
         node.pattern = self
             .read(object, "pattern", "a string", Value::as_str)

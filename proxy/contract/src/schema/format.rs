@@ -22,8 +22,8 @@ const FORMATS: &[Format] = &[
     Format {
         names: &["time"],
         sample: "12:00:00Z",
-        check: |it| {
-            it.get(..5)
+        check: |time| {
+            time.get(..5)
                 .is_some_and(|text| text.contains(':') && text.parse::<jiff::civil::Time>().is_ok())
         },
     },

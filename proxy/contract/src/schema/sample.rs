@@ -70,7 +70,7 @@ impl<'a> Sampler<'a> {
         }
         self.depth.set(self.depth.get() - 1);
         let is_plain = |shapes: Vec<Shape<'_>>| {
-            shapes.iter().all(|it| ![Type::Object, Type::Array].contains(&it.kind))
+            shapes.iter().all(|shape| ![Type::Object, Type::Array].contains(&shape.kind))
         };
         if values.is_empty() && count > 0 && shapes.is_some_and(is_plain) {
             self.hopeless.borrow_mut().insert(schemas.to_vec());

@@ -204,7 +204,8 @@ fn read_subject(
     }
     let (mut command, wrong) = (Vec::new(), if context.is_http { "{command}" } else { "{url}" });
     reader.keys(agent, ("an agent", &["command"]), |_, value| {
-        let words = names(value).ok().filter(|it| it.first().is_some_and(|it| !it.is_empty()));
+        let words =
+            names(value).ok().filter(|words| words.first().is_some_and(|it| !it.is_empty()));
         command =
             words.ok_or("a list of words, such as [\"node\", \"agent.js\"]. No shell runs it")?;
         match command.iter().any(|word| word.contains(wrong)) {

@@ -130,7 +130,7 @@ impl Job<'_> {
             + if self.scenario.control == Control::None { "" } else { ", cut down" };
         let faults: String = faults
             .iter()
-            .filter_map(|it| Some(format!("  {},\n", to_toml(&it.written)?)))
+            .filter_map(|fault| Some(format!("  {},\n", to_toml(&fault.written)?)))
             .collect();
         let rest = lines(&self.scenario.written, &["control", "faults", "name"]);
         text + &format!(

@@ -136,7 +136,7 @@ fn reads_as_failed(result: &Value) -> bool {
     let parts = [&result["content"][0]["text"], &result["structuredContent"]];
     let texts = parts.map(|it| (!it.is_null()).then(|| it.to_string()));
     let [text, structured] =
-        texts.each_ref().map(|it| it.as_ref().map(|it| Json::whole(it.as_bytes())));
+        texts.each_ref().map(|text| text.as_ref().map(|it| Json::whole(it.as_bytes())));
     suspected_error(text, structured).is_some()
 }
 

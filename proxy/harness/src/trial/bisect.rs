@@ -24,9 +24,9 @@ impl Trial<'_> {
         while let Some(&at) = open.get(open.len() / 2) {
             // An old release may not start beside today's packages, which says nothing of this trouble.
             let judged = self.judge_if_installed(&steps[at]).await?.ok();
-            match judged
-                .filter(|it| it.verdict() != Verdict::Untested && (is_dead(end) || !is_dead(it)))
-            {
+            match judged.filter(|outcome| {
+                outcome.verdict() != Verdict::Untested && (is_dead(end) || !is_dead(outcome))
+            }) {
                 Some(own) if own.verdict() >= end.verdict() && is_dead(&own) == is_dead(end) => {
                     open.retain(|it| *it < at);
                     (first, outcome) = (at, Some(own));

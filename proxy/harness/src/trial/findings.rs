@@ -82,8 +82,8 @@ impl Outcome {
 
     pub fn add(&mut self, finding: Finding) {
         self.findings.push(finding);
-        self.findings.sort_by_cached_key(|it| {
-            (std::cmp::Reverse(it.verdict), it.tool.clone(), !it.is_replayed)
+        self.findings.sort_by_cached_key(|finding| {
+            (std::cmp::Reverse(finding.verdict), finding.tool.clone(), !finding.is_replayed)
         });
     }
 

@@ -34,7 +34,9 @@ pub(super) struct Found {
 fn is_data(path: &Path) -> bool {
     #[cfg(unix)]
     let is_program = path.extension().is_none_or(|it| it == "sh")
-        && path.metadata().is_ok_and(|it| std::os::unix::fs::MetadataExt::mode(&it) & 0o111 != 0);
+        && path
+            .metadata()
+            .is_ok_and(|metadata| std::os::unix::fs::MetadataExt::mode(&metadata) & 0o111 != 0);
     #[cfg(not(unix))]
     let is_program = path.extension().is_some_and(|it| it == "exe");
     !SYSTEM.iter().any(|it| path.starts_with(it))

@@ -61,8 +61,9 @@ impl Places {
         for program in programs {
             rewrite_program(program, &folder, &mut |text| places.note(text, &mut named));
         }
-        let files =
-            named.iter().flat_map(|it| if it.is_dir() { entries(it) } else { vec![it.clone()] });
+        let files = named
+            .iter()
+            .flat_map(|path| if path.is_dir() { entries(path) } else { vec![path.clone()] });
         for file in files.filter(|it| is_of_settings(it) && !is_of_an_image) {
             let text = files::read(&file, MAX_SETTINGS_BYTES).unwrap_or_default();
             if absolute_in(&text).next().is_some() {

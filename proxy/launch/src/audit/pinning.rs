@@ -142,7 +142,7 @@ impl Pinning {
             let is_also_exact = |spec: &&Spec<'_>| {
                 let mut all = fetch.beside.iter().chain(&fetch.packages);
                 spec.exact_version().is_none()
-                    && all.any(|it| it.is(spec.name()) && it.exact_version().is_some())
+                    && all.any(|other| other.is(spec.name()) && other.exact_version().is_some())
             };
             let specs = specs.filter(move |it| !is_also_exact(it));
             specs.map(|spec| package_pinning(&launch, fetch, *spec, &folder, release))
@@ -158,7 +158,7 @@ fn behind_script(path: &Path, project: Option<&PathBuf>) -> Option<Pinning> {
         .is_some_and(|it| command::is_shell(&command::program(&it)))
         || path
             .extension()
-            .is_some_and(|it| ["sh", "cmd", "bat", "ps1"].iter().any(|own| it == *own));
+            .is_some_and(|ending| ["sh", "cmd", "bat", "ps1"].iter().any(|own| ending == *own));
     let text = files::read(is_script.then_some(path)?, MAX_SCRIPT_BYTES).ok()?;
     let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
     let code = lines.collect::<Vec<_>>().join("\n").replace("\\\n", " ");
@@ -208,8 +208,10 @@ fn lockfiles(launch: &Launch<'_>, path: &Path) -> &'static [&'static str] {
 /// A lockfile in the home folder, or above it, is some other project's.
 fn file_pinning(launch: &Launch<'_>, path: &Path) -> Pinning {
     let home = std::env::home_dir();
-    let folders =
-        path.ancestors().skip(1).take_while(|it| it.is_absolute() && Some(*it) != home.as_deref());
+    let folders = path
+        .ancestors()
+        .skip(1)
+        .take_while(|path| path.is_absolute() && Some(*path) != home.as_deref());
     let mut folders = folders.filter(|folder| !folder.iter().any(|part| part == "node_modules"));
     let lockfile = folders
         .find_map(|folder| lockfiles(launch, path).iter().find(|it| folder.join(it).is_file()));

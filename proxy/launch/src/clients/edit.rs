@@ -148,7 +148,7 @@ impl<'a> Source<'a> {
     /// The names in one of its tables, each with its value as it is spelt.
     pub(crate) fn spelt_table(self, entry: &'a Entry, key: &str) -> Vec<(&'a str, &'a str)> {
         let members = entry.node.get(key).into_iter().flat_map(Node::members);
-        members.map(|it| (it.key.as_str(), &self.text[it.node.span.clone()])).collect()
+        members.map(|member| (member.key.as_str(), &self.text[member.node.span.clone()])).collect()
     }
 
     /// For an entry that has none.

@@ -34,9 +34,9 @@ pub(super) fn all_in(document: &Node, is_plugin: bool) -> Option<Vec<Entry>> {
         for container in CONTAINERS.iter().filter_map(|it| scope.get(it)).filter(|it| it.is_table())
         {
             let members = container.members().iter().filter(|it| it.node.is_table());
-            found
-                .get_or_insert_default()
-                .extend(members.map(|it| Entry::new(&it.key, &it.node, project.clone())));
+            found.get_or_insert_default().extend(
+                members.map(|member| Entry::new(&member.key, &member.node, project.clone())),
+            );
         }
     }
     let bare =
@@ -257,8 +257,9 @@ pub fn shown_alone(words: &[String]) -> String {
 
 /// As `Authorization:${TOKEN}` does, which would else be masked as a header with its value.
 fn only_names_a_variable(word: &str) -> bool {
-    let is_name =
-        |text: &str| text.chars().all(|it| it.is_ascii_alphanumeric() || "-_".contains(it));
+    let is_name = |text: &str| {
+        text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter))
+    };
     let parts = word.strip_suffix('}').and_then(|it| it.split_once(":${"));
     parts.is_some_and(|(header, variable)| is_name(header) && is_name(variable))
 }

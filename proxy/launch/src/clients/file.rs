@@ -130,7 +130,8 @@ impl SettingsFile {
         }
         let folder = target.parent().context("it has no folder")?;
         let is_left_over = |path: &PathBuf| {
-            path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(STAGED.as_bytes()))
+            path.file_name()
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(STAGED.as_bytes()))
         };
         let all = [staging, folder].into_iter().flat_map(mcpblame_store::entries);
         all.filter(is_left_over).for_each(|it| _ = fs::remove_file(it));

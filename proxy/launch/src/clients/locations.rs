@@ -143,7 +143,7 @@ impl<V: Fn(&str) -> Option<OsString>> Machine<V> {
     pub(super) fn project_folders(&self) -> Vec<PathBuf> {
         let root = self.folder.ancestors().position(|it| it.join(".git").exists()).unwrap_or(0);
         let folders = self.folder.ancestors().take(root + 1);
-        folders.map(|it| it.canonicalize().unwrap_or_else(|_| it.into())).collect()
+        folders.map(|path| path.canonicalize().unwrap_or_else(|_| path.into())).collect()
     }
 
     /// `listed` are those in the clients' settings. Gemini CLI has a list apart.
@@ -171,7 +171,7 @@ impl<V: Fn(&str) -> Option<OsString>> Machine<V> {
             path.parent().is_some_and(Path::is_dir) || (*client == "Claude Code" && has_claude)
         };
         let used = all.into_iter().filter(|it| self.home().is_some() && is_used(it));
-        used.map(|it| SettingsLocation { takes_hook: true, ..SettingsLocation::of_user(it) })
+        used.map(|file| SettingsLocation { takes_hook: true, ..SettingsLocation::of_user(file) })
             .collect()
     }
 
@@ -220,7 +220,7 @@ impl<V: Fn(&str) -> Option<OsString>> Machine<V> {
         let opencode = opencode
             .into_iter()
             .flatten()
-            .flat_map(|it| ["opencode.json", "opencode.jsonc"].map(|name| it.join(name)));
+            .flat_map(|path| ["opencode.json", "opencode.jsonc"].map(|name| path.join(name)));
         places.extend(opencode.chain(self.set("OPENCODE_CONFIG")).map(|path| ("opencode", path)));
         // An app from the Microsoft Store has an AppData of its own.
         let packages = entries(&or_home("LOCALAPPDATA", "AppData/Local").join("Packages"));

@@ -45,7 +45,7 @@ impl<V: Fn(&str) -> Option<OsString>> Machine<V> {
         {
             let (name, marketplace) = id.split_once('@').unwrap_or((id, ""));
             let list = marketplaces[marketplace]["installLocation"].as_str();
-            let list = list.map(|it| Path::new(it).join(".claude-plugin/marketplace.json"));
+            let list = list.map(|folder| Path::new(folder).join(".claude-plugin/marketplace.json"));
             let listed = list.as_deref().map(json_in).unwrap_or_default();
             let listed = one_or_several(&listed["plugins"]).iter().find(|it| it["name"] == name);
             let folders =

@@ -87,7 +87,8 @@ impl<'a> Parser<'a> {
                 let image = Target::Image { name: operands.first()?, pulls_always };
                 // An image of a runtime may only be where a launcher fetches the server.
                 let inside = Self { is_remote: true, ..self.clone() }.command(&operands[1..]);
-                let inside = inside.filter(|it| !it.fetches.is_empty() && it.package().is_some());
+                let inside = inside
+                    .filter(|launch| !launch.fetches.is_empty() && launch.package().is_some());
                 Some(inside.unwrap_or_else(|| self.found(&name, image, &[])))
             }
             Role::Container => Some(self.found(&name, Target::Container(operands.first()?), &[])),

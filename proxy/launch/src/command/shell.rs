@@ -9,8 +9,9 @@ pub fn is_shell(name: &str) -> bool {
 /// What follows a shell's `-c`, `-lc`, `/c` or `-Command`.
 pub(super) fn line<'w, 'a>(arguments: &'w [&'a str]) -> Option<&'w [&'a str]> {
     let is_flag = |word: &&str| {
-        let letters =
-            word.strip_prefix('-').filter(|it| it.bytes().all(|it| it.is_ascii_lowercase()));
+        let letters = word
+            .strip_prefix('-')
+            .filter(|letters| letters.bytes().all(|it| it.is_ascii_lowercase()));
         letters.is_some_and(|it| it.len() <= 4 && it.contains('c'))
             || ["/c", "/k", "-command"].iter().any(|it| word.eq_ignore_ascii_case(it))
     };

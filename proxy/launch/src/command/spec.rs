@@ -91,8 +91,9 @@ impl<'a> Spec<'a> {
 /// Whether `wanted` asks for some versions of the package before it, and for nothing else.
 fn is_range(registry: Registry, wanted: &str) -> bool {
     let is_made_of = |text: &str, more: &str| {
-        text.chars()
-            .all(|it| it.is_ascii_alphanumeric() || ".*+-<>=~ ".contains(it) || more.contains(it))
+        text.chars().all(|letter| {
+            letter.is_ascii_alphanumeric() || ".*+-<>=~ ".contains(letter) || more.contains(letter)
+        })
     };
     let is_clause =
         |it: &str| it.trim_start().starts_with(['<', '>', '=', '~', '!']) && is_made_of(it, "!");

@@ -33,7 +33,7 @@ impl Process {
         // While a shell script lives, it is followed to what it starts. Its own hash is no stand-in.
         let leads_on = |script: &String| {
             let text =
-                File::open(script).and_then(|it| mcpblame_store::files::read_text(it, 1 << 20));
+                File::open(script).and_then(|file| mcpblame_store::files::read_text(file, 1 << 20));
             let is_start = |word: &str| {
                 command::is_launcher(&program(word))
                     || command::is_engine(word)
@@ -49,13 +49,14 @@ impl Process {
     #[cfg(target_os = "linux")]
     pub(super) fn find_server() -> Option<Self> {
         let links = mcpblame_transport::stdio::process_links();
-        let children = |of: i32| links.iter().filter(move |it| it.1 == of).map(|it| it.0);
+        let children =
+            |of: i32| links.iter().filter(move |(_, parent)| *parent == of).map(|(pid, _)| *pid);
         let mut pid = *mcpblame_transport::stdio::CHILD.get()?;
         let input = fs::read_link(format!("/proc/{pid}/fd/0")).ok().filter(|it| !it.is_absolute());
         // Under any number: the Python SDK moves it off 0, so that a stray read cannot take from it.
         let has_input = |pid: &i32| {
             let open = mcpblame_store::entries(Path::new(&format!("/proc/{pid}/fd")));
-            open.iter().any(|it| fs::read_link(it).is_ok_and(|it| Some(it) == input))
+            open.iter().any(|path| fs::read_link(path).is_ok_and(|it| Some(it) == input))
         };
         let mut chain = vec![Self::in_proc(pid)?];
         loop {

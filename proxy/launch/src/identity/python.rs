@@ -24,8 +24,10 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 fn search_path(process: &Process) -> Option<Vec<PathBuf>> {
     let words = process.words();
     let flags = words[1..].iter().take_while(|it| it.starts_with('-') && **it != "-m");
-    let flags: Vec<_> =
-        flags.copied().filter(|it| it[1..].chars().all(|flag| "EIPSsu".contains(flag))).collect();
+    let flags: Vec<_> = flags
+        .copied()
+        .filter(|word| word[1..].chars().all(|flag| "EIPSsu".contains(flag)))
+        .collect();
     let places = ask(process, &[&flags[..], &["-c", PRINT_PATH]].concat())?;
     Some(places.lines().map(|place| process.folder.join(place)).collect())
 }
@@ -90,7 +92,8 @@ pub(super) fn identity_of_package(library: &Path, package: &str) -> Option<Ident
         entries(library).filter(|path| path.extension().is_some_and(|it| it == "dist-info"));
     let build = distributions.filter_map(|it| build_of(&it)).find(is_it)?;
     // It lies in `lib/python3.12/site-packages`.
-    let version = library.parent().and_then(|it| it.file_name()?.to_str()?.strip_prefix("python"));
+    let version =
+        library.parent().and_then(|path| path.file_name()?.to_str()?.strip_prefix("python"));
     let runtime = version.map(|version| format!("python {version}"));
     Some(Identity {
         runtime,

@@ -40,10 +40,15 @@ pub fn past_calls(key: &str, project: Option<&Path>) -> Vec<Vec<PastCall>> {
 fn latest(folder: &Path) -> Vec<PathBuf> {
     // Both clients keep theirs at most four levels down.
     let mut all = (0..4).fold(vec![folder.to_owned()], |paths, _| {
-        paths.into_iter().flat_map(|it| if it.is_dir() { entries(&it) } else { vec![it] }).collect()
+        paths
+            .into_iter()
+            .flat_map(|path| if path.is_dir() { entries(&path) } else { vec![path] })
+            .collect()
     });
     all.retain(|path| path.extension().is_some_and(|it| it == "jsonl"));
-    all.sort_by_cached_key(|it| std::cmp::Reverse(it.metadata().and_then(|it| it.modified()).ok()));
+    all.sort_by_cached_key(|path| {
+        std::cmp::Reverse(path.metadata().and_then(|it| it.modified()).ok())
+    });
     all.truncate(MAX_FILES);
     all
 }
@@ -51,7 +56,7 @@ fn latest(folder: &Path) -> Vec<PathBuf> {
 fn lines(path: &Path) -> impl Iterator<Item = Vec<u8>> {
     File::open(path)
         .into_iter()
-        .flat_map(|it| BufReader::new(it).split(b'\n').map_while(Result::ok))
+        .flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok))
 }
 
 fn has(line: &[u8], word: &str) -> bool {
@@ -66,12 +71,12 @@ fn in_claude_code(path: &Path, key: &str) -> (Option<PathBuf>, Vec<PastCall>) {
             transcript.add_line(&line);
         }
     }
-    let calls = transcript.uses.iter().filter_map(|it| {
+    let calls = transcript.uses.iter().filter_map(|tool_use| {
         Some(PastCall {
-            time: it.answered?,
-            tool: it.name.strip_prefix(&prefix)?.into(),
-            arguments: serde_json::from_str(&it.arguments).ok()?,
-            has_succeeded: !it.is_error,
+            time: tool_use.answered?,
+            tool: tool_use.name.strip_prefix(&prefix)?.into(),
+            arguments: serde_json::from_str(&tool_use.arguments).ok()?,
+            has_succeeded: !tool_use.is_error,
         })
     });
     (transcript.folder.clone(), calls.collect())

@@ -97,7 +97,9 @@ fn answers_of<'c>(calls: &'c [Call], uses: &[Option<&ToolUse>]) -> Vec<Option<&'
     for (tool, answer) in logged {
         let is_waited_for = |waiting: &[usize]| waiting.iter().any(|it| calls[*it].tool == *tool);
         // A clock that was set back can put an answer before its call.
-        while calls.get(begun).is_some_and(|it| it.start <= answer.time || !is_waited_for(&waiting))
+        while calls
+            .get(begun)
+            .is_some_and(|call| call.start <= answer.time || !is_waited_for(&waiting))
         {
             waiting.push(begun);
             begun += 1;
@@ -127,7 +129,9 @@ pub(super) fn records(
         );
         messages.push((call.start, Peer::Client, request));
         let content = own.and_then(|it| it.content.as_deref());
-        messages.extend(answers[id].map(|it| (it.time, Peer::Server, result(id, it, content))));
+        messages.extend(
+            answers[id].map(|answer| (answer.time, Peer::Server, result(id, answer, content))),
+        );
     }
     for &time in &connection.late_progress {
         let token = answers.iter().rposition(|it| it.is_some_and(|answer| answer.time <= time));

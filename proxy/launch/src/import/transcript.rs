@@ -117,7 +117,9 @@ impl Transcripts {
             let mut transcript = Transcript::default();
             let paths = conversations.iter().filter_map(|it| self.files.get(*it)).flatten();
             let files = paths.filter_map(|it| File::open(it).ok());
-            for line in files.flat_map(|it| BufReader::new(it).split(b'\n').map_while(Result::ok)) {
+            for line in
+                files.flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok))
+            {
                 transcript.add_line(&line);
             }
             transcript.uses.sort_by_key(|it| it.asked);

@@ -86,9 +86,11 @@ pub(super) fn all<'p>(
         };
         all.extend(client.places(&folder, None));
     }
-    for project in projects.filter(|it| home.canonicalize().ok().as_ref() != Some(*it)) {
+    for project in projects.filter(|path| home.canonicalize().ok().as_ref() != Some(*path)) {
         all.extend(
-            CLIENTS.iter().flat_map(|it| it.places(&project.join(it.folder), Some(project))),
+            CLIENTS
+                .iter()
+                .flat_map(|client| client.places(&project.join(client.folder), Some(project))),
         );
     }
     all.into_iter()

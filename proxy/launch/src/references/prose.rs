@@ -21,7 +21,7 @@ fn words_in(name: &str) -> usize {
     let humps = name
         .as_bytes()
         .windows(2)
-        .filter(|it| it[0].is_ascii_lowercase() && it[1].is_ascii_uppercase());
+        .filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
     name.split(['_', '-']).count() + humps.count()
 }
 
@@ -67,8 +67,9 @@ pub(super) fn naming(named: Named<'_>, text: &str, place: &Place) -> Vec<Referen
         }
         let effect = if at < front_matter { effect_under(key, line) } else { Effect::Mention };
         // `db_query` and `db/query` may be anything in a sentence.
-        let mut qualified =
-            spellings.iter().filter(|it| it.starts_with("mcp") || effect != Effect::Mention);
+        let mut qualified = spellings
+            .iter()
+            .filter(|spelling| spelling.starts_with("mcp") || effect != Effect::Mention);
         if qualified.any(|spelling| has_word(line, spelling))
             || (!named.is_ambiguous && has_word(line, named.tool) && is_plain(at))
         {

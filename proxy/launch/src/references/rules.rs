@@ -81,12 +81,12 @@ impl Found<'_> {
                     self.add(name, member.start, Effect::Hook, within);
                 }
             } else if CONTAINERS.contains(&key) {
-                inner.for_each(|it| {
-                    self.search(&it.node, Within { server: Some(&it.key), ..within })
+                inner.for_each(|member| {
+                    self.search(&member.node, Within { server: Some(&member.key), ..within })
                 });
             } else if key == "projects" {
-                inner.for_each(|it| {
-                    self.search(&it.node, Within { project: Some(&it.key), ..within })
+                inner.for_each(|member| {
+                    self.search(&member.node, Within { project: Some(&member.key), ..within })
                 });
             } else {
                 for tool in inner.filter(|_| TABLES.contains(&key)) {
@@ -120,7 +120,7 @@ impl Found<'_> {
         };
         let project = within
             .project
-            .map(|it| Path::new(it).canonicalize().unwrap_or_else(|_| it.into()))
+            .map(|project| Path::new(project).canonicalize().unwrap_or_else(|_| project.into()))
             .or(self.place.scope.project.clone());
         self.all.push(Reference {
             file: self.place.path.clone(),

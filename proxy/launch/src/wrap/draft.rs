@@ -27,7 +27,7 @@ impl Draft {
 
     /// The file must still parse, and hold the same entries.
     pub(super) fn spliced(&self, splices: Option<Vec<Splice>>) -> Edited {
-        let file = splices.and_then(|it| self.file.with_text(self.source().spliced(it)));
+        let file = splices.and_then(|splices| self.file.with_text(self.source().spliced(splices)));
         let file = file.filter(|it| it.entries.len() == self.file.entries.len()).ok_or(ODD)?;
         Ok(Self { file: file.into(), index: self.index })
     }

@@ -29,8 +29,8 @@ impl WrapFolder {
     /// The copy goes beside `plain`. Some clients split a command at its spaces, and macOS has one in
     /// the way to the logs.
     pub fn beside(logs: &Path, plain: &Path) -> Self {
-        let [own, programs] = [logs, plain].map(|it| Folder {
-            path: it.with_file_name("mcpblame-wrap"),
+        let [own, programs] = [logs, plain].map(|path| Folder {
+            path: path.with_file_name("mcpblame-wrap"),
             file_mode: Folder::OWNER_ONLY,
         });
         Self { own, programs }
@@ -75,7 +75,7 @@ impl WrapFolder {
 
     fn all(&self, kind: &str) -> Vec<PathBuf> {
         let mut all = entries(&self.own.path.join("backups"));
-        all.retain(|it| it.extension().is_some_and(|it| it == kind));
+        all.retain(|path| path.extension().is_some_and(|it| it == kind));
         all
     }
 
@@ -102,7 +102,8 @@ impl WrapFolder {
         let mut names: BTreeSet<_> = of_lost.flat_map(|(_, it)| it.servers).collect();
         for file in &settings.files {
             let original = fs::read(self.backup(file, ORIGINAL)).ok();
-            let original = original.and_then(|it| file.with_text(UTF_8.decode(&it).0.into_owned()));
+            let original =
+                original.and_then(|bytes| file.with_text(UTF_8.decode(&bytes).0.into_owned()));
             names.extend(original.into_iter().flat_map(|it| it.entries).map(|it| it.key));
             names.extend(self.ledger(file).servers);
         }

@@ -34,7 +34,7 @@ pub(super) fn gives_dates(entry: &Entry) -> bool {
         _ => [machine.or_home("XDG_CONFIG_HOME", ".config"), "/etc".into()],
     };
     let settings =
-        folders.map(|it| files::read(&it.join("uv/uv.toml"), MAX_BYTES).unwrap_or_default());
+        folders.map(|path| files::read(&path.join("uv/uv.toml"), MAX_BYTES).unwrap_or_default());
     let is_set = |name: &str| {
         let own = entry.names_in("env").chain(entry.names_in("environment")).any(|it| it == name);
         own || std::env::var_os(name).is_some()

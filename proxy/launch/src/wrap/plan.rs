@@ -154,7 +154,7 @@ impl Plan {
     }
 
     pub fn has_unpinnable(&self) -> bool {
-        self.servers.iter().any(|it| it.reason.as_deref().is_some_and(|it| it != pin::ALREADY))
+        self.servers.iter().any(|step| step.reason.as_deref().is_some_and(|it| it != pin::ALREADY))
     }
 
     pub fn is_a_change(&self) -> bool {
@@ -177,7 +177,7 @@ fn warning(file: &SettingsFile, goal: Goal<'_>, steps: &[Step]) -> Option<String
     let changes = || {
         steps
             .iter()
-            .filter(|it| ![Action::Leave, Action::Unwrap, Action::Unpin].contains(&it.action))
+            .filter(|step| ![Action::Leave, Action::Unwrap, Action::Unpin].contains(&step.action))
     };
     let is_personal = |step: &Step| match goal {
         Goal::Wrap(wrapping) => {
@@ -188,8 +188,8 @@ fn warning(file: &SettingsFile, goal: Goal<'_>, steps: &[Step]) -> Option<String
     let allowlist = changes().next().and(file.place.client).and_then(allowlist::of_client);
     let warnings = [
         (file.place.is_shared() && changes().any(is_personal)).then(|| PERSONAL.to_owned()),
-        allowlist.map(|it| {
-            format!("{} allows servers by their exact command or URL. These will be blocked until it has the new ones.", it.display())
+        allowlist.map(|path| {
+            format!("{} allows servers by their exact command or URL. These will be blocked until it has the new ones.", path.display())
         }),
     ];
     warnings.into_iter().flatten().reduce(|a, b| format!("{a} {b}"))

@@ -173,7 +173,8 @@ impl GoodRelease {
     }
 
     fn of_package<'a>(&self, fetch: &Fetch<'a>) -> Result<Edits<'a>, String> {
-        let built = fetch.packages.iter().find(|it| self.package().is_some_and(|own| it.is(own.0)));
+        let built =
+            fetch.packages.iter().find(|spec| self.package().is_some_and(|own| spec.is(own.0)));
         let spec = built.copied().or(fetch.sole_package());
         let spec =
             spec.ok_or("it fetches several packages, and the logs do not say which is the server")?;

@@ -137,7 +137,9 @@ fn decode(
             codec.output().room = *room;
             let written = codec.write_all(slice).and_then(|()| codec.flush());
             let output = std::mem::take(&mut codec.output().bytes);
-            charge.iter_mut().for_each(|it| it.add_up_to(output.len(), 1 << ZSTD_WINDOW_LOG));
+            charge
+                .iter_mut()
+                .for_each(|charge| charge.add_up_to(output.len(), 1 << ZSTD_WINDOW_LOG));
             // Events that came before the damage still count.
             decode(inner, &output, room, each)?;
             written.or(Err(Undecodable))?;

@@ -199,7 +199,7 @@ impl Search<'_> {
 
     fn whole_values(&self, is_code: &[bool]) -> Vec<Span> {
         let mut sums = vec![0u64];
-        self.parts.iter().for_each(|it| sums.push(sums[sums.len() - 1].wrapping_add(it.key)));
+        self.parts.iter().for_each(|part| sums.push(sums[sums.len() - 1].wrapping_add(part.key)));
         let mut spans = Vec::new();
         for (&count, wholes) in &self.wholes {
             for (start, run) in self.parts.windows(count).enumerate() {
@@ -235,7 +235,8 @@ impl Search<'_> {
                 spans.push(Span { range: self.range_of(run), mask: mask_of(run, argument) })
             };
             let covered = &self.words[run[0].word..=run[run.len() - 1].word];
-            let is_rare = run.iter().any(|it| is_telling(it) || self.words[it.word].is_quoted);
+            let is_rare =
+                run.iter().any(|part| is_telling(part) || self.words[part.word].is_quoted);
             if covered.len() >= PASSAGE_WORDS && is_rare {
                 add(run);
             }

@@ -50,8 +50,9 @@ pub fn contract(value: &mut serde_json::Value, secrets: &[&str]) {
     match value {
         serde_json::Value::String(text) => {
             let mut spans = Vec::new();
-            for secret in
-                secrets.iter().filter(|it| it.len() >= MIN_SECRET_BYTES && text.contains(**it))
+            for secret in secrets
+                .iter()
+                .filter(|secret| secret.len() >= MIN_SECRET_BYTES && text.contains(**secret))
             {
                 let places = (!names::is_distinctive(secret)).then(|| patterns::secrets(text));
                 let is_meant = |at: &usize| {

@@ -40,12 +40,13 @@ pub(super) fn is_code(words: &[Word<'_>], at: usize) -> bool {
     });
     let has_unit = !number.is_empty()
         && (is_among(unit, UNITS)
-            || next.is_some_and(|it| it.gap_after(word) == " " && is_among(it.text, UNITS)));
+            || next.is_some_and(|next| next.gap_after(word) == " " && is_among(next.text, UNITS)));
     // A port, or a line of a file.
-    let is_place = previous.is_some_and(|it| {
-        let is_host =
-            it.text == "localhost" || it.before.ends_with("://") || it.before.ends_with('@');
-        word.gap_after(it) == ":" && (is_host || it.text.contains('.'))
+    let is_place = previous.is_some_and(|previous| {
+        let is_host = previous.text == "localhost"
+            || previous.before.ends_with("://")
+            || previous.before.ends_with('@');
+        word.gap_after(previous) == ":" && (is_host || previous.text.contains('.'))
     });
     let is_prefixed =
         CODE_PREFIXES.split(' ').any(|prefix| text.strip_prefix(prefix).is_some_and(is_digits));
@@ -62,10 +63,10 @@ fn is_status(word: &Word<'_>, previous: Option<&Word<'_>>, next: Option<&Word<'_
     let before = word.before.trim_end_matches(' ');
     let is_set_off = before.is_empty()
         || before.ends_with([':', '(', '[', '\n', '\''])
-        || previous.is_some_and(|it| is_among(it.text, "got received responded returned with"))
+        || previous.is_some_and(|word| is_among(word.text, "got received responded returned with"))
         || next.is_some_and(|it| it.text.starts_with(char::is_uppercase));
     let is_in_longer_number =
-        next.is_some_and(|it| it.is_number() && it.gap_after(word).len() <= 2);
+        next.is_some_and(|next| next.is_number() && next.gap_after(word).len() <= 2);
     is_among(word.text, STATUSES) && is_set_off && !is_in_longer_number
 }
 
@@ -87,5 +88,7 @@ fn is_revision(word: &Word<'_>) -> bool {
 /// A public one may be a person's.
 fn is_internal_address(text: &str) -> bool {
     let address = text.split(':').next().and_then(|it| it.parse::<Ipv4Addr>().ok());
-    address.is_some_and(|it| it.is_loopback() || it.is_private() || it.is_unspecified())
+    address.is_some_and(|address| {
+        address.is_loopback() || address.is_private() || address.is_unspecified()
+    })
 }

@@ -63,12 +63,14 @@ pub(super) fn by_spelling(word: &str, tools: Option<&ToolWords>) -> Vouched {
 /// As `rls` is in `rls_enabled`. A name has a vowel.
 fn is_abbreviation(part: &str) -> bool {
     (3..=5).contains(&part.len())
-        && part.bytes().all(|it| it.is_ascii_alphabetic() && !b"aeiouyAEIOUY".contains(&it))
+        && part.bytes().all(|byte| byte.is_ascii_alphabetic() && !b"aeiouyAEIOUY".contains(&byte))
 }
 
 fn is_document(word: &str) -> bool {
     let ending = word.rsplit_once('.').map(|it| it.1);
-    ending.is_some_and(|it| DOCUMENT_ENDINGS.split(' ').any(|known| it.eq_ignore_ascii_case(known)))
+    ending.is_some_and(|ending| {
+        DOCUMENT_ENDINGS.split(' ').any(|known| ending.eq_ignore_ascii_case(known))
+    })
 }
 
 fn alone(words: &[Word<'_>], at: usize, known: &Known<'_>) -> Vouched {

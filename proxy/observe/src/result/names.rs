@@ -220,7 +220,9 @@ pub(super) struct Word<'a>(&'a str);
 impl Word<'_> {
     pub(super) fn is_in(&self, sorted: &[&str]) -> bool {
         sorted
-            .binary_search_by(|it| it.bytes().cmp(self.0.bytes().map(|it| it.to_ascii_lowercase())))
+            .binary_search_by(|known| {
+                known.bytes().cmp(self.0.bytes().map(|it| it.to_ascii_lowercase()))
+            })
             .is_ok()
     }
 }
@@ -282,11 +284,13 @@ impl<'a> Names<'a> {
         let word = name.strip_prefix(['$', '@']).unwrap_or(name);
         let is_word = word.len() <= MAX_NAME_BYTES
             && word.starts_with(|it: char| it.is_ascii_alphabetic() || it == '_')
-            && word.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_' || it == b'-');
+            && word
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-');
         let is_mixed = word
             .as_bytes()
             .windows(2)
-            .any(|it| it[0].is_ascii_digit() && it[1].is_ascii_alphabetic());
+            .any(|pair| pair[0].is_ascii_digit() && pair[1].is_ascii_alphabetic());
         let is_capitals =
             word.len() > MAX_CAPITALS && !word.bytes().any(|it| it.is_ascii_lowercase());
         !is_word

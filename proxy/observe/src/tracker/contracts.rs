@@ -80,7 +80,8 @@ impl CallTracker {
         let (tool, work) = (record.tool.as_ref()?, &call.request.work);
         let contract =
             record.contract_hash.as_ref().and_then(|hash| self.contracts.cache.get(hash));
-        let listed = contract.and_then(|it| self.contracts.checker.listed_values(&it, tool));
+        let listed =
+            contract.and_then(|contract| self.contracts.checker.listed_values(&contract, tool));
         let members =
             work.raw.as_ref().map(|_| work.arguments())?.into_iter().flat_map(Json::members);
         let values =
@@ -114,7 +115,7 @@ impl CallTracker {
             return None;
         }
         // Before 2026-07-28, some servers end a list with an empty cursor.
-        if let Some(next) = next.filter(|it| call.request.is_modern || it.raw() != b"\"\"") {
+        if let Some(next) = next.filter(|value| call.request.is_modern || value.raw() != b"\"\"") {
             self.contracts.unfinished.put(digest((lister, digest(next.as_text()))), pages);
             return None;
         }

@@ -35,7 +35,8 @@ impl CallTracker {
         let result = ToolResult {
             content: reply.content,
             structured: reply.structured_content,
-            request: arguments.filter(|it| self.config.keep_text && it.len() <= MAX_REQUEST_BYTES),
+            request: arguments
+                .filter(|raw| self.config.keep_text && raw.len() <= MAX_REQUEST_BYTES),
             secrets: &self.config.secrets,
             tools: &self.tool_words,
             list_key: &self.lists.key,

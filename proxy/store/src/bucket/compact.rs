@@ -22,9 +22,9 @@ struct Day {
 impl Day {
     fn has_summary(&self, name: &str) -> bool {
         let newest = self.tables.iter().map(|table| table.last_modified).max();
-        self.summaries
-            .iter()
-            .any(|it| it.location.filename() == Some(name) && Some(it.last_modified) >= newest)
+        self.summaries.iter().any(|object| {
+            object.location.filename() == Some(name) && Some(object.last_modified) >= newest
+        })
     }
 }
 

@@ -85,8 +85,9 @@ pub(super) async fn small_objects(
     result: &mut Compacted,
 ) {
     let mut folders = BTreeMap::<_, Vec<_>>::new();
-    for object in
-        objects.iter().filter(|it| it.size < Policy::FULL.small_bytes && uploaded(it) <= until)
+    for object in objects
+        .iter()
+        .filter(|object| object.size < Policy::FULL.small_bytes && uploaded(object) <= until)
     {
         if let Some((event, _)) =
             partition_of(&object.location).filter(|_| is_ours(&object.location))

@@ -170,7 +170,7 @@ impl Logs {
             let paths: HashSet<_> = paths.collect();
             self.copies()
                 .iter()
-                .for_each(|it| it.bring(|path| paths.contains(path), &self.progress));
+                .for_each(|copies| copies.bring(|path| paths.contains(path), &self.progress));
         }
     }
 
@@ -250,8 +250,9 @@ fn visit(
     let Some(entries) = is_folder.then(|| fs::read_dir(path).ok()).flatten() else {
         return files.push(file);
     };
-    let entries =
-        entries.flatten().map(|it| (it.file_name(), it.file_type().is_ok_and(|it| it.is_file())));
+    let entries = entries
+        .flatten()
+        .map(|entry| (entry.file_name(), entry.file_type().is_ok_and(|it| it.is_file())));
     let mut entries: Vec<_> =
         entries.filter(|it| !it.0.as_encoded_bytes().starts_with(b".")).collect();
     entries.sort();

@@ -108,7 +108,8 @@ impl Latest {
     #[inline(always)]
     fn set_role(&mut self, role: Role, value: &str) -> Option<()> {
         let text = || &value[1..value.len() - 1];
-        let unescaped = || Some(text()).filter(|it| memchr::memchr(b'\\', it.as_bytes()).is_none());
+        let unescaped =
+            || Some(text()).filter(|raw| memchr::memchr(b'\\', raw.as_bytes()).is_none());
         match role {
             Role::Event => TRAFFIC.contains(&Event::parse(text())?).then_some(())?,
             Role::Id => self.id = Some(IdKey::new(unescaped()?)),
@@ -122,7 +123,7 @@ impl Latest {
             Role::Flags => {
                 let mut flags = Json::whole(value.as_bytes()).elements();
                 self.is_injected =
-                    flags.any(|it| it.as_str().is_some_and(|it| it == Flag::Injected.word()));
+                    flags.any(|value| value.as_str().is_some_and(|it| it == Flag::Injected.word()));
             }
             Role::Duration => self.duration_ms = value.parse().ok()?,
             Role::RequestBytes => self.request_bytes = value.parse().ok()?,
@@ -134,7 +135,9 @@ impl Latest {
     /// `fields` says which of them the line has. Returns whether it is a call or a session.
     fn add_row(&self, layout: &Layout, fields: &[bool], rows: &mut KeyedRows) -> bool {
         let has = |role: Role| fields[layout.of_roles[role as usize]];
-        if !has(Role::Event) || ROLES.iter().any(|it| self.is_unusual[it.0 as usize] && has(it.0)) {
+        if !has(Role::Event)
+            || ROLES.iter().any(|&(role, _)| self.is_unusual[role as usize] && has(role))
+        {
             return false;
         }
         let size = |role, bytes: i64| if has(role) { bytes as f32 } else { f32::NAN };
@@ -150,7 +153,7 @@ impl Latest {
             keys.push(
                 group
                     .iter()
-                    .map(|it| self.hashes[it.position] * u64::from(fields[it.position]))
+                    .map(|field| self.hashes[field.position] * u64::from(fields[field.position]))
                     .fold(0, u64::wrapping_add),
             );
         }
@@ -182,7 +185,7 @@ pub(super) fn split(bytes: Vec<u8>, layout: Arc<Layout>) -> KeyedLines {
             Some(whole) => Some(&whole[place.clone()]),
             None => str::from_utf8(&bytes[place.clone()]).ok(),
         };
-        let fields = text.and_then(|it| plain.split(it, |member| latest.set(&layout, member)));
+        let fields = text.and_then(|text| plain.split(text, |member| latest.set(&layout, member)));
         count += 1;
         if fields.is_some_and(|it| latest.add_row(&layout, &it, &mut rows)) {
             places.push(place);

@@ -98,8 +98,9 @@ impl Logs {
             self.expect(paths.iter().map(AsRef::as_ref));
             for (own, found) in paths.par_iter().map(|path| search(path)).collect::<Vec<_>>() {
                 unread.add(own);
-                let new =
-                    found.into_iter().filter(|it| self.admits(it.is_injected()) && seen.is_new(it));
+                let new = found
+                    .into_iter()
+                    .filter(|record| self.admits(record.is_injected()) && seen.is_new(record));
                 new.for_each(&mut *each);
             }
         });

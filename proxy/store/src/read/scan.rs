@@ -187,7 +187,9 @@ impl<'a, D: Destination> Scan<'a, D> {
             if now.is_empty() && reach.lacks_earlier {
                 let is_earlier =
                     |span: &Span| reach.first.is_some_and(|it| span.last < it.micros());
-                rest.sort_by_key(|it| it.span.as_ref().map(|it| (is_earlier(it), it.last)));
+                rest.sort_by_key(|portion| {
+                    portion.span.as_ref().map(|it| (is_earlier(it), it.last))
+                });
                 now = rest.split_off(rest.len().saturating_sub(guessed));
                 guessed *= 2;
             } else if now.is_empty() {

@@ -206,7 +206,7 @@ fn numbers_of(array: &dyn Array) -> Vec<f64> {
         Some(floats) => floats.iter().map(|it| it.unwrap_or(f64::NAN)).collect(),
         None => {
             let integers = array.as_primitive::<Int64Type>().iter();
-            integers.map(|it| it.map_or(f64::NAN, |it| it as f64)).collect()
+            integers.map(|integer| integer.map_or(f64::NAN, |it| it as f64)).collect()
         }
     }
 }

@@ -104,7 +104,9 @@ pub(crate) fn has_text(path: &Path, column: &str, wanted: &str) -> bool {
         };
         let may_have_it = |group: &usize| {
             let known = table.metadata().row_group(*group).column(index).statistics();
-            let range = known.and_then(|it| Some(it.min_bytes_opt()?..=it.max_bytes_opt()?));
+            let range = known.and_then(|statistics| {
+                Some(statistics.min_bytes_opt()?..=statistics.max_bytes_opt()?)
+            });
             range.is_none_or(|range| range.contains(&wanted.as_bytes()))
         };
         let groups = (0..table.metadata().num_row_groups()).filter(may_have_it).collect();

@@ -45,7 +45,10 @@ impl Settings {
 
         let mut resource = BTreeMap::from([("service.name".to_owned(), "mcpblame".to_owned())]);
         resource.extend(
-            origin.instance.iter().map(|it| ("service.instance.id".into(), it.to_string())),
+            origin
+                .instance
+                .iter()
+                .map(|instance| ("service.instance.id".into(), instance.to_string())),
         );
         resource.extend(pairs("OTEL_RESOURCE_ATTRIBUTES"));
         resource.extend(variable("OTEL_SERVICE_NAME").map(|name| ("service.name".into(), name)));

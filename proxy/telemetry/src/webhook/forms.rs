@@ -39,8 +39,8 @@ pub(super) fn body(service: Service, text: &str, details: &Value) -> Value {
         }
         Service::Alertmanager => details["alerts"].as_array().cloned().unwrap_or_default().into(),
         Service::Slack => {
-            let text =
-                for_slack(&fenced) + &linked(|it| format!("\n<{}|Open the page>", for_slack(it)));
+            let text = for_slack(&fenced)
+                + &linked(|link| format!("\n<{}|Open the page>", for_slack(link)));
             json!({"text": text, "unfurl_links": false, "unfurl_media": false})
         }
         Service::Discord => {

@@ -205,8 +205,9 @@ impl Admin {
         let in_query = query.filter(|it| it.0 == "token").map(|it| it.1);
         let header = request.headers().get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
         let bearer = header.and_then(|it| it.strip_prefix("Bearer "));
-        let password = header.and_then(|it| {
-            let pair = String::from_utf8(BASE64_STANDARD.decode(it.strip_prefix("Basic ")?).ok()?);
+        let password = header.and_then(|header| {
+            let pair =
+                String::from_utf8(BASE64_STANDARD.decode(header.strip_prefix("Basic ")?).ok()?);
             Some(pair.ok()?.split_once(':')?.1.to_owned())
         });
         let mut given = in_query.chain(bearer.map(Into::into)).chain(password.map(Into::into));

@@ -233,8 +233,8 @@ impl Pool {
         if kept.destination != connector.destination {
             *kept = Kept { destination: connector.destination, connections: Vec::new() };
         }
-        kept.connections.retain(|it| match &it.sender {
-            Sender::One(_) => !is_multiplexed || it.last_used.elapsed() < MULTIPLEXED_IDLE,
+        kept.connections.retain(|connection| match &connection.sender {
+            Sender::One(_) => !is_multiplexed || connection.last_used.elapsed() < MULTIPLEXED_IDLE,
             Sender::Two(shared) => !shared.sender.is_closed(),
         });
         let has_room = |it: &&Connection| match &it.sender {

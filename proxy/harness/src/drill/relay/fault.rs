@@ -80,10 +80,12 @@ pub(super) fn due(
     seed: u64,
 ) -> Option<usize> {
     let mut covered = 0u32;
-    (0..faults.len()).filter(|&it| faults[it].picks(place, mix(seed, it as u64))).find(|&index| {
-        covered = covered.saturating_add(faults[index].times);
-        attempt <= covered
-    })
+    (0..faults.len()).filter(|&index| faults[index].picks(place, mix(seed, index as u64))).find(
+        |&index| {
+            covered = covered.saturating_add(faults[index].times);
+            attempt <= covered
+        },
+    )
 }
 
 /// SplitMix64. Campaigns and baselines rest on its values, so no library's may stand in for it.
