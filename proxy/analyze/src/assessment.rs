@@ -20,7 +20,7 @@ use crate::search::{Explanation, Search, acceptance};
 use crate::summary::{Call, CallOutcome, Cell, ContractChange, ToolLists};
 use crate::traits::{self, Inputs};
 
-/// Fewer bad calls than this are no majority worth the name.
+/// "Most calls go badly" needs at least this many bad calls.
 const MIN_BAD_CALLS: u64 = 5;
 /// The very last session is the one that the client has not dropped yet.
 const RECENT_SESSIONS: usize = 3;

@@ -146,7 +146,7 @@ struct Survey<'a> {
     candidate: Option<&'a Candidate<'a>>,
     /// The rows that are asked about, in the order of time, without any from a clock that runs ahead.
     rows: &'a [Row],
-    /// When those came, and the calls of summarised days with them.
+    /// The times of those rows, and of the calls of summarised days.
     beats: Vec<Beat>,
     /// What is missing from before this does not matter.
     from: Option<Timestamp>,
@@ -198,7 +198,7 @@ impl Coverage {
         self.missing.iter().find(|it| it.could_hide_trouble)
     }
 
-    /// Without the want of calls, which is no loss, and which every young log has.
+    /// All that is missing but `TooFewCalls`, which is no loss, and which every young log has.
     pub fn losses(&self) -> impl Iterator<Item = &Missing> {
         self.missing.iter().filter(|it| it.kind != MissingKind::TooFewCalls)
     }
@@ -228,7 +228,7 @@ impl Survey<'_> {
         self.coverage.missing.push(Missing { kind, message, could_hide_trouble });
     }
 
-    /// How many of the calls that are asked about are so.
+    /// Counts the matching calls in the period that is asked about.
     fn count(&self, is_so: impl Fn(&Row) -> bool) -> u64 {
         let is_so = |row: &Row| is_so(row) && self.may_be_asked_about(row);
         let own = self.rows.iter().filter(|row| !row.is_summarised && is_so(row));

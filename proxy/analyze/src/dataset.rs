@@ -124,7 +124,7 @@ pub struct Dataset {
     pub(crate) requests: Interner<Request>,
     pub(crate) endings: Interner<Ending>,
     pub(crate) lives: Interner<Lifecycle>,
-    /// Apart from the endings, which they would multiply.
+    /// Kept apart from `endings`, whose number they would multiply.
     #[serde(skip)]
     item_counts: Interner<u16>,
     pub(crate) contracts: BTreeMap<Text, Listed>,
@@ -136,7 +136,7 @@ pub struct Dataset {
     pending: Vec<(Row, Option<Detail>)>,
     #[serde(skip)]
     captured: exchanges::Captured,
-    /// When, and the hashes before and after.
+    /// Each drift's time, and the contract's hash before and after it.
     pub(crate) drifts: Vec<(CompactTime, Text, Text)>,
     pub(crate) drifts_by_severity: BTreeMap<Text, u64>,
     pub(crate) notices: Vec<Notice>,
@@ -151,7 +151,7 @@ pub struct Dataset {
 }
 
 impl Dataset {
-    /// Requests and other records.
+    /// The requests, and the other records, that gaps count.
     pub(crate) fn unrecorded(&self) -> (u64, u64) {
         let sum = |count: fn(&Gap) -> u64| self.gaps.iter().map(count).fold(0, u64::saturating_add);
         (sum(|gap| gap.requests), sum(|gap| gap.others))
@@ -201,7 +201,7 @@ impl Dataset {
         are_whole
     }
 
-    /// How many of its sessions are so.
+    /// Counts the matching sessions, also those of summarised days.
     pub(crate) fn count_sessions(&self, is_so: impl Fn(&Session) -> bool) -> u64 {
         self.sessions.iter().filter(|session| is_so(session)).map(Session::count).sum()
     }

@@ -44,7 +44,7 @@ pub(crate) struct History<'a> {
 pub(crate) enum Grain {
     /// Only what alike calls share. One call then stands for them all, which is far quicker.
     Cells,
-    /// In place of that, only their tenant, their role and whether they failed.
+    /// Only each call's tenant, its role and whether it failed.
     Tenants,
     /// All of that, and each call's session and minute.
     Calls,
@@ -64,7 +64,7 @@ impl<'a> History<'a> {
         Self::labelled(data, starts, options, on_trial).summarised(intervals)
     }
 
-    /// With an empty summary.
+    /// The history of one day that is being summarised. Its own summary stays empty.
     pub(crate) fn of_one_day(data: &'a mut Dataset) -> Self {
         let starts = put_in_order(data);
         Self::labelled(data, starts, &Options::default(), |_| false)
@@ -178,7 +178,7 @@ impl<'a> History<'a> {
         indexes.map(|index| self.call(index))
     }
 
-    /// Those that have rows.
+    /// The calls that have rows of their own.
     pub(crate) fn calls(
         &self,
     ) -> impl ExactSizeIterator<Item = Call> + DoubleEndedIterator + Clone {

@@ -7,7 +7,7 @@ use mcpblame_record::{EndReason, Flag, NoticeKind, Outcome};
 use crate::dataset::{Dataset, Row, Session};
 use crate::summary::DropKind;
 
-/// A client that will not have a message leaves within this time of it.
+/// A client that rejects a message disconnects within this time.
 const REACTION: i64 = 5 * SECOND;
 /// A client that has lost its connection makes a new one at once, or else at its next call.
 const AT_ONCE: i64 = 10 * SECOND;
@@ -22,7 +22,7 @@ struct Requests {
     handshake: Option<Row>,
     has_gone_on: bool,
     has_worked: bool,
-    /// When the last began.
+    /// When the last request began.
     last: Option<i64>,
 }
 
@@ -92,7 +92,8 @@ pub(super) fn of_sessions(data: &Dataset) -> Vec<Option<DropKind>> {
         for (at, ended) in own.iter().enumerate() {
             let is_logged = end_reason(data, ended.session) == Some(EndReason::Dropped);
             let came_back = own.get(at + 1).is_some_and(|next| next.start - ended.end < NEXT_CALL);
-            // A client that minds does so the first time, and asks for nothing more.
+            // A client that rejects the message does so the first time, and sends no further
+            // request.
             let is_reason = |time: &i64| {
                 ended.end - time < REACTION && requests[ended.session].last <= Some(*time)
             };

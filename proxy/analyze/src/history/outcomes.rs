@@ -13,7 +13,7 @@ use crate::summary::{CallOutcome, Dictionary, Signature};
 
 pub(crate) const NO_TEXT: &str = "no text";
 
-/// Those of the rows, and of the counted cells. Adds the signatures to `names`.
+/// The outcome of each row and of each counted cell. Adds the errors' signatures to `names`.
 pub(super) fn of_rows_and_cells(
     data: &Dataset,
     starts: &Starts,

@@ -65,7 +65,7 @@ struct Progress {
     /// The ending of a handshake or a tool list that did not come about.
     refused: Option<u32>,
     has_listed: bool,
-    /// That of a call which names the contract.
+    /// The source of a call that names the contract.
     source: Option<u32>,
 }
 

@@ -15,7 +15,7 @@ use crate::summary::Call;
 /// Its missing replies have to be about as many as the failures: between these shares of them.
 const ACCOUNTS_FOR: std::ops::RangeInclusive<f64> = 0.3..=2.0;
 
-/// `found` is what the hits follow on the face of it.
+/// `found` is the best explanation from the recorded fields alone.
 pub(super) fn by_absence<'a>(
     question: &Question<'_, 'a>,
     found: Option<&Explanation<'a>>,

@@ -4,7 +4,7 @@ use mcpblame_record::micros::MINUTE;
 
 pub(crate) const DAY_MINUTES: u32 = 24 * 60;
 
-/// Of the day, in UTC.
+/// The minute of the day, in UTC.
 pub(crate) fn minute_of(micros: i64) -> u32 {
     micros.div_euclid(MINUTE).rem_euclid(DAY_MINUTES.into()) as u32
 }

@@ -29,25 +29,27 @@ pub enum Basis {
 #[derive(Clone)]
 pub(crate) struct Explanation<'a> {
     pub(crate) symptom_trait: Trait<'a>,
-    /// The one that gives the verdict comes first.
+    /// The slice's conditions. The first gives the verdict.
     pub(crate) terms: Vec<Term>,
-    /// Less all costs. And how far that is above the bar, which is negative for a lead.
+    /// `evidence` is net of all costs. `strength` is its distance above the bar, and is negative
+    /// for a lead.
     pub(crate) evidence: f64,
     pub(crate) strength: f64,
-    /// How well it parts the hits from the rest, to choose among those that are proved.
+    /// How well the slice separates hits from misses. Among proved slices, the best fit wins.
     pub(crate) fit: f64,
     pub(crate) basis: Basis,
-    /// Other terms that fit as well: other names for it, and callers or requests. The latter make it a lead.
+    /// Terms that fit equally well. `equals` are other names for the same change. `rivals` are
+    /// callers or requests, and make it a lead.
     pub(crate) equals: Vec<Term>,
     pub(crate) rivals: Vec<Term>,
-    /// Those that it hits, the worst first.
+    /// The tools that it hits, the worst first.
     pub(crate) tools: Vec<u32>,
-    /// The pieces of evidence that it hits: mostly sessions.
+    /// The number of units, mostly sessions, that it hits.
     pub(crate) units: usize,
     pub(crate) timing: Timing,
     /// It has been there since the logs begin, so nothing got worse.
     pub(crate) is_standing: bool,
-    /// It stands, and is about arguments that agents mostly mend within their session.
+    /// It is a standing cause about arguments, which agents mostly correct within their session.
     pub(crate) is_got_past: bool,
 }
 
@@ -66,7 +68,7 @@ impl Explanation<'_> {
         self.strength >= if self.units >= GATE_UNITS { GATE } else { WATCH_OTHER }
     }
 
-    /// The lowest is told first: failures before milder things, a contract before rates, then the best fit.
+    /// Sorts failures before milder symptoms, then contract changes before rates, then by fit.
     pub(crate) fn rank(&self) -> impl Ord + use<> {
         let own = &self.symptom_trait;
         (own.symptom.mildness, !own.is_by_contract, -(self.fit * 1e3) as i64)

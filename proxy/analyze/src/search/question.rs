@@ -19,7 +19,7 @@ pub(super) struct Question<'s, 'a> {
     pub(super) sought: &'s Trait<'a>,
     pub(super) claims: &'s [Claim<'a>],
     pub(super) observations: &'s [Observation<'a>],
-    /// Those that fit best first.
+    /// Sorted by fit, the best first.
     pub(super) candidates: Vec<Candidate>,
 }
 

@@ -17,7 +17,7 @@ use crate::priors::{
 };
 use crate::traits::Trait;
 
-/// Of the slices that `scan` proposes. Those of one term are tested besides.
+/// How many of the slices that `scan` proposes are tested. Slices of one term are tested besides.
 const MAX_TESTED: usize = 8;
 
 /// The slice that fits best among those that are proved, or else the strongest lead.
@@ -157,7 +157,7 @@ fn needs(question: &Question<'_, '_>, candidate: &Candidate, term: &Term) -> boo
     let left_out = observations.iter().filter(|seen| !own.has(&seen.call.row));
     let sides = Sided::new(search, left_out, &wider).like_calls();
     let are_few = (sides.inside.hits as f64) < (1.0 - SAME_HITS) * candidate.weight.hits;
-    // The edges of a window can always be drawn to leave out a few good calls.
+    // A window needs more, because its edges can always be drawn to leave out a few good calls.
     let rate = candidate.weight.hits / (candidate.weight.calls + 1.0);
     let leaves_enough = if term.is_window() && are_few {
         was_absent(&sides.inside, rate)
@@ -196,7 +196,7 @@ fn dated<'a>(question: &Question<'_, 'a>, mut found: Explanation<'a>) -> Option<
         found.timing.status = CauseStatus::Ended;
     }
     let (Timing { onset, came_first, rollout, .. }, sides) = (found.timing, sided.all_calls());
-    // Builds side by side, and the turns of a cycle, are each other's better time.
+    // A build beside others needs no onset, and nor does a cycle: each has its comparison at hand.
     let needs_onset =
         found.family(search) != Family::Build && !matches!(found.terms[0], Term::Cycle(_));
     found.is_standing = came_first || (needs_onset && onset.is_none());

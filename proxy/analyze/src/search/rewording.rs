@@ -1,5 +1,5 @@
-//! A release may only put new words to an old error. So a new error is also weighed together with
-//! those that have vanished, and that counts the more the plainer their vanishing is.
+//! A release may only reword an old error. So a new error is also tested together with those that
+//! vanished, and the clearer their vanishing is, the more that joint test counts.
 
 use super::question::Question;
 use super::sides::Sided;
@@ -31,7 +31,7 @@ pub(super) fn limit(
     };
 
     let (mut calls, mut errors) = ([0.0; 2], vec![[0.0; 2]; meant.len()]);
-    // New words would be there for every caller.
+    // A reworded error would show for every caller.
     for (seen, is_inside) in Sided::new(search, &observe(&|_| true), &search.changes(terms)).all {
         calls[usize::from(is_inside)] += 1.0;
         if let Some(number) = seen.call.outcome.signature() {

@@ -45,7 +45,7 @@ fn contrast(weights: &[Weight]) -> Option<f64> {
     (calls().count() > 1).then(|| calls().sum::<f64>() - calls().fold(0.0, f64::max))
 }
 
-/// They are about the trait of the first of `found`, or else about all failures.
+/// Rules on each kind of cause, for the trait of the first of `found`, or else for all failures.
 pub(crate) fn rule_out<'a>(search: &Search<'a>, found: &[&Explanation<'a>]) -> Rulings {
     let sought =
         &found.first().map_or_else(|| any_failure(search.summary), |it| it.symptom_trait.clone());

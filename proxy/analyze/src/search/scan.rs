@@ -71,7 +71,7 @@ impl Scan<'_, '_> {
         all
     }
 
-    /// Those of one term.
+    /// The candidates that have a single term.
     pub(super) fn single_terms(&self) -> Vec<Candidate> {
         self.extensions(&Candidate::default(), Weight::sum(self.observations))
     }
@@ -168,7 +168,8 @@ impl Scan<'_, '_> {
             AxisKind::Protocol => 3.0 * OTHER_AXIS_COST + of_one,
             _ => OTHER_AXIS_COST + of_one,
         };
-        // A value is raised against the axis's others. The rest of the calls may be far better still.
+        // Compare a value with the axis's other values, and not with all calls, which may be far
+        // better than any.
         let whole = Weight::sum(weights.iter().copied());
         let is_raised =
             |own: &Weight| own.hits * whole.expected > 1.001 * own.expected * whole.hits;
@@ -215,7 +216,7 @@ impl Scan<'_, '_> {
     }
 }
 
-/// The step from which on an axis is worst.
+/// For an ordered axis, proposes the threshold above which calls are worst.
 fn upper_steps(axis: usize, weights: &[Weight], total: Weight) -> Option<Offer> {
     let steps = (0..weights.len()).filter(|&step| weights[step].calls > 0.0).skip(1);
     let cost = PLACE_COST + (steps.clone().count() as f64).ln();
@@ -228,7 +229,7 @@ fn upper_steps(axis: usize, weights: &[Weight], total: Weight) -> Option<Offer> 
     ))
 }
 
-/// Tools and arguments that go together are many, and few of them are really different.
+/// Half the usual cost, because tools and their arguments mostly select the same calls.
 fn tool_cost(count: usize) -> f64 {
     (count.max(1) as f64).ln() / 2.0
 }

@@ -55,7 +55,7 @@ impl<'s, 'a> Sided<'s, 'a> {
         self.all.iter().filter(move |(_, side)| *side == is_inside).map(|(seen, _)| *seen)
     }
 
-    /// Those on the inside.
+    /// The hits inside the slice.
     pub(super) fn hits(&self) -> impl Iterator<Item = &'a Call> {
         self.side(true).filter(|seen| seen.is_hit).map(|seen| seen.call)
     }
@@ -93,8 +93,9 @@ impl<'s, 'a> Sided<'s, 'a> {
         kept.map(|(_, (tool, ..))| *tool).collect()
     }
 
-    /// Leaves the releases that have hits on the inside, and calls on the outside. A time, a replica or a
-    /// caller is not to blame for what came with a release. If a hit names no release, all are left.
+    /// Keeps only the releases that have both hits inside the slice and calls outside it, so that a
+    /// time, a replica or a caller is not blamed for what a release brought. If a hit names no
+    /// release, all are kept.
     pub(super) fn keep_shared_releases(&mut self) {
         let release = |call: &Call| self.search.release_of_sources[call.row.source as usize];
         let Some(hit) = self.hits().map(release).collect::<Option<HashSet<_>>>() else { return };
@@ -160,7 +161,7 @@ impl<'s, 'a> Sided<'s, 'a> {
         })
     }
 
-    /// For where the tools are what differs.
+    /// Compares all calls at one common rate, for slices that are defined by their tools.
     pub(super) fn all_calls(&self) -> Sides {
         let hits = self.side(false).filter(|seen| seen.is_hit).count();
         let rate = hits as f64 / self.side(false).count().max(1) as f64;
@@ -176,7 +177,7 @@ impl<'s, 'a> Sided<'s, 'a> {
         if self.is_recurring { 2 } else { usize::from(!is_side_by_side) }
     }
 
-    /// Of the calls that have a usual rate.
+    /// Tallies both sides, leaving out the calls for which `usual_rate` gives none.
     fn tallied(&self, usual_rate: impl Fn(&Call) -> Option<f64>) -> Sides {
         let mut units = vec![[(0, 0); 2]; self.search.unit_count];
         // For each caller: the hits on the outside, and those expected on each side.

@@ -18,14 +18,15 @@ pub(crate) struct Search<'a> {
     pub(super) trial: Option<usize>,
     /// The tools whose definitions came new with a release.
     pub(super) redefined: Vec<u32>,
-    /// For each source, the first that has the same build, or else the same version.
+    /// For each source, a release id: the first source with the same build, or else the same
+    /// version.
     pub(super) release_of_sources: Vec<Option<u32>>,
-    /// The same for its client's name.
+    /// For each source, a client id: the first source with the same client name.
     pub(super) client_of_sources: Vec<Option<u32>>,
     /// For each request that is work, the first that has the same tool and arguments, whatever their values.
     pub(super) kind_of_requests: Vec<Option<u32>>,
     pub(super) margins: [Allowance; 3],
-    /// The calls and the intervals that are asked about, and for each in turn the number of its unit.
+    /// The calls and intervals to search. `units` has the unit number of each, calls first.
     pub(super) calls: &'a [Call],
     pub(super) intervals: &'a [Call],
     pub(super) units: Vec<u32>,

@@ -62,7 +62,7 @@ pub(super) fn find<'a>(search: &Search<'a>, claims: &[Claim<'a>]) -> Option<Expl
 fn are_broken_requests(question: &Question<'_, '_>, terms: &[Term], sided: &Sided<'_, '_>) -> bool {
     let (search, sides, alike) = (question.search, sided.all_calls(), sided.like_calls());
     let are_whole_tools = terms.iter().all(|term| term.is(search, &AxisKind::Tool));
-    // A set of tools must not borrow from its worst.
+    // Each tool of a set must qualify by itself.
     let each_fails = sided.by_tool().iter().all(|[_, inside]| 2.0 * inside.hits >= inside.calls);
     let stand_out_in_their_tool = alike.inside.rate() >= 0.5 && is_grave(&alike);
     let fail =

@@ -35,7 +35,7 @@ pub(crate) struct Timing {
     pub(crate) status: CauseStatus,
     /// The logs begin with it, and what is better came later.
     pub(crate) came_first: bool,
-    /// Of the build or the replica that it names first.
+    /// How the first build or replica in the slice was rolled out.
     pub(crate) rollout: Rollout,
 }
 
@@ -59,7 +59,8 @@ impl Timing {
                 || clients.contains(&client(call))
         };
 
-        // Its own calls but for the window, and how often it hit them while it lasted.
+        // The slice without its time window. Its rate during the trouble says how long a quiet
+        // spell must be.
         let lasting = Slice::new(search, terms.iter().filter(|term| !term.is_window()));
         let own = |range: std::ops::Range<usize>| {
             let calls = sided[range].iter().map(|(seen, _)| *seen);
@@ -114,7 +115,7 @@ impl Timing {
     }
 }
 
-/// With the time at which it came.
+/// How the term's build or replica was rolled out, and when it arrived.
 fn rollout(
     search: &Search<'_>,
     term: &Term,

@@ -14,7 +14,8 @@ use crate::priors::CYCLE_COST;
 
 /// The best run is found for each of these rates, as a share of the calls that usually go well.
 const LEVELS: [f64; 3] = [0.5, 0.12, 0.01];
-/// About this many windows of one length differ, for each that fits side by side.
+/// Overlapping windows are correlated. About this many count as distinct for each that fits side by
+/// side.
 const OVERLAP: f64 = 20.0;
 /// A cycle in which one turn has more of the hits than this is a window.
 const MAX_IN_ONE_TURN: f64 = 0.75;

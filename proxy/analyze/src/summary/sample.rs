@@ -13,7 +13,7 @@ use foldhash::fast::FixedState;
 use super::call::Call;
 use super::{CallOutcome, Dictionary};
 
-/// Of the period, and as many again of its baseline.
+/// The sample's quota of calls for the period. The baseline gets as many again.
 const CALLS: u32 = 30_000;
 /// Whether something goes on shows only in the latest calls, so all of those are kept.
 const LATEST_CALLS: usize = 3000;

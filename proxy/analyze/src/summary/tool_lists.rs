@@ -23,14 +23,14 @@ pub struct ContractChange {
     pub previous_hash: Text,
     pub contract_hash: Text,
     pub first_seen: Option<String>,
-    /// Those that this change accounts for.
+    /// The failed calls that this change accounts for.
     pub failed_calls: u64,
 }
 
 pub(crate) struct ToolLists<'a> {
     listed: &'a BTreeMap<Text, Listed>,
     of_sources: Vec<Option<&'a Text>>,
-    /// When calls were made under each.
+    /// When each contract was in use.
     used: BTreeMap<&'a Text, Span>,
     /// The latest first: each pair of which one followed the other, with its changes.
     pub(crate) updates: Vec<(Pair, Vec<Change>)>,

@@ -10,7 +10,7 @@ use crate::priors::Prior;
 use crate::summary::{Call, Summary, ToolLists};
 
 pub struct Symptom {
-    /// As the JSON has it. Rows that differ only in their words share one.
+    /// The symptom's name in JSON. Several rows can share one.
     pub name: &'static str,
     /// For "… over time", "search is …", "search … 3 of 5 calls", and "3 of 5 calls …".
     pub plural: &'static str,
@@ -19,7 +19,7 @@ pub struct Symptom {
     pub did: &'static str,
     /// Zero where calls fail. More where they succeed, and most where they only differ in degree.
     pub(crate) mildness: u8,
-    /// Where the medians tell it better than the counts.
+    /// Set for symptoms that are shown as medians, and not as counts.
     pub(crate) measure: Option<Measure>,
     /// What to do, where no build is to blame and the usual advice does not fit.
     pub(crate) advice: Option<&'static str>,
@@ -51,10 +51,10 @@ type Test<'a> = Arc<dyn Fn(&Call) -> Option<bool> + Send + Sync + 'a>;
 pub(crate) struct Trait<'a> {
     pub(crate) symptom: &'static Symptom,
     pub(crate) prior: &'static Prior,
-    /// What was chosen to make it, and what else speaks against it.
+    /// The log-odds against this trait, mostly for having been chosen among many.
     pub(crate) cost: f64,
     pub(super) test: Test<'a>,
-    /// It is asked of every server, so a canary has to be shown no worse at it.
+    /// The trait is tested on every server, so a canary must be shown to be no worse at it.
     pub(crate) is_general: bool,
     /// It applies to whole sessions, or to intervals, and not to calls.
     pub(crate) is_of_sessions: bool,
@@ -62,11 +62,11 @@ pub(crate) struct Trait<'a> {
     /// It is about durations, or about larger replies. Both get an `Allowance`.
     pub(crate) is_timed: bool,
     pub(super) is_of_growth: bool,
-    /// What it has to know of a call.
+    /// How much detail of a call the test needs.
     pub(crate) grain: Grain,
     /// No number of hits could prove it.
     pub(crate) is_lead_at_most: bool,
-    /// It still holds, and the user has learnt to live with it.
+    /// The trait still shows, and the user has adapted to it.
     pub(crate) is_outlived: bool,
     /// It follows from a change of contract, and not only from rates.
     pub(crate) is_by_contract: bool,

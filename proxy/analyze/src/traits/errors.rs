@@ -123,7 +123,7 @@ fn prior_of(signature: &Signature, summary: &Summary<'_>) -> &'static Prior {
             &priors::REFUSAL
         }
         Some(_) if asks_for_sign_in(&signature.text) => &priors::SIGN_IN,
-        // A busy session brings it on itself.
+        // A busy session causes its own rate limits.
         Some(_) if is_rate_limit(&signature.text) => &priors::UNKNOWN_ERROR,
         Some(Fault::Server) => &priors::SERVER_ERROR,
         Some(Fault::Dependency) => &priors::DEPENDENCY_ERROR,
@@ -160,7 +160,7 @@ fn each_signature<'a>(
         let signature = &names.signatures[number];
         let prior = prior_of(signature, summary);
         let mut found = with_errors(symptom, prior, summary, |other, _| other == number);
-        // A tool that gives many errors proves little by giving another.
+        // One more kind of error means little in a tool that already has many.
         let fewest = own.tools.iter().map(|tool| errors_of_tools[*tool as usize]).min();
         found.cost = f64::from(fewest.unwrap_or(1)).ln() / 2.0;
         found

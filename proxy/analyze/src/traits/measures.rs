@@ -21,7 +21,8 @@ const ROUND_NUMBERS: [u16; 13] = [3, 5, 10, 15, 20, 25, 30, 50, 100, 200, 250, 5
 const NEAR_A_CEILING: f32 = 0.8;
 /// Replies with the very same result differ by this.
 const BYTES_OF_AN_ID: f32 = 3.0;
-/// At a ceiling. For bytes in one tool it takes more, since a few like results are also of like size.
+/// How many results must be at a ceiling. A ceiling of bytes in one tool needs more, because
+/// similar results have similar sizes anyway.
 const MIN_RESULTS: [usize; 2] = [2, 5];
 const CEILINGS_OF_A_TOOL: usize = 2;
 
@@ -101,7 +102,7 @@ pub(super) fn smaller<'a>(symptom: &'static Symptom, inputs: &Inputs<'a, '_>) ->
     vec![Trait::new(symptom, &SIZE, test).of_measures().general()]
 }
 
-/// Of the results that come as far as a ceiling, a hit stops there and the others go far beyond it.
+/// Among results that reach the ceiling, a hit stops there, and a miss goes far beyond it.
 pub(super) fn ceilings<'a>(symptom: &'static Symptom, inputs: &Inputs<'a, '_>) -> Vec<Trait<'a>> {
     let summary = inputs.summary;
     let items: fn(&Row) -> f32 = |row| row.items.into();
@@ -132,8 +133,9 @@ pub(super) fn ceilings<'a>(symptom: &'static Symptom, inputs: &Inputs<'a, '_>) -
     traits
 }
 
-/// The most that one source, or the last quarter of the calls, ever had, where others had twice that.
-/// Different results must have reached it: one that is given again and again has just that size.
+/// Proposes ceilings: the largest result of one source, or of the last quarter of the calls, where
+/// other calls got twice as much. Different results must have reached it, since a repeated result
+/// always has the same size.
 fn likely_ceilings(
     summary: &Summary<'_>,
     of: fn(&Row) -> f32,

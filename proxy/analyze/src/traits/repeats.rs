@@ -8,7 +8,7 @@ use crate::priors::SAME_LIST;
 use crate::ranking::ranked;
 use crate::summary::{Call, Summary};
 
-/// Less may be a tool's one way of saying that it is done.
+/// Smaller results are ignored, because they may be a tool's fixed way of saying "done".
 const MIN_ITEMS: u16 = 3;
 const MIN_BYTES: f32 = 200.0;
 const MAX_ARGUMENTS: usize = 20;

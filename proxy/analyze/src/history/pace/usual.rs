@@ -9,7 +9,7 @@ use super::grid::Grid;
 use crate::priors::{HOURLY_DECLINE, TRAFFIC_SHARE, WEEKEND_SHARE};
 use crate::summary::typical::{median, percentile};
 
-/// The level of late is that of this many intervals.
+/// The recent level of traffic is measured over this many intervals.
 const RECENT: usize = 12;
 /// Another day's level is taken from this long around the same time.
 const AROUND: i64 = 1800 * SECOND;
@@ -62,7 +62,7 @@ pub(super) fn of(counts: &[f32], grid: Grid) -> Vec<Usual> {
             (mean(around(then, day / 2)) >= TRAFFIC_SHARE * first_day)
                 .then(|| lower_quartile(around(then, reach)))
         };
-        // It falls no faster than a day does.
+        // Normal traffic falls no faster than `HOURLY_DECLINE`.
         of_late = median(recent.iter().copied()).max(of_late * decline(1));
         let share = if is_new_weekend(time, grid.start) { WEEKEND_SHARE } else { 1.0 };
         let (calls, dusk) = match (earlier(7).or_else(|| later(7)), earlier(1).or_else(|| later(1)))
