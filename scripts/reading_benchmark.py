@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times the commands that read logs, beside DuckDB on the same files.
 
-The logs take 20 GB, and are kept in FOLDER for the next run. A later read is the median of three
+The logs take 20 GB, and are kept in FOLDER for the next run. Each time is the median of three
 rounds, with the files in the page cache. Name cases to run only those, as in `jsonl hook`.
 """
 
@@ -98,6 +98,16 @@ def forget() -> None:
     shutil.rmtree(os.environ["MCPBLAME_CACHE_DIR"], ignore_errors=True)
 
 
+def afresh(job: Job) -> Job:
+    """As a first read, with nothing in the readers' cache."""
+
+    def first() -> Run:
+        forget()
+        return job()
+
+    return first
+
+
 def assert_found(report: Run, diagnose: Run, millions: int) -> None:
     (counted,), (server,) = (json.loads(it.printed)["servers"] for it in (report, diagnose))
     found = [(it["value"], it["tools"]) for it in server["causes"]]
@@ -108,10 +118,10 @@ def assert_found(report: Run, diagnose: Run, millions: int) -> None:
 def compacted(title: str, logs: Path, millions: int) -> list[Run]:
     """The readers' cache is empty, so all that they have is what `compact` has stored."""
     compact(logs)
-    forget()
-    jobs = [ours("report", logs), ours("diagnose", logs)]
-    first = [job() for job in jobs]
-    *later, count, splits = in_turns(*jobs, duckdb(logs, BY_VERSION), duckdb(logs, SPLITS))
+    report, diagnose = ours("report", logs), ours("diagnose", logs)
+    peers = duckdb(logs, BY_VERSION), duckdb(logs, SPLITS)
+    *runs, count, splits = in_turns(afresh(report), report, afresh(diagnose), diagnose, *peers)
+    first, later = runs[::2], runs[1::2]
     assert_found(later[0], later[1], millions)
     for name, runs in [("first", first), ("later", later)]:
         ratio(f"report, {title}, {name}", runs[0], count, 0.5)
@@ -138,11 +148,10 @@ def of_parquet(root: Path) -> None:
 def of_jsonl(root: Path) -> None:
     for millions in (1, 10):
         logs = reading_logs.jsonl(root, millions)
-        jobs, peer = [ours("report", logs), ours("diagnose", logs)], duckdb(logs, BY_VERSION)
-        peer()
-        forget()
-        first = [job() for job in jobs]
-        *later, count = in_turns(*jobs, peer)
+        report, diagnose = ours("report", logs), ours("diagnose", logs)
+        peer = duckdb(logs, BY_VERSION)
+        count, *runs = in_turns(peer, afresh(report), report, afresh(diagnose), diagnose)
+        first, later = runs[::2], runs[1::2]
         assert_found(later[0], later[1], millions)
         for number, (name, most) in enumerate([("report", 1.0), ("diagnose", 1.5)]):
             ratio(f"{name}, JSONL, {millions} million, first", first[number], count, most)
@@ -161,9 +170,7 @@ def of_hook(root: Path) -> None:
                 file.writelines(session("server-0", number, at, random.Random(0), is_laptop=True))
             return hook()
 
-        forget()
-        first = hook()
-        (later,) = in_turns(after_a_session)
+        first, later = in_turns(afresh(hook), after_a_session)
         ratio("status --hook after a session, against the first", later, first, 0.05)
 
 
@@ -189,11 +196,14 @@ def of_bucket(root: Path) -> None:
 
 def of_other_readers(root: Path) -> None:
     """Each beside DuckDB's count on the same files."""
-    for logs in (reading_logs.jsonl(root, 1), reading_logs.parquet(root, 10)):
+    for logs, millions in [(reading_logs.jsonl(root, 1), 1), (reading_logs.parquet(root, 10), 10)]:
+        with max(reading_logs.jsonl(root, millions).glob("*.jsonl")).open() as lines:
+            session_id = json.loads(next(lines))["session_id"]
         jobs = {
-            "show": command("show", "f1cbf3-1b", logs, "--format", "json"),
+            "show": command("show", session_id, logs, "--format", "json"),
             "gate": command("gate", logs, "--candidate", "4.2.0", "--since", f"2026-03-{DAYS}"),
             "status": command("status", logs),
+            # These logs hold no tool list, so this ends with an error after it has read them.
             "snapshot --from-logs": command("snapshot", "--from-logs", logs),
             "sql": command("sql", logs),
             "a mistyped name": command("report", "--log-dir", logs, "crn"),

@@ -81,9 +81,9 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    /// What every id that fits ends with. A short id lacks some of what comes before its first dash.
-    pub fn ending(&self) -> &'a str {
-        &self.given[self.given.find('-').filter(|at| *at == SHORT_NONCE).unwrap_or(0)..]
+    /// What every id that fits starts and ends with. A short id lacks what comes between.
+    pub fn start_and_ending(&self) -> (&'a str, &'a str) {
+        self.given.split_at(self.given.find('-').filter(|at| *at == SHORT_NONCE).unwrap_or(0))
     }
 
     /// The ids that `add_related` looks for. `None` if the matches are whole sessions.

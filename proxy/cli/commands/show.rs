@@ -33,11 +33,12 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     };
     let mut lookup = Lookup::new(&arguments.id);
     let unread = progress::showing(&logs, || {
-        let unread = logs.read_with_ids(&[lookup.ending()], &mut |record| lookup.add(record));
+        let (start, ending) = lookup.start_and_ending();
+        let unread = logs.read_with_ids(start, &[ending], &mut |record| lookup.add(record));
         // Only now is it known which sessions and captures belong to it.
         if let Some(ids) = lookup.related_ids().filter(|_| !logs.has_stdin()) {
             let ids: Vec<_> = ids.iter().map(Text::as_str).collect();
-            logs.read_with_ids(&ids, &mut |record| lookup.add_related(record));
+            logs.read_with_ids("", &ids, &mut |record| lookup.add_related(record));
         }
         unread
     });

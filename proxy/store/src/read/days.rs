@@ -22,7 +22,8 @@ use crate::summary::{self, Found, Header, Packed};
 type Inputs = BTreeMap<Stamp, Span>;
 
 /// Beside the logs, a summary is kept only if it has at most this share of its inputs' bytes.
-const MAX_SHARE: f64 = 0.125;
+/// A small day would take more, and is quick to read. Long sessions take about a sixth.
+const MAX_SHARE: f64 = 0.25;
 
 /// A summary from an earlier reading that holds.
 struct Stored {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use aho_corasick::AhoCorasick;
 use mcpblame_record::Record;
+use memchr::memmem::Finder;
 use rayon::prelude::*;
 
 use super::jsonl::{Line, Piece, Pieces, lines_of, read_line};
@@ -17,19 +18,31 @@ use crate::{folder, table};
 
 const ID_FIELDS: &[&str] = &["id", "call_id", "session_id", "trace_id", "run_id"];
 
-struct Endings {
-    /// With the quote that ends a string.
-    in_json: AhoCorasick,
-    in_columns: Arc<AhoCorasick>,
+/// Ids that have one start, and any of several endings.
+struct IdPatterns {
+    /// With the quotes that begin and end a string.
+    start_in_json: Finder<'static>,
+    endings_in_json: AhoCorasick,
+    start: Arc<str>,
+    endings: Arc<AhoCorasick>,
 }
 
-impl Endings {
+impl IdPatterns {
     /// `None` if JSON has more than one way to write one of them.
-    fn new(endings: &[&str]) -> Option<Self> {
+    fn new(start: &str, endings: &[&str]) -> Option<Self> {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte);
-        endings.iter().all(|ending| ending.bytes().all(is_plain)).then_some(())?;
-        let in_json = AhoCorasick::new(endings.iter().map(|ending| format!("{ending}\"")));
-        Some(Self { in_json: in_json.ok()?, in_columns: AhoCorasick::new(endings).ok()?.into() })
+        endings.iter().chain([&start]).all(|part| part.bytes().all(is_plain)).then_some(())?;
+        let quoted = endings.iter().map(|ending| format!("{ending}\""));
+        Some(Self {
+            start_in_json: Finder::new(&format!("\"{start}")).into_owned(),
+            endings_in_json: AhoCorasick::new(quoted).ok()?,
+            start: start.into(),
+            endings: AhoCorasick::new(endings).ok()?.into(),
+        })
+    }
+
+    fn may_be_in(&self, json: &[u8]) -> bool {
+        self.start_in_json.find(json).is_some() && self.endings_in_json.is_match(json)
     }
 
     fn search(
@@ -41,13 +54,12 @@ impl Endings {
         let (mut damage, mut keep) = (Damage::new(Some(path)), |record| found.push(record));
         let mut pieces = match Content::sniff(stream, Some(path))? {
             Content::Table(bytes) => {
-                let endings = self.in_columns.clone();
-                return table::read_where(
-                    bytes,
-                    ID_FIELDS,
-                    move |id| endings.is_match(id),
-                    &mut keep,
-                );
+                let (start, endings) = (self.start.clone(), self.endings.clone());
+                let fits = move |id: &str| {
+                    id.starts_with(&*start)
+                        && endings.find_overlapping_iter(id).any(|found| found.end() == id.len())
+                };
+                return table::read_where(bytes, ID_FIELDS, fits, &mut keep);
             }
             Content::Text(text) => Pieces::open(text)?,
         };
@@ -58,14 +70,13 @@ impl Endings {
         };
         while let Some(piece) = pieces.next()? {
             match &piece {
-                Piece::Lines(text) if !self.in_json.is_match(text) => {
+                Piece::Lines(text) if !self.may_be_in(text) => {
                     number += memchr::memchr_iter(b'\n', text).count() as u64;
                 }
                 Piece::Lines(text) => {
                     for line in lines_of(text) {
                         number += 1;
-                        self.in_json
-                            .is_match(line)
+                        self.may_be_in(line)
                             .then(|| read_line(line, number, &mut sift))
                             .transpose()?;
                     }
@@ -78,17 +89,23 @@ impl Endings {
 }
 
 impl Logs {
-    /// Gives each record once that has an id with one of these endings, and perhaps some others.
+    /// Gives each record once that has an id with this start and one of these endings, and perhaps others.
     /// A damaged line is named only if it has such an id.
-    pub fn read_with_ids(&self, endings: &[&str], each: &mut dyn FnMut(Record)) -> Unread {
-        let Some(endings) = Endings::new(endings).filter(|_| self.bytes().is_some()) else {
+    pub fn read_with_ids(
+        &self,
+        start: &str,
+        endings: &[&str],
+        each: &mut dyn FnMut(Record),
+    ) -> Unread {
+        let Some(patterns) = IdPatterns::new(start, endings).filter(|_| self.bytes().is_some())
+        else {
             return self.read(each);
         };
         let (mut unread, mut seen) = (Unread::default(), SeenIds::default());
         let search = |path: &Path| {
             let mut result = Default::default();
             let search =
-                |file| endings.search(CountingReader(file, self.progress()), path, &mut result);
+                |file| patterns.search(CountingReader(file, self.progress()), path, &mut result);
             let read = open(path).and_then(|file| file.map_or(Ok(()), search));
             result.0.add_failure(&path.display().to_string(), read);
             result
