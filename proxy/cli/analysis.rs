@@ -13,7 +13,7 @@ use mcpblame_record::{Selection, Timestamp};
 use mcpblame_store::{Logs, Unread};
 use serde::Serialize;
 
-use crate::flags::logs::Summaries;
+use crate::flags::logs::SummaryFlags;
 use crate::{progress, reading};
 
 /// `status` has a hook waiting for it, so it does not read a year of logs.
@@ -36,10 +36,11 @@ pub(crate) struct Diagnoses {
     pub(crate) contents: Contents,
 }
 
-/// Reads the logs, and gives them to `answer`. If that then `needs_measures`, it is all done once more.
+/// Reads the logs, and gives them to `answer`. If a cause needs durations or sizes that the days'
+/// summaries lack, the logs are read again with them.
 fn answered<T>(
     logs: &Logs,
-    (builder, summaries): (DatasetBuilder, Summaries),
+    (builder, summaries): (DatasetBuilder, SummaryFlags),
     answer: impl Fn(Vec<Dataset>, Reading) -> Vec<T>,
     needs_measures: impl Fn(&T) -> bool,
 ) -> (Vec<T>, Unread, Contents) {
@@ -60,7 +61,7 @@ impl Report {
         logs: &Logs,
         by: &[Dimension],
         selection: Selection,
-        summaries: Summaries,
+        summaries: SummaryFlags,
     ) -> Self {
         let killed = logs.liveness().killed().map(|(writer, _)| writer.into()).collect();
         let builder = DatasetBuilder::new(selection).with_details(by, killed);
@@ -76,7 +77,7 @@ impl Diagnoses {
         logs: &Logs,
         (selection, baseline): (Selection, Option<Timestamp>),
         options: &Options,
-        summaries: Summaries,
+        summaries: SummaryFlags,
     ) -> Self {
         let pruned_until =
             logs.pruned_until().filter(|&time| selection.since.is_some_and(|since| since < time));
@@ -104,6 +105,6 @@ pub(crate) fn read_statuses(logs: Logs, servers: Vec<String>) -> (Vec<Status>, U
     };
     let builder = DatasetBuilder::new(Selection { servers, ..Selection::default() });
     let (statuses, unread, _) =
-        answered(&logs, (builder, Summaries::default()), answer, |status| status.needs_measures);
+        answered(&logs, (builder, SummaryFlags::default()), answer, |status| status.needs_measures);
     (statuses, unread)
 }

@@ -1,4 +1,4 @@
-//! The one judgement of a server, which every command shows: its state, causes, leads and coverage.
+//! The one judgement of a server, which `diagnose`, `status` and `watch` show: its state, causes, leads and coverage.
 
 use std::sync::OnceLock;
 

@@ -38,7 +38,7 @@ pub struct DailyBuilder {
 }
 
 impl DailyBuilder {
-    /// The last is made if there is none.
+    /// The kinds of stored summary that will do. If there is none, the last kind is made.
     fn keepings(&self, days: usize) -> &'static [Keeping] {
         match self.purpose {
             Purpose::Storing => &[Keeping::Least],

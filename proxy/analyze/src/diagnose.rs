@@ -57,32 +57,32 @@ pub(crate) fn put_worst_first(all: &mut [Diagnosis]) {
 
 fn diagnose_server(mut data: Dataset, options: &Options) -> Diagnosis {
     let history = &History::new(&mut data, options, |_| false);
-    let (server, data) = (&assess(history, options), history.data);
+    let (assessment, data) = (&assess(history, options), history.data);
     let unit = Unit::of(history, history.cells().filter(Cell::has_failed));
     let failures = Counter { history, unit, hits_of: None };
-    let found: Vec<_> = server.all().map(|details| &details.cause).collect();
+    let found: Vec<_> = assessment.all().map(|details| &details.cause).collect();
     let (((findings, rulings), (causes, suspects)), (splits, (comparison, charts))) = rayon::join(
         || {
             rayon::join(
-                || (server.findings(), rule_out(&server.search, &found)),
-                || causes::counted(server),
+                || (assessment.findings(), rule_out(&assessment.search, &found)),
+                || causes::counted(assessment),
             )
         },
         || {
             rayon::join(
-                || splits::all(server, failures),
+                || splits::all(assessment, failures),
                 || {
-                    let charts = || charts::series(server, failures);
+                    let charts = || charts::series(assessment, failures);
                     (
-                        splits::comparison(server),
+                        splits::comparison(assessment),
                         (!options.leaves_out_charts).then(charts).flatten(),
                     )
                 },
             )
         },
     );
-    let (ruled_out, untestable) = advice::rulings(server, &rulings);
-    let form_changes = forms::changes(&server.search, naming::name);
+    let (ruled_out, untestable) = advice::rulings(assessment, &rulings);
+    let form_changes = forms::changes(&assessment.search, naming::name);
 
     let cells = || history.summary.all_cells().filter(|cell| cell.row.is_in_totals());
     let calls = || cells().filter(|cell| matches!(cell.row.role, Role::Work | Role::Housekeeping));
@@ -91,11 +91,11 @@ fn diagnose_server(mut data: Dataset, options: &Options) -> Diagnosis {
         server: data.server.clone(),
         side: data.side.clone(),
         runs: data.runs.clone(),
-        state: server.state,
+        state: assessment.state,
         accepted_at: data.accepted_at(),
-        reproduction: Reproduction::of(server),
-        verdict: verdict(server, &rulings),
-        summary: headline::headline(server, unit, !form_changes.is_empty()),
+        reproduction: Reproduction::of(assessment),
+        verdict: verdict(assessment, &rulings),
+        summary: headline::headline(assessment, unit, !form_changes.is_empty()),
         sessions: data.count_sessions(Session::is_counted),
         failed_sessions: data.count_sessions(|it| it.is_counted() && it.has_failed()),
         calls: calls().map(|cell| cell.count).sum(),
@@ -106,23 +106,22 @@ fn diagnose_server(mut data: Dataset, options: &Options) -> Diagnosis {
             .sum(),
         unrecorded: data.unrecorded().0,
         unrecorded_other: data.unrecorded().1,
-        coverage: server.coverage.clone(),
-        background: background::other_errors(server),
-        account: account::sentences(server, &form_changes),
-        timeline: timeline::timeline(server),
-        next_steps: advice::next_step(server).into_iter().collect(),
-        is_split: server
-            .all()
-            .next()
-            .is_none_or(|first| first.is_split(&server.search) || !first.cause.rivals.is_empty()),
+        coverage: assessment.coverage.clone(),
+        background: background::other_errors(assessment),
+        account: account::sentences(assessment, &form_changes),
+        timeline: timeline::timeline(assessment),
+        next_steps: advice::next_step(assessment).into_iter().collect(),
+        is_split: assessment.all().next().is_none_or(|first| {
+            first.is_split(&assessment.search) || !first.cause.rivals.is_empty()
+        }),
         is_of_one_machine: history.names().is_of_one_machine,
         length: Duration::from_micros(
             history.span().map_or(0, |(first, last)| last.abs_diff(first)),
         ),
-        failed_completely_at: server.failed_completely_at(),
-        contract_changes: server.contract_changes().to_vec(),
+        failed_completely_at: assessment.failed_completely_at(),
+        contract_changes: assessment.contract_changes().to_vec(),
         findings: findings.to_vec(),
-        needs_measures: server.needs_measures,
+        needs_measures: assessment.needs_measures,
         unit,
         causes,
         suspects,
@@ -135,19 +134,19 @@ fn diagnose_server(mut data: Dataset, options: &Options) -> Diagnosis {
     }
 }
 
-fn verdict(server: &Assessment<'_>, rulings: &Rulings) -> Verdict {
+fn verdict(assessment: &Assessment<'_>, rulings: &Rulings) -> Verdict {
     let has_ruling = |wanted| rulings.of_families.iter().any(|(_, ruling)| *ruling == wanted);
     let is_uniform = rulings.failures >= MIN_FAILURES_FOR_UNIFORM
-        && !server.hides_versions
+        && !assessment.hides_versions
         && (has_ruling(Ruling::RuledOut) || has_ruling(Ruling::Differs))
         && !has_ruling(Ruling::TooFewFailures);
     let is_trouble = |cell: Cell<'_>| cell.has_failed() || cell.outcome == CallOutcome::FailedStart;
-    let has_trouble = server.is_mostly_bad
-        || server.history.cells().any(is_trouble)
-        || server.findings().iter().any(|finding| finding.is_grave);
-    match server.causes.first() {
+    let has_trouble = assessment.is_mostly_bad
+        || assessment.history.cells().any(is_trouble)
+        || assessment.findings().iter().any(|finding| finding.is_grave);
+    match assessment.causes.first() {
         Some(details) => details.verdict,
-        None if !server.leads.is_empty() => Verdict::Undetermined,
+        None if !assessment.leads.is_empty() => Verdict::Undetermined,
         None if !has_trouble => Verdict::Healthy,
         None if is_uniform => Verdict::Uniform,
         None => Verdict::Undetermined,

@@ -33,7 +33,7 @@ pub(crate) struct History<'a> {
     pub(crate) data: &'a Dataset,
     pub(crate) starts: Starts,
     pub(crate) summary: Summary<'a>,
-    /// For each row.
+    /// Each row's outcome and sampling unit.
     labels: Vec<Label>,
     /// For each of the dataset's counted cells.
     counted: Vec<Call>,

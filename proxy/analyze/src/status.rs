@@ -150,18 +150,18 @@ pub fn statuses(datasets: Vec<Dataset>, options: &Options) -> Vec<Status> {
 
 fn status(mut data: Dataset, options: &Options) -> Status {
     let history = &History::new(&mut data, options, |_| false);
-    let (server, data) = (&assess(history, options), history.data);
+    let (assessment, data) = (&assess(history, options), history.data);
     let upgrades = Upgrades::new(data);
     let listed = upgrades.latest(Changed::Tools).and_then(|hash| data.contracts.get(hash));
     let sizes = listed.and_then(definitions);
     let [build, server_version] = [Changed::Build, Changed::Version]
         .map(|kind| upgrades.latest(kind).cloned().filter(|_| !upgrades.has_lost_its_build()));
     let running = Source { build, version: server_version, ..Source::default() };
-    let leads = server.leads.iter().filter(|lead| !lead.cause.is_standing);
+    let leads = assessment.leads.iter().filter(|lead| !lead.cause.is_standing);
     Status {
         server: data.server.clone(),
         side: data.side.clone(),
-        state: server.state,
+        state: assessment.state,
         runs: data.runs.clone(),
         release: running.release_name().cloned(),
         build: running.build,
@@ -178,20 +178,20 @@ fn status(mut data: Dataset, options: &Options) -> Status {
         context_tokens: sizes.as_ref().map(|sizes| tokens(sizes.values().sum())),
         usage: Usage::new(data, upgrades.latest(Changed::Tools), sizes.unwrap_or_default()),
         offers: Offers::new(data),
-        troubles: server.ongoing().map(|details| trouble(server, details)).collect(),
-        leads: leads.map(|details| trouble(server, details)).collect(),
-        has_suspect: server.is_in_doubt(),
-        coverage: server.coverage.clone(),
-        last_good: release::last_good(server),
+        troubles: assessment.ongoing().map(|details| trouble(assessment, details)).collect(),
+        leads: leads.map(|details| trouble(assessment, details)).collect(),
+        has_suspect: assessment.is_in_doubt(),
+        coverage: assessment.coverage.clone(),
+        last_good: release::last_good(assessment),
         earlier: release::earlier(history),
-        recent: server.recent,
-        needs_measures: server.needs_measures,
-        bad_endings: server.bad_endings().map(String::from),
+        recent: assessment.recent,
+        needs_measures: assessment.needs_measures,
+        bad_endings: assessment.bad_endings().map(String::from),
     }
 }
 
-fn trouble(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Trouble {
-    let (history, search, cause) = (server.history, &server.search, &details.cause);
+fn trouble(assessment: &Assessment<'_>, details: &CauseDetails<'_>) -> Trouble {
+    let (history, search, cause) = (assessment.history, &assessment.search, &details.cause);
     let moved = details.moved.as_ref().filter(|moved| moved.is_same_release);
     let dependency = moved.map(|moved| moved.changes[0].clone());
     let upgrade = || {
@@ -215,7 +215,7 @@ fn trouble(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Trouble {
         rest_failed: rest.failed,
         rest_total: rest.total,
         upgrade: upgrade(),
-        detail: naming::detail(server, cause),
+        detail: naming::detail(assessment, cause),
         is_removal: !cause.symptom_trait.removed.is_empty(),
         is_change: details.verdict != Verdict::Fleet && !details.is_split(search),
         has_one_other_release: details

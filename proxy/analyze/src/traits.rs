@@ -34,32 +34,32 @@ const SYMPTOMS: &[&Symptom] = &[
     &IGNORED,
     &Symptom { traits: repeats::same_lists, ..IGNORED },
     &Symptom { name: "contract", plural: "sessions that lack a tool", doing: "missing", does: "lacks a tool in",
-        did: "lacked a tool that was in use", traits: contract::removed, ..MILD },
+        did: "lacked a tool that was in use", traits: contract::removed, ..EMPTY },
     &Symptom { name: "shape", plural: "faulty results", doing: "passing faulty results off as successes",
-        does: "has a faulty result in", did: "got a faulty result", traits: errors::faulty_successes, ..MILD },
-    &MILD,
-    &Symptom { does: "has an empty list in", traits: fields::emptied, ..MILD },
+        does: "has a faulty result in", did: "got a faulty result", traits: errors::faulty_successes, ..EMPTY },
+    &EMPTY,
+    &Symptom { does: "has an empty list in", traits: fields::emptied, ..EMPTY },
     &Symptom { name: "shape", plural: "results with a changed field", doing: "answering differently",
-        does: "answers differently in", did: "lost a field or its type", traits: fields::changed, ..MILD },
+        does: "answers differently in", did: "lost a field or its type", traits: fields::changed, ..EMPTY },
     &Symptom { name: "size", plural: "results that are cut short", doing: "cutting results short",
-        does: "stops at a ceiling in", did: "were cut short", traits: measures::ceilings, ..MILD },
+        does: "stops at a ceiling in", did: "were cut short", traits: measures::ceilings, ..EMPTY },
     &Symptom { name: "slow", plural: "slow calls", doing: "slow", does: "takes", did: "were slow", mildness: 2,
-        measure: Some(measures::DURATION), traits: measures::slow, ..MILD },
+        measure: Some(measures::DURATION), traits: measures::slow, ..EMPTY },
     &Symptom { name: "size", plural: "larger replies", doing: "returning far more", does: "returns",
-        did: "got far larger replies", mildness: 2, measure: Some(measures::BYTES), traits: measures::larger, ..MILD },
+        did: "got far larger replies", mildness: 2, measure: Some(measures::BYTES), traits: measures::larger, ..EMPTY },
     &Symptom { name: "size", plural: "smaller replies", doing: "returning far less", does: "returns",
-        did: "got far smaller replies", mildness: 2, measure: Some(measures::BYTES), traits: measures::smaller, ..MILD },
+        did: "got far smaller replies", mildness: 2, measure: Some(measures::BYTES), traits: measures::smaller, ..EMPTY },
     &Symptom { name: "traffic", plural: "intervals with few calls", doing: "losing traffic", does: "gets",
         did: "had far fewer calls than usual", mildness: 2, measure: Some(measures::PACE), traits: measures::traffic,
         advice: Some(measures::TRAFFIC_ADVICE) },
 ];
 #[rustfmt::skip]
-const MILD: Symptom = Symptom { name: "empty", plural: "empty results", doing: "finding nothing",
+const EMPTY: Symptom = Symptom { name: "empty", plural: "empty results", doing: "finding nothing",
     does: "finds nothing in", did: "found nothing", mildness: 1, traits: empty, ..ERROR };
 #[rustfmt::skip]
 const IGNORED: Symptom = Symptom { name: "contract", plural: "calls with an ignored argument",
     doing: "ignoring an argument", does: "ignores an argument in", did: "had an argument ignored",
-    traits: contract::ignored, ..MILD };
+    traits: contract::ignored, ..EMPTY };
 
 impl Symptom {
     pub const ERROR: &Self = &ERROR;

@@ -10,7 +10,7 @@ use mcpblame_record::display::pluralize;
 use mcpblame_store::{Compacted, Compaction};
 
 use super::report::DEFAULT_DIMENSION;
-use crate::flags::logs::{Sources, Summaries};
+use crate::flags::logs::{Sources, SummaryFlags};
 use crate::output::{self, Format, Status};
 use crate::settings::values;
 
@@ -25,7 +25,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "TIME", default_value = "1h", value_parser = values::duration)]
     older_than: Duration,
     #[command(flatten)]
-    summaries: Summaries,
+    summaries: SummaryFlags,
     /// How to print the result
     #[arg(long, default_value = "text")]
     format: Format,

@@ -11,7 +11,7 @@ use mcpblame_record::{Selection, show_local_time};
 
 use crate::analysis::Diagnoses;
 use crate::flags::clients::read_settings;
-use crate::flags::logs::{Filters, Sources, Summaries};
+use crate::flags::logs::{Filters, Sources, SummaryFlags};
 use crate::output::{self, Status, warn_of_unread};
 use crate::render::diagnosis::{self, bug_report, html, markdown, text};
 use crate::settings::values;
@@ -51,7 +51,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "WHAT", default_value = "any")]
     fail_on: FailOn,
     #[command(flatten)]
-    summaries: Summaries,
+    summaries: SummaryFlags,
     /// How to print the result [default: by the ending of --output, or else text]
     #[arg(long)]
     format: Option<Format>,

@@ -8,7 +8,7 @@ use mcpblame_analyze::report::ServerReport;
 use mcpblame_record::display::did_you_mean;
 
 use crate::analysis::Report;
-use crate::flags::logs::{Filters, Sources, Summaries};
+use crate::flags::logs::{Filters, Sources, SummaryFlags};
 use crate::output::{self, Format, Status, warn_of_unread};
 use crate::render;
 
@@ -28,7 +28,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N", default_value = "5")]
     context: usize,
     #[command(flatten)]
-    summaries: Summaries,
+    summaries: SummaryFlags,
     /// How to print the result
     #[arg(long, default_value = "text")]
     format: Format,

@@ -252,20 +252,20 @@ impl Filters {
 }
 
 #[derive(Args, Clone, Copy)]
-pub(crate) struct Summaries {
+pub(crate) struct SummaryFlags {
     /// Of large logs, summarise each day on which a server has more calls than this. Counts stay exact,
     /// and percentiles are then within 1%
     #[arg(long, value_name = "CALLS", default_value_t = EXACT_CALLS)]
     pub(crate) exact_up_to: u64,
 }
 
-impl Default for Summaries {
+impl Default for SummaryFlags {
     fn default() -> Self {
         Self { exact_up_to: EXACT_CALLS }
     }
 }
 
-impl Summaries {
+impl SummaryFlags {
     pub(crate) fn of(self, builder: DatasetBuilder, purpose: Purpose) -> DailyBuilder {
         DailyBuilder { builder, exact_calls: self.exact_up_to, purpose }
     }

@@ -163,7 +163,7 @@ fn read_line(
             Some(request) => drop(tracker.open(Call::new(session, from, request, caller.clone()))),
             // Its sender died while writing it, and the other side got no reply.
             None if !is_terminated && message.flags.has(Flag::Truncated) => {}
-            None => tracker.take(Some(session), from, &message, &Carrier::default()),
+            None => tracker.receive(Some(session), from, &message, &Carrier::default()),
         });
     });
     match from {
@@ -171,7 +171,7 @@ fn read_line(
         Peer::Server => {
             tracker.stdout_noise(Some(session), line);
             if let Some(reply) = message::reply_within(line.bytes).filter(|_| !has_messages) {
-                tracker.take(Some(session), from, &reply, &Carrier::default());
+                tracker.receive(Some(session), from, &reply, &Carrier::default());
             }
         }
         // What a client sends is the user's data, so it is not quoted.

@@ -1,4 +1,4 @@
-//! The books that both transports write in: pending calls, live sessions, and who is answering.
+//! State that both transports share: pending calls, live sessions, and who is answering.
 //!
 //! Every request that is opened here ends in exactly one `mcp_call`.
 
@@ -171,7 +171,7 @@ impl CallTracker {
     }
 
     /// Takes a reply or a notification.
-    pub(crate) fn take(
+    pub(crate) fn receive(
         &mut self,
         session: Option<SessionId>,
         from: Peer,

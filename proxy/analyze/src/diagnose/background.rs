@@ -29,8 +29,8 @@ pub struct Background {
 
 /// The index of the first row that is lately: of the period after a baseline, of the newest release, or
 /// of the last quarter.
-fn start_of_lately(server: &Assessment<'_>) -> u32 {
-    let (search, cells) = (&server.search, &server.history.summary.cells);
+fn start_of_lately(assessment: &Assessment<'_>) -> u32 {
+    let (search, cells) = (&assessment.search, &assessment.history.summary.cells);
     let newest =
         search.newest_release().map(|(axis, value)| Slice::new(search, &[Term::one(axis, value)]));
     let starts = [
@@ -42,11 +42,11 @@ fn start_of_lately(server: &Assessment<'_>) -> u32 {
         .flatten()
         .map(|cell| cell.index)
         .filter(|index| u64::from(*index) >= MIN_CALLS);
-    starts.fold((server.history.data.rows.len() * 3 / 4) as u32, u32::min)
+    starts.fold((assessment.history.data.rows.len() * 3 / 4) as u32, u32::min)
 }
 
-pub(super) fn other_errors(server: &Assessment<'_>) -> Vec<Background> {
-    let (summary, names) = (&server.history.summary, server.history.names());
+pub(super) fn other_errors(assessment: &Assessment<'_>) -> Vec<Background> {
+    let (summary, names) = (&assessment.history.summary, assessment.history.names());
     let (mut calls, mut errors) = (vec![0; names.tools.len()], HashMap::<_, u64>::default());
     let mut firsts = vec![u32::MAX; names.signatures.len()];
     for cell in &summary.cells {
@@ -57,20 +57,20 @@ pub(super) fn other_errors(server: &Assessment<'_>) -> Vec<Background> {
             *errors.entry((cell.tool, number)).or_default() += count;
         }
     }
-    for hit in server.all().flat_map(|details| &details.hits) {
+    for hit in assessment.all().flat_map(|details| &details.hits) {
         let count = hit.outcome.signature().and_then(|number| errors.get_mut(&(hit.tool, number)));
         count.into_iter().for_each(|count| *count = count.saturating_sub(hit.count));
     }
     errors.retain(|&(_, number), count| {
         let signature = &names.signatures[number];
         // What fails most of the time is not called usual, even if it always did.
-        let is_usual =
-            signature.is_expected || !(server.is_mostly_bad && server.all().next().is_none());
+        let is_usual = signature.is_expected
+            || !(assessment.is_mostly_bad && assessment.all().next().is_none());
         *count > 0
             && is_usual
-            && server.all().all(|details| details.error != Some((signature, true)))
+            && assessment.all().all(|details| details.error != Some((signature, true)))
     });
-    let (mut errors, lately) = (Vec::from_iter(errors), start_of_lately(server));
+    let (mut errors, lately) = (Vec::from_iter(errors), start_of_lately(assessment));
     errors.sort_by_key(|&((tool, number), count)| {
         (Reverse(count), &names.tools[tool], &names.signatures[number].text)
     });
@@ -80,7 +80,7 @@ pub(super) fn other_errors(server: &Assessment<'_>) -> Vec<Background> {
         count,
         total: calls[tool as usize],
         expected: names.signatures[number].is_expected,
-        new: firsts[number as usize] >= lately && server.history.span().is_some(),
+        new: firsts[number as usize] >= lately && assessment.history.span().is_some(),
     };
     errors.into_iter().take(MAX_ENTRIES).map(entry).collect()
 }

@@ -72,30 +72,31 @@ pub struct Cause {
 }
 
 /// The causes, and the leads. Each is counted against the calls that no earlier cause has.
-pub(super) fn counted(server: &Assessment<'_>) -> (Vec<Cause>, Vec<Cause>) {
-    let causes = server
-        .causes
-        .iter()
-        .enumerate()
-        .flat_map(|(at, it)| spelt_out(server, it, &it.cause.terms, &server.causes[..at]));
-    let leads = server
+pub(super) fn counted(assessment: &Assessment<'_>) -> (Vec<Cause>, Vec<Cause>) {
+    let causes =
+        assessment.causes.iter().enumerate().flat_map(|(at, it)| {
+            spelt_out(assessment, it, &it.cause.terms, &assessment.causes[..at])
+        });
+    let leads = assessment
         .leads
         .iter()
         .flat_map(|lead| [(lead, &lead.cause.terms), (lead, &lead.cause.rivals)]);
     let leads = leads.filter(|(_, terms)| !terms.is_empty());
     (
         causes.collect(),
-        leads.flat_map(|(lead, terms)| spelt_out(server, lead, terms, &server.causes)).collect(),
+        leads
+            .flat_map(|(lead, terms)| spelt_out(assessment, lead, terms, &assessment.causes))
+            .collect(),
     )
 }
 
 fn spelt_out(
-    server: &Assessment<'_>,
+    assessment: &Assessment<'_>,
     details: &CauseDetails<'_>,
     terms: &[Term],
     stronger: &[CauseDetails<'_>],
 ) -> Vec<Cause> {
-    let (history, search, found) = (server.history, &server.search, &details.cause);
+    let (history, search, found) = (assessment.history, &assessment.search, &details.cause);
     let each = terms[0].each_value(search).into_iter().take(MAX_VALUES);
     let each: Vec<_> = each.map(|first| [&[first], &terms[1..]].concat()).collect();
     let slices: Vec<_> = each.iter().map(|terms| Slice::new(search, terms)).collect();
@@ -163,7 +164,7 @@ fn spelt_out(
                 .filter(|it| it.family(search) == terms[0].family(search))
                 .map(|term| conditions(search, term, false).remove(0))
                 .collect(),
-            label: label(server, terms),
+            label: label(assessment, terms),
         }
     };
     each.iter().zip(rates).map(cause).collect()

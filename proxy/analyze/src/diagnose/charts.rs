@@ -49,8 +49,8 @@ pub struct Series {
 }
 
 /// `failures` is what is counted where there is no cause.
-pub(super) fn series(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Option<Charts> {
-    let (history, search) = (server.history, &server.search);
+pub(super) fn series(assessment: &Assessment<'_>, failures: Counter<'_, '_>) -> Option<Charts> {
+    let (history, search) = (assessment.history, &assessment.search);
     let (first, last) = history.span()?;
     // A sample would look like a drop in traffic, and a long baseline would leave no room for the period.
     let period = history.data.rows.iter().find(|row| !row.is_baseline)?.time.micros();
@@ -69,7 +69,7 @@ pub(super) fn series(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Opti
     let step = lengths.find(|step| *step >= shortest && (last - first) / step < MAX_STEPS)?;
     let start = first - first.rem_euclid(step);
 
-    let details = server.all().find(|it| it.unit != Unit::Intervals);
+    let details = assessment.all().find(|it| it.unit != Unit::Intervals);
     let counter = details.map_or(failures, |details| details.counter(history));
     let blamed = details
         .map(|it| &it.cause.terms[0])

@@ -48,9 +48,9 @@ impl Setup {
 
 impl Reproduction {
     /// Of the first cause, or else the first lead.
-    pub(super) fn of(server: &Assessment<'_>) -> Option<Self> {
-        let (history, data) = (server.history, server.history.data);
-        let details = server.all().next().filter(|_| history.names().is_of_one_machine)?;
+    pub(super) fn of(assessment: &Assessment<'_>) -> Option<Self> {
+        let (history, data) = (assessment.history, assessment.history.data);
+        let details = assessment.all().next().filter(|_| history.names().is_of_one_machine)?;
         let is_its_error =
             |outcome| history.names().signature(outcome) == details.error.map(|it| it.0);
         let hit = details.hits.iter().max_by_key(|hit| (is_its_error(hit.outcome), hit.count))?;
@@ -69,7 +69,7 @@ impl Reproduction {
                 .first()
                 .cloned()),
             arguments: hit.request.arguments.clone(),
-            detail: naming::detail(server, &details.cause),
+            detail: naming::detail(assessment, &details.cause),
             exit_code: ended.and_then(|life| life.exit_code),
             stderr: ended.and_then(|life| life.stderr_tail.clone()),
         })

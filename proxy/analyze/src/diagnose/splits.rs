@@ -48,18 +48,18 @@ fn shares(rows: Vec<(String, bool)>, rates: Vec<Rate>) -> Vec<Share> {
 }
 
 /// What it takes to count failures by this facet. A laptop's table of tenants is of all its packages.
-fn grain_of(server: &Assessment<'_>, facet: Facet) -> Grain {
-    let has_table = facet == Facet::Tenant && !server.history.data.runs.shares_its_key;
+fn grain_of(assessment: &Assessment<'_>, facet: Facet) -> Grain {
+    let has_table = facet == Facet::Tenant && !assessment.history.data.runs.shares_its_key;
     if has_table { Grain::Tenants } else { facet.grain() }
 }
 
 /// Of each axis that has something to compare, but of the arguments only the most telling.
-pub(super) fn all(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Vec<Split> {
-    let (axes, mut counts) = (&server.search.axes, server.search.by_facet([0; 2]));
+pub(super) fn all(assessment: &Assessment<'_>, failures: Counter<'_, '_>) -> Vec<Split> {
+    let (axes, mut counts) = (&assessment.search.axes, assessment.search.by_facet([0; 2]));
     for facet in [Facet::Source, Facet::Tenant, Facet::Request] {
         let own = &mut counts[facet as usize];
-        server.history.for_each_call(
-            grain_of(server, facet),
+        assessment.history.for_each_call(
+            grain_of(assessment, facet),
             |_| true,
             |call| {
                 if let Some(is_bad) = failures.is_bad(call) {
@@ -70,7 +70,7 @@ pub(super) fn all(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Vec<Spl
         );
     }
     let counted = |(number, axis): (usize, &Axis)| {
-        let terms = server.causes.iter().flat_map(|details| &details.cause.terms);
+        let terms = assessment.causes.iter().flat_map(|details| &details.cause.terms);
         let blamed: Vec<_> = terms
             .filter(|term| term.axis_number() == Some(number))
             .flat_map(Term::values)
@@ -109,22 +109,22 @@ pub(super) fn all(server: &Assessment<'_>, failures: Counter<'_, '_>) -> Vec<Spl
         Reverse((values[0].is_blamed, excess))
     });
     shown.extend(arguments.into_iter().take(SHOWN_ARGUMENTS));
-    shown.par_iter().map(|(number, values)| split(server, failures, *number, values)).collect()
+    shown.par_iter().map(|(number, values)| split(assessment, failures, *number, values)).collect()
 }
 
 fn split(
-    server: &Assessment<'_>,
+    assessment: &Assessment<'_>,
     failures: Counter<'_, '_>,
     number: usize,
     values: &[Counted],
 ) -> Split {
-    let axis = &server.search.axes[number];
+    let axis = &assessment.search.axes[number];
     let named = if values.len() > SPLIT_ROWS + 1 { SPLIT_ROWS } else { values.len() };
     let row = |&Counted { value: Reverse(value), is_blamed, .. }: &Counted| match &axis.values
         [value as usize]
         .text
     {
-        _ if axis.is_argument() => (label(server, &[Term::one(number, value)]), is_blamed),
+        _ if axis.is_argument() => (label(assessment, &[Term::one(number, value)]), is_blamed),
         Some(text) => (text.to_string(), is_blamed),
         None => (name(axis, &axis.values[value as usize]), is_blamed),
     };
@@ -132,7 +132,7 @@ fn split(
         .map(|label| (label, false));
     let rows: Vec<_> = values[..named].iter().map(row).chain(rest).collect();
 
-    let (facet, mut row_of) = (axis.facet as usize, server.search.by_facet(None));
+    let (facet, mut row_of) = (axis.facet as usize, assessment.search.by_facet(None));
     let groups = values
         .iter()
         .enumerate()
@@ -140,17 +140,17 @@ fn split(
     for (row, members) in groups.chain([(named + 1, &axis.unknown)]) {
         members.iter().for_each(|&member| row_of[facet][member as usize] = Some(row));
     }
-    let rates = failures.rates(rows.len(), grain_of(server, axis.facet), |call| {
+    let rates = failures.rates(rows.len(), grain_of(assessment, axis.facet), |call| {
         row_of[facet][facets_of(&call.row)[facet]]
     });
     Split { dimension: axis.dimension.clone(), rows: shares(rows, rates) }
 }
 
 /// The first cause's values and their peers, under its other conditions. Or a lead and its rival.
-pub(super) fn comparison(server: &Assessment<'_>) -> Vec<Share> {
-    let Some(details) = server.all().next() else { return Vec::new() };
+pub(super) fn comparison(assessment: &Assessment<'_>) -> Vec<Share> {
+    let Some(details) = assessment.all().next() else { return Vec::new() };
     let (search, (first, others)) =
-        (&server.search, (&details.cause.terms[0], &details.cause.terms[1..]));
+        (&assessment.search, (&details.cause.terms[0], &details.cause.terms[1..]));
     let blamed = Some(first.each_value(search))
         .filter(|each| each.len() <= COMPARED_ROWS)
         .unwrap_or(vec![first.clone()]);
@@ -168,7 +168,7 @@ pub(super) fn comparison(server: &Assessment<'_>) -> Vec<Share> {
         let named: Vec<_> =
             [term].into_iter().chain(others.iter().filter(|it| !it.is_window())).cloned().collect();
         let inferred = if matches!(term, Term::ActiveRange { .. }) { " (inferred)" } else { "" };
-        rows.push((label(server, &named) + inferred, at < blamed.len()));
+        rows.push((label(assessment, &named) + inferred, at < blamed.len()));
         slices.push(Slice::new(search, [term].into_iter().chain(others)));
     }
     let rest = if others.is_empty() {
@@ -183,13 +183,14 @@ pub(super) fn comparison(server: &Assessment<'_>) -> Vec<Share> {
     let (comparison, alike) =
         (Comparison::new(search, &details.cause.terms), Slice::new(search, others));
     let grain = details.cause.grain(search);
-    let mut rates = details.counter(server.history).rates(rows.len(), grain, |call| {
-        match slices.iter().position(|slice| slice.has(&call.row)) {
-            Some(row) => (row >= blamed.len() || !call.row.is_baseline).then_some(row),
-            None if comparison.side(&call.row).is_some() => Some(slices.len()),
-            None => alike.has(&call.row).then_some(slices.len() + 1),
-        }
-    });
+    let mut rates =
+        details.counter(assessment.history).rates(rows.len(), grain, |call| {
+            match slices.iter().position(|slice| slice.has(&call.row)) {
+                Some(row) => (row >= blamed.len() || !call.row.is_baseline).then_some(row),
+                None if comparison.side(&call.row).is_some() => Some(slices.len()),
+                None => alike.has(&call.row).then_some(slices.len() + 1),
+            }
+        });
     rates.pop_if(|unknown| unknown.failed == 0);
     shares(rows, rates)
 }

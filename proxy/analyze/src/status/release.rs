@@ -37,16 +37,17 @@ pub struct Release {
 }
 
 /// The last to have served a call, of those that nothing is blamed on and nothing points to.
-pub(super) fn last_good(server: &Assessment<'_>) -> Option<Release> {
-    let (history, search, sources) = (server.history, &server.search, &server.history.data.sources);
+pub(super) fn last_good(assessment: &Assessment<'_>) -> Option<Release> {
+    let (history, search, sources) =
+        (assessment.history, &assessment.search, &assessment.history.data.sources);
     let of_releases =
-        || server.all().filter(|cause| cause.cause.terms[0].is(search, &AxisKind::Release));
+        || assessment.all().filter(|cause| cause.cause.terms[0].is(search, &AxisKind::Release));
     let has = |status| of_releases().any(|details| details.cause.timing.status == status);
     let ongoing =
-        || server.all().filter(|details| details.cause.timing.status == CauseStatus::Ongoing);
+        || assessment.all().filter(|details| details.cause.timing.status == CauseStatus::Ongoing);
     // A server that dies at its start may not have shown which release it is.
     let has_died = ongoing().any(|details| details.symptom().is_of_starts());
-    if server.state <= ServerState::Failing && !has(CauseStatus::Ongoing) && !has_died {
+    if assessment.state <= ServerState::Failing && !has(CauseStatus::Ongoing) && !has_died {
         return None;
     }
     let running = history.data.rows.last()?.source;

@@ -26,45 +26,47 @@ const MIN_SHARING_CALLS: u64 = 5;
 const GOT_PAST: &str =
     "Agents mostly get past this: a later call of the tool works in the same session.";
 
-pub(crate) fn sentences(server: &Assessment<'_>, forms: &[FormChange]) -> Vec<String> {
+pub(crate) fn sentences(assessment: &Assessment<'_>, forms: &[FormChange]) -> Vec<String> {
     let mut told = Vec::new();
-    if let Some(first) = server.all().next() {
-        let (symptom, is_split) = (first.symptom(), first.is_split(&server.search));
+    if let Some(first) = assessment.all().next() {
+        let (symptom, is_split) = (first.symptom(), first.is_split(&assessment.search));
         let is_in_table = is_split
             && symptom.mildness == 0
             && (first.cause.is_standing || first.cause.tools.len() == 1);
         if !is_in_table {
-            told.extend(effects::sentences(server, first, TOLD_TOOLS));
+            told.extend(effects::sentences(assessment, first, TOLD_TOOLS));
         }
         let moved =
             first.moved.as_ref().filter(|moved| moved.is_same_release || symptom.is_of_starts());
         let notes = [
-            error(server.history, first),
+            error(assessment.history, first),
             violation(first),
-            description(first).or_else(|| contract(server, first)),
-            drift(server.history, first),
+            description(first).or_else(|| contract(assessment, first)),
+            drift(assessment.history, first),
             first.cause.is_got_past.then(|| GOT_PAST.into()),
             moved.and_then(|moved| {
                 packages::others(moved, usize::from(moved.is_same_release && !is_split))
             }),
-            shared_value(server, first),
-            beginning(server, first),
-            basis(server, first),
-            equals(server, first),
+            shared_value(assessment, first),
+            beginning(assessment, first),
+            basis(assessment, first),
+            equals(assessment, first),
         ];
         told.extend(notes.into_iter().flatten());
-    } else if server.is_mostly_bad {
-        told.extend(commonest_error(server.history));
+    } else if assessment.is_mostly_bad {
+        told.extend(commonest_error(assessment.history));
     }
-    told.extend(server.causes.iter().skip(1).take(TOLD_CAUSES).map(|it| further_cause(server, it)));
-    let untold = server.causes.len().saturating_sub(1 + TOLD_CAUSES) as u64;
+    told.extend(
+        assessment.causes.iter().skip(1).take(TOLD_CAUSES).map(|it| further_cause(assessment, it)),
+    );
+    let untold = assessment.causes.len().saturating_sub(1 + TOLD_CAUSES) as u64;
     told.extend((untold > 0).then(|| format!("The JSON has {}.", pluralize(untold, "more cause"))));
-    let further_leads = server.all().skip(server.causes.len().max(1));
-    told.extend(further_leads.take(TOLD_CAUSES).map(|lead| lead_in_words(server, lead)));
-    told.extend(server.history.data.accepted_at().map(|time| {
+    let further_leads = assessment.all().skip(assessment.causes.len().max(1));
+    told.extend(further_leads.take(TOLD_CAUSES).map(|lead| lead_in_words(assessment, lead)));
+    told.extend(assessment.history.data.accepted_at().map(|time| {
         format!(
             "What it did until {} was accepted, and counts as usual.",
-            server.history.moment(time)
+            assessment.history.moment(time)
         )
     }));
     told.extend(forms.iter().take(TOLD_CHANGES).map(new_form));
@@ -91,18 +93,18 @@ fn stderr_line(history: &History<'_>, calls: &Cell<'_>) -> Option<String> {
 }
 
 /// What the headline leaves out of when it began.
-fn beginning(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Option<String> {
+fn beginning(assessment: &Assessment<'_>, details: &CauseDetails<'_>) -> Option<String> {
     let (cause, first) = (&details.cause, &details.cause.terms[0]);
-    let onset = server.history.moment(cause.timing.onset?);
+    let onset = assessment.history.moment(cause.timing.onset?);
     match details.verdict {
         _ if cause.is_standing => {
             Some(format!("These calls begin at {onset}, and have failed from the first."))
         }
-        Verdict::Time if details.came_with_new_replicas(&server.search) => {
+        Verdict::Time if details.came_with_new_replicas(&assessment.search) => {
             Some("The replicas were replaced at that time.".into())
         }
         Verdict::Cutover if first.values().len() > 1 => {
-            Some(format!("It is so with {}.", phrase(server, first).replace(" or ", " and ")))
+            Some(format!("It is so with {}.", phrase(assessment, first).replace(" or ", " and ")))
         }
         _ => None,
     }
@@ -139,12 +141,15 @@ fn new_form(FormChange { tool, from, to, release }: &FormChange) -> String {
 }
 
 /// Under `--capture errors` the values of the good calls are unknown, so no rate can show this.
-fn shared_value(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Option<String> {
+fn shared_value(assessment: &Assessment<'_>, details: &CauseDetails<'_>) -> Option<String> {
     let is_of_values = |axis: &Axis| matches!(axis.kind, AxisKind::ArgumentValue { .. });
     let all = details.count(|hit| hit.request.values.is_some());
-    let is_told =
-        details.cause.terms.iter().any(|term| term.axis(&server.search).is_some_and(is_of_values));
-    let axes = server.search.axes.iter().filter(|_| !is_told && all >= MIN_SHARING_CALLS);
+    let is_told = details
+        .cause
+        .terms
+        .iter()
+        .any(|term| term.axis(&assessment.search).is_some_and(is_of_values));
+    let axes = assessment.search.axes.iter().filter(|_| !is_told && all >= MIN_SHARING_CALLS);
     let axes = axes.filter(|axis| is_of_values(axis) && !axis.unknown.is_empty());
     let mut values = axes.flat_map(|axis| axis.values.iter().map(move |value| (axis, value)));
     let (axis, value) =
@@ -200,20 +205,20 @@ fn description(details: &CauseDetails<'_>) -> Option<String> {
     })
 }
 
-fn contract(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Option<String> {
+fn contract(assessment: &Assessment<'_>, details: &CauseDetails<'_>) -> Option<String> {
     let (sought, first) = (&details.cause.symptom_trait, &details.cause.terms[0]);
     if sought.errors.is_none() && !sought.is_by_contract {
         return None;
     }
     if details.is_same_contract() {
-        return Some(match first.family(&server.search) {
+        return Some(match first.family(&assessment.search) {
             Family::Build => "The contract is the same on both sides, so what differs is behaviour that no schema shows.".into(),
             _ => "The server showed these callers the same contract as the others.".into(),
         });
     }
     let Some(changes) = &details.changes else {
         let reason = "The contracts cannot be compared: a side has no tool list on record.";
-        return first.is(&server.search, &AxisKind::Release).then(|| reason.into());
+        return first.is(&assessment.search, &AxisKind::Release).then(|| reason.into());
     };
     let culprits: Vec<_> = details.culprits().collect();
     if culprits.is_empty() {
@@ -227,8 +232,8 @@ fn contract(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Option<Strin
         let stop = if change.message.ends_with(['?', '.']) { "" } else { "." };
         format!("{}: {}{stop}", change.name, change.message)
     };
-    let mut told = vec![match details.is_split(&server.search) {
-        true => format!("With {} the contract changed.", phrase(server, first)),
+    let mut told = vec![match details.is_split(&assessment.search) {
+        true => format!("With {} the contract changed.", phrase(assessment, first)),
         false => "The contract changed.".into(),
     }];
     told.extend(culprits.iter().take(TOLD_CHANGES).map(tell));
@@ -244,12 +249,12 @@ fn contract(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Option<Strin
 }
 
 /// What the reader should know of how the cause was reached.
-fn basis(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Option<String> {
-    let (search, cause, first) = (&server.search, &details.cause, &details.cause.terms[0]);
-    let who = phrase(server, first);
+fn basis(assessment: &Assessment<'_>, details: &CauseDetails<'_>) -> Option<String> {
+    let (search, cause, first) = (&assessment.search, &details.cause, &details.cause.terms[0]);
+    let who = phrase(assessment, first);
     let of_data = cause.terms.iter().find(|term| term.family(search) == Family::Data);
-    let kind =
-        of_data.map_or("tool calls".into(), |term| format!("calls of {}", phrase(server, term)));
+    let kind = of_data
+        .map_or("tool calls".into(), |term| format!("calls of {}", phrase(assessment, term)));
     let guessed = details.count(|hit| hit.source.version_source == VersionSource::Inferred.field());
     Some(match cause.basis {
         Basis::Absence => format!(
@@ -261,7 +266,7 @@ fn basis(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Option<String> 
                 "Inferred: the failures name no version, but they fall in the time when {who} was answering."
             )
         }
-        _ if first.is(search, &AxisKind::Release) && server.history.span().is_none() => {
+        _ if first.is(search, &AxisKind::Release) && assessment.history.span().is_none() => {
             "The rows have no times, so a cutover would look the same.".into()
         }
         _ if 2 * guessed > details.count(|_| true) && first.axis_number() == Some(VERSION) => {
@@ -272,31 +277,33 @@ fn basis(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Option<String> 
 }
 
 /// A release's other names are left out, unless one is a build that an operator could roll back.
-fn equals(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Option<String> {
-    let (cause, first) = (&details.cause, phrase(server, &details.cause.terms[0]));
+fn equals(assessment: &Assessment<'_>, details: &CauseDetails<'_>) -> Option<String> {
+    let (cause, first) = (&details.cause, phrase(assessment, &details.cause.terms[0]));
     let equals = cause.equals.iter().filter(|term| {
-        !term.is(&server.search, &AxisKind::Release) || term.axis_number() == Some(BUILD)
+        !term.is(&assessment.search, &AxisKind::Release) || term.axis_number() == Some(BUILD)
     });
-    let equals = listed(equals.map(|term| phrase(server, term)).filter(|it| *it != first), "and");
+    let equals =
+        listed(equals.map(|term| phrase(assessment, term)).filter(|it| *it != first), "and");
     (!equals.is_empty() && cause.is_proved())
         .then(|| format!("The same calls can also be put down to {equals}."))
 }
 
-fn further_cause(server: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
+fn further_cause(assessment: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
     let cause = &details.cause;
     let who = Vec::from_iter(cause.terms.iter().filter(|term| !term.is_window()).cloned());
-    let who = if who.is_empty() { String::new() } else { format!(", for {}", label(server, &who)) };
-    let head = match when(server, details) {
-        _ if cause.terms[0] == server.causes[0].cause.terms[0] => "Also there".to_owned(),
+    let who =
+        if who.is_empty() { String::new() } else { format!(", for {}", label(assessment, &who)) };
+    let head = match when(assessment, details) {
+        _ if cause.terms[0] == assessment.causes[0].cause.terms[0] => "Also there".to_owned(),
         _ if cause.is_standing => format!("All along{who}"),
         Some(when) => format!("Also worse {when}{who}"),
         None => format!("Also worse{who}"),
     };
     let detail = cause.symptom_trait.detail.as_ref().map(|it| format!("{}.", capitalised(it)));
-    let told = effects::sentences(server, details, 1)
+    let told = effects::sentences(assessment, details, 1)
         .into_iter()
         .chain(detail)
-        .chain(error(server.history, details));
+        .chain(error(assessment.history, details));
     format!("{head}: {}", told.collect::<Vec<_>>().join(" "))
 }
 

@@ -35,7 +35,7 @@ pub struct Untestable {
 
 /// What was ruled out, and what could not be tested.
 pub(crate) fn rulings(
-    server: &Assessment<'_>,
+    assessment: &Assessment<'_>,
     rulings: &Rulings,
 ) -> (Vec<Verdict>, Vec<Untestable>) {
     let (mut ruled_out, mut untestable) = (Vec::new(), Vec::new());
@@ -47,7 +47,7 @@ pub(crate) fn rulings(
             Family::Client => &[Verdict::Client],
             Family::Time => &[Verdict::Time],
         };
-        match reason(server, family, ruling) {
+        match reason(assessment, family, ruling) {
             Some(reason) => untestable.extend(
                 verdicts.iter().map(|&verdict| Untestable { verdict, reason: reason.clone() }),
             ),
@@ -57,8 +57,8 @@ pub(crate) fn rulings(
     (ruled_out, untestable)
 }
 
-fn reason(server: &Assessment<'_>, family: Family, ruling: Ruling) -> Option<String> {
-    let (history, search) = (server.history, &server.search);
+fn reason(assessment: &Assessment<'_>, family: Family, ruling: Ruling) -> Option<String> {
+    let (history, search) = (assessment.history, &assessment.search);
     let axes =
         || search.axes.iter().filter(|axis| axis.family == family && axis.dimension != "instance");
     let is_recorded = axes().flat_map(|it| &it.values).any(|it| it.text.is_some());
@@ -92,20 +92,20 @@ fn reason(server: &Assessment<'_>, family: Family, ruling: Ruling) -> Option<Str
     Some(reason.to_owned())
 }
 
-pub(crate) fn next_step(server: &Assessment<'_>) -> Option<String> {
-    let failures: Vec<_> = server.history.cells().filter(Cell::has_failed).collect();
-    let blind_spot = server.coverage.blind_spot().map(|missing| missing.kind);
-    Some(match (server.causes.first(), &server.leads[..]) {
+pub(crate) fn next_step(assessment: &Assessment<'_>) -> Option<String> {
+    let failures: Vec<_> = assessment.history.cells().filter(Cell::has_failed).collect();
+    let blind_spot = assessment.coverage.blind_spot().map(|missing| missing.kind);
+    Some(match (assessment.causes.first(), &assessment.leads[..]) {
         (Some(details), _) if details.cause.is_inferred() => {
-            format!("{} To be sure: r{}", for_cause(server, details), &NAME_THE_BUILD[1..])
+            format!("{} To be sure: r{}", for_cause(assessment, details), &NAME_THE_BUILD[1..])
         }
-        (Some(details), _) => for_cause(server, details),
+        (Some(details), _) => for_cause(assessment, details),
         (_, [lead, ..]) if !lead.cause.rivals.is_empty() => {
-            let [first, second] = [&lead.cause.terms, &lead.cause.rivals].map(|terms| label(server, terms));
+            let [first, second] = [&lead.cause.terms, &lead.cause.rivals].map(|terms| label(assessment, terms));
             format!("Record calls that have one and not the other: {first} apart from {second}, or the reverse.")
         }
         (_, [lead, ..]) if needs_sign_in(&lead.hits) => SIGN_IN.into(),
-        (_, [lead, ..]) if lead.may_have_been_offline(server.history) => OFFLINE.into(),
+        (_, [lead, ..]) if lead.may_have_been_offline(assessment.history) => OFFLINE.into(),
         (_, [lead, ..]) if lead.verdict == Verdict::Cutover => {
             "Try the same call on the release before: that will settle it.".into()
         }
@@ -114,14 +114,14 @@ pub(crate) fn next_step(server: &Assessment<'_>) -> Option<String> {
             format!("Look at those calls with `mcpblame tail{flag}`.")
         }
         (_, [lead, ..]) => {
-            format!("Keep recording: a few more calls with {} will settle it.", phrase(server, &lead.cause.terms[0]))
+            format!("Keep recording: a few more calls with {} will settle it.", phrase(assessment, &lead.cause.terms[0]))
         }
-        _ if server.state != ServerState::Steady && needs_sign_in(&failures) => SIGN_IN.into(),
-        _ if server.is_mostly_bad && reads_as_errors(server) => "Read what they say: --capture errors keeps their text.".into(),
-        _ if server.is_mostly_bad && !failures.is_empty() => {
+        _ if assessment.state != ServerState::Steady && needs_sign_in(&failures) => SIGN_IN.into(),
+        _ if assessment.is_mostly_bad && reads_as_errors(assessment) => "Read what they say: --capture errors keeps their text.".into(),
+        _ if assessment.is_mostly_bad && !failures.is_empty() => {
             "Start from the error. If it once worked, include logs from then: that is the comparison.".into()
         }
-        _ if server.hides_versions => NAME_THE_BUILD.into(),
+        _ if assessment.hides_versions => NAME_THE_BUILD.into(),
         _ if blind_spot == Some(MissingKind::CutShort) => "Raise --max-log-bytes, so that the logs reach further back.".into(),
         _ if blind_spot == Some(MissingKind::TooFewCalls) && !failures.is_empty() => {
             "Keep recording: it takes some 20 calls to say what is usual.".into()
@@ -140,13 +140,13 @@ fn needs_sign_in(failures: &[Cell<'_>]) -> bool {
         > failures.iter().map(|it| it.count).sum()
 }
 
-fn for_cause(server: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
-    let (history, search) = (server.history, &server.search);
+fn for_cause(assessment: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
+    let (history, search) = (assessment.history, &assessment.search);
     let is_the_same = |it: &&CauseDetails<'_>| {
         it.verdict == Verdict::Time && it.error.map(|it| it.0) == details.error.map(|it| it.0)
     };
-    let times = server.causes.iter().filter(is_the_same).count();
-    let (cause, who) = (&details.cause, phrase(server, &details.cause.terms[0]));
+    let times = assessment.causes.iter().filter(is_the_same).count();
+    let (cause, who) = (&details.cause, phrase(assessment, &details.cause.terms[0]));
     let argument =
         cause.terms.iter().find(|term| term.axis(search).is_some_and(|it| it.is_argument()));
     let is_cycle = cause.terms.iter().any(|it| matches!(it, Term::Cycle(_)));
@@ -158,7 +158,7 @@ fn for_cause(server: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
     let own =
         place.or(details.drift.map(|_| LEAK)).or(details.symptom().advice.filter(|_| !is_upgrade));
     match details.verdict {
-        Verdict::Fleet | Verdict::Cutover => for_build(server, details, &who),
+        Verdict::Fleet | Verdict::Cutover => for_build(assessment, details, &who),
         _ if own.is_some() => own.unwrap_or_default().into(),
         _ if details.is_mostly(ErrorClass::RateLimited) => "Call less often, or raise the quota that the error names.".into(),
         _ if details.is_mostly(ErrorClass::SessionLost) => FindingRule::SessionLost.fix().into(),
@@ -190,7 +190,7 @@ fn for_cause(server: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
             "These requests never reached a tool: check the balancer, and each replica behind it.".into()
         }
         _ => match argument {
-            Some(term) => format!("Look at what {} depends on, and at what changed there at that time.", phrase(server, term)),
+            Some(term) => format!("Look at what {} depends on, and at what changed there at that time.", phrase(assessment, term)),
             None => "Check what the server depends on, such as its database or its API, and what changed there then.".into(),
         },
     }
@@ -209,8 +209,8 @@ fn for_moved_dependency(details: &CauseDetails<'_>) -> String {
     )
 }
 
-fn for_build(server: &Assessment<'_>, details: &CauseDetails<'_>, who: &str) -> String {
-    let (history, search) = (server.history, &server.search);
+fn for_build(assessment: &Assessment<'_>, details: &CauseDetails<'_>, who: &str) -> String {
+    let (history, search) = (assessment.history, &assessment.search);
     let (cause, first) = (&details.cause, &details.cause.terms[0]);
     if cause.symptom_trait.is_outlived {
         return "Your sessions have gone on without it, so nothing needs doing unless you miss it."
@@ -235,11 +235,11 @@ fn for_build(server: &Assessment<'_>, details: &CauseDetails<'_>, who: &str) -> 
             return for_moved_dependency(details);
         }
         Some((_, old)) if history.data.is_stdio() && old.package.is_some() => {
-            let server = history.data.server.as_deref().unwrap_or_default();
+            let assessment = history.data.server.as_deref().unwrap_or_default();
             format!(
                 "Go back to {} with `mcpblame pin {}`",
                 old.package.as_deref().unwrap_or_default(),
-                shell_word(server.as_ref())
+                shell_word(assessment.as_ref())
             )
         }
         Some((axis, old)) => match history.data.sources[old.members[0]].version.as_ref() {

@@ -14,10 +14,10 @@ use crate::words::listed;
 const TAIL_MEDIAN_GROWTH: f32 = 1.5;
 
 /// Where the usual was measured.
-fn elsewhere(server: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
+fn elsewhere(assessment: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
     let (first, timing) = (&details.cause.terms[0], details.cause.timing);
-    let before = details.release_before(&server.search).filter(|_| timing.rollout.is_cutover);
-    match first.axis(&server.search).zip(before) {
+    let before = details.release_before(&assessment.search).filter(|_| timing.rollout.is_cutover);
+    match first.axis(&assessment.search).zip(before) {
         Some((axis, old)) if axis.values.len() == 2 && !details.has_ended() => {
             match old.package.as_deref().and_then(split_release) {
                 _ if axis.dimension.ends_with("_hash") => "before".into(),
@@ -48,12 +48,12 @@ pub(crate) fn measured(
 
 /// A sentence for each of the first `count` tools, and one for the rest.
 pub(crate) fn sentences(
-    server: &Assessment<'_>,
+    assessment: &Assessment<'_>,
     details: &CauseDetails<'_>,
     count: usize,
 ) -> Vec<String> {
     let (cause, symptom, elsewhere) =
-        (&details.cause, details.symptom(), elsewhere(server, details));
+        (&details.cause, details.symptom(), elsewhere(assessment, details));
     if let removed @ [_, ..] = &cause.symptom_trait.removed[..] {
         return vec![format!(
             "No longer offered, though in use before: {}.",
@@ -80,10 +80,11 @@ pub(crate) fn sentences(
     };
     // A session's row does not say which of its tools failed.
     if details.unit == Unit::Sessions {
-        let [now, usual] = details.rates(server.history, &server.search);
+        let [now, usual] = details.rates(assessment.history, &assessment.search);
         return vec![sentence("The server", &[usual, now].map(ToolCounts::from), true)];
     }
-    let name = |tool: &u32| server.history.names().tools[*tool].as_deref().unwrap_or("The server");
+    let name =
+        |tool: &u32| assessment.history.names().tools[*tool].as_deref().unwrap_or("The server");
     let (told, untold) = cause.tools.split_at(cause.tools.len().min(count));
     let more = (!untold.is_empty())
         .then(|| format!("It also hits {}.", listed(untold.iter().map(name), "and")));

@@ -13,22 +13,23 @@ use crate::search::terms::Term;
 use crate::summary::Cell;
 use crate::words::{capitalised, listed, stretch};
 
-pub(crate) fn headline(server: &Assessment<'_>, unit: Unit, has_new_forms: bool) -> String {
-    match (server.causes.first(), &server.leads[..]) {
-        (Some(cause), _) => format!("{}.", claim(server, cause, "")),
+pub(crate) fn headline(assessment: &Assessment<'_>, unit: Unit, has_new_forms: bool) -> String {
+    match (assessment.causes.first(), &assessment.leads[..]) {
+        (Some(cause), _) => format!("{}.", claim(assessment, cause, "")),
         (None, [lead, ..])
-            if server.state != ServerState::Failing || !lead.cause.rivals.is_empty() =>
+            if assessment.state != ServerState::Failing || !lead.cause.rivals.is_empty() =>
         {
-            lead_in_words(server, lead)
+            lead_in_words(assessment, lead)
         }
-        (None, _) => without_cause(server, unit, has_new_forms),
+        (None, _) => without_cause(assessment, unit, has_new_forms),
     }
 }
 
-pub(crate) fn lead_in_words(server: &Assessment<'_>, lead: &CauseDetails<'_>) -> String {
-    let [own, rival] = [&lead.cause.terms, &lead.cause.rivals].map(|terms| label(server, terms));
+pub(crate) fn lead_in_words(assessment: &Assessment<'_>, lead: &CauseDetails<'_>) -> String {
+    let [own, rival] =
+        [&lead.cause.terms, &lead.cause.rivals].map(|terms| label(assessment, terms));
     match lead.cause.rivals.is_empty() {
-        true => format!("{}.", claim(server, lead, "Not proved: ")),
+        true => format!("{}.", claim(assessment, lead, "Not proved: ")),
         false => format!(
             "Undetermined: {} follow one of these, which cannot be told apart: {own}; {rival}.",
             lead.symptom().plural
@@ -36,8 +37,8 @@ pub(crate) fn lead_in_words(server: &Assessment<'_>, lead: &CauseDetails<'_>) ->
     }
 }
 
-pub(crate) fn when(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Option<String> {
-    let (timing, history) = (details.cause.timing, server.history);
+pub(crate) fn when(assessment: &Assessment<'_>, details: &CauseDetails<'_>) -> Option<String> {
+    let (timing, history) = (details.cause.timing, assessment.history);
     let onset = history.moment(timing.onset?);
     Some(match timing.last_hit.filter(|_| details.has_ended()) {
         Some(end) => format!("from {}", stretch(onset, &history.moment(end))),
@@ -46,15 +47,15 @@ pub(crate) fn when(server: &Assessment<'_>, details: &CauseDetails<'_>) -> Optio
 }
 
 /// `opening` is empty for a cause.
-fn claim(server: &Assessment<'_>, details: &CauseDetails<'_>, opening: &str) -> String {
-    let (tools, symptom) = (details.tool_names(server.history), details.symptom());
+fn claim(assessment: &Assessment<'_>, details: &CauseDetails<'_>, opening: &str) -> String {
+    let (tools, symptom) = (details.tool_names(assessment.history), details.symptom());
     let is_whole = tools.is_empty()
         || (details.unit == Unit::Sessions && details.cause.symptom_trait.removed.is_empty());
-    let is_split = details.is_split(&server.search);
+    let is_split = details.is_split(&assessment.search);
     let inferred = if details.cause.is_inferred() { " (inferred)" } else { "" };
     let opening = match opening {
         "" if is_split
-            && !server.history.names().is_of_one_machine
+            && !assessment.history.names().is_of_one_machine
             && details.verdict != Verdict::Cutover =>
         {
             format!("{} split{inferred}: ", capitalised(details.verdict.word()))
@@ -71,33 +72,33 @@ fn claim(server: &Assessment<'_>, details: &CauseDetails<'_>, opening: &str) -> 
         (false, true) => ["is", "has been"],
         (false, false) => ["are", "have been"],
     };
-    let detail = detail(server, &details.cause).map(|it| format!(": {it}")).unwrap_or_default();
+    let detail = detail(assessment, &details.cause).map(|it| format!(": {it}")).unwrap_or_default();
     let (doing, terms) = (symptom.doing, &details.cause.terms);
-    if let Some(when) = when(server, details).filter(|_| !is_split) {
+    if let Some(when) = when(assessment, details).filter(|_| !is_split) {
         return format!(
             "{subject} {has_been} {doing} {when}{}{inferred}{detail}",
-            what_changed(server, details)
+            what_changed(assessment, details)
         );
     }
     match details.verdict {
         Verdict::Fleet | Verdict::Cutover => {
             format!(
                 "{subject} {is} {doing} on {}{}{detail}",
-                phrase(server, &terms[0]),
-                peers(server, details)
+                phrase(assessment, &terms[0]),
+                peers(assessment, details)
             )
         }
         verdict => {
             let verb = if verdict == Verdict::Time { "cluster in" } else { "follow" };
-            format!("{} {verb} {}{detail}", opened(symptom.plural), label(server, terms))
+            format!("{} {verb} {}{detail}", opened(symptom.plural), label(assessment, terms))
         }
     }
 }
 
 /// The releases that run beside the blamed one, or that came after it.
-fn peers(server: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
-    let axis = details.cause.terms[0].axis(&server.search);
-    let Some((axis, (seen, mut others))) = axis.zip(details.releases(&server.search)) else {
+fn peers(assessment: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
+    let axis = details.cause.terms[0].axis(&assessment.search);
+    let Some((axis, (seen, mut others))) = axis.zip(details.releases(&assessment.search)) else {
         return String::new();
     };
     others.retain(|other| other.seen.last() >= seen.first());
@@ -115,8 +116,8 @@ fn peers(server: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
     }
 }
 
-fn what_changed(server: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
-    let (search, terms) = (&server.search, &details.cause.terms);
+fn what_changed(assessment: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
+    let (search, terms) = (&assessment.search, &details.cause.terms);
     if let Some(moved) = details.moved.as_ref().filter(|moved| moved.is_same_release) {
         let release = moved.old.package().map(|package| format!(", {package}")).unwrap_or_default();
         return format!(", on the same release{release}: {}", packages::change(&moved.changes[0]));
@@ -130,7 +131,7 @@ fn what_changed(server: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
                 .hits
                 .iter()
                 .any(|hit| hit.source.version.is_some() || hit.source.build.is_some());
-        return match label(server, &others.cloned().collect::<Vec<_>>()) {
+        return match label(assessment, &others.cloned().collect::<Vec<_>>()) {
             who if who.is_empty() && !has_builds => who,
             who if who.is_empty() => ", and no new build accounts for it".to_owned(),
             who if terms.iter().any(|term| matches!(term, Term::Cycle(_))) => format!(", in {who}"),
@@ -161,36 +162,38 @@ fn name_and_version(release: &AxisValue) -> Option<(&str, &str)> {
     split_release(release.package.as_ref()?)
 }
 
-fn without_cause(server: &Assessment<'_>, unit: Unit, has_new_forms: bool) -> String {
-    let period = || server.history.summary.all_cells().filter(|cell| cell.row.is_in_totals());
-    let has_failures = server.history.cells().any(|cell| cell.is_bad());
-    let grave = || server.findings().iter().find(|finding| finding.is_grave);
-    match server.state {
-        ServerState::Failing if server.is_mostly_bad && reads_as_errors(server) => {
+fn without_cause(assessment: &Assessment<'_>, unit: Unit, has_new_forms: bool) -> String {
+    let period = || assessment.history.summary.all_cells().filter(|cell| cell.row.is_in_totals());
+    let has_failures = assessment.history.cells().any(|cell| cell.is_bad());
+    let grave = || assessment.findings().iter().find(|finding| finding.is_grave);
+    match assessment.state {
+        ServerState::Failing if assessment.is_mostly_bad && reads_as_errors(assessment) => {
             "Failing: most results read like errors, though they lack `isError`.".into()
         }
         ServerState::Failing if !period().any(|cell| cell.has_passed()) => {
             format!("Failing: no {} succeeded, so there is nothing to compare with.", unit.noun())
         }
-        ServerState::Failing => match grave().filter(|_| !server.is_mostly_bad) {
+        ServerState::Failing => match grave().filter(|_| !assessment.is_mostly_bad) {
             Some(finding) => {
-                format!("Failing. {}", server.bad_endings().unwrap_or(finding.rule.meaning()))
+                format!("Failing. {}", assessment.bad_endings().unwrap_or(finding.rule.meaning()))
             }
             None => format!("Failing: most {}s go badly, and no split explains it.", unit.noun()),
         },
-        _ if server.coverage.losses().any(|loss| loss.could_hide_trouble) => {
+        _ if assessment.coverage.losses().any(|loss| loss.could_hide_trouble) => {
             "Cannot tell: records are missing that could hide trouble.".into()
         }
-        _ if server.hides_versions => {
+        _ if assessment.hides_versions => {
             "Undetermined: the failures name no version, and follow nothing else.".into()
         }
         ServerState::Steady if has_failures => "Steady: nothing is worse than usual.".into(),
         _ if has_failures => "Undetermined: too few calls to say what is usual.".into(),
         _ if has_new_forms => "Nothing failed, but something has changed.".into(),
-        _ if server.findings().iter().any(|finding| !finding.is_minor()) => {
+        _ if assessment.findings().iter().any(|finding| !finding.is_minor()) => {
             "Nothing failed, but there are findings.".into()
         }
-        _ if server.history.data.unrecorded().0 > 0 => "Healthy, as far as was recorded.".into(),
+        _ if assessment.history.data.unrecorded().0 > 0 => {
+            "Healthy, as far as was recorded.".into()
+        }
         _ if period().any(|cell| cell.has_failed()) => {
             "Healthy, apart from expected errors.".into()
         }
@@ -202,9 +205,9 @@ fn without_cause(server: &Assessment<'_>, unit: Unit, has_new_forms: bool) -> St
     }
 }
 
-pub(crate) fn reads_as_errors(server: &Assessment<'_>) -> bool {
+pub(crate) fn reads_as_errors(assessment: &Assessment<'_>) -> bool {
     let calls = |is_so: fn(&Cell<'_>) -> bool| {
-        server.history.cells().filter(is_so).map(|it| it.count).sum::<u64>()
+        assessment.history.cells().filter(is_so).map(|it| it.count).sum::<u64>()
     };
     2 * calls(|it| it.is_bad() && !it.has_failed()) > calls(|it| it.row.is_counted())
 }

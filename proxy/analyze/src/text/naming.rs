@@ -84,11 +84,11 @@ pub(crate) fn literal(value: &str) -> String {
     if is_bare { value.to_owned() } else { format!("\"{value}\"") }
 }
 
-pub(crate) fn phrase(server: &Assessment<'_>, term: &Term) -> String {
+pub(crate) fn phrase(assessment: &Assessment<'_>, term: &Term) -> String {
     match term {
-        Term::ActiveRange { version, .. } => phrase(server, &Term::one(VERSION, *version)),
+        Term::ActiveRange { version, .. } => phrase(assessment, &Term::one(VERSION, *version)),
         Term::Values { axis, values } => {
-            let axis = &server.search.axes[*axis];
+            let axis = &assessment.search.axes[*axis];
             if let AxisKind::Place(number) = axis.kind {
                 let dimension = &PLACE_DIMENSIONS[number];
                 return dimension
@@ -117,7 +117,7 @@ pub(crate) fn phrase(server: &Assessment<'_>, term: &Term) -> String {
         }
         Term::Window((first, last)) => {
             let [first, last] =
-                [first, last].map(|time| server.history.moment(time.get().unwrap_or_default()));
+                [first, last].map(|time| assessment.history.moment(time.get().unwrap_or_default()));
             stretch(first, &last)
         }
         Term::Cycle(cycle) => cycle.phrase(),
@@ -125,28 +125,29 @@ pub(crate) fn phrase(server: &Assessment<'_>, term: &Term) -> String {
 }
 
 /// What exactly is different, or else the place in the session that a build's trouble is confined to.
-pub(crate) fn detail(server: &Assessment<'_>, cause: &Explanation<'_>) -> Option<String> {
-    let is_of_build = cause.family(&server.search) == Family::Build;
-    let place = cause.terms.iter().find(|term| is_of_build && term.is_place(&server.search));
+pub(crate) fn detail(assessment: &Assessment<'_>, cause: &Explanation<'_>) -> Option<String> {
+    let is_of_build = cause.family(&assessment.search) == Family::Build;
+    let place = cause.terms.iter().find(|term| is_of_build && term.is_place(&assessment.search));
     cause
         .symptom_trait
         .detail
         .clone()
-        .or(place.map(|term| format!("only {}", phrase(server, term))))
+        .or(place.map(|term| format!("only {}", phrase(assessment, term))))
 }
 
 /// A tool that an argument's term names already is left out.
-pub(crate) fn label(server: &Assessment<'_>, terms: &[Term]) -> String {
+pub(crate) fn label(assessment: &Assessment<'_>, terms: &[Term]) -> String {
     let names_tool = |axis: &Axis| {
         matches!(
             axis.kind,
             AxisKind::Argument { tool: Some(_), .. } | AxisKind::ArgumentValue { .. }
         )
     };
-    let has_argument = terms.iter().any(|term| term.axis(&server.search).is_some_and(names_tool));
+    let has_argument =
+        terms.iter().any(|term| term.axis(&assessment.search).is_some_and(names_tool));
     let shown =
-        terms.iter().filter(|term| !(has_argument && term.is(&server.search, &AxisKind::Tool)));
-    shown.map(|term| phrase(server, term)).collect::<Vec<_>>().join(", ")
+        terms.iter().filter(|term| !(has_argument && term.is(&assessment.search, &AxisKind::Tool)));
+    shown.map(|term| phrase(assessment, term)).collect::<Vec<_>>().join(", ")
 }
 
 /// One for a term, and for an argument's its tool too: first if `tool_first`.

@@ -15,8 +15,8 @@ pub struct Milestone {
     pub what: String,
 }
 
-pub(crate) fn timeline(server: &Assessment<'_>) -> Vec<Milestone> {
-    let (search, first, mut events) = (&server.search, server.all().next(), Vec::new());
+pub(crate) fn timeline(assessment: &Assessment<'_>) -> Vec<Milestone> {
+    let (search, first, mut events) = (&assessment.search, assessment.all().next(), Vec::new());
     let first_term = first.map(|details| &details.cause.terms[0]);
     if let Some((details, axis)) = first.zip(first_term.and_then(|term| term.axis(search))) {
         let (term, rollout) = (&details.cause.terms[0], details.cause.timing.rollout);
@@ -25,21 +25,21 @@ pub(crate) fn timeline(server: &Assessment<'_>) -> Vec<Milestone> {
         let replaced = details
             .release_before(search)
             .filter(|old| rollout.is_cutover && old.seen.last() < seen.last());
-        events.push((seen.first(), format!("{} first seen", phrase(server, term))));
+        events.push((seen.first(), format!("{} first seen", phrase(assessment, term))));
         events.extend(
             replaced.map(|old| (old.seen.last(), format!("{} last seen", name(axis, old)))),
         );
         events.push((
             seen.last().filter(|_| rollout.has_left),
-            format!("{} last seen", phrase(server, term)),
+            format!("{} last seen", phrase(assessment, term)),
         ));
     }
     let is_told = first_term.and_then(|term| term.axis_number()) == Some(CONTRACT);
-    if let Some(change) = server.contract_changes().first().filter(|_| !is_told) {
-        let first_seen = server.tool_lists.seen(&change.contract_hash).first();
+    if let Some(change) = assessment.contract_changes().first().filter(|_| !is_told) {
+        let first_seen = assessment.tool_lists.seen(&change.contract_hash).first();
         events.push((first_seen, "the changed contract first seen".to_owned()));
     }
-    let failures: Vec<_> = server.history.cells().filter(Cell::has_failed).collect();
+    let failures: Vec<_> = assessment.history.cells().filter(Cell::has_failed).collect();
     let hits = first.map_or(&failures, |details| &details.hits);
     let [own, all] =
         [hits, &failures].map(|cells| cells.iter().map(|cell| cell.count).sum::<u64>());

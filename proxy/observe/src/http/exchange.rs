@@ -209,7 +209,7 @@ impl Exchange {
             Some(request) => self.open(tracker, request),
             None => {
                 let session = self.session.or_else(|| tracker.sessions.find(self.key_for(None)));
-                tracker.take(session, Peer::Client, message, &Carrier::default());
+                tracker.receive(session, Peer::Client, message, &Carrier::default());
             }
         }
     }
@@ -368,7 +368,7 @@ impl Exchange {
                     (Some(self.head.clone()), self.carrier.build.clone());
                 tracker.open(call);
             }
-            _ => tracker.take(self.session, Peer::Server, message, &self.carrier),
+            _ => tracker.receive(self.session, Peer::Server, message, &self.carrier),
         }
     }
 }

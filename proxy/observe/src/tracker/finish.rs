@@ -51,10 +51,14 @@ impl CallTracker {
         let ended = parked.map_or(self.now, |parked| parked.since);
         let call_outcome = self.judge(&call, ending, ended);
 
-        let shaken = reply.and_then(|reply| self.learn_from(&call, reply));
-        let identity =
-            self.attribute(&call, &call_outcome, reply.and_then(|it| it.stamp.as_ref()), shaken);
-        let awaits_stamp = identity.1 == VersionSource::Unknown
+        let handshake_server = reply.and_then(|reply| self.learn_from(&call, reply));
+        let identity = self.attribute(
+            &call,
+            &call_outcome,
+            reply.and_then(|it| it.stamp.as_ref()),
+            handshake_server,
+        );
+        let awaits_version = identity.1 == VersionSource::Unknown
             && call.request.is_modern
             && call.exchange.is_none()
             && call_outcome.failed
@@ -62,7 +66,7 @@ impl CallTracker {
         let is_provisional =
             reply.is_some_and(|it| it.is_provisional) && call_outcome.flags.has(Flag::TaskResult);
         let awaited = call.request.task.filter(|_| is_provisional).map(Awaited::TaskResult);
-        let awaited = awaited.or(awaits_stamp.then_some(Awaited::Stamp));
+        let awaited = awaited.or(awaits_version.then_some(Awaited::Stamp));
         let mut base = self.out.new_record(Event::Call, call.request.started);
         base.id = call.record_id.take().or(base.id);
         let mut record = self.call_record(base, &call, &call_outcome, reply, identity, ended);

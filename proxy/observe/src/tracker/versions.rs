@@ -8,13 +8,13 @@ use crate::outcome::CallOutcome;
 use crate::request::Implementation;
 
 impl CallTracker {
-    /// `shaken` is the server that this very call's handshake named.
+    /// `handshake_server` is the server that this very call's handshake named.
     pub(super) fn attribute(
         &mut self,
         call: &Call,
         call_outcome: &CallOutcome<'_>,
         stamp: Option<&Implementation>,
-        shaken: Option<Implementation>,
+        handshake_server: Option<Implementation>,
     ) -> (Implementation, VersionSource) {
         let (request, now) = (&call.request, self.now);
         // A client's reply to a server's request says nothing about the server.
@@ -23,7 +23,7 @@ impl CallTracker {
         if self.config.side == Side::Server && is_stale {
             self.attribution.listener = Some((self.out.listener(), now));
         }
-        if let Some(server) = stamp.or(shaken.as_ref()) {
+        if let Some(server) = stamp.or(handshake_server.as_ref()) {
             self.attribution.see(server, self.attribution.origin(call), now);
             self.attribution.latest_build.clone_from(&call.build);
             self.release_with_stamp(server);
