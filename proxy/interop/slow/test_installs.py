@@ -15,9 +15,13 @@ COMMANDS = [[f"{folder}/mcpblame"] for folder in os.environ["INSTALLS"].split(":
 COMMANDS += [["uvx", "--offline", "--no-index", "--find-links", os.environ["WHEELS"], "mcpblame"]]
 
 
+def bare(home):
+    return ("env", "-i", f"PATH={os.environ['PATH']}", f"HOME={home}")
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_demo_and_a_wrapped_server_work(tmp_path, command):
-    home = ("env", f"HOME={tmp_path}", f"UV_CACHE_DIR={tmp_path}/uv", "XDG_STATE_HOME=")
+    home = (*bare(tmp_path), f"UV_CACHE_DIR={tmp_path}/uv")
     assert "Fleet split" in run(*home, *command, "demo", cwd=tmp_path).stdout
 
     servers = {"every": {"command": "node", "args": [str(EVERYTHING)]}}
@@ -28,3 +32,22 @@ def test_the_demo_and_a_wrapped_server_work(tmp_path, command):
     target = stdio_target(*home, entry["command"], *entry["args"])
     run_client("ts1-legacy", [connection(target, [call("echo", message="hi")])])
     assert Records(tmp_path / ".local/state/mcpblame").calls(server="every", tool="echo")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_try_and_accept_work(tmp_path, command):
+    home = bare(tmp_path)
+    mcpblame = ("unshare", "--map-root-user", "--net", *home, *command)
+
+    server = ["node", str(EVERYTHING)]
+    servers = {"every": {"command": server[0], "args": server[1:]}}
+    (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    (tmp_path / "plan.toml").write_text('[[call]]\ntool = "echo"\narguments = { message = "hi" }')
+    flags = ["--file=mcp.json", "--plan=plan.toml", "--allow=echo", "--yes", "--format=json"]
+    tried = run(*mcpblame, "try", "every", *flags, "--", *server, "stdio", cwd=tmp_path)
+    assert json.loads(tried.stdout)["verdict"] == "same"
+
+    run(*home, *command, "demo", "cutover", "--log-dir", "logs", cwd=tmp_path)
+    run(*mcpblame, "status", "logs", cwd=tmp_path, status=[1])
+    run(*mcpblame, "accept", "crm", "logs", cwd=tmp_path)
+    run(*mcpblame, "status", "logs", cwd=tmp_path)

@@ -27,7 +27,8 @@ def test_npx_runs_the_demo_and_wraps_a_server_that_outlives_its_cache(tmp_path):
     run("strip", "-o", small / "mcpblame", binary())
     run(*pack, f"{platform.machine()}-unknown-linux-gnu", small / "mcpblame")
     packages = [f"--package={it}" for it in (tmp_path / "packed").iterdir()]
-    home = ("env", f"HOME={tmp_path}", f"npm_config_cache={tmp_path}/cache", "XDG_STATE_HOME=")
+    home = ("env", "-i", f"PATH={os.environ['PATH']}", f"HOME={tmp_path}")
+    home += (f"npm_config_cache={tmp_path}/cache",)
     npx = (*home, "npx", "--yes", "--offline", *packages, "mcpblame")
 
     assert "Fleet split" in run(*npx, "demo", cwd=tmp_path).stdout

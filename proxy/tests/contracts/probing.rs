@@ -243,3 +243,27 @@ fn a_variable_is_filled_in_and_kept_out_of_the_baseline_and_failures_are_approve
     assert_has(&probe.read("calls"), &[r#""query":"marketing ${KEPT}""#]);
     assert!(ran.code() == 0 && !probe.read("base.json").contains("marketing"));
 }
+
+/// The other tests of `try` need `sh`. This one also runs on Windows.
+#[test]
+fn try_makes_a_plans_calls_of_the_users_own_build() {
+    let (old, new, home) = (Probe::new(), Probe::new(), Logs::new());
+    let words = |probe: &Probe| {
+        [server_command(SERVER, "probed"), vec![probe.0.path.display().to_string()]].concat()
+    };
+    let entry = json!({"command": words(&old)[0], "args": words(&old)[1..]});
+    home.write("mcp.json", json!({"mcpServers": {"crm": entry}}).to_string());
+    home.write("plan.toml", PLAN);
+    let verdict = || {
+        let mut command = mcpblame();
+        command.env(HOME, &home.path).current_dir(&home.path);
+        command.args("try crm --file mcp.json --plan plan.toml --yes --format json --".split(' '));
+        let ran = run(command.args(words(&new)), "");
+        assert_ne!(ran.code(), 2, "{}", ran.stderr);
+        ran.json()["verdict"].clone()
+    };
+    assert_eq!(verdict(), "same");
+    new.reply("good", "the index is locked", true);
+    assert_eq!(verdict(), "worse");
+    assert_eq!(old.read("calls"), "", "only copies of the folder are written to");
+}
