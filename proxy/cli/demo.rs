@@ -18,7 +18,7 @@ use serde_json::json;
 use tracing::level_filters::LevelFilter;
 
 use crate::analysis::{Diagnoses, Report};
-use crate::flags::logs::Summaries;
+use crate::flags::logs::SummaryFlags;
 use crate::output::{self, Format, Status};
 use crate::proxies::Running;
 use crate::settings::{proxy, values};
@@ -60,14 +60,14 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let by: [Dimension; 1] = ["server_version".parse()?];
     let logs = Logs::new(std::slice::from_ref(&folder))?;
     let selection = Selection { since: Some(began), ..Selection::default() };
-    let report = Report::read(&logs, &by, selection.clone(), Summaries::default());
+    let report = Report::read(&logs, &by, selection.clone(), SummaryFlags::default());
     anyhow::ensure!(
         !report.servers.is_empty(),
         "no records could be written to {}",
         folder.display()
     );
     let diagnoses =
-        Diagnoses::read(&logs, (selection, None), &Options::default(), Summaries::default());
+        Diagnoses::read(&logs, (selection, None), &Options::default(), SummaryFlags::default());
     match arguments.format {
         Format::Json => {
             let mut json = json!(diagnoses);

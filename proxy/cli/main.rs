@@ -75,7 +75,7 @@ enum Cli {
     Report(report::Arguments),
     /// Print DuckDB views over the logs
     Sql(sql::Arguments),
-    /// Turn JSONL into Parquet, merge small files, and close abandoned sessions
+    /// Turn JSONL into Parquet, merge small files, and summarise each day
     Compact(compact::Arguments),
     /// Move a log folder's records into a bucket, once or as a sidecar
     Ship(ship::Arguments),

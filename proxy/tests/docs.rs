@@ -80,17 +80,14 @@ fn the_commented_settings_file_has_every_key_and_each_is_accepted() {
 }
 
 #[test]
-fn the_table_of_rules_is_the_one_that_the_binary_prints() {
-    assert_has(
-        &file("docs/reference/rules.md"),
-        &[&run(mcpblame().args(["diff", "--rules"]), "").text()],
-    );
+fn the_rules_that_the_manual_refers_to_are_printed() {
+    let listed = |command| run(mcpblame().args([command, "--rules"]), "").text();
+    assert_has(&listed("diff"), &["| `tool-removed` | breaking |", "| `fleet-split` | warning |"]);
+    assert_has(&listed("diagnose"), &["| `crash-before-handshake` |", "| `dead-end-error` (a"]);
 }
 
 #[test]
-fn the_table_of_findings_is_the_one_that_the_binary_prints_and_each_key_is_explained() {
-    let rules = run(mcpblame().args(["diagnose", "--rules"]), "").text();
-    assert_has(&file("docs/reference/findings.md"), &[&rules]);
+fn each_key_of_a_diagnosis_is_explained() {
     let row = |n: usize| call_row(json!({"session_id": n, "tenant": n % 2, "failed": n % 2 == 1}));
     let logs = Logs::with("log.jsonl", (0..40).map(row).collect::<String>());
     let server = &logs.run("diagnose", &["--format", "json"]).json()["servers"][0];

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 from releases.agent import MISTAKE_SHARE, furnish, session_in
 
 from harness.bucket import seaweedfs
@@ -72,6 +73,9 @@ class World:
                     line = {"timestamp": datetime.now(UTC).isoformat()}
                     print(json.dumps(line | {"message": {"content": [block]}}), file=file)
 
+    def stage_demo(self):
+        self.shell("mcpblame demo --log-dir logs")
+
     def stage_settings(self):
         (self.home / ".cursor").mkdir()
         servers = {"mcpServers": {"editor": {"command": "uvx", "args": [SERVER]}}}
@@ -108,6 +112,14 @@ class World:
         self.shell(f"mcpblame demo --log-dir {spool}; mcpblame ship {spool} s3://my-bucket/mcp")
 
 
+def photograph(report: Path, picture: Path) -> None:
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(offline=True, viewport={"width": 1000, "height": 1000})
+        page.goto(report.as_uri())
+        page.screenshot(path=picture)
+
+
 def gist(transcript: str) -> list[str]:
     """Without the times, ids and counts that differ between runs, or the widths of tables."""
     return re.sub(r"\S*\d\S*|[─━-]+", "", transcript).split()
@@ -126,5 +138,7 @@ def test_the_page_shows_what_its_commands_print(tmp_path, page):
         real = PART.sub(played, shown)
     if "WRITE_MANUAL" in os.environ:
         (REPO / page).write_text(real)
+        for report in world.home.glob("mcpblame/incident.html"):
+            photograph(report, REPO / "docs/diagnose.png")
     else:
         assert gist(real) == gist(shown)
