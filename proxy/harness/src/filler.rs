@@ -68,6 +68,8 @@ fn expand(
         let value = match name.strip_prefix("env:").unwrap_or(name) {
             "workspaceFolder" => Some(workspace.display().to_string()),
             "userHome" => std::env::home_dir().map(|it| it.display().to_string()),
+            // Such as `${PWD##*/}` in `sh -c`, which a client passes on for the shell to read.
+            name if name.contains(['#', '%', '/', '@', '*', '[']) => Some(format!("${{{inner}}}")),
             name if name.contains(':') => {
                 bail!("only its client can fill in ${{{name}}}: use a variable")
             }
@@ -93,6 +95,7 @@ mod tests {
             filled("${A} ${env:A} ${B:-b} ${workspaceFolder}/x ${").unwrap(),
             "${B} ${B} b /w/x ${"
         );
+        assert_eq!(filled("${A##*/} ${A%.js} ${@}").unwrap(), "${A##*/} ${A%.js} ${@}");
         assert_eq!(filled("${B}").unwrap_err().to_string(), "it uses ${B}, which is not set");
         assert!(filled("${input:key}").unwrap_err().to_string().contains("only its client"));
     }
