@@ -25,16 +25,23 @@ def get(url: str, **headers: str) -> bytes | None:
 
 
 @contextmanager
-def counting_relay(url: str, mark: bytes) -> Iterator[tuple[str, list]]:
-    """Gives its own URL, and a list that gains an item for each request that has the mark."""
-    marked, place = [], urlsplit(url)
+def counting_relay(url: str, mark: bytes, before_first=None) -> Iterator[tuple[str, list]]:
+    """Gives its own URL, and a list that gains an item for each request that has the mark.
+
+    Those requests wait until `before_first` has run.
+    """
+    marked, place, lock = [], urlsplit(url), threading.Lock()
 
     class Handler(socketserver.BaseRequestHandler):
         def handle(self):
             with socket.create_connection((place.hostname, place.port)) as far, suppress(OSError):
                 other = {self.request: far, far: self.request}
                 while data := (near := select.select(list(other), [], [])[0][0]).recv(65536):
-                    marked.extend([mark] * data.count(mark) * (near is self.request))
+                    if near is self.request and mark in data:
+                        with lock:
+                            if before_first and not marked:
+                                before_first()
+                            marked.extend([mark] * data.count(mark))
                     other[near].sendall(data)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:

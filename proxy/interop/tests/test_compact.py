@@ -3,6 +3,7 @@
 import time
 from itertools import count
 
+from harness.loopback import counting_relay
 from harness.pods import Pod, manifest
 from harness.processes import Background, run
 from harness.proxy import binary
@@ -51,6 +52,31 @@ def test_the_scheduled_job_merges_and_summarises_and_readers_then_fetch_no_table
     assert read(tmp_path / "second") == (calls + late, 2)
     assert job(*AT_ONCE, *SUMMARISED) == "Merged 2 small files into 1.\nSummarised 1 day.\n"
     assert read(tmp_path / "third") == (calls + late, 0)
+
+
+def test_a_table_that_arrives_while_its_day_is_summarised_is_in_the_next_summary(bucket, tmp_path):
+    def another_table():
+        ship(bucket, tmp_path / "spool", ["2026-03-01T12:00:00Z"], 1)
+
+    def compact(endpoint) -> str:
+        env = bucket.secret | {"AWS_ENDPOINT_URL": endpoint}
+        flags = ("--older-than", "1h", *SUMMARISED)
+        return run(binary(), "compact", bucket.url, *flags, env=env).stdout
+
+    another_table()
+    with counting_relay(bucket.s3, b".parquet HTTP", another_table) as (endpoint, _):
+        assert compact(endpoint) == "Summarised 1 day.\n"
+    assert [compact(bucket.s3) for _ in range(2)] == ["Summarised 1 day.\n", "Nothing to do.\n"]
+    assert len(list(bucket.download(tmp_path / "bucket").glob("_summaries/*"))) == 2
+
+
+def test_an_object_with_another_kind_of_name_is_left_alone(bucket, tmp_path):
+    keys = ["_summaries/2026-03-01-costs.csv", "mcp_call/date=2026-03-01/merged-2026-03.parquet"]
+    bucket.put_empty(keys)
+    ship(bucket, tmp_path / "spool", ["2026-03-01T12:00:00Z"], 2)
+    merged = run(binary(), "compact", bucket.url, *AT_ONCE, env=bucket.secret)
+    assert (merged.stdout, merged.stderr) == ("Merged 2 small files into 1.\n", "")
+    assert all((bucket.download(tmp_path / "bucket") / key).exists() for key in keys)
 
 
 def test_no_row_is_lost_or_counted_twice_beside_readers_kills_and_a_second_run(bucket, tmp_path):

@@ -113,6 +113,20 @@ def test_a_file_that_compact_has_merged_is_not_read_as_news(bucket, tmp_path):
         assert watch.metric("calls_total") == 90
 
 
+def test_a_file_that_is_merged_between_its_listing_and_its_fetch_is_still_read(bucket, tmp_path):
+    for ages in (range(60, 30, -1), range(30, 0, -1)):
+        ship(bucket, tmp_path, calls("crm", ages), age=ages[0])
+
+    def merge():
+        run(binary(), "compact", bucket.url, "--older-than=0s", env=bucket.secret)
+
+    with (
+        counting_relay(bucket.s3, b".parquet HTTP", merge) as (endpoint, fetches),
+        Watch(bucket.url, tmp_path, env=bucket.secret | {"AWS_ENDPOINT_URL": endpoint}) as watch,
+    ):
+        assert (watch.metric("calls_total"), len(fetches)) == (60, 3)
+
+
 def test_a_look_makes_at_most_ten_list_requests_and_finds_late_files_too(bucket, tmp_path):
     """Set TODAYS_FILES to 28800, and DAILY_FILES to 1100, for a month of 20 pods."""
     now, keys = int(time.time()), []

@@ -11,9 +11,11 @@ use std::time::{Duration, SystemTime};
 use mcpblame_record::SummarySink;
 use serde::Serialize;
 
-use crate::folder::{Folder, LEFTOVER, SUMMARIES};
+use crate::folder::{Folder, LEFTOVER, SUMMARIES, file_name};
 use crate::merge::{self, Policy};
 use crate::new_file::NewFile;
+use crate::read::spans::stamp;
+use crate::summary::Found;
 use crate::{Liveness, Logs, LogsError, Problem, bucket, convert, lock, summary};
 use settled::Settled;
 
@@ -69,7 +71,7 @@ pub fn compact<S: SummarySink>(
         bucket::compact::compact(url, how, &mut result)
             .map_err(|cause| LogsError::Bucket { url: bucket::shown_url(url), cause })?;
     }
-    let mut folders = std::collections::BTreeMap::<PathBuf, Folder>::new();
+    let mut folders = BTreeSet::new();
     for file in logs.files().into_iter().filter(|file| !crate::folder::is_kept_contract(&file.path))
     {
         let folder = Folder::holding(&file.path);
@@ -81,14 +83,22 @@ pub fn compact<S: SummarySink>(
                 result.note(&file.path, &error);
             }
         }
-        folders.entry(folder.path.clone()).or_insert(folder);
+        folders.insert(folder.path);
     }
-    for folder in folders.values() {
-        if let Err(error) = tidy(folder, how, &mut result) {
-            result.note(&folder.path, &error);
+    for path in folders {
+        if let Err(error) = tidy(&as_private_as_its_logs(&path), how, &mut result) {
+            result.note(&path, &error);
         }
     }
     Ok(result)
+}
+
+/// What is made from many files is for those who may read them all.
+fn as_private_as_its_logs(path: &Path) -> Folder {
+    let files = Logs::from_folders(vec![path.into()]).files();
+    let modes = files.iter().map(|file| Folder::holding(&file.path).file_mode);
+    let file_mode = modes.reduce(|all, mode| all & mode).unwrap_or(Folder::OWNER_ONLY);
+    Folder { path: path.into(), file_mode }
 }
 
 fn convert_file(
@@ -135,6 +145,7 @@ fn tidy<S: SummarySink>(
     drop(lock);
 
     let logs = Logs::from_folders(vec![folder.path.clone()]);
+    remove_stale_summaries(folder, &logs);
     let (mut sinks, bytes) = ((how.sinks)(), logs.bytes().unwrap_or(0));
     // A spool's files are about to leave.
     sinks.retain(|sink| sink.takes_summaries(bytes) && !crate::spool::is_marked(folder));
@@ -145,6 +156,13 @@ fn tidy<S: SummarySink>(
     settled.save(folder)
 }
 
+/// A summary holds names from its logs, so it must not outlast them.
+fn remove_stale_summaries(folder: &Folder, logs: &Logs) {
+    let stamps: BTreeSet<_> = logs.files().iter().filter_map(|file| stamp(&file.path)).collect();
+    let holds = |found: Found| found.header.inputs.keys().all(|input| stamps.contains(input));
+    summary::remove_all(folder, |path| !Found::at(path.into()).is_some_and(holds));
+}
+
 fn summarise(
     folder: &Folder,
     logs: &Logs,
@@ -152,9 +170,7 @@ fn summarise(
     result: &mut Compacted,
 ) -> io::Result<()> {
     let kinds: Vec<_> = sinks.iter().flat_map(summary::stored_kind).collect();
-    summary::remove_all(folder, |name| {
-        name != settled::FILE && !summary::is_of_kinds(name, &kinds)
-    });
+    summary::remove_all(folder, |path| !summary::is_of_kinds(file_name(path), &kinds));
     let mut days = BTreeSet::new();
     for mut sink in sinks {
         let (summaries, unread) = logs.summarise_days(&mut sink);

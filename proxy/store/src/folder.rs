@@ -205,6 +205,10 @@ pub fn derived_name(source: &str) -> String {
     hex::encode(&Sha256::digest(source)[..10])
 }
 
+pub(crate) fn is_derived_name(name: &str) -> bool {
+    name.len() == 20 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 /// Eight digits that sort as the times do.
 pub(crate) fn time_prefix(time: Timestamp) -> String {
     format!("{:08x}", (time.micros() / 1_000_000).clamp(0, u32::MAX.into()))
@@ -213,9 +217,7 @@ pub(crate) fn time_prefix(time: Timestamp) -> String {
 /// Whether a Parquet file has a name from `derived_name`.
 pub(crate) fn is_our_table_file(name: &str) -> bool {
     let stem = name.strip_suffix(".parquet").and_then(|stem| stem.split_once('-'));
-    stem.is_some_and(|(hash, _)| {
-        hash.len() == 20 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())
-    })
+    stem.is_some_and(|(hash, _)| is_derived_name(hash))
 }
 
 /// Going by its name.

@@ -17,6 +17,7 @@
 //! mended, converted or deleted. A new file is complete and in place before its source goes.
 
 mod bucket;
+mod cache;
 mod compact;
 mod contracts;
 mod convert;

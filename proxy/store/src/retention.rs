@@ -75,7 +75,7 @@ pub(crate) fn prune(folder: &Folder, cap: u64, monitor: Option<&dyn Monitor>) ->
             last_removed = last_removed.max(log.is_past.then_some(log.modified));
             losses.add(held.unwrap_or_default());
             folder::remove_partition_if_past(&log.path);
-            summary::remove_all(folder, |name| name.starts_with(&log.date));
+            summary::remove_all(folder, |path| file_name(path).starts_with(&log.date));
         }
         // On Windows a deleted file may stay until it is closed.
         drop(claimed);

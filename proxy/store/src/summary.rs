@@ -7,10 +7,9 @@ use std::fs::{self, File};
 use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
 use flate2::{CrcReader, CrcWriter};
-use mcpblame_record::{Stretch, SummaryParts, SummarySink};
+use mcpblame_record::{Stretch, SummaryParts, SummarySink, Timestamp};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tempfile::SpooledTempFile;
@@ -19,10 +18,9 @@ use crate::folder::{self, Folder, SUMMARIES};
 use crate::read::spans::Span;
 
 const MAGIC: &[u8; 20] = b"mcpblame summary v1\n";
+const UNDATED: &str = "undated";
 /// A smaller one is held in memory, and a larger one stays open.
 const SMALL_BYTES: usize = 1 << 20;
-/// In the readers' cache, one that nobody has used for this long is deleted.
-const KEPT_TIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(crate) struct Header {
@@ -38,13 +36,22 @@ pub(crate) struct Header {
 
 impl Header {
     pub(crate) fn file_name(&self) -> String {
-        file_name(Stretch::day_from(self.day), &self.kind)
+        file_name(Stretch::day_from(self.day), &[&self.kind])
     }
 }
 
-pub(crate) fn file_name(day: Stretch, kind: &str) -> String {
-    let date = day.first().map_or("undated".into(), |first| first.date());
-    format!("{date}-{}", folder::derived_name(kind))
+/// The date, and a hash of each text. The last text is the kind.
+pub(crate) fn file_name(day: Stretch, texts: &[&str]) -> String {
+    let date = day.first().map_or(UNDATED.into(), |first| first.date());
+    texts.iter().fold(date, |name, text| format!("{name}-{}", folder::derived_name(text)))
+}
+
+/// Other files among the summaries are not ours to delete.
+pub(crate) fn is_file_name(name: &str) -> bool {
+    let dated = name.split_at_checked(10).filter(|(date, _)| Timestamp::parse(date).is_some());
+    let hashes = dated.map(|(_, rest)| rest).or(name.strip_prefix(UNDATED));
+    let hashes = hashes.and_then(|rest| rest.strip_prefix('-'));
+    hashes.is_some_and(|hashes| hashes.split('-').all(folder::is_derived_name))
 }
 
 /// The kind that a sink makes, of a day among many.
@@ -150,30 +157,11 @@ impl Found {
     }
 }
 
-/// Of those beside the logs, by their names.
-pub(crate) fn remove_all(folder: &Folder, is_wanted: impl Fn(&str) -> bool) {
+/// Of those beside the logs.
+pub(crate) fn remove_all(folder: &Folder, is_wanted: impl Fn(&Path) -> bool) {
     for path in folder::entries(&folder.path.join(SUMMARIES)) {
-        let _ = is_wanted(folder::file_name(&path)).then(|| fs::remove_file(&path));
-    }
-}
-
-/// Keeps the summaries that were used, and deletes the cache's others once they are old.
-pub(crate) fn sweep<'a>(cache: &Path, used: impl Iterator<Item = &'a Path>) {
-    let is_older = |path: &Path, age: Duration| {
-        path.metadata()
-            .and_then(|it| it.modified())
-            .is_ok_and(|time| time.elapsed().is_ok_and(|it| it > age))
-    };
-    for path in used.filter(|path| path.starts_with(cache) && is_older(path, KEPT_TIME / 7)) {
-        let _ = File::options()
-            .write(true)
-            .open(path)
-            .and_then(|it| it.set_modified(SystemTime::now()));
-    }
-    for logs in cache.parent().map(folder::entries).unwrap_or_default() {
-        for path in folder::entries(&logs).iter().filter(|path| is_older(path, KEPT_TIME)) {
-            let _ = fs::remove_file(path);
+        if is_file_name(folder::file_name(&path)) && is_wanted(&path) {
+            let _ = fs::remove_file(&path);
         }
-        let _ = is_older(&logs, KEPT_TIME).then(|| fs::remove_dir(&logs));
     }
 }

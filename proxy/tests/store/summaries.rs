@@ -1,7 +1,9 @@
 //! Summaries are a cache: whatever is done to the logs, an answer from them is the answer from the rows.
 
 use std::fs;
+use std::io::Write;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -195,4 +197,88 @@ fn damage_is_named_at_each_reading_and_only_once() {
         let answer = ask(&logs, "report", &SUMMARISED);
         assert_eq!([&answer["servers"][0]["calls"], &answer["unread"]["lines"]], [16, 1]);
     }
+}
+
+#[test]
+fn a_file_that_grows_while_it_is_read_leaves_no_summary_that_lacks_its_rows() {
+    let (logs, written) = (days(300), AtomicU64::new(0));
+    let mut live = fs::File::create(logs.path.join("crm-2026-03-05-2.jsonl")).unwrap();
+    // The first day is cut, so it is read each time while the file grows.
+    let calls = |flags: &[&str]| {
+        let answer = ask(&logs, "report --since 2026-03-01T00:00:01Z", flags);
+        answer["servers"][0]["calls"].as_u64().unwrap() - 1500
+    };
+    std::thread::scope(|scope| {
+        let reader = scope.spawn(|| {
+            for _ in 0..4 {
+                let before = written.load(Ordering::SeqCst);
+                assert!(calls(&SUMMARISED) >= before);
+            }
+        });
+        while !reader.is_finished() {
+            // Some are late, and spoil the day before.
+            let number = written.load(Ordering::SeqCst);
+            let time = at(4 * 86_400 - i64::from(number % 100 == 99));
+            let row = call_row(json!({"id": format!("live-{number}"), "ts": time}));
+            live.write_all(row.as_bytes()).unwrap();
+            written.fetch_add(1, Ordering::SeqCst);
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    });
+    assert_eq!([calls(&SUMMARISED), calls(&[])], [written.into_inner(); 2]);
+}
+
+#[test]
+fn a_log_that_is_named_like_a_copy_from_a_bucket_is_read_again_when_it_changes() {
+    let logs = days(1);
+    for count in [1, 2] {
+        let rows = (0..count).map(|id| call_row(json!({"id": format!("{id}"), "ts": at(0)})));
+        let copy = logs.write("crm.jsonl.copy", rows.collect::<String>());
+        let answer = ask(&logs, "report", &[SUMMARISED[0], SUMMARISED[1], copy.to_str().unwrap()]);
+        assert_eq!(answer["servers"][0]["calls"], DAYS + count);
+    }
+}
+
+#[test]
+fn compact_deletes_the_summaries_of_logs_that_have_gone_and_no_other_file() {
+    let logs = days(200);
+    let notes = logs.write("_summaries/2026-03-01-notes.md", "mine");
+    logs.run("compact", &SUMMARISED);
+    let first_days = || {
+        let is_first = |path: &PathBuf| path.to_string_lossy().contains("2026-03-01-");
+        summaries(&logs).into_iter().filter(is_first).collect::<Vec<_>>()
+    };
+    assert_eq!(first_days().len(), 3);
+    fs::remove_dir_all(logs.path.join("mcp_call/date=2026-03-01")).unwrap();
+    logs.run("compact", &[]);
+    assert_eq!(first_days(), [notes]);
+}
+
+#[test]
+fn a_reader_deletes_only_its_own_old_files_from_the_cache() {
+    let logs = days(1);
+    let old_file = |folder: &str| {
+        let path = logs.beside("cache/summaries").join(folder).join("old");
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let long_ago = std::time::UNIX_EPOCH + Duration::from_secs(START as u64);
+        fs::File::create(&path).unwrap().set_modified(long_ago).unwrap();
+        path
+    };
+    let files = [old_file("0123456789abcdef0123"), old_file("mine")];
+    ask(&logs, "report", &SUMMARISED);
+    assert_eq!(files.map(|path| path.exists()), [false, true]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_summary_is_as_private_as_the_most_private_log() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let logs = days(200);
+    for (path, mode) in logs.files(".jsonl").iter().zip([0o644, 0o640, 0o644, 0o644, 0o644]) {
+        fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
+    }
+    logs.run("compact", &SUMMARISED);
+    let for_others = |path: &PathBuf| path.metadata().unwrap().permissions().mode() & 0o007;
+    assert_eq!(summaries(&logs).iter().map(for_others).max(), Some(0));
 }

@@ -6,12 +6,14 @@ use mcpblame_record::{Timestamp, text_key};
 use object_store::{ObjectMeta, ObjectStoreExt};
 use tokio::runtime::Runtime;
 
-use super::listing::{Lister, uploaded};
+use super::listing::{Lister, last_upload, uploaded};
 use super::{Bucket, if_there, with_timeout};
 use crate::remote;
 
 /// Each is held in memory.
 const CONCURRENCY: usize = 8;
+/// A file that has gone was merged into another, which the next listing finds.
+const MAX_LISTINGS: usize = 4;
 
 #[derive(Default)]
 pub(crate) struct Arrivals {
@@ -36,8 +38,13 @@ impl Arrivals {
             None => (remote::runtime().map_err(|it| it.to_string())?, Bucket::open(url, true)?),
         };
         let polled = runtime.block_on(async {
-            self.list(&bucket, since).await?;
-            self.fetch(&bucket, each).await
+            for _ in 0..MAX_LISTINGS {
+                self.list(&bucket, since).await?;
+                if self.fetch(&bucket, each).await? {
+                    break;
+                }
+            }
+            Ok(())
         });
         match polled {
             Ok(()) => self.open = Some((runtime, bucket)),
@@ -58,21 +65,25 @@ impl Arrivals {
         self.lister.look(bucket, since, &mut note).await
     }
 
-    /// What cannot be fetched waits for the next look, unless it has been deleted.
+    /// What cannot be fetched waits for the next look. Returns whether all were still there.
     async fn fetch(
         &mut self,
         bucket: &Bucket,
         each: &mut dyn FnMut(&str, &[u8]),
-    ) -> Result<(), String> {
+    ) -> Result<bool, String> {
         self.waiting.sort_by_key(|object| object.last_modified);
         let fetches = std::mem::take(&mut self.waiting).into_iter().map(async |object| {
             let bytes = if_there(async { bucket.store.get(&object.location).await?.bytes().await });
             (with_timeout(object.size, bytes).await, object)
         });
-        let (mut fetches, mut outcome) = (stream::iter(fetches).buffered(CONCURRENCY), Ok(()));
+        let (mut fetches, mut outcome) = (stream::iter(fetches).buffered(CONCURRENCY), Ok(true));
         while let Some((fetched, object)) = fetches.next().await {
             match fetched {
-                Ok(bytes) => bytes.iter().for_each(|it| each(&bucket.url_of(&object.location), it)),
+                Ok(Some(bytes)) => each(&bucket.url_of(&object.location), &bytes),
+                Ok(None) => {
+                    self.lister.catch_up_from(last_upload(&object));
+                    outcome = outcome.and(Ok(false));
+                }
                 Err(cause) => {
                     self.waiting.push(object);
                     outcome = Err(cause);

@@ -1,13 +1,14 @@
 //! `compact` on a bucket: it merges the pods' small tables, and summarises each day that is over.
 //!
-//! The listing alone says what is due, so a run with nothing to do fetches no log.
+//! The listing alone says what is due, so a run with nothing to do fetches no log. For that, a summary
+//! is named after the tables that it was made from.
 
 use std::collections::BTreeMap;
 
 use mcpblame_record::{Selection, Stretch, SummarySink};
 use object_store::ObjectMeta;
 
-use super::copies::{Copies, is_summary, list, partition_of};
+use super::copies::{Copies, is_summary, list, partition_of, versioned_url};
 use super::{Bucket, merge};
 use crate::folder::SUMMARIES;
 use crate::{Compacted, Compaction, Logs, Problem, summary};
@@ -17,15 +18,6 @@ use crate::{Compacted, Compaction, Logs, Problem, summary};
 struct Day {
     tables: Vec<ObjectMeta>,
     summaries: Vec<ObjectMeta>,
-}
-
-impl Day {
-    fn has_summary(&self, name: &str) -> bool {
-        let newest = self.tables.iter().map(|table| table.last_modified).max();
-        self.summaries.iter().any(|object| {
-            object.location.filename() == Some(name) && Some(object.last_modified) >= newest
-        })
-    }
 }
 
 pub(crate) fn compact<S: SummarySink>(
@@ -51,9 +43,7 @@ pub(crate) fn compact<S: SummarySink>(
         let Some((_, date)) = partition_of(&object.location) else { continue };
         let day = days.entry(Stretch::day_of(Some(date))).or_default();
         match is_summary(&object.location) {
-            true if object.location.prefix_matches(&bucket.prefix.clone().join(SUMMARIES)) => {
-                day.summaries.push(object)
-            }
+            true if is_our_summary(&bucket, &object) => day.summaries.push(object),
             true => {}
             false => day.tables.push(object),
         }
@@ -72,7 +62,13 @@ pub(crate) fn compact<S: SummarySink>(
     Ok(())
 }
 
-/// Also deletes the day's summaries of any other kind.
+/// One under a longer prefix is for the readers of that prefix.
+fn is_our_summary(bucket: &Bucket, object: &ObjectMeta) -> bool {
+    object.location.prefix_matches(&bucket.prefix.clone().join(SUMMARIES))
+        && object.location.filename().is_some_and(summary::is_file_name)
+}
+
+/// Also deletes the day's summaries of other kinds, or of other tables.
 fn summarise(
     (url, bucket): (&str, &Bucket),
     stretch: Stretch,
@@ -80,12 +76,15 @@ fn summarise(
     mut sinks: Vec<impl SummarySink>,
     result: &mut Compacted,
 ) -> Result<(), String> {
-    let kinds: Vec<_> = sinks.iter().flat_map(summary::stored_kind).collect();
-    let is_outdated = |it: &&ObjectMeta| !summary::is_of_kinds(it.location.as_ref(), &kinds);
-    let outdated: Vec<_> = day.summaries.iter().filter(is_outdated).collect();
+    let mut tables: Vec<_> = day.tables.iter().map(|table| versioned_url(bucket, table)).collect();
+    tables.sort();
+    let (place, tables) = (bucket.prefix.clone().join(SUMMARIES), tables.join("\n"));
+    let key_of = |kind: &str| place.clone().join(summary::file_name(stretch, &[&tables, kind]));
+    let due: Vec<_> = sinks.iter().flat_map(summary::stored_kind).map(|it| key_of(&it)).collect();
+    let (current, outdated): (Vec<_>, Vec<_>) =
+        day.summaries.iter().map(|object| &object.location).partition(|key| due.contains(key));
     sinks.retain(|sink| {
-        summary::stored_kind(sink)
-            .is_some_and(|kind| !day.has_summary(&summary::file_name(stretch, &kind)))
+        summary::stored_kind(sink).is_some_and(|kind| !current.contains(&&key_of(&kind)))
     });
     if sinks.is_empty() && outdated.is_empty() {
         return Ok(());
@@ -105,7 +104,7 @@ fn summarise(
         {
             let mut content = Vec::new();
             packed.write(&header, &mut content).map_err(|error| error.to_string())?;
-            new.push((bucket.prefix.clone().join(SUMMARIES).join(header.file_name()), content));
+            new.push((key_of(&header.kind), content));
         }
     }
     let has_new = !new.is_empty();
@@ -113,8 +112,8 @@ fn summarise(
         for (key, content) in new {
             bucket.put(&key, content.into()).await?;
         }
-        for object in outdated {
-            bucket.delete(&object.location).await?;
+        for key in outdated {
+            bucket.delete(key).await?;
         }
         Ok(())
     })?;

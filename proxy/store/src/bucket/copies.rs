@@ -36,7 +36,8 @@ struct Object {
 /// The files of one bucket that a period needs, by the paths of their copies.
 pub(crate) struct Copies {
     url: String,
-    period: Selection,
+    /// `None` if the files were given, and are not to be listed again.
+    period: Option<Selection>,
     written_since: Option<SystemTime>,
     cache: Folder,
     objects: Mutex<BTreeMap<PathBuf, Object>>,
@@ -44,7 +45,7 @@ pub(crate) struct Copies {
 
 /// What a copy's name says of its object. It changes whenever that does.
 pub(crate) fn version_of(path: &std::path::Path) -> Option<&str> {
-    folder::file_name(path).strip_suffix(COPY_ENDING)
+    folder::file_name(path).strip_suffix(COPY_ENDING).filter(|it| folder::is_derived_name(it))
 }
 
 impl Copies {
@@ -58,7 +59,7 @@ impl Copies {
         if url.contains('*') {
             return Err("a bucket takes no glob: name a prefix, and use --since and --until".into());
         }
-        let copies = Self { period: period.clone(), written_since, ..Self::new(url, cache) };
+        let copies = Self { period: Some(period.clone()), written_since, ..Self::new(url, cache) };
         Bucket::with(url, async |bucket| {
             Folder::make_private(cache).and_then(|it| tempfile::tempfile_in(it.path)).map_err(
                 |error| {
@@ -81,7 +82,8 @@ impl Copies {
     }
 
     async fn add_listing(&self, bucket: &Bucket) -> Result<(), String> {
-        let listed = list(bucket, &self.period).await?.into_iter();
+        let Some(period) = &self.period else { return Ok(()) };
+        let listed = list(bucket, period).await?.into_iter();
         let recent = listed.filter(|meta| Some(meta.last_modified.into()) >= self.written_since);
         recent.for_each(|meta| self.add(bucket, meta));
         Ok(())
@@ -90,8 +92,7 @@ impl Copies {
     pub(super) fn add(&self, bucket: &Bucket, meta: ObjectMeta) {
         let url = bucket.url_of(&meta.location);
         // A name of our own, because whoever can write to the bucket chooses the key.
-        let tag = meta.e_tag.as_deref().unwrap_or_default();
-        let version = format!("{url} {} {tag} {}", meta.size, meta.last_modified.timestamp());
+        let version = versioned_url(bucket, &meta);
         let path = self.cache.path.join(folder::derived_name(&version) + COPY_ENDING);
         self.objects.lock().entry(path).or_insert(Object { meta, url, fetched: None });
     }
@@ -163,6 +164,12 @@ impl Copies {
             self.objects.lock().entry(path).and_modify(|object| object.fetched = Some(result));
         }
     }
+}
+
+/// It changes whenever the object does.
+pub(super) fn versioned_url(bucket: &Bucket, meta: &ObjectMeta) -> String {
+    let (url, tag) = (bucket.url_of(&meta.location), meta.e_tag.as_deref().unwrap_or_default());
+    format!("{url} {} {tag} {}", meta.size, meta.last_modified.timestamp())
 }
 
 pub(super) fn is_summary(key: &Path) -> bool {
@@ -242,8 +249,10 @@ pub(super) async fn download(
     path: &std::path::Path,
 ) -> Result<bool, String> {
     let locally = |error: std::io::Error| format!("cannot keep a copy: {error}");
-    let mut file =
-        tempfile::Builder::new().suffix(COPY_ENDING).tempfile_in(&cache.path).map_err(locally)?;
+    // Named as a copy is, so that one which a kill leaves is swept.
+    let name = folder::random_hex(10) + COPY_ENDING;
+    let file = tempfile::Builder::new().prefix(&name).rand_bytes(0).tempfile_in(&cache.path);
+    let mut file = file.map_err(locally)?;
     let Some(found) = with_timeout(0, if_there(bucket.store.get(&object.location))).await? else {
         return Ok(false);
     };
@@ -257,7 +266,7 @@ pub(super) async fn download(
 fn sweep(cache: &Folder) {
     for path in folder::entries(&cache.path) {
         let age = path.metadata().ok().and_then(|it| it.modified().ok()?.elapsed().ok());
-        if folder::file_name(&path).ends_with(COPY_ENDING) && age > Some(KEPT_TIME) {
+        if version_of(&path).is_some() && age > Some(KEPT_TIME) {
             let _ = fs::remove_file(path);
         }
     }

@@ -14,7 +14,7 @@ use object_store::{ObjectMeta, ObjectStoreExt};
 
 use super::copies::is_wanted;
 use super::{Bucket, with_timeout};
-use crate::folder::{has_log_name, time_prefix};
+use crate::folder::{has_log_name, is_derived_name, time_prefix};
 
 /// A file is usually shipped within this time of its last record.
 const SHIPPING_TIME: Duration = Duration::from_secs(300);
@@ -54,7 +54,10 @@ pub(super) struct Lister {
     /// The folders that take more than one page.
     long: BTreeSet<Path>,
     pages: [VecDeque<Page>; WALKS.len()],
-    has_walked: bool,
+    /// When the last look ended. Without one, a look walks through everything.
+    last_look: Option<Timestamp>,
+    /// In such a walk, the files that were uploaded before this have been given already.
+    given_until: Option<Timestamp>,
 }
 
 fn date_of(folder: &Path) -> Option<Timestamp> {
@@ -62,6 +65,15 @@ fn date_of(folder: &Path) -> Option<Timestamp> {
 }
 
 impl Lister {
+    /// Files from this time on may have been merged before they were read. So the next look walks through
+    /// everything, and gives the merged files that can hold them.
+    pub(super) fn catch_up_from(&mut self, time: Timestamp) {
+        let time = Some(time.minus(SHIPPING_TIME));
+        self.given_until =
+            if self.last_look.take().is_some() { time } else { self.given_until.min(time) };
+        self.pages = Default::default();
+    }
+
     /// Gives files that may hold records from `since` on. The first look finds them all.
     pub(super) async fn look(
         &mut self,
@@ -72,7 +84,13 @@ impl Lister {
         if bucket.prefix.filename().is_some_and(has_log_name) {
             return with_timeout(0, bucket.store.head(&bucket.prefix)).await.map(each);
         }
-        let mut requests = if self.has_walked { 0 } else { usize::MAX };
+        if let Some(time) = self.last_look.filter(|&time| crate::now().since(time) > SHIPPING_TIME)
+        {
+            self.catch_up_from(time);
+        }
+        let is_behind = self.last_look.is_none();
+        let merged_since = self.given_until.map_or(since, |time| time.max(since));
+        let mut requests = if is_behind { usize::MAX } else { 0 };
         for (number, (walk, share)) in WALKS.into_iter().enumerate() {
             requests = requests.saturating_add(share);
             if self.pages[number].is_empty() {
@@ -87,17 +105,17 @@ impl Lister {
                     let further = self.further_pages(page, &answer, since);
                     self.pages[number].extend(further);
                     let objects = answer.result.objects.into_iter();
-                    // After the first look, the sources of a merged file have been given already.
+                    // At other looks, the sources of a merged file have been given already.
                     let is_new = |it: &ObjectMeta| {
                         merged_until(&it.location)
-                            .is_none_or(|time| !self.has_walked && time >= since)
+                            .is_none_or(|time| is_behind && time >= merged_since)
                     };
                     objects.filter(|it| is_log_since(it, since) && is_new(it)).for_each(&mut *each);
                 }
             }
         }
         self.long.retain(|folder| is_wanted(folder, None, &period(since)));
-        self.has_walked = true;
+        self.last_look = Some(crate::now());
         Ok(())
     }
 
@@ -189,9 +207,14 @@ pub(super) fn uploaded(object: &ObjectMeta) -> Timestamp {
 
 /// For a table that `compact` has merged, when the last of its sources was uploaded.
 pub(super) fn merged_until(key: &Path) -> Option<Timestamp> {
-    let (time, _) =
-        key.filename()?.strip_prefix("merged-")?.strip_suffix(".parquet")?.split_once('-')?;
+    let stem = key.filename()?.strip_prefix("merged-")?.strip_suffix(".parquet")?;
+    let (time, _) = stem.split_once('-').filter(|(_, hash)| is_derived_name(hash))?;
     Some(Timestamp::from_micros(i64::from(u32::from_str_radix(time, 16).ok()?) * 1_000_000))
+}
+
+/// When the last of a table's rows reached the bucket.
+pub(super) fn last_upload(object: &ObjectMeta) -> Timestamp {
+    merged_until(&object.location).unwrap_or(uploaded(object))
 }
 
 fn is_log_since(object: &ObjectMeta, since: Timestamp) -> bool {

@@ -17,7 +17,7 @@ use object_store::{ObjectMeta, ObjectStoreExt};
 use serde::{Deserialize, Serialize};
 
 use super::copies::{CONCURRENCY, download, partition_of};
-use super::listing::{merged_until, uploaded};
+use super::listing::{last_upload, merged_until, uploaded};
 use super::{Bucket, if_there, with_timeout};
 use crate::folder::{self, Folder};
 use crate::merge::{Policy, check, merged};
@@ -48,7 +48,10 @@ fn folder_of(key: &Path) -> Path {
 /// Deletes the sources that a killed run has left.
 pub(super) async fn finish_earlier(bucket: &Bucket) -> Result<(), String> {
     let notes = bucket.prefix.clone().join(NOTES);
-    for object in with_timeout(0, bucket.store.list_with_delimiter(Some(&notes))).await?.objects {
+    let mut objects =
+        with_timeout(0, bucket.store.list_with_delimiter(Some(&notes))).await?.objects;
+    objects.retain(|object| object.location.filename().is_some_and(folder::is_derived_name));
+    for object in objects {
         let fetch = if_there(async { bucket.store.get(&object.location).await?.bytes().await });
         let note =
             with_timeout(object.size, fetch).await?.and_then(|it| serde_json::from_slice(&it).ok());
@@ -96,9 +99,7 @@ pub(super) async fn small_objects(
         }
     }
     for ((place, event), mut small) in folders {
-        small.sort_by_key(|object| {
-            (merged_until(&object.location).unwrap_or(uploaded(object)), &object.location)
-        });
+        small.sort_by_key(|object| (last_upload(object), &object.location));
         for group in Policy::FULL.groups(&small, |object| object.size) {
             if let Err(cause) = merge(bucket, event, group, result).await {
                 result.add_problems([Problem { file: bucket.url_of(&place), line: None, cause }]);

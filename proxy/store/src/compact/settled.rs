@@ -10,7 +10,7 @@ use crate::new_file::NewFile;
 use crate::read::spans::stamp;
 
 /// Among the summaries. It is a cache too, with a line for each partition.
-pub(super) const FILE: &str = "settled";
+const FILE: &str = "settled";
 
 pub(super) struct Settled(BTreeSet<String>);
 

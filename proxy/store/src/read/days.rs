@@ -13,11 +13,11 @@ use rayon::prelude::*;
 use super::Logs;
 use super::routing::{Closed, Round, Router};
 use super::scan::Scan;
-use super::spans::{Portion, Span, Stamp, stamp};
+use super::spans::{Portion, Span, Stamp};
 use super::unread::Unread;
-use crate::files;
 use crate::folder::{self, SUMMARIES};
-use crate::summary::{self, Found, Header, Packed};
+use crate::summary::{Found, Header, Packed};
+use crate::{cache, files};
 
 type Inputs = BTreeMap<Stamp, Span>;
 
@@ -36,8 +36,8 @@ struct Days<'a, S: SummarySink> {
     logs: &'a Logs,
     scan: Scan<'a, Router<'a, S>>,
     found: Vec<Found>,
-    /// Each file with its stamp from before it was read. One that has gone since is still here.
-    files: BTreeMap<PathBuf, Option<Stamp>>,
+    /// What each day's new summary was made from. Reading another day again may find more files.
+    made_from: BTreeMap<Stretch, Inputs>,
     /// The files of which all has been read.
     done: BTreeSet<PathBuf>,
 }
@@ -52,7 +52,9 @@ impl Logs {
         let mut days = Days::new(self, sink, cache.as_deref());
         let stored = days.read_unsummarised();
         if let Some(cache) = &cache {
-            summary::sweep(cache, stored.values().map(|it| &*days.found[it.number].path));
+            let used = stored.values().map(|stored| &days.found[stored.number].path);
+            used.filter(|path| path.starts_with(cache)).for_each(|path| cache::keep(path));
+            cache.parent().into_iter().for_each(cache::sweep);
         }
         let mut all: BTreeMap<_, _> =
             stored.into_iter().map(|(day, it)| (day, it.packed)).collect();
@@ -78,8 +80,8 @@ impl Logs {
         days.scan.destination.is_only_storing = true;
         days.read_unsummarised();
         let mut bytes = BTreeMap::new();
-        for (path, stamp) in &days.files {
-            bytes.extend(stamp.clone().zip(path.metadata().ok().map(|it| it.len())));
+        for (path, stamp, _) in days.scan.spans.all() {
+            bytes.extend(path.metadata().map(|metadata| (stamp.clone(), metadata.len())));
         }
         let bounded = |(_, header, packed): (_, Option<Header>, _)| {
             let mut header = header?;
@@ -101,9 +103,9 @@ impl<'a, S: SummarySink> Days<'a, S> {
         let places = logs.folders().into_iter().map(|folder| folder.join(SUMMARIES));
         let places = places.chain(cache.map(PathBuf::from));
         let paths = places.flat_map(|place| folder::entries(&place)).chain(of_buckets);
-        let (found, files, done) =
+        let (found, made_from, done) =
             (paths.filter_map(Found::at).collect(), BTreeMap::new(), BTreeSet::new());
-        Self { logs, scan: Scan::new(logs, Router::new(sink)), found, files, done }
+        Self { logs, scan: Scan::new(logs, Router::new(sink)), found, made_from, done }
     }
 
     fn finish(self) -> Unread {
@@ -111,14 +113,13 @@ impl<'a, S: SummarySink> Days<'a, S> {
     }
 
     fn span_of(&self, path: &Path) -> Option<&Span> {
-        self.scan.spans.known(path, self.files.get(path)?.as_ref()?)
+        self.scan.spans.of(path)
     }
 
     /// The files that are known to have records of each day.
     fn inputs(&self) -> BTreeMap<Stretch, Inputs> {
         let mut all = BTreeMap::<_, Inputs>::new();
-        for (path, stamp) in &self.files {
-            let Some((stamp, span)) = stamp.as_ref().zip(self.span_of(path)) else { continue };
+        for (_, stamp, span) in self.scan.spans.all() {
             span.days().for_each(|day| {
                 _ = all.entry(day).or_default().insert(stamp.clone(), span.clone())
             });
@@ -151,7 +152,7 @@ impl<'a, S: SummarySink> Days<'a, S> {
 
     /// Learns the times of these files, as far as that takes no reading of their records.
     fn survey(&mut self, paths: &[PathBuf]) {
-        self.files.extend(paths.iter().map(|path| (path.clone(), stamp(path))));
+        paths.iter().for_each(|path| _ = self.scan.spans.stamp(path));
         let unknown = paths.iter().filter(|path| self.span_of(path).is_none()).cloned().collect();
         self.scan.portions(unknown);
     }
@@ -195,6 +196,7 @@ impl<'a, S: SummarySink> Days<'a, S> {
             self.scan.destination.closed.extend((!holds).then_some((*day, Closed::Spoiled)));
             holds
         });
+        self.made_from = inputs;
         let closed = self.scan.destination.closed.iter();
         let spoiled =
             closed.filter(|(_, it)| matches!(it, Closed::Spoiled)).map(|(stretch, _)| *stretch);
@@ -232,15 +234,18 @@ impl<'a, S: SummarySink> Days<'a, S> {
             self.read_due(paths);
         });
         self.scan.destination.close(|_| true);
+        let inputs = self.inputs().remove_entry(&stretch);
+        self.made_from.remove(&stretch);
+        self.made_from.extend(inputs);
     }
 
     /// Those that were made since the last call. One that may be stored has a header.
     fn new_summaries(&mut self) -> Vec<(Stretch, Option<Header>, Packed)> {
-        let (mut inputs, damaged) = (self.inputs(), self.damaged_days());
+        let damaged = self.damaged_days();
         let made = std::mem::take(&mut self.scan.destination.closed).into_iter();
         let with_header = |(stretch, closed): (Stretch, Closed)| {
             let Closed::Summarised(kind, packed) = closed else { return None };
-            let inputs = inputs.remove(&stretch).filter(|_| !damaged.contains(&stretch));
+            let inputs = self.made_from.remove(&stretch).filter(|_| !damaged.contains(&stretch));
             let header = inputs.map(|inputs| Header {
                 kind,
                 day: stretch.start,
@@ -306,13 +311,13 @@ impl<'a, S: SummarySink> Days<'a, S> {
             }
         }
         unread.retain(|day| !is_merged.contains(day));
-        let has_more = |path: &&PathBuf| {
-            !self.done.contains(*path)
-                && self
-                    .span_of(path)
-                    .is_some_and(|span| span.days().any(|day| unread.contains(&day)))
-        };
-        let paths = self.files.keys().filter(has_more).cloned().collect();
+        let mut paths = Vec::new();
+        for (path, _, span) in self.scan.spans.all() {
+            if !self.done.contains(path) && span.days().any(|day| unread.contains(&day)) {
+                paths.push(path.clone());
+            }
+        }
+        paths.sort();
         let rest = self.scan.portions(paths);
         self.scan.destination.round = Round::None;
         self.scan.read_within_reach(rest);

@@ -15,7 +15,7 @@ use mcpblame_record::{ColumnSink, Group, Record};
 use super::destination::{Destination, Once};
 use super::jsonl::{Piece, Pieces};
 use super::keyed_lines::{self, KeyedLines, Layout};
-use super::spans::{Portion, Span, Spans, Stamp, stamp};
+use super::spans::{Portion, Span, Spans, Stamp};
 use super::unread::Unread;
 use super::{Content, Damage, Form, Logs, open};
 use crate::keyed::{KeyedRows, ReadGroup};
@@ -157,9 +157,9 @@ impl<'a, D: Destination> Scan<'a, D> {
 
     /// Fetches only those of a bucket's files whose times are not known yet.
     pub(super) fn portions(&mut self, paths: Vec<PathBuf>) -> Vec<Portion> {
-        let is_known =
-            |path: &&Path| stamp(path).is_some_and(|it| self.spans.known(path, &it).is_some());
-        self.logs.bring(paths.iter().map(PathBuf::as_path).filter(|path| !is_known(path)));
+        paths.iter().for_each(|path| _ = self.spans.stamp(path));
+        let unknown = paths.iter().filter(|path| self.spans.of(path).is_none());
+        self.logs.bring(unknown.map(PathBuf::as_path));
         paths.into_iter().flat_map(|path| self.spans.portions(path)).collect()
     }
 
@@ -201,7 +201,8 @@ impl<'a, D: Destination> Scan<'a, D> {
 
     /// `row_groups` is `None` for the whole file.
     fn read_file(&mut self, path: &Path, row_groups: Option<&[usize]>) {
-        self.add(Part::Start(Some(path.into()), stamp(path).filter(|_| row_groups.is_none())));
+        let stamp = self.spans.stamp(path).filter(|_| row_groups.is_none());
+        self.add(Part::Start(Some(path.into()), stamp));
         let cut = |file| self.cut(file, Some(path), row_groups);
         let read = open(path).and_then(|it| it.map_or(Ok(Form::Gone), cut));
         self.add(Part::End(read));

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::is_parquet;
 use crate::bucket::copies;
-use crate::{files, table};
+use crate::{cache, files, table};
 
 const VERSION: u32 = 2;
 /// Less is read in a moment, and leaves nothing in the cache.
@@ -118,6 +118,10 @@ pub(crate) fn stamp(path: &Path) -> Option<Stamp> {
 pub(super) struct Spans {
     version: u32,
     files: BTreeMap<String, (Stamp, Span)>,
+    /// Each file as it was when this scan first met it. A file can grow meanwhile, and what is read of it
+    /// then goes under a stamp that it will never have again.
+    #[serde(skip)]
+    stamps: HashMap<PathBuf, Option<Stamp>>,
     /// What summaries say of their inputs.
     #[serde(skip)]
     pub(super) vouched: HashMap<Stamp, Span>,
@@ -135,15 +139,29 @@ impl Spans {
             .unwrap_or(Self { version: VERSION, ..Self::default() })
     }
 
-    /// Without opening the file.
-    pub(super) fn known(&self, path: &Path, stamp: &Stamp) -> Option<&Span> {
+    pub(super) fn stamp(&mut self, path: &Path) -> Option<Stamp> {
+        self.stamps.entry(path.into()).or_insert_with(|| stamp(path)).clone()
+    }
+
+    /// Without opening the file. It has to have been stamped.
+    pub(super) fn of(&self, path: &Path) -> Option<&Span> {
+        self.known(path, self.stamps.get(path)?.as_ref()?)
+    }
+
+    /// The stamped files whose times are known, also those that have gone since.
+    pub(super) fn all(&self) -> impl Iterator<Item = (&PathBuf, &Stamp, &Span)> {
+        let stamped = self.stamps.iter().filter_map(|(path, stamp)| Some((path, stamp.as_ref()?)));
+        stamped.filter_map(|(path, stamp)| Some((path, stamp, self.known(path, stamp)?)))
+    }
+
+    fn known(&self, path: &Path, stamp: &Stamp) -> Option<&Span> {
         let own = path.to_str().and_then(|name| self.files.get(name));
         own.filter(|(known, _)| known == stamp).map(|(_, span)| span).or(self.vouched.get(stamp))
     }
 
     /// A large table comes as its row groups, and any other file whole.
     pub(super) fn portions(&mut self, path: PathBuf) -> Vec<Portion> {
-        let Some(stamp) = stamp(&path) else { return vec![Portion::whole(path, None)] };
+        let Some(stamp) = self.stamp(&path) else { return vec![Portion::whole(path, None)] };
         let known = self.known(&path, &stamp).cloned();
         let is_large = || path.metadata().is_ok_and(|it| it.len() > LARGE_TABLE_BYTES);
         let sealed = ((known.is_none() || is_large()) && is_parquet(&path))
@@ -176,6 +194,7 @@ impl Spans {
         let mut bytes = 0;
         self.files.retain(|path, _| fs::metadata(path).map(|it| bytes += it.len()).is_ok());
         (bytes >= MIN_BYTES).then_some(())?;
+        cache::sweep(cache.parent()?);
         files::write_private(cache, |out| Ok(serde_json::to_writer(out, &self)?)).ok()
     }
 }
