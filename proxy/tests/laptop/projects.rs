@@ -52,6 +52,19 @@ fn unwrap_all_restores_every_project_and_leaves_only_the_logs() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_file_that_wrap_made_in_a_new_folder_goes_again_where_the_home_is_a_link() {
+    let (laptop, _) = two_projects();
+    let link = laptop.0.beside("home");
+    std::os::unix::fs::symlink(&laptop.0.path, &link).unwrap();
+    for words in [["wrap", "--hook", "--yes"], ["unwrap", "--all", "--yes"]] {
+        assert_eq!(run(laptop.command(BINARY, &words).env(HOME, &link), "").code(), 0);
+    }
+    let left = [".claude/settings.json", ".local/state/mcpblame-wrap"];
+    assert_eq!(left.map(|path| link.join(path).exists()), [false; 2]);
+}
+
+#[test]
 fn the_hook_goes_in_once_beside_the_users_own_and_comes_out_byte_for_byte() {
     let own = r#"{"hooks": [{"type": "command", "command": "date"}]}"#;
     let texts = [

@@ -182,7 +182,8 @@ fn at_no_moment_is_there_a_copy_of_the_settings_beside_them() {
     while wrap.try_wait().unwrap().is_none() {
         assert_eq!(fs::read_dir(path.parent().unwrap()).unwrap().count(), 1);
     }
-    assert_eq!(servers_in(&path)["a"]["command"], YES[2]);
+    let command = std::path::absolute(YES[2]).unwrap();
+    assert_eq!(servers_in(&path)["a"]["command"], command.to_str().unwrap());
 }
 
 #[test]

@@ -70,9 +70,13 @@ impl SettingsLocation {
 
     /// At the end of any symbolic links, also before the file exists.
     pub(crate) fn real_path(&self) -> PathBuf {
-        let in_folder =
-            || Some(self.path.parent()?.canonicalize().ok()?.join(self.path.file_name()?));
-        self.path.canonicalize().ok().or_else(in_folder).unwrap_or_else(|| self.path.clone())
+        let through = |existing: &Path| {
+            let (mut real, rest) =
+                (existing.canonicalize().ok()?, self.path.strip_prefix(existing));
+            real.extend(rest.ok()?);
+            Some(real)
+        };
+        self.path.ancestors().find_map(through).unwrap_or_else(|| self.path.clone())
     }
 
     pub fn is_shared(&self) -> bool {
