@@ -36,23 +36,29 @@ pub(crate) struct Diagnoses {
     pub(crate) contents: Contents,
 }
 
-/// Reads the logs, and gives them to `answer`. If a cause needs durations or sizes that the days'
-/// summaries lack, the logs are read again with them.
+/// Reads the logs, and gives them to `answer`. If the days' summaries have too small a sample, or a cause
+/// needs durations or sizes that they lack, the logs are read again for those.
 fn answered<T>(
     logs: &Logs,
     (builder, summaries): (DatasetBuilder, SummaryFlags),
     answer: impl Fn(Vec<Dataset>, Reading) -> Vec<T>,
     needs_measures: impl Fn(&T) -> bool,
 ) -> (Vec<T>, Unread, Contents) {
-    let attempt = |purpose| {
-        let mut sink = summaries.of(builder.clone(), purpose);
-        let (unread, contents) = (logs.scan_by_days(&mut sink), sink.builder.contents());
-        (answer(sink.builder.finish(), reading::of_scan(&unread, &contents)), unread, contents)
-    };
+    let mut purpose = Purpose::Answering;
     progress::showing(logs, || {
-        let first = Some(attempt(Purpose::Answering));
-        let first = first.filter(|(answers, ..)| !answers.iter().any(needs_measures));
-        first.unwrap_or_else(|| attempt(Purpose::AnsweringByMeasures))
+        loop {
+            let mut sink = summaries.of(builder.clone(), purpose);
+            let (unread, contents) = (logs.scan_by_days(&mut sink), sink.builder.contents());
+            if purpose == Purpose::Answering && sink.needs_whole_samples() {
+                purpose = Purpose::AnsweringByWholeSamples;
+                continue;
+            }
+            let answers = answer(sink.builder.finish(), reading::of_scan(&unread, &contents));
+            if purpose != Purpose::Answering || !answers.iter().any(&needs_measures) {
+                return (answers, unread, contents);
+            }
+            purpose = Purpose::AnsweringByMeasures;
+        }
     })
 }
 

@@ -76,7 +76,9 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
         }
         Format::Text => {
             let story = story(&render::report::text(&report, &by, 0), &folder);
-            output::print(&(story + &render::diagnosis::text::render(&diagnoses, false)))?
+            let diagnosis =
+                render::diagnosis::text::render(&diagnoses, false, &shell_word(&folder));
+            output::print(&(story + &diagnosis))?
         }
     }
     Ok(Status::Clean)

@@ -108,6 +108,7 @@ mod store {
     mod scanning;
     mod sharing;
     mod summaries;
+    mod summarised_verdicts;
 }
 mod commands;
 mod docs;

@@ -27,6 +27,8 @@ pub enum Purpose {
     Answering,
     /// The same, where a cause has to be counted by durations, sizes or places in a session.
     AnsweringByMeasures,
+    /// The same, where a few days have most of the calls, and so need whole samples.
+    AnsweringByWholeSamples,
     /// To be kept beside the logs, so as small as can be.
     Storing,
 }
@@ -38,10 +40,16 @@ pub struct DailyBuilder {
 }
 
 impl DailyBuilder {
+    /// Whether the sample is much smaller than the rows would give.
+    pub fn needs_whole_samples(&self) -> bool {
+        self.builder.servers.iter().any(|data| data.counted.is_too_thin(&data.rows))
+    }
+
     /// The kinds of stored summary that will do. If there is none, the last kind is made.
     fn keepings(&self, days: usize) -> &'static [Keeping] {
         match self.purpose {
             Purpose::Storing => &[Keeping::Least],
+            Purpose::AnsweringByWholeSamples => &[Keeping::Most],
             _ if days < MANY_DAYS as usize => &[Keeping::Most],
             Purpose::AnsweringByMeasures => &[Keeping::Most, Keeping::Measures],
             Purpose::Answering => &[Keeping::Most, Keeping::Measures, Keeping::Least],

@@ -4,6 +4,7 @@
 //! Of a summarised day the rows are only a sample, and its calls are counted from that day's summary.
 
 mod drops;
+mod hindsight;
 mod outcomes;
 mod pace;
 mod places;
@@ -21,6 +22,7 @@ use crate::dataset::{CompactTime, Dataset, Interner, Label, Marks, Row, Source, 
 use crate::options::Options;
 use crate::summary::{Call, CallOutcome, Cell, Dictionary, Summary, typical};
 use crate::words::moment;
+use hindsight::Hindsight;
 pub(crate) use outcomes::NO_TEXT;
 pub(crate) use starts::Starts;
 
@@ -59,14 +61,14 @@ impl<'a> History<'a> {
         options: &Options,
         on_trial: impl Fn(&Source) -> bool,
     ) -> Self {
-        let starts = put_in_order(data);
+        let starts = put_in_order(data, false);
         let intervals = pace::intervals(data, &options.reading).unwrap_or_default();
-        Self::labelled(data, starts, options, on_trial).summarised(intervals)
+        Self::labelled(data, starts, options, on_trial).with_hindsight().summarised(intervals)
     }
 
     /// The history of one day that is being summarised. Its own summary stays empty.
     pub(crate) fn of_one_day(data: &'a mut Dataset) -> Self {
-        let starts = put_in_order(data);
+        let starts = put_in_order(data, true);
         Self::labelled(data, starts, &Options::default(), |_| false)
     }
 
@@ -120,6 +122,17 @@ impl<'a> History<'a> {
         let counted = counted.collect();
         let summary = Summary::of(&Arc::new(names), std::iter::empty());
         Self { data, starts, summary, labels, counted }
+    }
+
+    fn with_hindsight(mut self) -> Self {
+        let hindsight = Hindsight::new(self.data, &self.starts);
+        for (row, label) in self.data.rows.iter().zip(&mut self.labels) {
+            label.outcome = hindsight.outcome(row, label.outcome);
+        }
+        for call in &mut self.counted {
+            call.outcome = hindsight.outcome(&call.row, call.outcome);
+        }
+        self
     }
 
     fn summarised(self, intervals: Vec<Row>) -> Self {
@@ -275,9 +288,9 @@ impl<'a> History<'a> {
 }
 
 /// Completes the rows with what their sessions say, and sorts them by time.
-fn put_in_order(data: &mut Dataset) -> Starts {
+fn put_in_order(data: &mut Dataset, is_one_day: bool) -> Starts {
     starts::fill_in_clients(data);
-    let starts = starts::add_start_rows(data);
+    let starts = starts::add_start_rows(data, is_one_day);
     // The further keys keep the order from depending on that of the files.
     let key = |row: &Row| (row.time, !row.is_session(), row.failed, row.duration_ms.to_bits());
     match data.counted.labels.is_empty() {

@@ -96,7 +96,7 @@ pub(crate) fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
         return Err(arguments.sources.nothing_in(&logs, &diagnoses.contents, &arguments.filters));
     }
     let result = match format {
-        Format::Text => text::render(&diagnoses, arguments.all),
+        Format::Text => text::render(&diagnoses, arguments.all, &arguments.sources.as_given()),
         Format::Json => serde_json::to_string_pretty(&diagnoses)? + "\n",
         Format::Markdown => for_the_maintainer(&diagnoses, &arguments)
             .unwrap_or_else(|| markdown::render(&diagnoses)),

@@ -56,6 +56,12 @@ impl Sources {
         Ok(paths.map(word).collect::<Vec<_>>().join(" "))
     }
 
+    /// As words of a command in the same folder. There are none for the default, or for stdin.
+    pub(crate) fn as_given(&self) -> String {
+        let given = self.logs.iter().chain(&self.log_dir).filter(|path| path.as_os_str() != "-");
+        given.map(|path| shell_word(path)).collect::<Vec<_>>().join(" ")
+    }
+
     pub(crate) fn is_default(&self) -> bool {
         self.logs.is_empty() && self.log_dir.is_none()
     }

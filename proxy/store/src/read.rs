@@ -157,11 +157,13 @@ fn read_stream(
 struct Damage {
     path: Option<PathBuf>,
     lines: u64,
+    /// Its writer is in the middle of its last line.
+    is_unfinished: bool,
 }
 
 impl Damage {
     fn new(path: Option<&Path>) -> Self {
-        Self { path: path.map(Into::into), lines: 0 }
+        Self { path: path.map(Into::into), lines: 0, is_unfinished: false }
     }
 
     fn file(&self) -> String {
@@ -176,8 +178,8 @@ impl Damage {
                 let Some(field) = mistyped else { return };
                 format!("{field} has the wrong type, so the row was read without it")
             }
-            // Its writer is in the middle of this line.
             Err(_) if !line.is_terminated && self.path.as_deref().is_some_and(lock::is_held) => {
+                self.is_unfinished = true;
                 return;
             }
             Err(_) if !line.is_terminated => "the last line is torn".to_owned(),

@@ -1,6 +1,7 @@
 //! The file of one day's summary. It is a cache: one that is damaged, or whose inputs have changed, is passed over.
 //!
-//! It holds a magic word, the length of a header, the header as JSON, the compressed parts, and a CRC-32 of all that.
+//! It holds a magic word, the length and the CRC-32 of a header, the header as JSON, the compressed parts, and
+//! a CRC-32 of all that. The header has its own, because its inputs' times are used before the rest is read.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -8,7 +9,7 @@ use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flate2::{CrcReader, CrcWriter};
+use flate2::{Crc, CrcReader, CrcWriter};
 use mcpblame_record::{Stretch, SummaryParts, SummarySink, Timestamp};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -92,7 +93,8 @@ impl Packed {
     /// With the parts that the header names: all of them, or none.
     pub(crate) fn write(&mut self, header: &Header, out: &mut dyn Write) -> io::Result<()> {
         let (mut out, json) = (CrcWriter::new(out), serde_json::to_vec(header)?);
-        out.write_all(&[&MAGIC[..], &(json.len() as u32).to_le_bytes(), &json].concat())?;
+        let [length, sum] = [json.len() as u32, crc_of(&json)].map(u32::to_le_bytes);
+        out.write_all(&[&MAGIC[..], &length, &sum, &json].concat())?;
         self.source.seek(SeekFrom::Start(self.start))?;
         io::copy(&mut (&mut self.source).take(header.parts.iter().sum()), &mut out)?;
         let sum = out.crc().sum();
@@ -120,13 +122,20 @@ pub(crate) struct Found {
     pub(crate) header: Header,
 }
 
+fn crc_of(bytes: &[u8]) -> u32 {
+    let mut crc = Crc::new();
+    crc.update(bytes);
+    crc.sum()
+}
+
 /// Also returns where the parts begin.
 fn read_header(mut source: impl Read) -> Option<(Header, u64)> {
-    let mut start = [0; MAGIC.len() + 4];
+    let mut start = [0; MAGIC.len() + 8];
     source.read_exact(&mut start).ok()?;
-    let length = u32::from_le_bytes(start.strip_prefix(MAGIC)?.try_into().ok()?).into();
-    let mut json = Vec::new();
+    let (length, sum) = start.strip_prefix(MAGIC)?.split_first_chunk()?;
+    let (length, mut json) = (u32::from_le_bytes(*length).into(), Vec::new());
     source.take(length).read_to_end(&mut json).ok()?;
+    (crc_of(&json).to_le_bytes() == sum).then_some(())?;
     Some((serde_json::from_slice(&json).ok()?, start.len() as u64 + length))
 }
 

@@ -144,3 +144,18 @@ fn logs_of_format_version_1_are_read_whole() {
         assert_eq!(report["unread"], json!({"lines": 0, "files": 0, "problems": []}));
     }
 }
+
+#[test]
+fn the_command_that_a_diagnosis_prints_shows_its_session_also_if_the_id_is_a_number() {
+    let row = |number: u64| {
+        let time = format!("2026-03-02T10:{:02}:00Z", number / 10);
+        let failed = number >= 300;
+        call_row(json!({"ts": time, "session_id": 1000 + number, "failed": failed}))
+    };
+    let logs = Logs::with("crm.jsonl", (0..400).map(row).collect::<String>());
+    let diagnosis = logs.run("diagnose", &[]).text();
+    let words = diagnosis.lines().find_map(|line| line.split_once("mcpblame show ")).unwrap().1;
+    let (id, place) = words.split_once(' ').unwrap();
+    let shown = run(mcpblame().args(["show", id, place.trim_matches(['"', '\''])]), "");
+    assert_has(&shown.text(), &[id]);
+}

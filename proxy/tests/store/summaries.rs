@@ -11,12 +11,12 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const SUMMARISED: [&str; 2] = ["--exact-up-to", "0"];
+pub(super) const SUMMARISED: [&str; 2] = ["--exact-up-to", "0"];
 const DAYS: i64 = 5;
 /// 2026-03-01, in seconds.
 const START: i64 = 1_772_323_200;
 
-fn at(second: i64) -> String {
+pub(super) fn at(second: i64) -> String {
     mcpblame_record::Timestamp::from_micros((START + second) * 1_000_000).to_string()
 }
 
@@ -56,7 +56,7 @@ fn sessions(dice: &mut Rng, count: usize) -> String {
     (0..count).map(|_| session(dice)).collect()
 }
 
-fn ask(logs: &Logs, question: &str, flags: &[&str]) -> Value {
+pub(super) fn ask(logs: &Logs, question: &str, flags: &[&str]) -> Value {
     let mut command = mcpblame();
     command.args(question.split(' ')).args(flags).args(["--format", "json"]).arg(&logs.path);
     run(command.env("MCPBLAME_CACHE_DIR", logs.beside("cache")), "").json()
@@ -86,6 +86,15 @@ fn summaries(logs: &Logs) -> Vec<PathBuf> {
     [logs.path.join("_summaries"), logs.beside("cache/summaries")].map(files_under).concat()
 }
 
+/// It keeps the size. An edited call gets another id, since of two that differ under one id either may count.
+fn edited(text: &str) -> String {
+    let edit = |line: &str| match line.contains(r#"-0""#) {
+        true => line.replace(r#"-0""#, r#"-9""#).replace(r#""tool":"tool"#, r#""tool":"edit"#),
+        false => line.into(),
+    };
+    text.split_inclusive('\n').map(edit).collect()
+}
+
 fn change(logs: &Logs, dice: &mut Rng, step: usize) {
     let (lines, all) = (
         dice.choice(logs.files(".jsonl")),
@@ -94,7 +103,7 @@ fn change(logs: &Logs, dice: &mut Rng, step: usize) {
     let text = lines.as_ref().map(|path| fs::read_to_string(path).unwrap()).unwrap_or_default();
     match (dice.u8(..8), lines) {
         (0, Some(path)) => fs::write(path, text + &sessions(dice, 2)).unwrap(),
-        (1, Some(path)) => fs::write(path, text.replace("tool1", "tool9")).unwrap(),
+        (1, Some(path)) => fs::write(path, edited(&text)).unwrap(),
         (2, Some(_)) => _ = logs.write(&format!("copy-{step}.jsonl"), text),
         (3, _) if all.len() > 3 => fs::remove_file(dice.choice(all).unwrap()).unwrap(),
         (4, _) => _ = logs.run("compact", &SUMMARISED),
@@ -190,6 +199,21 @@ fn what_compact_has_summarised_needs_no_cache_and_is_not_done_twice() {
 }
 
 #[test]
+fn a_damaged_header_is_not_believed_about_the_days_of_its_files() {
+    let logs = days(200);
+    logs.run("compact", &SUMMARISED);
+    let [first, second] = [START, START + 86_400].map(|day| format!("\"days\":[{day}"));
+    for path in summaries(&logs) {
+        let mut bytes = fs::read(&path).unwrap();
+        if let Some(at) = bytes.windows(first.len()).position(|it| it == first.as_bytes()) {
+            bytes[at..at + first.len()].copy_from_slice(second.as_bytes());
+            fs::write(path, bytes).unwrap();
+        }
+    }
+    assert_eq!(calls_and_bytes(&logs).0, 1000);
+}
+
+#[test]
 fn damage_is_named_at_each_reading_and_only_once() {
     let logs = days(3);
     logs.write("torn.jsonl", call_row(json!({"ts": at(0)})) + "{torn\n");
@@ -281,4 +305,17 @@ fn a_summary_is_as_private_as_the_most_private_log() {
     logs.run("compact", &SUMMARISED);
     let for_others = |path: &PathBuf| path.metadata().unwrap().permissions().mode() & 0o007;
     assert_eq!(summaries(&logs).iter().map(for_others).max(), Some(0));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_line_that_its_writer_never_finishes_is_named_once_the_writer_has_gone() {
+    let logs = days(3);
+    let live = logs.write("live.jsonl", call_row(json!({"ts": at(0)})) + "{\"event\"");
+    let writer = fs::File::options().append(true).open(live).unwrap();
+    let unread = || ask(&logs, "report", &SUMMARISED)["unread"]["lines"].take();
+    writer.lock().unwrap();
+    assert_eq!(unread(), 0);
+    drop(writer);
+    assert_eq!(unread(), 1);
 }

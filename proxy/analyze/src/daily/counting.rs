@@ -87,6 +87,7 @@ pub(super) fn summarise(data: &mut Dataset, stretch: Stretch, keeping: Keeping) 
     data.counted.days.push(CountedDay {
         start,
         has_measures,
+        thinned_rows: if divisor > 1 && limit < u32::MAX { all_rows.len() as u64 } else { 0 },
         first_part,
         parts,
         numbers: day_numbers,
@@ -105,7 +106,7 @@ fn stand_ins(history: &History<'_>, are_whole: &[bool]) -> Vec<u32> {
         let has_crashed = session.life.is_some_and(|life| data.lives[life].exit_code.is_some());
         Some((
             (session.life, session.calls, session.is_grouping, row.source, row.failed),
-            (session.has_counted_call, session.has_counted_failure),
+            (session.has_counted_call, session.has_counted_failure, session.unused_list),
             (history.starts.failed[number as usize], history.starts.stalls.get(&number)),
             has_crashed.then(|| row.duration_micros() / MINUTE),
         ))
@@ -154,8 +155,7 @@ impl Day<'_> {
                 first: call.row.time,
                 last: call.row.time,
             };
-            let is_grouping = data.sessions[row.session as usize].is_grouping;
-            self.is_own(&call.row).then(|| counted.add(cell, is_grouping))
+            self.is_own(&call.row).then(|| counted.add(cell, &data.sessions[row.session as usize]))
         };
         let mut of_rows: Vec<_> = self.history.calls().zip(&marked.of_rows).map(add).collect();
         for &Row { tenant, role, failed, is_baseline, .. } in

@@ -30,7 +30,7 @@ pub struct DatasetBuilder {
     pub(crate) by: Option<Vec<Dimension>>,
     /// The ids of writers that died. Each starts the ids of its sessions.
     killed_writers: BTreeSet<String>,
-    servers: Vec<Dataset>,
+    pub(crate) servers: Vec<Dataset>,
     numbers: HashMap<(Option<Text>, Text), usize>,
     places: HashMap<u64, Option<(usize, Event)>>,
     span: Span,

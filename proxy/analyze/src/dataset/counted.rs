@@ -6,13 +6,18 @@ use mcpblame_record::SummaryParts;
 use serde::{Deserialize, Serialize};
 
 use super::time::in_seconds;
-use super::{CallOutcome, CompactTime, Role, Row};
+use super::{CallOutcome, CompactTime, Role, Row, Session};
+
+/// With the rows of this many days like the largest, the sample has three quarters of its full size.
+const MIN_THINNED_DAYS: u64 = 3;
 
 /// What a rule of the findings saw in a call, which it could tell only beside the calls around it.
 #[derive(Clone, Copy)]
 pub(crate) enum Mark {
     LastAttempt,
+    /// By its bytes alone, since its shape may be on record only on another day.
     OverCap,
+    OverTwiceTheCap,
     AuthLoop,
     Stale,
     /// The first call of its session that was stale, or that found the session lost.
@@ -58,9 +63,9 @@ pub(crate) struct CountedCell {
     pub(crate) last: CompactTime,
 }
 
-/// The last two are whether the session is a grouping, and on a laptop the session itself. There it
-/// decides which package a call is of.
-type CellKey = ([u32; 3], Role, [bool; 2], CallOutcome, Marks, bool, Option<u32>);
+/// The last three are whether the session is a grouping, its unused list, and on a laptop the session
+/// itself. There it decides which package a call is of.
+type CellKey = ([u32; 3], Role, [bool; 2], CallOutcome, Marks, bool, u32, Option<u32>);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct TenantKey {
@@ -88,6 +93,8 @@ pub(crate) struct CountedDay {
     /// The list's number among the summary's parts. The measures come after it.
     pub(crate) first_part: usize,
     pub(crate) has_measures: bool,
+    /// Its rows, if its sample is only a share of a whole one and it is of the period. Or else 0.
+    pub(crate) thinned_rows: u64,
     #[serde(skip)]
     pub(crate) parts: Option<SummaryParts>,
     /// The dataset's numbers for the list's cells, tenants and sessions.
@@ -122,7 +129,7 @@ pub(crate) struct Counted {
 impl Counted {
     /// Returns the number of the cell that it went into.
     #[inline]
-    pub(crate) fn add(&mut self, new: CountedCell, is_grouping: bool) -> u32 {
+    pub(crate) fn add(&mut self, new: CountedCell, session: &Session) -> u32 {
         let row = &new.row;
         let key = (
             [row.source, row.request, row.ending],
@@ -130,7 +137,8 @@ impl Counted {
             [row.failed, row.is_baseline],
             new.outcome,
             new.marks,
-            is_grouping,
+            session.is_grouping,
+            session.unused_list,
             self.is_of_one_machine.then_some(row.session),
         );
         let number = *self.cell_numbers.entry(key).or_insert_with(|| {
@@ -140,6 +148,17 @@ impl Counted {
         let cell = &mut self.cells[number as usize];
         (cell.count, cell.last) = (cell.count.saturating_add(new.count), cell.last.max(new.last));
         number
+    }
+
+    /// Every day is sampled as thinly as the thinnest. So a share is enough only if that day has about
+    /// that share of the period's rows, or less.
+    pub(crate) fn is_too_thin(&self, rows: &[Row]) -> bool {
+        let Some(largest) = self.days.iter().map(|day| day.thinned_rows).max() else {
+            return false;
+        };
+        let cells = self.cells.iter().filter(|cell| !cell.row.is_baseline);
+        let own = rows.iter().filter(|row| !row.is_summarised && !row.is_baseline).count() as u64;
+        largest * MIN_THINNED_DAYS > own + cells.map(|cell| u64::from(cell.count)).sum::<u64>()
     }
 
     pub(crate) fn has_measures(&self) -> bool {

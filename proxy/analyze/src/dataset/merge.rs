@@ -129,11 +129,12 @@ impl Dataset {
         own.is_of_one_machine = part.is_of_one_machine;
         let add = |cell: CountedCell| {
             let row = numbers.row(cell.row);
-            own.add(CountedCell { row, ..cell }, self.sessions[row.session as usize].is_grouping)
+            own.add(CountedCell { row, ..cell }, &self.sessions[row.session as usize])
         };
         let cells: Vec<_> = part.cells.into_iter().map(add).collect();
         own.days.extend(part.days.into_iter().map(|day| CountedDay {
             numbers: [&cells, &numbers.tenants, &numbers.sessions].map(Vec::clone),
+            thinned_rows: if numbers.when == When::Period { day.thinned_rows } else { 0 },
             ..day
         }));
         for (key, count) in part.of_tenants {

@@ -1,7 +1,7 @@
 //! What is known of one session: whether it counts, whether it failed, and which version it had.
 
 use mcpblame_record::{
-    CallsSeen, EndReason, Event, SessionOutcome, Text, Timestamp, VersionSource,
+    CallsSeen, EndReason, Event, SessionOutcome, Text, Timestamp, VersionSource, text_key,
 };
 use serde::{Deserialize, Serialize};
 
@@ -94,6 +94,8 @@ pub(crate) struct Session {
     pub(crate) has_counted_failure: bool,
     /// It has made calls of tools, prompts or resources that a day's summary has counted.
     pub(crate) has_summarised_work: bool,
+    /// The `list_key` of the tool list that it got on a summarised day without any work, or else 0.
+    pub(crate) unused_list: u32,
     /// A day's summary has counted all of it. It then stands for this many like it, which may be none.
     pub(crate) summarised: Option<u32>,
 }
@@ -101,6 +103,11 @@ pub(crate) struct Session {
 impl Session {
     pub(crate) fn grouping() -> Self {
         Self { is_grouping: true, ..Self::default() }
+    }
+
+    /// The same in every day's summary, unlike a value's number.
+    pub(crate) fn list_key(hash: &Text) -> u32 {
+        (text_key(Some(hash)) as u32).max(1)
     }
 
     pub(crate) fn count(&self) -> u64 {
@@ -126,6 +133,7 @@ impl Session {
         self.version.merge(other.version, sources);
         self.process.merge(other.process, sources);
         self.has_summarised_work |= other.has_summarised_work;
+        self.unused_list = self.unused_list.max(other.unused_list);
         self.is_in_period |= other.is_in_period;
         self.is_in_baseline |= other.is_in_baseline;
         self.has_baseline_call |= other.has_baseline_call;

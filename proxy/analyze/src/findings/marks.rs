@@ -34,7 +34,8 @@ impl<'a> Marked<'a> {
         let (stale, lost) = (stale_calls(history, &troubled), first_lost_calls(history, &troubled));
         let marked = [
             (Mark::LastAttempt, last_attempts(history, &troubled)),
-            (Mark::OverCap, replies_over_cap(history)),
+            (Mark::OverCap, replies_over_cap(history, 1)),
+            (Mark::OverTwiceTheCap, replies_over_cap(history, 2)),
             (Mark::AuthLoop, looping),
             (Mark::FirstStale, stale.iter().filter_map(|own| own.first().copied()).collect()),
             (Mark::Stale, stale.concat()),
@@ -56,6 +57,16 @@ impl<'a> Marked<'a> {
         let counted = counted
             .filter(|cell| cell.row.is_in_totals() && !history.names().is_expected(cell.outcome));
         Cell::merged(history.cells_of(indexes.map(|(index, _)| index)), counted.collect())
+    }
+
+    /// The replies of which a model is shown more than the cap.
+    pub(super) fn over_cap(&self) -> Vec<Cell<'a>> {
+        let marked = |mark, copies| {
+            let mut cells = self.cells(mark);
+            cells.retain(|cell| copies_of_text(self.history, &cell.row) == copies);
+            cells
+        };
+        Cell::merged(marked(Mark::OverCap, 1), marked(Mark::OverTwiceTheCap, 2))
     }
 }
 
@@ -112,7 +123,7 @@ fn last_attempts(history: &History<'_>, troubled: &Troubled<'_>) -> Vec<u32> {
 }
 
 /// A model is shown the text or `structuredContent`, not both, and an image is not counted as text.
-fn shown_tokens(history: &History<'_>, row: &Row) -> u64 {
+fn copies_of_text(history: &History<'_>, row: &Row) -> u64 {
     let paths =
         history.data.endings[row.ending].shape.as_ref().and_then(|it| history.data.shapes.get(it));
     let has = |wanted: &str| {
@@ -120,15 +131,14 @@ fn shown_tokens(history: &History<'_>, row: &Row) -> u64 {
     };
     match (has("content/*/data"), has(TEXT) && has("structuredContent")) {
         (true, _) => 0,
-        (false, is_twice) => tokens(row.response_bytes as u64) >> u32::from(is_twice),
+        (false, is_twice) => 1 + u64::from(is_twice),
     }
 }
 
-fn replies_over_cap(history: &History<'_>) -> Vec<u32> {
+fn replies_over_cap(history: &History<'_>, copies: u64) -> Vec<u32> {
     let is_over_cap = |row: &Row| {
-        tokens(row.response_bytes as u64) > CAP_TOKENS
+        tokens(row.response_bytes as u64) / copies > CAP_TOKENS
             && history.data.requests[row.request].is("tools/call")
-            && shown_tokens(history, row) > CAP_TOKENS
     };
     history.period_indexes(is_over_cap).collect()
 }

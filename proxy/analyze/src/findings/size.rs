@@ -7,7 +7,6 @@ use super::finding::{Context, Finding};
 use super::marks::CAP_TOKENS;
 use super::{FindingRule, Marked};
 use crate::context::{definitions, tokens};
-use crate::dataset::Mark;
 use crate::ranking::ranked;
 use crate::words::listed;
 
@@ -53,5 +52,5 @@ fn large_replies(marked: &Marked<'_>) -> Vec<Finding> {
             format!("{replies} of {tool_version} had more than about {CAP_TOKENS} tokens.");
         tool_version.mark(FindingRule::ReplyOverCap.finding(total(&calls), message, []))
     };
-    by_tool_version(marked.cells(Mark::OverCap).into_iter()).into_iter().map(finding).collect()
+    by_tool_version(marked.over_cap().into_iter()).into_iter().map(finding).collect()
 }

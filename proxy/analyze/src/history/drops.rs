@@ -110,14 +110,6 @@ pub(super) fn of_sessions(data: &Dataset) -> Vec<Option<DropKind>> {
             }
         }
     }
-    // A monitor never makes a call, and leaves when it has seen enough.
-    let client =
-        |session: usize| Some(&data.sources[data.sessions[session].row?.source].client_name);
-    let working: HashSet<_> =
-        (0..drops.len()).filter(|it| requests[*it].has_worked).map(client).collect();
-    for (session, drop) in drops.iter_mut().enumerate() {
-        drop.take_if(|kind| !kind.has_reason() && !working.contains(&client(session)));
-    }
     drops
 }
 

@@ -145,10 +145,22 @@ fn refused_contracts(data: &Dataset, progress: &[Progress]) -> HashMap<Text, Str
     if refused.is_empty() || is_tolerated() { HashMap::default() } else { refused }
 }
 
+/// One day cannot tell whether a list is refused, so it notes which sessions would then have failed.
+fn note_unused_lists(data: &mut Dataset, progress: &[Progress]) {
+    for (session, progress) in data.sessions.iter_mut().zip(progress) {
+        let source = progress.source.filter(|_| !progress.has_worked);
+        let hash = source.and_then(|source| data.sources[source].contract.as_ref());
+        session.unused_list = hash.map_or(0, Session::list_key);
+    }
+}
+
 /// Gives each session one row that stands for it as a whole, where it has none yet.
-pub(super) fn add_start_rows(data: &mut Dataset) -> Starts {
-    let progress = progress_of_sessions(data);
-    let refusals = refused_contracts(data, &progress);
+pub(super) fn add_start_rows(data: &mut Dataset, is_one_day: bool) -> Starts {
+    let (progress, mut refusals) = (progress_of_sessions(data), HashMap::default());
+    match is_one_day {
+        true => note_unused_lists(data, &progress),
+        false => refusals = refused_contracts(data, &progress),
+    }
     let no_request = data.requests.id(Request::default());
     for row in data.rows.iter_mut().filter(|row| row.role == Role::Session) {
         row.request = if data.requests[row.request].is_work { row.request } else { no_request };

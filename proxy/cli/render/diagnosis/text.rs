@@ -92,7 +92,7 @@ fn comparison(rows: &[Share], predicate: &str, width: usize) -> Vec<String> {
     lines.into_iter().map(|[counts, rate]| if has_room { counts + &rate } else { counts }).collect()
 }
 
-fn block(server: &Diagnosis, width: usize, shows_all: bool) -> Vec<String> {
+fn block(server: &Diagnosis, width: usize, shows_all: bool, logs: &str) -> Vec<String> {
     let mut page = Page { lines: Vec::new(), width };
     let (first, is_split) = (server.causes.first(), server.is_split);
     let is_of_failures =
@@ -135,10 +135,9 @@ fn block(server: &Diagnosis, width: usize, shows_all: bool) -> Vec<String> {
         page.lines.extend(command.map(|it| format!("  {}", printable(it.1))));
     }
     if let Some(id) = first.and_then(|it| it.session_id.as_ref()) {
-        page.say(&format!(
-            "{TO_SEE_A_SESSION} mcpblame show {}",
-            shell_word(short_id(id).as_ref())
-        ));
+        let id = shell_word(short_id(id).as_ref());
+        page.lines
+            .push(printable(format!("{TO_SEE_A_SESSION} mcpblame show {id} {logs}").trim_end()));
     }
     // A cause is the answer. What is grave beside it still shows, unless the account has told of it.
     let matters = |it: &Finding| match first {
@@ -168,12 +167,13 @@ fn outage(incident: &Incident, servers: &[Diagnosis], width: usize) -> Vec<Strin
 
 /// For a message of `watch`, which has a command of its own.
 pub(crate) fn for_message(server: &Diagnosis) -> Vec<String> {
-    let mut lines = block(server, MAX_WIDTH, false);
+    let mut lines = block(server, MAX_WIDTH, false, "");
     lines.retain(|line| !line.starts_with(TO_SEE_A_SESSION));
     lines
 }
 
-pub(crate) fn render(diagnoses: &Diagnoses, shows_all: bool) -> String {
+/// `logs` are the words that name the logs in a command.
+pub(crate) fn render(diagnoses: &Diagnoses, shows_all: bool, logs: &str) -> String {
     let columns =
         terminal_size_of(std::io::stdout()).map(|(Width(columns), _)| usize::from(columns));
     let width = columns.unwrap_or(MAX_WIDTH).clamp(40, MAX_WIDTH);
@@ -184,7 +184,7 @@ pub(crate) fn render(diagnoses: &Diagnoses, shows_all: bool) -> String {
                 && incidents.iter().any(|it| it.members.contains(&(number, cause)))
         };
         if shows_all || server.causes.is_empty() || !(0..server.causes.len()).all(is_told) {
-            return block(server, width, shows_all);
+            return block(server, width, shows_all, logs);
         }
         let mut page = Page { lines: Vec::new(), width };
         let rest =

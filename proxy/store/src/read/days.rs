@@ -147,7 +147,7 @@ impl<'a, S: SummarySink> Days<'a, S> {
         let of_kind = |kind: String| {
             self.found.iter().enumerate().filter(fits).filter(move |(_, it)| it.header.kind == kind)
         };
-        router.sink.kinds(router.stretches).into_iter().flat_map(of_kind).collect()
+        router.sink.kinds(router.days_with(day)).into_iter().flat_map(of_kind).collect()
     }
 
     /// Learns the times of these files, as far as that takes no reading of their records.
@@ -210,7 +210,7 @@ impl<'a, S: SummarySink> Days<'a, S> {
         self.survey(paths);
         let inputs = self.inputs();
         let router = &mut self.scan.destination;
-        router.stretches = inputs.keys().map(|day| router.wanted_of(*day).len()).sum();
+        router.stretches = inputs.keys().flat_map(|day| router.wanted_of(*day)).collect();
         let whole =
             inputs.iter().filter(|(day, _)| self.scan.destination.wanted_of(**day) == [**day]);
         let candidates: Vec<_> =

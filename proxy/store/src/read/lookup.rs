@@ -20,7 +20,7 @@ const ID_FIELDS: &[&str] = &["id", "call_id", "session_id", "trace_id", "run_id"
 
 /// Ids that have one start, and any of several endings.
 struct IdPatterns {
-    /// With the quotes that begin and end a string.
+    /// With the quotes that begin and end a string, unless the id may be written as a number.
     start_in_json: Finder<'static>,
     endings_in_json: AhoCorasick,
     start: Arc<str>,
@@ -32,9 +32,11 @@ impl IdPatterns {
     fn new(start: &str, endings: &[&str]) -> Option<Self> {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte);
         endings.iter().chain([&start]).all(|part| part.bytes().all(is_plain)).then_some(())?;
-        let quoted = endings.iter().map(|ending| format!("{ending}\""));
+        let is_digits = |part: &&str| part.bytes().all(|byte| byte.is_ascii_digit());
+        let quote = if is_digits(&start) && endings.iter().any(is_digits) { "" } else { "\"" };
+        let quoted = endings.iter().map(|ending| format!("{ending}{quote}"));
         Some(Self {
-            start_in_json: Finder::new(&format!("\"{start}")).into_owned(),
+            start_in_json: Finder::new(&format!("{quote}{start}")).into_owned(),
             endings_in_json: AhoCorasick::new(quoted).ok()?,
             start: start.into(),
             endings: AhoCorasick::new(endings).ok()?.into(),

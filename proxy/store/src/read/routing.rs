@@ -1,6 +1,6 @@
 //! Sends each record to the builder of its stretch of time, and keeps only so many builders in memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mcpblame_record::{Group, Reach, Record, Stretch, SummarySink, Timestamp};
 use rayon::prelude::*;
@@ -53,8 +53,8 @@ pub(super) struct Router<'a, S: SummarySink> {
     pub(super) round: Round,
     open: BTreeMap<Stretch, Open<S::Builder>>,
     pub(super) closed: BTreeMap<Stretch, Closed>,
-    /// How many stretches the question is known to have.
-    pub(super) stretches: usize,
+    /// Those that the question is known to have.
+    pub(super) stretches: BTreeSet<Stretch>,
     /// The summaries are to be kept beside the logs, and nothing is to be answered.
     pub(super) is_only_storing: bool,
     rows: usize,
@@ -71,7 +71,7 @@ impl<'a, S: SummarySink> Router<'a, S> {
             round: Round::All,
             open,
             closed,
-            stretches: 0,
+            stretches: BTreeSet::new(),
             is_only_storing: false,
             rows: 0,
         }
@@ -80,6 +80,13 @@ impl<'a, S: SummarySink> Router<'a, S> {
     /// Those of a day that the sink wants.
     pub(super) fn wanted_of(&self, day: Stretch) -> Vec<Stretch> {
         day.cut_at(&self.cuts).into_iter().filter(|stretch| self.sink.wants(*stretch)).collect()
+    }
+
+    /// How many days are judged together with this one: those of the period, or of its baseline.
+    pub(super) fn days_with(&self, stretch: Stretch) -> usize {
+        let part = |one: &Stretch| self.cuts.iter().filter(|cut| cut.micros() <= one.start).count();
+        let together = self.stretches.iter().filter(|other| part(other) == part(&stretch));
+        if self.sink.wants(stretch) { together.count() } else { usize::MAX }
     }
 
     /// Whether the records of a wanted stretch are taken in this round.
@@ -122,18 +129,19 @@ impl<'a, S: SummarySink> Router<'a, S> {
     }
 
     pub(super) fn close(&mut self, is_wanted: impl Fn(Stretch) -> bool) {
-        self.stretches = self.stretches.max(self.open.len() + self.closed.len());
+        self.stretches.extend(self.open.keys());
         let wanted: Vec<_> =
             self.open.keys().copied().filter(|stretch| is_wanted(*stretch)).collect();
-        let builders =
-            wanted.into_iter().filter_map(|it| Some((it, self.open.remove(&it)?.builder)));
-        let (sink, days) = (&*self.sink, self.stretches);
+        let take =
+            |stretch| Some((stretch, self.days_with(stretch), self.open.remove(&stretch)?.builder));
+        let (builders, sink): (Vec<_>, _) =
+            (wanted.into_iter().filter_map(take).collect(), &*self.sink);
         let level = if self.is_only_storing { STORING_LEVEL } else { ANSWERING_LEVEL };
-        let summarise = |(stretch, builder)| {
+        let summarise = |(stretch, days, builder)| {
             let packed = Packed::new(&sink.summarise(builder, stretch, days), level);
             (stretch, Closed::Summarised(sink.kinds(days).pop().unwrap_or_default(), packed))
         };
-        let made: Vec<_> = Vec::from_iter(builders).into_par_iter().map(summarise).collect();
+        let made: Vec<_> = builders.into_par_iter().map(summarise).collect();
         self.closed.extend(made);
     }
 }

@@ -340,7 +340,10 @@ impl<'a, D: Destination> Scan<'a, D> {
         let is_gone = matches!(form, Ok(Form::Gone));
         unread.add_failure(&damage.file(), form.map(drop));
         if unread.is_empty() && !is_gone {
-            if let Some((path, stamp)) = damage.path.zip(stamp) {
+            if let Some((path, mut stamp)) = damage.path.zip(stamp) {
+                if damage.is_unfinished {
+                    stamp = self.spans.stamp_as_unfinished(&path, &stamp);
+                }
                 self.spans.learn(&path, stamp.clone(), span);
                 self.read_whole.push((path, stamp));
             }

@@ -15,7 +15,7 @@ use super::is_parquet;
 use crate::bucket::copies;
 use crate::{cache, files, table};
 
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 /// Less is read in a moment, and leaves nothing in the cache.
 const MIN_BYTES: u64 = 16 << 20;
 /// A smaller table has one row group, or is read in a moment.
@@ -29,17 +29,24 @@ pub(crate) struct Span {
     /// The start of each day that it has a record of.
     days: BTreeSet<i64>,
     has_definitions: bool,
+    /// One of those matters to any period.
+    has_acceptances: bool,
 }
 
 impl Span {
-    pub(super) const EMPTY: Self =
-        Self { first: i64::MAX, last: i64::MIN, days: BTreeSet::new(), has_definitions: false };
+    pub(super) const EMPTY: Self = Self {
+        first: i64::MAX,
+        last: i64::MIN,
+        days: BTreeSet::new(),
+        has_definitions: false,
+        has_acceptances: false,
+    };
 
     fn between([first, last]: [Timestamp; 2]) -> Self {
         let next = |day: &Stretch| (day.end <= last.micros()).then(|| Stretch::day_from(day.end));
         let days = std::iter::successors(Some(Stretch::day_of(Some(first))), next);
         let days = days.map(|day| day.start).collect();
-        Self { first: first.micros(), last: last.micros(), days, has_definitions: false }
+        Self { first: first.micros(), last: last.micros(), days, ..Self::EMPTY }
     }
 
     /// A record with no time may matter to any period.
@@ -56,6 +63,7 @@ impl Span {
 
     pub(super) fn add(&mut self, record: &Record) {
         self.has_definitions |= record.is_definition();
+        self.has_acceptances |= record.is_acceptance();
         self.add_times(&[record.ts]);
     }
 
@@ -73,6 +81,7 @@ impl Span {
         (reach.first.is_none_or(|it| self.last >= it.micros())
             && reach.last.is_none_or(|it| self.first <= it.micros()))
             || (self.has_definitions && reach.lacks_definitions)
+            || self.has_acceptances
     }
 }
 
@@ -141,6 +150,14 @@ impl Spans {
 
     pub(super) fn stamp(&mut self, path: &Path) -> Option<Stamp> {
         self.stamps.entry(path.into()).or_insert_with(|| stamp(path)).clone()
+    }
+
+    /// For a file whose writer is in the middle of a line. If the writer dies there, the file is damaged
+    /// though it has not changed. So it gets a stamp that no later scan will find.
+    pub(super) fn stamp_as_unfinished(&mut self, path: &Path, stamp: &Stamp) -> Stamp {
+        let unfinished = format!("{stamp} unfinished");
+        self.stamps.insert(path.into(), Some(unfinished.clone()));
+        unfinished
     }
 
     /// Without opening the file. It has to have been stamped.
