@@ -162,6 +162,15 @@ impl Dataset {
         self.acceptances.iter().max_by_key(|it| it.time).filter(|it| !it.is_undone)?.time.get()
     }
 
+    /// For each session, whether it has called a tool, a prompt or a resource.
+    pub(crate) fn have_worked(&self) -> Vec<bool> {
+        let mut all: Vec<_> = self.sessions.iter().map(|it| it.has_summarised_work).collect();
+        for row in self.rows.iter().filter(|row| !row.is_session()) {
+            all[row.session as usize] |= self.requests[row.request].is_work;
+        }
+        all
+    }
+
     /// Whether the instance was shut down in good order, at this time or later.
     pub(crate) fn has_stopped(&self, instance: &Option<Text>, since: CompactTime) -> bool {
         self.stops.iter().any(|(own, time)| own == instance && *time >= since)

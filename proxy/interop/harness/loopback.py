@@ -1,4 +1,4 @@
-"""Addresses on loopback, a GET that ignores any HTTP proxy, and a relay that counts requests."""
+"""Addresses and servers on loopback, a GET that ignores any HTTP proxy, and a counting relay."""
 
 import secrets
 import select
@@ -25,6 +25,17 @@ def get(url: str, **headers: str) -> bytes | None:
 
 
 @contextmanager
+def serving(server: socketserver.TCPServer) -> Iterator[str]:
+    """Runs it on a thread until the block ends, and gives its URL."""
+    with server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_address[1]}"
+        finally:
+            server.shutdown()
+
+
+@contextmanager
 def counting_relay(url: str, mark: bytes, before_first=None) -> Iterator[tuple[str, list]]:
     """Gives its own URL, and a list that gains an item for each request that has the mark.
 
@@ -44,10 +55,7 @@ def counting_relay(url: str, mark: bytes, before_first=None) -> Iterator[tuple[s
                             marked.extend([mark] * data.count(mark))
                     other[near].sendall(data)
 
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
-        server.daemon_threads = True
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_address[1]}", marked
-        finally:
-            server.shutdown()
+    server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler)
+    server.daemon_threads = True
+    with serving(server) as own_url:
+        yield own_url, marked

@@ -1,7 +1,6 @@
 """`watch` on a port of its own, the calls that it is given, and a receiver for its messages."""
 
 import json
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-from harness.loopback import get, loopback_address
+from harness.loopback import get, loopback_address, serving
 from harness.processes import Background, wait_for
 from harness.proxy import binary
 
@@ -61,9 +60,5 @@ def receiver() -> Iterator[tuple[str, list]]:
             self.send_response(200)
             self.end_headers()
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", posts
-        finally:
-            server.shutdown()
+    with serving(HTTPServer(("127.0.0.1", 0), Handler)) as url:
+        yield url, posts

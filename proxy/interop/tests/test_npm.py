@@ -7,13 +7,13 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import unquote
 
 from harness.clients import call, connection, run_client
+from harness.loopback import serving
 from harness.processes import REPO, TIMEOUT_SECONDS, run
 from harness.proxy import binary
 from harness.records import Records
@@ -67,12 +67,8 @@ def registry(refused: set[str]) -> Iterator[tuple[str, dict]]:
             packages.update({name: sent} if is_taken else {})
             self.answer(200 if is_taken else 403, {})
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/", packages
-        finally:
-            server.shutdown()
+    with serving(HTTPServer(("127.0.0.1", 0), Handler)) as url:
+        yield f"{url}/", packages
 
 
 def test_a_publishing_that_failed_halfway_finishes_when_it_is_run_again(tmp_path):

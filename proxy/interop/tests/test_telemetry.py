@@ -4,7 +4,6 @@ import base64
 import gzip
 import json
 import re
-import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -14,7 +13,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from harness.clients import call, connection, run_client
-from harness.loopback import get
+from harness.loopback import get, serving
 from harness.processes import REPO, run, wait_for
 from harness.proxy import HttpProxy, binary
 from harness.records import Records
@@ -51,12 +50,8 @@ def collector():
             self.send_response(200)
             self.end_headers()
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", requests
-        finally:
-            server.shutdown()
+    with serving(HTTPServer(("127.0.0.1", 0), Handler)) as url:
+        yield url, requests
 
 
 def attributes(owner) -> dict:

@@ -9,7 +9,7 @@ use crate::folder;
 /// What nobody has used for this long is deleted.
 const KEPT_TIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
-fn is_older(path: &Path, age: Duration) -> bool {
+pub(crate) fn is_older(path: &Path, age: Duration) -> bool {
     let modified = path.metadata().and_then(|metadata| metadata.modified());
     modified.is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed > age))
 }

@@ -50,10 +50,7 @@ pub(super) fn summarise(data: &mut Dataset, stretch: Stretch, keeping: Keeping) 
     let are_whole = &data.whole_sessions(stretch);
     data.fill_in_versions(|_| true);
     data.add_session_rows(|session| are_whole[session as usize]);
-    let mut have_worked = vec![false; are_whole.len()];
-    for row in data.rows.iter().filter(|row| !row.is_session()) {
-        have_worked[row.session as usize] |= data.requests[row.request].is_work;
-    }
+    let have_worked = data.have_worked();
     let history = &History::of_one_day(data);
     let day = Day {
         history,

@@ -15,12 +15,8 @@ pub(super) struct Hindsight<'a> {
 
 impl<'a> Hindsight<'a> {
     pub(super) fn new(data: &'a Dataset, starts: &Starts) -> Self {
-        let mut have_worked: Vec<_> =
-            data.sessions.iter().map(|session| session.has_summarised_work).collect();
-        for row in data.rows.iter().filter(|row| !row.is_session()) {
-            have_worked[row.session as usize] |= data.requests[row.request].is_work;
-        }
-        let working = data.sessions.iter().zip(have_worked).filter(|(_, has_worked)| *has_worked);
+        let working =
+            data.sessions.iter().zip(data.have_worked()).filter(|(_, has_worked)| *has_worked);
         let sources: HashSet<_> = working.map(|(session, _)| source_of(session)).collect();
         Self {
             data,

@@ -6,8 +6,8 @@ use mcpblame_record::{Timestamp, text_key};
 use object_store::{ObjectMeta, ObjectStoreExt};
 use tokio::runtime::Runtime;
 
-use super::listing::{Lister, last_upload, uploaded};
-use super::{Bucket, if_there, with_timeout};
+use super::listing::{Lister, last_upload};
+use super::{Bucket, if_there, uploaded, with_timeout};
 use crate::remote;
 
 /// Each is held in memory.

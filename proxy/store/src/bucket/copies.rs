@@ -14,7 +14,8 @@ use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStoreExt};
 use parking_lot::Mutex;
 
-use super::{Bucket, if_there, with_timeout};
+use super::{Bucket, if_there, uploaded, with_timeout};
+use crate::cache::is_older;
 use crate::folder::{self, Folder, SUMMARIES, has_log_name};
 use crate::{Progress, summary};
 
@@ -197,9 +198,8 @@ pub(super) async fn list(bucket: &Bucket, period: &Selection) -> Result<Vec<Obje
         return Ok(vec![with_timeout(0, bucket.store.head(&bucket.prefix)).await?]);
     }
     objects.retain(|listed| {
-        let uploaded = Timestamp::from_micros(listed.last_modified.timestamp_micros());
         (is_log(&listed.location) || is_summary(&listed.location))
-            && is_wanted(&listed.location, Some(uploaded), period)
+            && is_wanted(&listed.location, Some(uploaded(listed)), period)
     });
     Ok(objects)
 }
@@ -265,8 +265,7 @@ pub(super) async fn download(
 
 fn sweep(cache: &Folder) {
     for path in folder::entries(&cache.path) {
-        let age = path.metadata().ok().and_then(|it| it.modified().ok()?.elapsed().ok());
-        if version_of(&path).is_some() && age > Some(KEPT_TIME) {
+        if version_of(&path).is_some() && is_older(&path, KEPT_TIME) {
             let _ = fs::remove_file(path);
         }
     }

@@ -13,7 +13,7 @@ use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStoreExt};
 
 use super::copies::is_wanted;
-use super::{Bucket, with_timeout};
+use super::{Bucket, uploaded, with_timeout};
 use crate::folder::{has_log_name, is_derived_name, time_prefix};
 
 /// A file is usually shipped within this time of its last record.
@@ -199,10 +199,6 @@ impl Lister {
 
 fn period(since: Timestamp) -> Selection {
     Selection { since: Some(since), ..Selection::default() }
-}
-
-pub(super) fn uploaded(object: &ObjectMeta) -> Timestamp {
-    Timestamp::from_micros(object.last_modified.timestamp_micros())
 }
 
 /// For a table that `compact` has merged, when the last of its sources was uploaded.

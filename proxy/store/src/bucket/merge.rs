@@ -17,8 +17,8 @@ use object_store::{ObjectMeta, ObjectStoreExt};
 use serde::{Deserialize, Serialize};
 
 use super::copies::{CONCURRENCY, download, partition_of};
-use super::listing::{last_upload, merged_until, uploaded};
-use super::{Bucket, if_there, with_timeout};
+use super::listing::{last_upload, merged_until};
+use super::{Bucket, if_there, uploaded, with_timeout};
 use crate::folder::{self, Folder};
 use crate::merge::{Policy, check, merged};
 use crate::table::TableWriter;
