@@ -58,6 +58,7 @@ fn with_the_upstream_down_we_start_answer_502_and_recover() {
         &post(&[], call(3)),
         &response("200 OK", &[], ok(3)),
     );
+    proxy.logs.wait_for_calls(3);
     assert_eq!(proxy.stop().stderr.matches("cannot reach").count(), 1);
     assert_eq!(
         proxy.logs.calls("outcome http_status"),

@@ -81,6 +81,7 @@ fn a_compressed_body_passes_as_it_is_and_is_read_from_a_copy() {
             &response("200 OK", &as_event, packed(format!("data: {reply}\n\n"))),
         );
     }
+    proxy.logs.wait_for_calls(14);
     proxy.stop();
     assert_eq!(proxy.logs.calls("outcome args_present"), ["tool_error [query]"; 14]);
 }

@@ -87,6 +87,8 @@ impl Logs {
         all.iter().filter_map(|notice| Some(notice.strip_prefix(kind)?.trim().to_owned())).collect()
     }
 
+    /// A proxy that is stopped gives its observer a fixed time, and then skips the replies. On a busy
+    /// machine, a debug build needs longer than that for a large message, so wait before the stop.
     pub(crate) fn wait_for_calls(&self, count: usize) {
         wait_until("the calls are recorded", || self.records("mcp_call").len() >= count);
     }

@@ -27,6 +27,9 @@ const GATHER_TIME: Duration = Duration::from_millis(10);
 const GATHER_BYTES: usize = 132 << 10;
 /// A larger buffer is kept this long after it was last needed: fresh pages cost more than the copy does.
 const LARGE_BUFFER_TIME: Duration = Duration::from_secs(1);
+/// Further behind than this, the observer stops giving way. On a busy machine, each turn that it
+/// gives up goes to other programs, and it would still have replies to read when the server exits.
+const MAX_POLITE_LAG: Duration = Duration::from_millis(50);
 /// More than any one input holds.
 const GROWTH_MARGIN: usize = 1 << 20;
 
@@ -46,7 +49,7 @@ struct Batch {
 
 impl Batch {
     fn show_to(&self, observer: &mut Observer, clock: &Clock, is_out_of_time: &AtomicBool) {
-        let (mut start, is_behind) = (0, self.size() > 4 * GATHER_BYTES);
+        let (mut start, is_large) = (0, self.size() > 4 * GATHER_BYTES);
         for (number, entry) in self.entries.iter().enumerate() {
             let input = match entry.input {
                 Input::Body(id, from @ Peer::Server) if is_out_of_time.load(Relaxed) => {
@@ -60,7 +63,8 @@ impl Batch {
             observer.handle(clock.moment(entry.at), input, &self.bytes[start..entry.end]);
             start = entry.end;
             // A relay's thread that wakes on this core would wait for the whole batch.
-            if number % 4 == 3 && matches!(entry.input, Input::Bytes(_)) && !is_behind {
+            let is_behind = || is_large || entry.at.elapsed() > MAX_POLITE_LAG;
+            if number % 4 == 3 && matches!(entry.input, Input::Bytes(_)) && !is_behind() {
                 thread::yield_now();
             }
         }
