@@ -135,8 +135,7 @@ async fn incident(scenario: Scenario, folder: &Path, log_format: &str) -> anyhow
 }
 
 fn story(report: &str, folder: &Path) -> String {
-    let program =
-        std::env::args_os().next().map_or("mcpblame".into(), |it| shell_word(Path::new(&it)));
+    let program = std::env::args_os().next().map_or("mcpblame".into(), shell_word);
     let folder = shell_word(folder);
     format!(
         "An agent has got worse, and nobody deployed anything. It just ran {SESSIONS} sessions against\n\

@@ -8,12 +8,13 @@ use anyhow::{Context, anyhow, ensure};
 use clap::Args;
 use mcpblame_observe::Masked;
 use mcpblame_record::Record;
-use mcpblame_record::display::{printable, shell_word};
+use mcpblame_record::display::printable;
 use mcpblame_store::{Folder, now, random_hex, ship_once, shown_url};
 
 use crate::flags::clients::read_settings;
 use crate::flags::logs::Sources;
 use crate::output::{self, Status};
+use crate::render::suggestions::Suggestions;
 use crate::statuses::Statuses;
 
 #[derive(Args)]
@@ -63,11 +64,11 @@ pub(crate) fn run(Arguments { server, sources, undo }: &Arguments) -> anyhow::Re
         ship_once(folder, url.into())
             .map_err(|cause| anyhow!("cannot write to {}: {cause}", shown_url(url)))?;
     }
-    let (name, word) = (printable(server), shell_word(server.as_ref()));
+    let (name, accept) = (printable(server), Suggestions(&sources.as_given()).accept(server));
     output::print(&match undo {
         true => format!("{name} is held against its whole past again.\n"),
         false => format!(
-            "What {name} does now counts as usual. You will be told of anything new, or worse. `mcpblame accept {word} --undo` takes it back.\n"
+            "What {name} does now counts as usual. You will be told of anything new, or worse. `{accept} --undo` takes it back.\n"
         ),
     })?;
     Ok(Status::Clean)

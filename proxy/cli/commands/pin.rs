@@ -8,6 +8,7 @@ use clap::Args;
 use mcpblame_analyze::ServerState;
 use mcpblame_launch::clients::{Entry, Settings, SettingsFile};
 use mcpblame_launch::wrap::{Goal, GoodRelease, TrialResult, Trials, Verdict};
+use mcpblame_record::pinning::pin_command;
 use mcpblame_record::registry::version_in;
 
 use crate::editing::Editing;
@@ -108,8 +109,9 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
             entries.iter().filter_map(|(file, entry)| release_of(file, entry)).collect();
         ensure!(
             !releases.is_empty(),
-            "no release of {0} that worked better is on record, so nothing was written. To name one: mcpblame pin {0} RELEASE",
-            first.key
+            "no release of {} that worked better is on record, so nothing was written. To name one: {}",
+            first.key,
+            pin_command(&first.key, Some("RELEASE"))
         );
         check_guesses(&entries, &release_of)?;
         let mut results = entries.iter().filter_map(|(file, entry)| tried(file, entry));

@@ -85,9 +85,9 @@ pub(crate) fn wrap(arguments: &Arguments) -> anyhow::Result<Status> {
     let (Shared { clients, editing }, flags) = (&arguments.shared, &arguments.recording.0);
     let log_dir = flags.iter().filter_map(|flag| flag.strip_prefix("--log-dir="));
     let log_dir: String =
-        log_dir.map(|folder| format!(" --log-dir {}", shell_word(folder.as_ref()))).collect();
+        log_dir.map(|folder| format!(" --log-dir {}", shell_word(folder))).collect();
     // Clients run a hook in a shell, which on Windows may be Git Bash.
-    let program = shell_word(wrapper.replace(std::path::MAIN_SEPARATOR, "/").as_ref());
+    let program = shell_word(wrapper.replace(std::path::MAIN_SEPARATOR, "/"));
     let hook = format!("{program} status --hook --format json{log_dir}");
     let wrapping = Wrapping {
         wrapper,

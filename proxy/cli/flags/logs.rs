@@ -48,7 +48,7 @@ impl Sources {
     /// As words of a command that reads the same logs from any folder.
     pub(crate) fn as_arguments(&self) -> anyhow::Result<String> {
         let word = |path: &PathBuf| match path.to_string_lossy().contains("://") {
-            true => shell_word(shown_url(&path.to_string_lossy()).as_ref()),
+            true => shell_word(shown_url(&path.to_string_lossy())),
             false => shell_word(&std::path::absolute(path).unwrap_or_else(|_| path.clone())),
         };
         let paths = self.paths()?;
@@ -59,7 +59,7 @@ impl Sources {
     /// As words of a command in the same folder. There are none for the default, or for stdin.
     pub(crate) fn as_given(&self) -> String {
         let given = self.logs.iter().chain(&self.log_dir).filter(|path| path.as_os_str() != "-");
-        given.map(|path| shell_word(path)).collect::<Vec<_>>().join(" ")
+        given.map(shell_word).collect::<Vec<_>>().join(" ")
     }
 
     pub(crate) fn is_default(&self) -> bool {

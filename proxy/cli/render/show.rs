@@ -161,7 +161,7 @@ pub(crate) fn text(found: &Found) -> String {
     if let Some(server) =
         failed.and_then(|it| it.server.as_deref()).filter(|_| !has(|it| it.request.is_some()))
     {
-        let server = shell_word(server.as_ref());
+        let server = shell_word(server);
         text += &format!(
             "\nValues are not stored. `mcpblame wrap --server {server} --capture errors` keeps those of failing calls.\n"
         );

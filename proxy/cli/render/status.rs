@@ -10,10 +10,12 @@ use mcpblame_analyze::status::Status;
 use mcpblame_analyze::upgrades::{Change, Changed};
 use mcpblame_launch::wrap::Verdict;
 use mcpblame_record::Timestamp;
-use mcpblame_record::display::{pluralize, printable, shell_word, short_id};
+use mcpblame_record::display::{pluralize, printable, shell_word};
+use mcpblame_record::pinning::pin_command;
 use mcpblame_record::registry::version_in;
 
 use super::lapses;
+use super::suggestions::Suggestions;
 use super::table::{Column, table};
 use crate::lapses::Lapse;
 use crate::overview::{Overview, Server};
@@ -83,8 +85,12 @@ fn rows(overview: &Overview<'_>, now: Timestamp) -> String {
 }
 
 /// What the user has decided, and may have forgotten.
-fn decisions(server: &Server<'_>, now: Timestamp) -> impl Iterator<Item = String> {
-    let (name, word) = (full_name(server.status), shell_word(name(server.status).as_ref()));
+fn decisions(
+    server: &Server<'_>,
+    now: Timestamp,
+    suggest: Suggestions<'_>,
+) -> impl Iterator<Item = String> {
+    let (name, word) = (full_name(server.status), shell_word(name(server.status)));
     let pinned = server.pinned.as_ref().map(|pinned| {
         let release = pinned.release.as_deref().and_then(|it| Reader::Person.release(it));
         let to = release.map(|it| format!(" to {it}")).unwrap_or_default();
@@ -100,13 +106,17 @@ fn decisions(server: &Server<'_>, now: Timestamp) -> impl Iterator<Item = String
     let is_held = server.entries.iter().any(|(_, entry)| entry.exact_release().is_some());
     let tried = tried.map(|result| {
         let is_fit = result.verdict == Verdict::Same && is_held && Some(&*result.old) == running;
-        let taking = format!(" `mcpblame pin {word} {}` takes it.", result.candidate);
+        let taking = format!(
+            " {} takes it.",
+            pin_command(account::name(server.status), Some(&result.candidate))
+        );
         format!("{name}: {}{}", settling::in_words(result), if is_fit { &taking } else { "" })
     });
     let tried: Vec<_> = tried.collect();
     let accepted = server.status.accepted_at.map(|time| {
         let time = time.as_seen_from(now);
-        format!("What {name} did until {time} counts as usual. `mcpblame accept {word} --undo` takes it back.")
+        let accept = suggest.accept(account::name(server.status));
+        format!("What {name} did until {time} counts as usual. `{accept} --undo` takes it back.")
     });
     pinned.into_iter().chain(tried).chain(accepted)
 }
@@ -138,6 +148,7 @@ pub(crate) fn text(
     wasted: &[Waste],
     has_other_copy: bool,
     now: Timestamp,
+    suggest: Suggestions<'_>,
 ) -> String {
     let all = || overview.servers.iter().map(|it| it.status);
     let lapsed = overview.servers.iter().flat_map(|it| &it.lapsed);
@@ -146,23 +157,21 @@ pub(crate) fn text(
     let mut blocks = vec![Vec::from_iter(unguarded.iter().map(told))];
     for server in overview.servers.iter().filter(|it| it.is_in_trouble()) {
         let id = server.status.troubles.first().and_then(|it| it.session_id.as_ref());
-        let example = id.map(|id| {
-            format!(
-                "  `mcpblame show {}` opens a session that it hit.",
-                shell_word(short_id(id).as_ref())
-            )
-        });
-        let accept = format!(
-            "  If that is as it should be, `mcpblame accept {}` makes it the usual.",
-            shell_word(name(server.status).as_ref())
-        );
+        let example = id.map(|id| format!("  `{}` opens a session that it hit.", suggest.show(id)));
+        let accept = suggest.accept(name(server.status));
+        let accept = format!("  If that is as it should be, `{accept}` makes it the usual.");
         let accept = server.status.troubles.iter().all(|it| it.symptom.is_mild()).then_some(accept);
         let accept = accept.filter(|_| !server.status.troubles.is_empty());
         blocks.push(
-            account(server, now, Reader::Person).into_iter().chain(example).chain(accept).collect(),
+            account(server, now, Reader::Person, suggest)
+                .into_iter()
+                .chain(example)
+                .chain(accept)
+                .collect(),
         );
     }
-    blocks.extend(all().filter(|it| state(it) == "unclear").map(|status| lead(status, now)));
+    blocks
+        .extend(all().filter(|it| state(it) == "unclear").map(|status| lead(status, now, suggest)));
     let more = (stale.len() > MAX_LAPSES)
         .then(|| format!("`mcpblame audit` has all {} such lines.", stale.len()));
     blocks.push(stale.iter().take(MAX_LAPSES).map(told).chain(more).collect());
@@ -183,7 +192,7 @@ pub(crate) fn text(
         if is_well { "All is well." } else { "Nothing has gone wrong so far, on few calls." };
     let mut last =
         Vec::from_iter((!has_trouble && all().next().is_some()).then(|| verdict.to_owned()));
-    last.extend(overview.servers.iter().flat_map(|server| decisions(server, now)));
+    last.extend(overview.servers.iter().flat_map(|server| decisions(server, now, suggest)));
     last.extend(of_the_settings(overview, wasted).chain(has_other_copy.then(|| OTHER_COPY.into())));
     blocks.push(last);
     let blocks = blocks.iter().map(|lines| lines.iter().map(|it| printable(it) + "\n").collect());

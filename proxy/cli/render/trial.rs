@@ -11,6 +11,7 @@ use mcpblame_analyze::listed;
 use mcpblame_harness::trial::{Example, Finding, Outcome};
 use mcpblame_launch::wrap::Verdict;
 use mcpblame_record::display::{pluralize, printable, shell_word};
+use mcpblame_record::pinning::pin_command;
 use mcpblame_record::text;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -150,7 +151,7 @@ fn untested(outcome: &Outcome) -> Vec<String> {
     }
     let line = |(why, tools): (&str, Vec<&String>)| {
         let names = listed(&tools, "and");
-        let words: Vec<_> = tools.iter().map(|it| shell_word(it.as_ref())).collect();
+        let words: Vec<_> = tools.iter().map(shell_word).collect();
         match why {
             "no_values" => format!("Not tested, for lack of values: {names}. {VALUES}"),
             "not_allowed" => format!(
@@ -197,13 +198,7 @@ pub(crate) fn text(answer: &Answer<'_>) -> String {
 /// `pinned` is the release that the entry names.
 pub(crate) fn next_step(answer: &Answer<'_>, pinned: Option<&str>) -> Option<String> {
     let [old, new] = answer.intent.sides.each_ref().map(|(name, _)| *name);
-    let pin = |release: &str| {
-        format!(
-            "`mcpblame pin {} {}`",
-            shell_word(answer.intent.server.as_ref()),
-            shell_word(release.as_ref())
-        )
-    };
+    let pin = |release: &str| pin_command(answer.intent.server, Some(release));
     let step = match (answer.outcome.verdict(), pinned.filter(|it| *it != new)) {
         (Verdict::Same, Some(_)) => format!("{} takes it.", pin(new)),
         (Verdict::Changed, Some(_)) => format!("If that is fine with you, {} takes it.", pin(new)),

@@ -1,6 +1,6 @@
 //! The small pieces that messages for people are made of.
 
-use std::path::Path;
+use std::ffi::OsStr;
 
 /// The signal that an exit status stands for, of those that have one number on every Unix.
 pub fn signal_name(status: i64) -> Option<&'static str> {
@@ -46,9 +46,9 @@ pub fn printable(text: &str) -> String {
         .collect()
 }
 
-/// A path that can be pasted into a command.
-pub fn shell_word(path: &Path) -> String {
-    let text = printable(&path.to_string_lossy());
+/// A name or a path that can be pasted into a command.
+pub fn shell_word(word: impl AsRef<OsStr>) -> String {
+    let text = printable(&word.as_ref().to_string_lossy());
     let is_plain = text
         .chars()
         .all(|c| c.is_alphanumeric() || "/._-+:".contains(c) || (cfg!(windows) && c == '\\'));

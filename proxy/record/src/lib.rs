@@ -11,6 +11,7 @@ pub mod json;
 mod json_schema;
 mod local_time;
 pub mod micros;
+pub mod pinning;
 mod plain_json;
 pub mod registry;
 mod selection;

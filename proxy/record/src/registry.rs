@@ -102,11 +102,6 @@ impl Registry {
     pub fn release(self, name: &str, version: &str) -> Option<String> {
         self.exactly(version).filter(|_| self.is_package(name)).map(|it| format!("{name}{it}"))
     }
-
-    /// The flag by which `npx` or `uvx` installs one more package beside a server.
-    pub fn flag_for_dependency(self) -> &'static str {
-        if self == Self::Pypi { "--with" } else { "-p" }
-    }
 }
 
 /// In its normal form, as in `1.2rc1.post2`.

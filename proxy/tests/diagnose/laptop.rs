@@ -153,7 +153,7 @@ fn a_crash_at_the_start_quotes_the_line_that_names_the_missing_package() {
     let stderr = "    throw new ERR_MODULE_NOT_FOUND(name);\nError [ERR_MODULE_NOT_FOUND]: Cannot find package 'zod'\n    \
                   at resolve (node:internal/modules/esm/resolve:854:9) {\n  code: 'ERR_MODULE_NOT_FOUND'\n}\n\nNode.js v22.1.0";
     for (build, advice) in
-        [(NEW, "Go back to notes-mcp@1.0.0"), (OLD, "`--before 2026-03-04T12:00:00Z` to npx")]
+        [(NEW, "Go back to notes-mcp@1.0.0"), (OLD, "`--before=2026-03-04T12:00:01Z` to npx")]
     {
         let crash = json!({
             "server": "notes", "transport": "stdio", "session_id": "last", "ts": at(3 * 86_400), "build": build,

@@ -215,3 +215,18 @@ fn the_release_is_the_one_that_runs_however_often_the_user_goes_back_and_forth()
     laptop.0.write(LOG, log + &bad(1));
     assert_has(&laptop.run("status", &[]).text(), &["when it went from 1.0.0 to 1.1.0."]);
 }
+
+#[test]
+fn each_command_that_is_suggested_reads_the_logs_that_were_named() {
+    let laptop = Laptop::new();
+    laptop.0.write("project/copied/crm.jsonl", broken_upgrade());
+    let screen = laptop.run("status", &["copied"]).text();
+    let commands = screen.split('`').filter_map(|quoted| quoted.strip_prefix("mcpblame "));
+    let commands: Vec<_> = commands.collect();
+    assert_eq!(commands, ["diagnose copied --server=crm", "show 012345-3 copied"]);
+    for command in commands {
+        let words: Vec<_> = command.split(' ').collect();
+        assert_has(&laptop.run(words[0], &words[1..]).text(), &["1.1.0"]);
+    }
+    assert_has(&laptop.run("accept", &["crm", "copied"]).text(), &["accept crm copied --undo`"]);
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use mcpblame_record::ErrorClass;
-use mcpblame_record::display::shell_word;
+use mcpblame_record::pinning::pin_command;
 use serde::Serialize;
 
 use super::headline::reads_as_errors;
@@ -183,7 +183,7 @@ fn for_cause(assessment: &Assessment<'_>, details: &CauseDetails<'_>) -> String 
             format!("Report {who} to the server's owner: its results break its own schema.")
         }
         Verdict::Data => "Compare a failing call with one that works: --capture errors keeps the failing ones.".into(),
-        _ if details.symptom().is_of_starts() && history.data.is_stdio() => for_moved_dependency(details),
+        _ if details.symptom().is_of_starts() && history.data.is_stdio() => packages::as_of_the_last_good_start(cause.timing.last_good),
         _ if is_cycle => "Look for what runs at those times: a scheduled job, a quota, or a token that expires.".into(),
         _ if details.came_with_new_replicas(search) => "Look at what came with the new replicas, such as a setting or a secret.".into(),
         _ if details.is_mostly(ErrorClass::Transport) && !history.data.is_stdio() => {
@@ -194,19 +194,6 @@ fn for_cause(assessment: &Assessment<'_>, details: &CauseDetails<'_>) -> String 
             None => "Check what the server depends on, such as its database or its API, and what changed there then.".into(),
         },
     }
-}
-
-/// The release is the same, so what is installed beside it has probably changed.
-fn for_moved_dependency(details: &CauseDetails<'_>) -> String {
-    let time = details
-        .cause
-        .timing
-        .last_good
-        .map_or("TIME".into(), |it| format!("{}Z", &it.to_string()[..19]));
-    format!(
-        "The release is the same, so a dependency has probably moved. Install as of the last good start: \
-         add `--exclude-newer {time}` to uvx, or `--before {time}` to npx."
-    )
 }
 
 fn for_build(assessment: &Assessment<'_>, details: &CauseDetails<'_>, who: &str) -> String {
@@ -232,15 +219,12 @@ fn for_build(assessment: &Assessment<'_>, details: &CauseDetails<'_>, who: &str)
             if old.package.is_some()
                 && old.package == axis.values[first.values()[0] as usize].package =>
         {
-            return for_moved_dependency(details);
+            return packages::as_of_the_last_good_start(cause.timing.last_good);
         }
         Some((_, old)) if history.data.is_stdio() && old.package.is_some() => {
-            let assessment = history.data.server.as_deref().unwrap_or_default();
-            format!(
-                "Go back to {} with `mcpblame pin {}`",
-                old.package.as_deref().unwrap_or_default(),
-                shell_word(assessment.as_ref())
-            )
+            let server = history.data.server.as_deref().unwrap_or_default();
+            let release = old.package.as_deref().unwrap_or_default();
+            format!("Go back to {release} with {}", pin_command(server, None))
         }
         Some((axis, old)) => match history.data.sources[old.members[0]].version.as_ref() {
             Some(version) if old.package.is_none() && old.text.as_ref() != Some(version) => {

@@ -1,7 +1,9 @@
 //! Moved dependencies in words, and the command that brings the working ones back.
 
+use mcpblame_record::Timestamp;
 use mcpblame_record::display::pluralize;
-use mcpblame_record::registry::{Registry, is_plain_name, split_release};
+use mcpblame_record::pinning::Installer;
+use mcpblame_record::registry::{is_plain_name, split_release};
 
 use crate::details::DependencyChange;
 use crate::details::dependencies::Moved;
@@ -32,23 +34,28 @@ pub(crate) fn way_back(moved: &Moved<'_>) -> Option<String> {
     let registry = moved.installed.ecosystem?.registry()?;
     let spec = |(name, version): (&str, &str)| registry.release(name, version);
     let pins = moved.pins().map(spec).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())?;
-    let held: String =
-        pins.iter().map(|pin| format!(" {} {pin}", registry.flag_for_dependency())).collect();
     let package = moved.old.package().and_then(|it| split_release(it)).and_then(spec);
     let program = moved.installed.program.as_ref().filter(|it| is_plain_name(it));
-    Some(match (registry, package.zip(program)) {
-        (Registry::Pypi, Some((package, program))) => {
-            start_with(format!("uvx{held} --from {package} {program}"))
-        }
-        (_, Some((package, program))) => start_with(format!("npx -y{held} -p {package} {program}")),
-        (_, None) => {
-            let installer = if registry == Registry::Pypi { "pip" } else { "npm" };
-            let pins = pins.join(" ");
-            format!("Install what worked beside the server: `{installer} install {pins}`")
+    let installer = Installer::of(registry)?;
+    Some(match package.zip(program) {
+        Some((package, program)) => format!(
+            "Start the server as it worked, with its own arguments after this: `{}`",
+            installer.command(&pins, &package, program)
+        ),
+        None => {
+            format!("Install what worked beside the server: `{}`", installer.install_command(&pins))
         }
     })
 }
 
-fn start_with(command: String) -> String {
-    format!("Start the server as it worked, with its own arguments after this: `{command}`")
+/// The release is the same, so what is installed beside it has probably changed.
+pub(crate) fn as_of_the_last_good_start(time: Option<Timestamp>) -> String {
+    let flag = |installer: Installer| {
+        time.map_or(format!("{}=TIME", installer.date_flag()), |time| installer.as_of(time))
+    };
+    let ways = Installer::ALL.map(|it| format!("`{}` to {}", flag(it), it.name()));
+    format!(
+        "The release is the same, so a dependency has probably moved. Install as of the last good start: add {}.",
+        ways.join(", or ")
+    )
 }

@@ -2,13 +2,14 @@
 
 use mcpblame_analyze::diagnose::{Cause, Diagnosis, Incident, Share};
 use mcpblame_analyze::{Finding, Verdict};
-use mcpblame_record::display::{pluralize, printable, shell_word, short_id};
+use mcpblame_record::display::{pluralize, printable};
 use terminal_size::{Width, terminal_size_of};
 use textwrap::{Options, WordSplitter};
 use unicode_width::UnicodeWidthStr;
 
 use super::*;
 use crate::analysis::Diagnoses;
+use crate::render::suggestions::Suggestions;
 
 /// Without the last line, which tells of gaps.
 const SCREEN_LINES: usize = 22;
@@ -135,9 +136,7 @@ fn block(server: &Diagnosis, width: usize, shows_all: bool, logs: &str) -> Vec<S
         page.lines.extend(command.map(|it| format!("  {}", printable(it.1))));
     }
     if let Some(id) = first.and_then(|it| it.session_id.as_ref()) {
-        let id = shell_word(short_id(id).as_ref());
-        page.lines
-            .push(printable(format!("{TO_SEE_A_SESSION} mcpblame show {id} {logs}").trim_end()));
+        page.lines.push(format!("{TO_SEE_A_SESSION} {}", Suggestions(logs).show(id)));
     }
     // A cause is the answer. What is grave beside it still shows, unless the account has told of it.
     let matters = |it: &Finding| match first {

@@ -4,11 +4,13 @@ use mcpblame_analyze::status::{Status, Trouble};
 use mcpblame_analyze::{ServerState, Unit};
 use mcpblame_launch::wrap::{PinState, TrialResult, Verdict};
 use mcpblame_record::display::{pluralize, shell_word};
+use mcpblame_record::pinning::pin_command;
 use mcpblame_record::registry::version_in;
 use mcpblame_record::{Text, Timestamp, text};
 
 use crate::overview::Server;
 use crate::render::server_name;
+use crate::render::suggestions::Suggestions;
 use crate::settling;
 
 const MAX_TROUBLES: usize = 3;
@@ -109,8 +111,8 @@ fn effect(trouble: &Trouble, reader: Reader) -> String {
 }
 
 /// A lead is for a person alone. A model would act on it.
-pub(super) fn lead(status: &Status, now: Timestamp) -> Vec<String> {
-    let (name, word) = (full_name(status), shell_word(name(status).as_ref()));
+pub(super) fn lead(status: &Status, now: Timestamp, suggest: Suggestions<'_>) -> Vec<String> {
+    let (name, word) = (full_name(status), shell_word(name(status)));
     let headline = match status.leads.first().map(|lead| since(lead, now, Reader::Person)) {
         Some(Some(since)) => format!("It may be that {name} {since}. That is not proved."),
         Some(None) => format!("It may be that {name} is worse than usual. That is not proved."),
@@ -123,15 +125,15 @@ pub(super) fn lead(status: &Status, now: Timestamp) -> Vec<String> {
         .find_map(|lead| lead.upgrade.as_ref())
         .filter(|[old, new]| old != new && new.contains('@'));
     let trial = releases.map(|[_, new]| {
-        format!("`mcpblame try {word} {}` settles it, and ", shell_word(version_in(new).as_ref()))
+        format!("`mcpblame try {word} {}` settles it, and ", shell_word(version_in(new)))
     });
-    let rest = effects
-        .chain([format!("{}`mcpblame diagnose {word}` says more.", trial.unwrap_or_default())]);
+    let diagnose = suggest.diagnose(self::name(status));
+    let rest = effects.chain([format!("{}`{diagnose}` says more.", trial.unwrap_or_default())]);
     [headline].into_iter().chain(rest.map(|line| format!("  {line}"))).collect()
 }
 
-fn next_step(server: &Server<'_>, reader: Reader) -> String {
-    let (status, name) = (server.status, shell_word(name(server.status).as_ref()));
+fn next_step(server: &Server<'_>, reader: Reader, suggest: Suggestions<'_>) -> String {
+    let (status, diagnose) = (server.status, suggest.diagnose(name(server.status)));
     let good = status
         .last_good
         .as_ref()
@@ -149,22 +151,26 @@ fn next_step(server: &Server<'_>, reader: Reader) -> String {
             format!("It is pinned to {good} now. Restart the client.")
         }
         Some(PinState::Pinned) => {
-            format!("The pin to {good} has not helped. `mcpblame diagnose {name}` says more.")
+            format!("The pin to {good} has not helped. `{diagnose}` says more.")
         }
         Some(PinState::Possible) => {
-            format!(
-                "`mcpblame pin {name}` goes back to {good}, and `mcpblame diagnose {name}` says more."
-            )
+            let pin = pin_command(name(status), None);
+            format!("{pin} goes back to {good}, and `{diagnose}` says more.")
         }
         // Only a period that reaches to now shows a silence at its end.
         None if status.troubles.iter().any(|it| it.unit == Unit::Intervals) => {
-            format!("`mcpblame diagnose {name} --since 2d` says more.")
+            format!("`{diagnose} --since 2d` says more.")
         }
-        None => format!("`mcpblame diagnose {name}` says more."),
+        None => format!("`{diagnose}` says more."),
     }
 }
 
-pub(super) fn account(server: &Server<'_>, now: Timestamp, reader: Reader) -> Vec<String> {
+pub(super) fn account(
+    server: &Server<'_>,
+    now: Timestamp,
+    reader: Reader,
+    suggest: Suggestions<'_>,
+) -> Vec<String> {
     let effects = server.status.troubles.iter().take(MAX_TROUBLES).map(|it| effect(it, reader));
     let (status, recent) = (server.status, &server.status.recent);
     let is_running =
@@ -189,7 +195,7 @@ pub(super) fn account(server: &Server<'_>, now: Timestamp, reader: Reader) -> Ve
         .chain(status.bad_endings.clone().or(at_last))
         .chain(trial)
         .chain(seen)
-        .chain([next_step(server, reader)])
+        .chain([next_step(server, reader, suggest)])
         .map(|it| format!("  {it}"));
     [headline(server.status, now, reader)].into_iter().chain(rest).collect()
 }

@@ -8,11 +8,17 @@ use super::account::{Reader, account};
 use crate::lapses::Lapse;
 use crate::overview::Server;
 use crate::render::lapses;
+use crate::render::suggestions::Suggestions;
 
 const MAX_HOOK_SERVERS: usize = 5;
 
 /// Empty if there is nothing to tell.
-pub(crate) fn for_hook(servers: &[&Server<'_>], unguarded: &[&Lapse], now: Timestamp) -> String {
+pub(crate) fn for_hook(
+    servers: &[&Server<'_>],
+    unguarded: &[&Lapse],
+    now: Timestamp,
+    suggest: Suggestions<'_>,
+) -> String {
     let mut lines: Vec<_> =
         unguarded.iter().take(MAX_LAPSES).map(|it| lapses::for_a_model(it)).collect();
     lines.dedup();
@@ -20,7 +26,7 @@ pub(crate) fn for_hook(servers: &[&Server<'_>], unguarded: &[&Lapse], now: Times
         "Agent: tell the user of this before you use that server. `mcpblame status` gives them the new name.".into()
     }));
     for server in servers.iter().take(MAX_HOOK_SERVERS) {
-        let mut own = account(server, now, Reader::Model);
+        let mut own = account(server, now, Reader::Model, suggest);
         own[0].insert_str(0, "mcpblame: the MCP server ");
         lines.extend(own);
     }

@@ -55,7 +55,7 @@ pub(crate) fn newest(all: &[Newest]) -> String {
     let next = all.iter().find(is_behind).map(|row| {
         format!(
             "`mcpblame try {}` makes your own calls of its newest release.",
-            shell_word(row.server.as_ref())
+            shell_word(&row.server)
         )
     });
     let notes: String = problems.chain(next).map(|line| printable(&line) + "\n").collect();

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::Path;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -172,7 +171,7 @@ impl Runner {
         };
         let (entry, way) = match bridge.split_first() {
             Some((program, rest)) => {
-                let line = bridge.iter().map(|it| shell_word(Path::new(it))).collect::<Vec<_>>();
+                let line = bridge.iter().map(shell_word).collect::<Vec<_>>();
                 (
                     json!({"type": "stdio", "command": program, "args": rest}),
                     ("command", line.join(" ")),

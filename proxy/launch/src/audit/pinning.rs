@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use mcpblame_record::pinning::Installer;
 use mcpblame_record::registry::Registry;
 use mcpblame_store::files;
 use mcpblame_transport::http::Upstream;
@@ -262,7 +263,7 @@ fn package_pinning(
     }
     let is_exact = version.is_some() || spec.names_a_commit();
     let is_server = fetch.packages.contains(&spec);
-    let flag = if fetch.registry == Registry::Pypi { "--exclude-newer" } else { "--before" };
+    let flag = Installer::of(fetch.registry).unwrap_or(Installer::Npx).date_flag();
     match spec.source {
         Source::Path => installed(),
         _ if fetch.is_locked && (is_exact || !is_server) => locked("you change the entry"),

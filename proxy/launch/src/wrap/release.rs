@@ -4,6 +4,7 @@ mod edits;
 #[cfg(test)]
 mod tests;
 
+use mcpblame_record::pinning::Installer;
 use mcpblame_record::registry::{Registry, is_plain_name, split_release};
 use mcpblame_record::{Ecosystem, Timestamp};
 
@@ -194,7 +195,7 @@ impl GoodRelease {
             // Beside other packages, npx has to be told which program to run.
             Some((added, _)) if fetch.registry == Registry::Npm && fetch.program.is_none() => {
                 let program = self.program.clone().filter(|it| is_plain_name(it));
-                added.extend(["-p".into(), format!("{}{version}", spec.name())]);
+                added.extend(Installer::Npx.server_from(&format!("{}{version}", spec.name())));
                 let program = program.ok_or("the logs do not say which program it installs")?;
                 edits.replaced.push((spec.text, program));
             }
@@ -208,21 +209,18 @@ impl GoodRelease {
         let is_from_registry = |it: &Spec<'_>| matches!(it.source, Source::Registry { .. });
         let can_hold = !fetch.is_locked && fetch.packages.iter().all(is_from_registry);
         let Some(time) = self.installed_by.filter(|_| can_hold) else { return Vec::new() };
-        let date = format!("{}Z", &time.plus_micros(1_000_000).to_string()[..19]);
         let is_held = |name: &str| {
             fetch.packages.iter().any(|it| it.is(name))
                 || fetch.beside.iter().any(|it| it.is(name) && it.exact_version().is_some())
                 || self.dependencies.iter().any(|(own, _)| own == name)
         };
-        match &*fetch.launcher {
-            "npx" => vec![format!("--before={date}")],
-            "uv" | "uvx" if has_dates => vec![format!("--exclude-newer={date}")],
-            "uv" | "uvx" => (self.packages.iter().filter(|(name, _)| !is_held(name)))
-                .filter_map(|(name, version)| {
-                    Some(format!("--with={}", fetch.registry.release(name, version)?))
-                })
+        match Installer::named(&fetch.launcher) {
+            Some(Installer::Uvx) if !has_dates => (self.packages.iter())
+                .filter(|(name, _)| !is_held(name))
+                .filter_map(|(name, version)| fetch.registry.release(name, version))
+                .map(|release| Installer::Uvx.beside(&release).join("="))
                 .collect(),
-            _ => Vec::new(),
+            installer => installer.map(|it| it.as_of(time)).into_iter().collect(),
         }
     }
 
@@ -263,14 +261,14 @@ impl GoodRelease {
                 edits.replaced.push((wanted, release[name.len()..].to_owned()));
             }
             if named.is_empty() {
-                added.extend([registry.flag_for_dependency().to_owned(), release]);
+                added.push(release);
             }
         }
         if !added.is_empty() {
-            let can_add = ["npx", "uv", "uvx"].contains(&&*fetch.launcher);
-            let place = fetch.end_of_flags.filter(|_| can_add);
             let refusal = "its dependencies have to be held too, which only npx and uv can do";
-            edits.added = Some((added, place.ok_or(refusal)?));
+            let (installer, place) =
+                Installer::named(&fetch.launcher).zip(fetch.end_of_flags).ok_or(refusal)?;
+            edits.added = Some((added.iter().flat_map(|it| installer.beside(it)).collect(), place));
         }
         Ok(edits)
     }
@@ -280,7 +278,8 @@ impl GoodRelease {
 fn without_date<'a>(own: &[&'a str]) -> Vec<&'a str> {
     let end = Launch::parse(own).map_or(0, |launch| launch.first_argument_in(own));
     let holds = |flag: &str, value: &str| {
-        ["--before", "--exclude-newer"].contains(&flag) && Timestamp::parse(value).is_some()
+        Installer::ALL.map(Installer::date_flag).contains(&flag)
+            && Timestamp::parse(value).is_some()
     };
     let mut words = own.to_vec();
     if let Some(at) = own[..end].windows(2).position(|pair| holds(pair[0], pair[1])) {
