@@ -63,6 +63,10 @@ fn a_large_folder_is_gone_through_once_a_minute_and_not_by_every_short_session()
 }
 
 #[test]
+#[cfg_attr(
+    windows,
+    ignore = "Wine appends in two steps, so any two writers can overwrite each other"
+)]
 fn wrappers_that_share_one_log_file_tear_nothing() {
     let logs = Logs::new();
     let file = logs.path.join("all.jsonl");
