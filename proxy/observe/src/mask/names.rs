@@ -130,5 +130,6 @@ pub fn is_sensitive_name(name: &str) -> bool {
 
 /// Whether a secret is unlikely to stand in a text by chance.
 pub(super) fn is_distinctive(secret: &str) -> bool {
-    secret.len() >= 8 && !STOCK_WORDS.contains(&secret)
+    let is_no_word = secret.contains(char::is_alphabetic) && secret.contains(char::is_numeric);
+    (secret.len() >= 8 || is_no_word) && !STOCK_WORDS.contains(&secret)
 }

@@ -195,3 +195,10 @@ fn a_telling_word_counts_anywhere_in_a_name_unless_the_name_is_only_about_the_se
     assert_eq!(secret.split(' ').find(|it| !is_sensitive_name(it)), None);
     assert_eq!(plain.split(' ').find(|it| is_sensitive_name(it)), None);
 }
+
+#[test]
+fn a_short_password_leaves_a_tool_list_unless_it_could_be_a_word_or_a_number() {
+    let mut list = serde_json::json!({"description": "Runs 5000 admin queries as hunter2"});
+    super::contract(&mut list, &["hunter2", "admin", "5000"]);
+    assert_eq!(list["description"], "Runs 5000 admin queries as <secret>");
+}
