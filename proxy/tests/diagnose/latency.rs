@@ -102,3 +102,18 @@ fn a_slower_canary_is_stopped_wherever_in_the_range_and_whatever_the_first_calls
         );
     }
 }
+
+#[test]
+fn a_tool_that_is_slower_by_less_than_the_margin_is_not_named_beside_one_that_is_slow() {
+    let describe = |n: usize| {
+        let (is_canary, is_search) = (n.is_multiple_of(5), n.is_multiple_of(2));
+        let usual = usual_ms(n) as f64 / 2000.0;
+        json!({
+            "server_version": if is_canary { "4.2.0" } else { "4.1.6" },
+            "tool": if is_search { "search" } else { "get" },
+            "duration_ms": if is_canary && is_search { 500.0 } else if is_canary { 5.0 * usual } else { usual },
+        })
+    };
+    let server = first_server(&Logs::with("log.jsonl", sessions(600, describe)));
+    assert_eq!(server["causes"][0]["tools"], json!(["search"]));
+}

@@ -338,6 +338,7 @@ fn the_demos_in_which_no_search_fails_name_the_build_too() {
         );
         // On a busy machine the usual time grows, and a slow call may then not stand out.
         assert!((45..=54).contains(&cause["failed"].as_u64().unwrap()), "{cause}");
+        assert_eq!(cause["tools"], json!(["crm_search"]));
     }
 }
 

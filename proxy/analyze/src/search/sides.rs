@@ -80,8 +80,16 @@ impl<'s, 'a> Sided<'s, 'a> {
     }
 
     /// The worst first. The slice is known to be worse by now, so a further tool needs little evidence.
+    /// It still has to be beyond the margin, as in the test.
     pub(super) fn tools_hit(&self) -> Vec<u32> {
-        let tools = (0..).zip(self.by_tool()).filter(|(_, [_, inside])| inside.hits > 0.0);
+        let (mut tools, margin) = (self.by_tool(), self.margin());
+        let has_clear_hits = self.side(true).any(|seen| seen.is_beyond[margin]);
+        let within_margin = self.side(true).filter(|seen| seen.is_hit && !seen.is_beyond[margin]);
+        for seen in within_margin.filter(|_| has_clear_hits) {
+            let [_, inside] = &mut tools[seen.call.tool as usize];
+            inside.hits -= 1.0;
+        }
+        let tools = (0..).zip(tools).filter(|(_, [_, inside])| inside.hits > 0.0);
         let excess = |(tool, [outside, inside]): (u32, [Counts; 2])| {
             let expected = inside.calls * outside.rate();
             (tool, inside.hits - expected, inside.hits - expected > 2.0 * expected.sqrt())
