@@ -1,7 +1,5 @@
 //! Reads logs into the dataset, for `report`, `diagnose`, `status` and the demo.
 
-use std::time::Duration;
-
 use mcpblame_analyze::coverage::Reading;
 use mcpblame_analyze::daily::Purpose;
 use mcpblame_analyze::dataset::{Contents, Dataset, DatasetBuilder};
@@ -17,7 +15,7 @@ use crate::flags::logs::SummaryFlags;
 use crate::{progress, reading};
 
 /// `status` has a hook waiting for it, so it does not read a year of logs.
-pub(crate) const STATUS_TIME: Duration = Duration::from_secs(45 * 24 * 3600);
+pub(crate) const STATUS_DAYS: u32 = 45;
 
 #[derive(Serialize)]
 pub(crate) struct Report {
@@ -103,7 +101,7 @@ impl Diagnoses {
 
 /// Of the last weeks in which anything was recorded.
 pub(crate) fn read_statuses(logs: Logs, servers: Vec<String>) -> (Vec<Status>, Unread) {
-    let logs = logs.only_latest(STATUS_TIME);
+    let logs = logs.only_latest(STATUS_DAYS);
     let answer = |datasets, reading| {
         let due_until = reading::due_until(&logs, &Selection::default());
         let reading = Reading { due_until, is_of_the_present: true, ..reading };

@@ -31,10 +31,7 @@ pub(crate) struct Outputs {
 
 impl Outputs {
     pub(crate) fn folder(&self) -> Option<&Folder> {
-        match &self.destination {
-            Some(Destination::Folder(folder, ..)) => Some(folder),
-            _ => None,
-        }
+        self.destination.as_ref()?.folder()
     }
 
     pub(crate) fn start_shipper(

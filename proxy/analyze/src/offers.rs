@@ -51,7 +51,20 @@ impl Offers {
             let (release, client) = (source.release_name().cloned(), source.client_name.clone());
             Some(Offer { time: rows[0].time.get()?, release, hash, client })
         });
-        Self { all: offers.collect(), lists: data.contracts.clone() }
+        let offers: Vec<_> = offers.collect();
+        // The log folder keeps a list for longer than the calls that were made under it.
+        let earlier = data.contracts.iter().filter_map(|(hash, listed)| {
+            let time = listed
+                .seen
+                .first()
+                .filter(|time| offers.first().is_some_and(|it| *time < it.time))?;
+            let release = listed.builds.first().or(listed.versions.first()).cloned();
+            Some(Offer { time, release, hash: hash.clone(), client: None })
+        });
+        let mut all: Vec<_> = earlier.collect();
+        all.sort_by_key(|offer| offer.time);
+        all.extend(offers);
+        Self { all, lists: data.contracts.clone() }
     }
 
     pub fn snapshot(&self, offer: &Offer) -> Option<Snapshot> {

@@ -178,11 +178,17 @@ pub(crate) fn log_name(server: &str, date: &str, number: u32) -> String {
 
 /// The date in a name that `log_name` made. Other files in the folder are not ours to touch.
 pub(crate) fn date_of_log(name: &str) -> Option<&str> {
+    slug_and_date(name).map(|(_, date)| date)
+}
+
+pub(crate) fn slug_and_date(name: &str) -> Option<(&str, &str)> {
     let (rest, number) = name.strip_suffix(".jsonl")?.rsplit_once('-')?;
-    let date = rest.get(rest.len().checked_sub("-0000-00-00".len())?..)?.strip_prefix('-')?;
+    let (slug, date) = rest.split_at_checked(rest.len().checked_sub("-0000-00-00".len())?)?;
+    let date = date.strip_prefix('-')?;
     let fits =
         |(byte, model): (u8, u8)| if model == b'0' { byte.is_ascii_digit() } else { byte == model };
-    (number.parse::<u32>().is_ok() && date.bytes().zip(*b"0000-00-00").all(fits)).then_some(date)
+    (number.parse::<u32>().is_ok() && date.bytes().zip(*b"0000-00-00").all(fits))
+        .then_some((slug, date))
 }
 
 /// Also as logrotate renames them.
@@ -222,8 +228,7 @@ pub(crate) fn is_our_table_file(name: &str) -> bool {
 
 /// Going by its name.
 pub fn is_log_of(path: &Path, server: &str) -> bool {
-    let name = file_name(path);
-    date_of_log(name).is_some_and(|date| name.starts_with(&format!("{}-{date}", slug(server))))
+    slug_and_date(file_name(path)).is_some_and(|(own, _)| own == slug(server))
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@
 //! DIR/journal/                            JSONL on its way to Parquet
 //! DIR/leftover/                           what `compact` could not put into a table
 //! DIR/writers/NONCE.lock                  held for as long as that writer lives
+//! DIR/unwritten-CALLS-OTHERS-…            what a writer lost to a full disk before it ended
 //! DIR/spool                               marks a folder that is shipped
 //! DIR/hash.key                            the key of tenants' hashes
 //! DIR/pruned-until                        how far retention has removed records
@@ -43,6 +44,7 @@ mod sql;
 mod summary;
 mod table;
 pub mod toml_file;
+mod unwritten;
 mod write;
 
 pub use bucket::shown_url;

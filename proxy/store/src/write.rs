@@ -18,6 +18,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::Monitor;
 use crate::gap::Lost;
+use crate::unwritten::Unwritten;
 use definitions::{Recent, Referenced};
 use output::Output;
 pub use settings::{Destination, Listeners, LogFormat, Rotation};
@@ -139,7 +140,7 @@ impl Sink for QueueSink {
 fn run(shared: &Shared, mut output: Output) {
     let mut losses = BTreeMap::<GapReason, Lost>::new();
     let mut lines = Vec::new();
-    let mut has_warned = false;
+    let (mut has_warned, mut has_written) = (false, false);
     loop {
         let retry = (!losses.is_empty()).then_some(RETRY_AFTER);
         let wait = retry.into_iter().chain(output.time_to_seal()).min();
@@ -167,6 +168,8 @@ fn run(shared: &Shared, mut output: Output) {
                     output.destination
                 );
             }
+        } else if !lines.is_empty() && !std::mem::replace(&mut has_written, true) {
+            count_earlier_losses(&mut output);
         }
         lines.clear();
         lines.shrink_to(BATCH_BYTES);
@@ -175,7 +178,22 @@ fn run(shared: &Shared, mut output: Output) {
         }
         output.seal_if_due();
     }
+    // A drill's records count for nothing, so neither does their loss.
+    if let Some(folder) = output.destination.folder().filter(|_| !shared.origin.is_injected()) {
+        losses.into_values().for_each(|lost| drop(Unwritten::note(folder, &shared.origin, lost)));
+    }
     output.close();
     shared.state().is_done = true;
     shared.changed.notify_all();
+}
+
+/// Of several writers, the one that removes a note writes its gap.
+fn count_earlier_losses(output: &mut Output) {
+    let Some(folder) = output.destination.folder().cloned() else { return };
+    for Unwritten { path, origin, lost } in Unwritten::all_in(&folder.path) {
+        let gap = lines::gap_line(&origin, GapReason::WriteFailed, lost);
+        if std::fs::remove_file(path).is_ok() && output.write(&mut &gap[..]).is_err() {
+            let _ = Unwritten::note(&folder, &origin, lost);
+        }
+    }
 }

@@ -53,6 +53,26 @@ fn a_disk_that_fills_in_the_middle_of_a_line_leaves_whole_lines_and_an_exact_cou
 
 #[test]
 #[cfg(unix)]
+fn a_session_that_ends_while_the_disk_is_full_is_missed_at_once_and_counted_by_the_next() {
+    let logs = Logs::new();
+    let converse = |command: &mut std::process::Command, ids| {
+        let mut wrapper = Running::start(command);
+        wrapper.make_calls(ids);
+        assert_eq!(wrapper.close().code(), 0);
+    };
+    converse(&mut wrapped(&logs, &[], ANSWERING), 0..30);
+    assert_has(&logs.run("status", &[]).text(), &["All is well."]);
+    converse(&mut limited("-f 0", &wrapped(&logs, &[], ANSWERING)), 0..12);
+    let screen = logs.run("status", &[]).text();
+    assert_has(&screen, &["unknown", "12 requests of", "could not be written"]);
+
+    converse(&mut wrapped(&logs, &[], ANSWERING), 0..5);
+    assert_eq!(logs.accounted(), (35, 12));
+    assert_eq!(logs.run("report", &[]).stderr, "");
+}
+
+#[test]
+#[cfg(unix)]
 fn a_sink_that_blocks_holds_up_neither_traffic_nor_the_exit() {
     let logs = Logs::new();
     let fifo = logs.beside("fifo");

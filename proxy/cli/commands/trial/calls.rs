@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use super::arguments::Arguments;
 use super::subject::Subject;
-use crate::analysis::STATUS_TIME;
+use crate::analysis::STATUS_DAYS;
 use crate::flags::logs::{self, Sources};
 use crate::lapses::scope_of;
 
@@ -44,7 +44,7 @@ impl Recorded {
                 && package
                     .is_none_or(|(name, _)| !status.runs.shares_its_key || status.runs.is(name))
         };
-        logs::read(&all.only_latest(STATUS_TIME), |record| match record.event() {
+        logs::read(&all.only_latest(STATUS_DAYS), |record| match record.event() {
             _ if !is_own(&record) => {}
             Some(Event::Call) if record.method.as_deref() == Some("tools/call") => {
                 recorded.calls.push(record)

@@ -1,6 +1,7 @@
 //! Turns `LOGS` arguments into files.
 
-use std::collections::HashSet;
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,12 +9,16 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
+use mcpblame_record::display::pluralize;
 use mcpblame_record::{Selection, Timestamp};
 
 use super::unread::{Problem, Unread};
 use crate::bucket::copies::{self, Copies};
 use crate::bucket::{self};
+use crate::unwritten::Unwritten;
 use crate::{Progress, folder};
+
+const DAY: Duration = Duration::from_secs(86_400);
 
 #[derive(Debug, thiserror::Error)]
 pub enum LogsError {
@@ -47,6 +52,8 @@ pub struct Logs {
     has_injected: bool,
     /// Files that were last written before this are left out.
     written_since: Option<SystemTime>,
+    /// These are read all the same.
+    kept_older: HashSet<PathBuf>,
     cache: Option<PathBuf>,
     has_left_out_injected: AtomicBool,
     progress: Progress,
@@ -107,11 +114,30 @@ impl Logs {
         Some(self.cache.as_ref()?.join(what).join(name))
     }
 
-    /// Only the files that were written within this time of the newest.
-    pub fn only_latest(self, time: Duration) -> Self {
-        let newest = self.files().iter().filter_map(LogFile::modified).max();
+    /// Only the files that were written within so many days of the newest. A server that is among those
+    /// and is seldom used keeps that many of its own days. The kept tool lists stay, whatever their age.
+    pub fn only_latest(self, days: u32) -> Self {
+        let files = self.files();
+        let newest = files.iter().filter_map(LogFile::modified).max();
         let newest = newest.map(|it| it.min(SystemTime::now()));
-        Self { written_since: newest.and_then(|it| it.checked_sub(time)), ..self }
+        let written_since = newest.and_then(|it| it.checked_sub(days * DAY));
+
+        let mut servers = HashMap::<_, Vec<_>>::new();
+        for file in &files {
+            if let Some((slug, date)) = folder::slug_and_date(folder::file_name(&file.path)) {
+                servers.entry(slug).or_default().push((date, file));
+            }
+        }
+        let contracts = files.iter().filter(|file| folder::is_kept_contract(&file.path));
+        let mut kept_older: HashSet<_> = contracts.map(|file| file.path.clone()).collect();
+        for mut own in servers.into_values() {
+            if own.iter().any(|(_, file)| file.modified() >= written_since) {
+                own.sort_by_key(|(date, _)| Reverse(*date));
+                let latest = own.chunk_by(|one, other| one.0 == other.0).take(days as usize);
+                kept_older.extend(latest.flatten().map(|(_, file)| file.path.clone()));
+            }
+        }
+        Self { written_since, kept_older, ..self }
     }
 
     /// Only the files that were written since then, and so can hold a later record.
@@ -191,6 +217,20 @@ impl Logs {
         }
     }
 
+    /// Adds the records that never reached these folders, and that no gap counts yet.
+    pub(crate) fn account_for_unwritten(&self, unread: &mut Unread) {
+        for Unwritten { path, origin, lost } in
+            self.paths.iter().flat_map(|it| Unwritten::all_in(it))
+        {
+            let (requests, server) =
+                (pluralize(lost.calls, "request"), origin.server.unwrap_or_default());
+            let cause = format!(
+                "it stands for {requests} of {server} that could not be written, as on a full disk"
+            );
+            unread.add_failure(&path.to_string_lossy(), Err(std::io::Error::other(cause)));
+        }
+    }
+
     /// A pipe can be read only once, so with one there is no size.
     pub(crate) fn bytes(&self) -> Option<u64> {
         let local = |file: &LogFile| match file.path.metadata() {
@@ -224,7 +264,9 @@ impl Logs {
             visit(LogFile { path, is_from_folder: false }, None, &mut seen, &mut files);
         }
         if let Some(since) = self.written_since {
-            files.retain(|file| file.modified().is_none_or(|it| it >= since));
+            files.retain(|file| {
+                self.kept_older.contains(&file.path) || file.modified().is_none_or(|it| it >= since)
+            });
         }
         files
     }

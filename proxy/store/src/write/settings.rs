@@ -44,3 +44,12 @@ pub struct Listeners {
     pub monitor: Option<Arc<dyn Monitor>>,
     pub shipper: Option<Notifier>,
 }
+
+impl Destination {
+    pub fn folder(&self) -> Option<&Folder> {
+        match self {
+            Self::Folder(folder, ..) => Some(folder),
+            _ => None,
+        }
+    }
+}
