@@ -12,6 +12,7 @@ use anyhow::Context;
 use clap::{Args, Command, FromArgMatches};
 use mcpblame_analyze::{Dimension, Options};
 use mcpblame_record::Selection;
+use mcpblame_record::Suggestions;
 use mcpblame_record::display::shell_word;
 use mcpblame_store::Logs;
 use serde_json::json;
@@ -66,8 +67,8 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
         "no records could be written to {}",
         folder.display()
     );
-    let diagnoses =
-        Diagnoses::read(&logs, (selection, None), &Options::default(), SummaryFlags::default());
+    let options = Options { suggest: Suggestions::for_logs([&folder]), ..Options::default() };
+    let diagnoses = Diagnoses::read(&logs, (selection, None), &options, SummaryFlags::default());
     match arguments.format {
         Format::Json => {
             let mut json = json!(diagnoses);
@@ -75,9 +76,8 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
             output::print_json(&json)?
         }
         Format::Text => {
-            let story = story(&render::report::text(&report, &by, 0), &folder);
-            let diagnosis =
-                render::diagnosis::text::render(&diagnoses, false, &shell_word(&folder));
+            let story = story(&render::report::text(&report, &by, 0, &options.suggest), &folder);
+            let diagnosis = render::diagnosis::text::render(&diagnoses, false, &options.suggest);
             output::print(&(story + &diagnosis))?
         }
     }

@@ -13,7 +13,6 @@ pub(crate) mod probe;
 pub(crate) mod report;
 pub(crate) mod show;
 pub(crate) mod status;
-pub(crate) mod suggestions;
 mod table;
 pub(crate) mod tail;
 pub(crate) mod trial;

@@ -110,7 +110,7 @@ fn diagnose_server(mut data: Dataset, options: &Options) -> Diagnosis {
         background: background::other_errors(assessment),
         account: account::sentences(assessment, &form_changes),
         timeline: timeline::timeline(assessment),
-        next_steps: advice::next_step(assessment).into_iter().collect(),
+        next_steps: advice::next_step(assessment, &options.suggest).into_iter().collect(),
         is_split: assessment.all().next().is_none_or(|first| {
             first.is_split(&assessment.search) || !first.cause.rivals.is_empty()
         }),

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use mcpblame_record::Suggestions;
 use serde::Serialize;
 
 use crate::coverage::Reading;
@@ -13,6 +14,7 @@ pub struct Options {
     pub reading: Reading,
     /// They take a pass through all the calls.
     pub leaves_out_charts: bool,
+    pub suggest: Suggestions,
 }
 
 /// How much worse a canary may be, and still pass.

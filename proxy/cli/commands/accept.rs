@@ -14,7 +14,6 @@ use mcpblame_store::{Folder, now, random_hex, ship_once, shown_url};
 use crate::flags::clients::read_settings;
 use crate::flags::logs::Sources;
 use crate::output::{self, Status};
-use crate::render::suggestions::Suggestions;
 use crate::statuses::Statuses;
 
 #[derive(Args)]
@@ -64,7 +63,7 @@ pub(crate) fn run(Arguments { server, sources, undo }: &Arguments) -> anyhow::Re
         ship_once(folder, url.into())
             .map_err(|cause| anyhow!("cannot write to {}: {cause}", shown_url(url)))?;
     }
-    let (name, accept) = (printable(server), Suggestions(&sources.as_given()).accept(server));
+    let (name, accept) = (printable(server), sources.suggestions().accept(server));
     output::print(&match undo {
         true => format!("{name} is held against its whole past again.\n"),
         false => format!(

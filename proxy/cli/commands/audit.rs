@@ -29,7 +29,8 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
-    let (settings, keys) = (arguments.clients.read()?, &arguments.clients.server);
+    let settings = arguments.clients.read()?;
+    let keys = &arguments.clients.keys(&settings)?;
     let statuses = Statuses::read(&Sources::new(arguments.logs.clone()), Vec::new())?;
     let routes = wrap_folder().ok().map(|home| read_routes(&home)).transpose()?;
     let servers = audit(&settings.files, keys, routes.as_ref(), &statuses);

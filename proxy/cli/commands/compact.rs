@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
-use mcpblame_analyze::daily::Purpose;
+use mcpblame_analyze::daily::Pass;
 use mcpblame_analyze::dataset::DatasetBuilder;
 use mcpblame_record::Selection;
 use mcpblame_record::display::pluralize;
@@ -35,7 +35,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let logs = arguments.sources.open_in_place()?;
     let (builder, by) = (DatasetBuilder::new(Selection::default()), [DEFAULT_DIMENSION.parse()?]);
     let builders = [builder.clone().with_details(&by, Default::default()), builder];
-    let sinks = &|| builders.clone().map(|it| arguments.summaries.of(it, Purpose::Storing)).into();
+    let sinks = &|| builders.clone().map(|it| arguments.summaries.of(it, Pass::Storing)).into();
     let how = Compaction { keep: arguments.keep, min_age: arguments.older_than, sinks };
     let result = mcpblame_store::compact(&logs, &how)?;
     result.problems.iter().for_each(output::warn_of);

@@ -88,6 +88,7 @@ pub(crate) fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
     let options = Options {
         expected: arguments.expect.clone(),
         leaves_out_charts: !matches!(format, Format::Html),
+        suggest: arguments.sources.suggestions(),
         ..Options::default()
     };
     let diagnoses = Diagnoses::read(&logs, (selection, baseline), &options, arguments.summaries);
@@ -96,7 +97,7 @@ pub(crate) fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
         return Err(arguments.sources.nothing_in(&logs, &diagnoses.contents, &arguments.filters));
     }
     let result = match format {
-        Format::Text => text::render(&diagnoses, arguments.all, &arguments.sources.as_given()),
+        Format::Text => text::render(&diagnoses, arguments.all, &options.suggest),
         Format::Json => serde_json::to_string_pretty(&diagnoses)? + "\n",
         Format::Markdown => for_the_maintainer(&diagnoses, &arguments)
             .unwrap_or_else(|| markdown::render(&diagnoses)),

@@ -8,7 +8,7 @@ use clap::Args;
 use mcpblame_analyze::ServerState;
 use mcpblame_launch::clients::{Entry, Settings, SettingsFile};
 use mcpblame_launch::wrap::{Goal, GoodRelease, TrialResult, Trials, Verdict};
-use mcpblame_record::pinning::pin_command;
+use mcpblame_record::Suggestions;
 use mcpblame_record::registry::version_in;
 
 use crate::editing::Editing;
@@ -76,13 +76,13 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let mut clients = ClientFlags { files: arguments.file.clone(), server: Vec::new() };
     let (settings, home) = (clients.read()?, wrap_folder()?);
     let is_named = |&(file, entry): &Placed<'_>| {
-        let names = entry.recorded_names(file.project_of(entry));
-        arguments.server.as_ref().is_none_or(|it| entry.key == *it || names.contains(it))
+        let is_it = |name: &String| entry.key == *name || file.is_recorded_as(entry, name);
+        arguments.server.as_ref().is_none_or(is_it)
     };
     let mut entries: Vec<_> = settings.entries().filter(is_named).collect();
     if entries.is_empty() {
         clients.server.extend(arguments.server.clone());
-        clients.check_keys(&settings)?;
+        clients.keys(&settings)?;
     }
     let statuses = match arguments.undo {
         true => Statuses(Vec::new()),
@@ -111,7 +111,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
             !releases.is_empty(),
             "no release of {} that worked better is on record, so nothing was written. To name one: {}",
             first.key,
-            pin_command(&first.key, Some("RELEASE"))
+            Suggestions::default().pin(&first.key, Some("RELEASE"))
         );
         check_guesses(&entries, &release_of)?;
         let mut results = entries.iter().filter_map(|(file, entry)| tried(file, entry));

@@ -54,7 +54,12 @@ pub(crate) fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
         return Err(arguments.sources.nothing_in(&logs, &report.contents, &arguments.filters));
     }
     match arguments.format {
-        Format::Text => output::print(&render::report::text(&report, &by, arguments.context))?,
+        Format::Text => output::print(&render::report::text(
+            &report,
+            &by,
+            arguments.context,
+            &arguments.sources.suggestions(),
+        ))?,
         Format::Json => output::print_json(&report)?,
     }
     Ok(Status::findings_if(

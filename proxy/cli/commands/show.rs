@@ -47,8 +47,9 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
         Ok(found) => found,
         Err(ids) if ids.is_empty() => {
             bail!(
-                "no call, session, run or trace has the id `{}`. `mcpblame tail` lists calls with theirs",
-                arguments.id
+                "no call, session, run or trace has the id `{}`. `{}` lists calls with theirs",
+                arguments.id,
+                arguments.sources.suggestions().reader("tail")
             )
         }
         Err(ids) => bail!("`{}` stands for several ids: {}", arguments.id, ids.join(", ")),

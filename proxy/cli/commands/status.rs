@@ -12,7 +12,6 @@ use crate::flags::logs::Sources;
 use crate::output::{self, Format, Status};
 use crate::overview::{Overview, Server};
 use crate::render::status as render;
-use crate::render::suggestions::Suggestions;
 use crate::statuses::Statuses;
 use crate::waste;
 
@@ -57,18 +56,14 @@ pub(crate) fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
     if overview.is_empty() {
         return Err(arguments.sources.no_records_of(&arguments.server));
     }
-    let logs = arguments.sources.as_given();
+    let suggest = arguments.sources.suggestions();
     let wasted = waste::ranked(&overview, &user);
     let has_other_copy =
         is_of_this_machine && wrap_folder().is_ok_and(|home| home.has_other_copy());
     match (arguments.format, arguments.context) {
-        (Format::Text, false) => output::print(&render::text(
-            &overview,
-            &wasted,
-            has_other_copy,
-            now(),
-            Suggestions(&logs),
-        )),
+        (Format::Text, false) => {
+            output::print(&render::text(&overview, &wasted, has_other_copy, now(), &suggest))
+        }
         (Format::Json, false) => output::print_json(&overview),
         (Format::Text, true) => output::print(&crate::render::waste::text(&wasted, now())),
         (Format::Json, true) => output::print_json(&json!({"servers": wasted})),
@@ -94,8 +89,7 @@ fn hook(arguments: &Arguments) -> anyhow::Result<()> {
     let bad: Vec<_> = overview.servers.iter().filter(is_worth_telling).collect();
     let lapses = overview.servers.iter().flat_map(|server| &server.lapsed);
     let unguarded: Vec<_> = lapses.filter(|lapse| lapse.is_unguarded).collect();
-    let text =
-        render::for_hook(&bad, &unguarded, now(), Suggestions(&arguments.sources.as_given()));
+    let text = render::for_hook(&bad, &unguarded, now(), &arguments.sources.suggestions());
     match arguments.format {
         _ if text.is_empty() => Ok(()),
         Format::Text => output::print(&text),

@@ -99,6 +99,7 @@ pub(crate) fn wrap(arguments: &Arguments) -> anyhow::Result<Status> {
         hook: arguments.hook.then_some(&hook),
     };
     let mut settings = clients.read()?;
+    let keys = clients.keys(&settings)?;
     if arguments.hook {
         add_hook_files(&mut settings);
         ensure!(
@@ -106,18 +107,19 @@ pub(crate) fn wrap(arguments: &Arguments) -> anyhow::Result<Status> {
             "--hook needs Claude Code, Codex or Gemini CLI, and none of them has been used here"
         );
     }
-    editing.run(settings, &|_, entry| entry.is_among(&clients.server), &home, Goal::Wrap(&wrapping))
+    editing.run(settings, &|_, entry| entry.is_among(&keys), &home, Goal::Wrap(&wrapping))
 }
 
 pub(crate) fn unwrap(arguments: &UnwrapArguments) -> anyhow::Result<Status> {
     let (Shared { clients, editing }, everything) = (&arguments.shared, arguments.all);
     let mut settings = clients.read()?;
+    let keys = clients.keys(&settings)?;
     if clients.files.is_empty() && clients.server.is_empty() {
         add_hook_files(&mut settings);
     }
     let goal =
         Goal::Unwrap(Unwrapping { by_hand: everything || !clients.server.is_empty(), everything });
-    editing.run(settings, &|_, entry| entry.is_among(&clients.server), &wrap_folder()?, goal)
+    editing.run(settings, &|_, entry| entry.is_among(&keys), &wrap_folder()?, goal)
 }
 
 fn add_hook_files(settings: &mut Settings) {

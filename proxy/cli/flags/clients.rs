@@ -18,7 +18,7 @@ pub(crate) struct ClientFlags {
     /// Gemini CLI, Windsurf, opencode, Zed, Cline and Kiro, for you and for every project that they list]
     #[arg(value_name = "FILE", value_parser = values::path)]
     pub(crate) files: Vec<PathBuf>,
-    /// Only the server with this key. Repeat it for more
+    /// Only the server with this key, or with this name in the logs. Repeat it for more
     #[arg(long, value_name = "NAME")]
     pub(crate) server: Vec<String>,
 }
@@ -28,22 +28,33 @@ impl ClientFlags {
     pub(crate) fn read(&self) -> anyhow::Result<Settings> {
         let settings = read_settings(&self.files)?;
         settings.problems.iter().for_each(output::warn_of);
-        self.check_keys(&settings)?;
         Ok(settings)
     }
 
-    pub(crate) fn check_keys(&self, settings: &Settings) -> anyhow::Result<()> {
-        let keys = settings.entries().map(|(_, entry)| entry.key.as_str());
-        let keys = Vec::from_iter(BTreeSet::from_iter(keys));
-        if let Some(wrong) = self.server.iter().find(|key| !keys.contains(&key.as_str())) {
-            ensure!(
-                !keys.is_empty(),
-                "no server has the key `{wrong}`: the settings have no servers"
-            );
-            let hint = did_you_mean(wrong, &keys);
-            bail!("no server has the key `{wrong}`.{hint} The keys are: {}", keys.join(", "));
+    /// The keys of the servers that were named. An entry that was wrapped by hand may have another
+    /// name in the logs.
+    pub(crate) fn keys(&self, settings: &Settings) -> anyhow::Result<Vec<String>> {
+        let all = BTreeSet::from_iter(settings.entries().map(|(_, entry)| entry.key.as_str()));
+        let mut keys = Vec::new();
+        for name in &self.server {
+            let mut named: Vec<_> = all.get(name.as_str()).into_iter().copied().collect();
+            if named.is_empty() {
+                let entries = settings.entries();
+                let recorded = entries.filter(|(file, entry)| file.is_recorded_as(entry, name));
+                named.extend(recorded.map(|(_, entry)| entry.key.as_str()));
+            }
+            if named.is_empty() {
+                ensure!(
+                    !all.is_empty(),
+                    "no server has the key `{name}`: the settings have no servers"
+                );
+                let all = Vec::from_iter(all);
+                let hint = did_you_mean(name, &all);
+                bail!("no server has the key `{name}`.{hint} The keys are: {}", all.join(", "));
+            }
+            keys.extend(named.into_iter().map(String::from));
         }
-        Ok(())
+        Ok(keys)
     }
 }
 

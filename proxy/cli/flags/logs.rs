@@ -8,7 +8,7 @@ use clap::Args;
 use mcpblame_analyze::daily::{DailyBuilder, EXACT_CALLS, Purpose};
 use mcpblame_analyze::dataset::{Contents, DatasetBuilder};
 use mcpblame_record::display::{printable, shell_word};
-use mcpblame_record::{Record, Selection, Timestamp};
+use mcpblame_record::{Record, Selection, Suggestions, Timestamp};
 use mcpblame_store::{Folder, Logs, LogsError, shown_url};
 
 use crate::settings::{cache_dir, default_log_dir, log_dirs, values};
@@ -49,29 +49,32 @@ impl Sources {
     pub(crate) fn as_arguments(&self) -> anyhow::Result<String> {
         let word = |path: &PathBuf| match path.to_string_lossy().contains("://") {
             true => shell_word(shown_url(&path.to_string_lossy())),
-            false => shell_word(&std::path::absolute(path).unwrap_or_else(|_| path.clone())),
+            false => shell_word(std::path::absolute(path).unwrap_or_else(|_| path.clone())),
         };
         let paths = self.paths()?;
         let paths = paths.iter().filter(|path| !self.is_default() || path.exists());
         Ok(paths.map(word).collect::<Vec<_>>().join(" "))
     }
 
-    /// As words of a command in the same folder. There are none for the default, or for stdin.
-    pub(crate) fn as_given(&self) -> String {
-        let given = self.logs.iter().chain(&self.log_dir).filter(|path| path.as_os_str() != "-");
-        given.map(shell_word).collect::<Vec<_>>().join(" ")
+    /// For commands that are run in the same folder. Stdin cannot be read again.
+    pub(crate) fn suggestions(&self) -> Suggestions {
+        let given = self.logs.iter().chain(&self.log_dir);
+        Suggestions::for_logs(given.filter(|path| path.as_os_str() != "-"))
     }
 
     pub(crate) fn is_default(&self) -> bool {
         self.logs.is_empty() && self.log_dir.is_none()
     }
 
-    /// Takes out the words that are no files, and name a server of the log folder: `diagnose notes`.
+    /// Takes out the words that are no logs, and name a server of the log folder: `diagnose notes`.
     pub(crate) fn take_servers(&mut self) -> Vec<String> {
         self.takes_servers = true;
         let folders = self.log_dir.clone().map_or_else(log_dirs, |it| vec![it]);
+        // A project may well have a folder with its server's name, such as `docs`.
+        let has_logs = |word: &PathBuf| Logs::from_folders(vec![word.clone()]).has_files();
         let is_server = |word: &mut PathBuf| {
-            !word.exists() && word.as_os_str() != "-" && names_a_server(word, &folders)
+            let may_be_name = !word.exists() || (word.is_dir() && is_word(word) && !has_logs(word));
+            may_be_name && word.as_os_str() != "-" && names_a_server(word, &folders)
         };
         self.logs.extract_if(.., is_server).map(|it| it.to_string_lossy().into()).collect()
     }

@@ -7,17 +7,23 @@ use std::collections::BTreeMap;
 use mcpblame_analyze::report::{Counts, Latency, Row, ServerReport};
 use mcpblame_analyze::{Dimension, Key};
 use mcpblame_record::display::{pluralize, printable};
+use mcpblame_record::{Outcome, Suggestions};
 
 use super::percent;
 use super::table::{Column, table};
 use crate::analysis::Report;
 
 /// `context_rows` is how many of each build's tools to show the cost of.
-pub(crate) fn text(report: &Report, by: &[Dimension], context_rows: usize) -> String {
+pub(crate) fn text(
+    report: &Report,
+    by: &[Dimension],
+    context_rows: usize,
+    suggest: &Suggestions,
+) -> String {
     let mut blocks: Vec<_> = report
         .servers
         .iter()
-        .map(|server| block(server, by) + &context::text(&server.context, context_rows))
+        .map(|server| block(server, by, suggest) + &context::text(&server.context, context_rows))
         .collect();
     if !report.unread.is_empty() {
         let [lines, files] =
@@ -29,10 +35,13 @@ pub(crate) fn text(report: &Report, by: &[Dimension], context_rows: usize) -> St
     blocks.join("\n")
 }
 
-fn block(server: &ServerReport, by: &[Dimension]) -> String {
+fn block(server: &ServerReport, by: &[Dimension], suggest: &Suggestions) -> String {
     let title = printable(&super::server_title(server.server.as_deref(), &server.side));
-    let notes: String =
-        notes(server, by).into_iter().flatten().map(|note| format!("  {note}\n")).collect();
+    let notes: String = notes(server, by, suggest)
+        .into_iter()
+        .flatten()
+        .map(|note| format!("  {note}\n"))
+        .collect();
     format!("{title}: {}\n{}{notes}", headline(&server.counts), rows(&server.rows, by))
 }
 
@@ -120,19 +129,26 @@ fn list_note(words: &BTreeMap<impl AsRef<str>, u64>, sentence: &str) -> Option<S
     (!words.is_empty()).then(|| sentence.replace("{}", &listed(words)))
 }
 
+/// The successes come first, so that the classes stand next to the failures.
 fn outcomes(counts: &Counts) -> String {
+    let (good, others): (BTreeMap<_, _>, BTreeMap<_, _>) = (counts.outcomes.iter())
+        .map(|(outcome, count)| (outcome, *count))
+        .partition(|(outcome, _)| **outcome == Outcome::Ok.word());
+    let parts = [good, others].map(|outcomes| listed(&outcomes));
+    let outcomes = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(", ");
     match counts.error_classes.iter().collect::<Vec<_>>()[..] {
-        [] => listed(&counts.outcomes),
-        [(class, _)] => format!("{} ({class})", listed(&counts.outcomes)),
-        _ => format!("{} ({})", listed(&counts.outcomes), listed(&counts.error_classes)),
+        [] => outcomes,
+        [(class, _)] => format!("{outcomes} ({class})"),
+        _ => format!("{outcomes} ({})", listed(&counts.error_classes)),
     }
 }
 
-fn notes(server: &ServerReport, by: &[Dimension]) -> [Option<String>; 12] {
+fn notes(server: &ServerReport, by: &[Dimension], suggest: &Suggestions) -> [Option<String>; 12] {
     let note = |count, noun, sentence: &str| {
         (count > 0).then(|| sentence.replace("{}", &pluralize(count, noun)))
     };
     let unversioned = if server.lower_bounds { server.failed_without_version } else { 0 };
+    let sql = suggest.reader("sql");
     let repeats = by.iter().any(|it| matches!(it, Dimension::Argument));
     [
         note(
@@ -150,11 +166,10 @@ fn notes(server: &ServerReport, by: &[Dimension]) -> [Option<String>; 12] {
             "request",
             "Long in flight, or cut off when the proxy was killed: {}.",
         ),
-        list_note(&server.notices, "Notices: {}. The `notices` view of `mcpblame sql` has them."),
-        list_note(
-            &server.drifts,
-            "The tool list changed: {}. The `drifts` view of `mcpblame sql` says how.",
-        ),
+        list_note(&server.notices, "Notices: {}.")
+            .map(|note| format!("{note} The `notices` view of `{sql}` has them.")),
+        list_note(&server.drifts, "The tool list changed: {}.")
+            .map(|note| format!("{note} The `drifts` view of `{sql}` says how.")),
         note(server.unobserved_calls, "call", "The reply could not be read, so in no rate: {}."),
         note(server.counts.identical_retries, "call", "Identical retries of a failed call: {}."),
         note(server.open_sessions, "session", "Still open: {}."),

@@ -9,13 +9,12 @@ use mcpblame_analyze::ServerState;
 use mcpblame_analyze::status::Status;
 use mcpblame_analyze::upgrades::{Change, Changed};
 use mcpblame_launch::wrap::Verdict;
+use mcpblame_record::Suggestions;
 use mcpblame_record::Timestamp;
 use mcpblame_record::display::{pluralize, printable, shell_word};
-use mcpblame_record::pinning::pin_command;
 use mcpblame_record::registry::version_in;
 
 use super::lapses;
-use super::suggestions::Suggestions;
 use super::table::{Column, table};
 use crate::lapses::Lapse;
 use crate::overview::{Overview, Server};
@@ -88,7 +87,7 @@ fn rows(overview: &Overview<'_>, now: Timestamp) -> String {
 fn decisions(
     server: &Server<'_>,
     now: Timestamp,
-    suggest: Suggestions<'_>,
+    suggest: &Suggestions,
 ) -> impl Iterator<Item = String> {
     let (name, word) = (full_name(server.status), shell_word(name(server.status)));
     let pinned = server.pinned.as_ref().map(|pinned| {
@@ -107,8 +106,8 @@ fn decisions(
     let tried = tried.map(|result| {
         let is_fit = result.verdict == Verdict::Same && is_held && Some(&*result.old) == running;
         let taking = format!(
-            " {} takes it.",
-            pin_command(account::name(server.status), Some(&result.candidate))
+            " `{}` takes it.",
+            suggest.pin(account::name(server.status), Some(&result.candidate))
         );
         format!("{name}: {}{}", settling::in_words(result), if is_fit { &taking } else { "" })
     });
@@ -148,7 +147,7 @@ pub(crate) fn text(
     wasted: &[Waste],
     has_other_copy: bool,
     now: Timestamp,
-    suggest: Suggestions<'_>,
+    suggest: &Suggestions,
 ) -> String {
     let all = || overview.servers.iter().map(|it| it.status);
     let lapsed = overview.servers.iter().flat_map(|it| &it.lapsed);

@@ -10,8 +10,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use mcpblame_analyze::listed;
 use mcpblame_harness::trial::{Example, Finding, Outcome};
 use mcpblame_launch::wrap::Verdict;
+use mcpblame_record::Suggestions;
 use mcpblame_record::display::{pluralize, printable, shell_word};
-use mcpblame_record::pinning::pin_command;
 use mcpblame_record::text;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -198,7 +198,9 @@ pub(crate) fn text(answer: &Answer<'_>) -> String {
 /// `pinned` is the release that the entry names.
 pub(crate) fn next_step(answer: &Answer<'_>, pinned: Option<&str>) -> Option<String> {
     let [old, new] = answer.intent.sides.each_ref().map(|(name, _)| *name);
-    let pin = |release: &str| pin_command(answer.intent.server, Some(release));
+    let pin = |release: &str| {
+        format!("`{}`", Suggestions::default().pin(answer.intent.server, Some(release)))
+    };
     let step = match (answer.outcome.verdict(), pinned.filter(|it| *it != new)) {
         (Verdict::Same, Some(_)) => format!("{} takes it.", pin(new)),
         (Verdict::Changed, Some(_)) => format!("If that is fine with you, {} takes it.", pin(new)),

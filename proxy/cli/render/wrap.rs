@@ -1,6 +1,9 @@
 //! A plan, and what came of it, for a person.
 
+use std::collections::BTreeSet;
+
 use mcpblame_launch::wrap::{Action, Goal, HookChange, Plan, Routes, Wrapping};
+use mcpblame_record::Suggestions;
 use mcpblame_record::display::{pluralize, printable, shell_word};
 
 fn joined(lines: &[String]) -> String {
@@ -86,7 +89,13 @@ fn what_was_written(written: &[&Plan], goal: Goal<'_>, routes: &Routes) -> Strin
         ),
         Goal::Unwrap(_) => format!("Unwrapped {count}. Restart the clients. Your logs are kept."),
         Goal::Pin(_) => {
-            format!("Pinned {count}. Restart the clients. `mcpblame pin --undo` takes it back.")
+            // With no server named, `--undo` would take back earlier pins too.
+            let steps = written.iter().flat_map(|plan| &plan.servers);
+            let pinned = steps.filter(|step| step.action == Action::Pin).map(|step| &step.server);
+            let undo =
+                |server: &String| format!("`{} --undo`", Suggestions::default().pin(server, None));
+            let undo = Vec::from_iter(BTreeSet::from_iter(pinned).into_iter().map(undo));
+            format!("Pinned {count}. Restart the clients. {} takes it back.", undo.join(", then "))
         }
         Goal::Unpin => format!("Unpinned {count}. Restart the clients."),
     }));

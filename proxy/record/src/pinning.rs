@@ -1,15 +1,8 @@
-//! The words of a command that pins. `diagnose` and `audit` advise with the same ones that `pin` writes.
+//! How a launcher is told to hold a release. `diagnose` and `audit` advise with the words that `pin` writes.
 
 use crate::Timestamp;
-use crate::display::shell_word;
 use crate::micros::SECOND;
 use crate::registry::Registry;
-
-/// Without a release, it goes back to the one that worked.
-pub fn pin_command(server: &str, release: Option<&str>) -> String {
-    let words: Vec<_> = [server].into_iter().chain(release).map(shell_word).collect();
-    format!("`mcpblame pin {}`", words.join(" "))
-}
 
 /// The launchers that can be told which dependencies to install.
 #[derive(Clone, Copy, PartialEq)]

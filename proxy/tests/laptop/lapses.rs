@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::home::{Laptop, entry};
-use super::status::{LOG, session};
+use super::status::{LOG, session, write_old};
 use crate::support::*;
 
 const OLD: [&str; 5] = ["search", "edit", "run_sql_script", "drop_table", "export"];
@@ -145,4 +145,18 @@ fn unused_tools_are_ranked_with_the_setting_that_saves_them() {
     laptop.0.write(".codex/config.toml", format!("{codex}{setting}"));
     laptop.0.write(".claude/settings.json", format!("{{\"permissions\": {{{rule}}}}}"));
     assert_has(&context(), &["Every tool on record has been called, or is switched off."]);
+}
+
+#[test]
+fn a_lapse_is_still_told_when_no_call_of_the_old_release_is_left() {
+    let (laptop, _) = Laptop::with(".claude.json", json!({"crm": entry("npx crm")}));
+    let mut old: Value =
+        serde_json::from_str(release("1.0.0", 9, &OLD).lines().next().unwrap()).unwrap();
+    old["ts"] = json!("2026-01-01T00:00:00Z");
+    write_old(&laptop, "contracts/crm-123456/c1_old.json", &format!("{old}\n"), 100);
+    laptop.0.write(LOG, release("1.1.0", 5, &NEW));
+    let settings = json!({"permissions": {"deny": ["mcp__crm__run_sql_script"]}});
+    laptop.0.write(".claude/settings.json", settings.to_string());
+    assert_eq!(lapsed(&laptop), ["1 deny run_sql_script"]);
+    assert_eq!(laptop.run("status", &[]).code(), 1);
 }

@@ -1,3 +1,6 @@
+use std::fs::File;
+use std::time::{Duration, SystemTime};
+
 use serde_json::{Value, json};
 
 use super::home::{Laptop, YES, entry};
@@ -223,10 +226,42 @@ fn each_command_that_is_suggested_reads_the_logs_that_were_named() {
     let screen = laptop.run("status", &["copied"]).text();
     let commands = screen.split('`').filter_map(|quoted| quoted.strip_prefix("mcpblame "));
     let commands: Vec<_> = commands.collect();
-    assert_eq!(commands, ["diagnose copied --server=crm", "show 012345-3 copied"]);
+    assert_eq!(commands, ["diagnose --server=crm copied", "show 012345-3 copied"]);
     for command in commands {
         let words: Vec<_> = command.split(' ').collect();
         assert_has(&laptop.run(words[0], &words[1..]).text(), &["1.1.0"]);
     }
     assert_has(&laptop.run("accept", &["crm", "copied"]).text(), &["accept crm copied --undo`"]);
+}
+
+/// Writes the log of a day long past, as of that day.
+pub(super) fn write_old(laptop: &Laptop, name: &str, text: &str, days: u64) {
+    let path = laptop.0.write(&format!(".local/state/mcpblame/{name}"), text);
+    let time = SystemTime::now() - Duration::from_secs(days * 86_400);
+    File::options().write(true).open(path).unwrap().set_modified(time).unwrap();
+}
+
+#[test]
+fn a_server_that_is_seldom_used_still_has_its_past() {
+    let (laptop, _) = Laptop::with(".cursor/mcp.json", json!({"crm": entry("npx -y crm")}));
+    let good = [0, 1, 2].map(|hour| session(60 * 24 + hour, "1.0.0", json!({}))).concat();
+    write_old(&laptop, "crm-2026-01-01-1.jsonl", &good, 60);
+    write_old(&laptop, "gone-2026-01-01-1.jsonl", &good.replace("\"crm\"", "\"gone\""), 60);
+    laptop.0.write(LOG, session(3, "1.1.0", json!({"failed": true, "error_message": "No."})));
+    let screen = laptop.run("status", &[]).text();
+    assert_has(&screen, &["regressed", "when it went from 1.0.0 to 1.1.0."]);
+    assert!(!screen.contains("gone"), "{screen}");
+    let pinned = laptop.run("pin", &["crm", "--yes"]).text();
+    assert_has(&pinned, &["crm@1.0.0", "`mcpblame pin crm --undo` takes it back."]);
+}
+
+#[test]
+fn a_folder_with_the_name_of_a_server_hides_it_only_if_it_holds_logs() {
+    let laptop = Laptop::new();
+    laptop.0.write(LOG, broken_upgrade());
+    laptop.0.write("project/crm/main.py", "");
+    assert_has(&laptop.run("diagnose", &["crm"]).text(), &["1.1.0"]);
+    laptop.0.write("project/crm/other.jsonl", broken_upgrade().replace("1.1.0", "1.2.0"));
+    let screen = laptop.run("diagnose", &["crm"]).text();
+    assert_has(&screen, &["1.2.0", "`mcpblame pin crm --logs crm`"]);
 }

@@ -8,7 +8,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use super::home::{Laptop, YES, savings, servers_in};
+use super::home::{Laptop, YES, entry, savings, servers_in};
 use crate::support::*;
 
 const JSON: &str = r#"// für Größe
@@ -270,4 +270,12 @@ fn from_a_cache_it_writes_the_path_of_a_copy_and_mends_a_wrapper_that_has_gone()
     assert_eq!(servers_in(&path)["b"]["command"], "mcpblame");
     laptop.run("unwrap", &["--yes"]);
     assert!(laptop.0.files("bin/mcpblame").is_empty());
+}
+
+#[test]
+fn an_entry_that_was_wrapped_by_hand_can_be_named_as_the_logs_name_it() {
+    let servers = json!({"notes": entry("mcpblame -- uvx notes-mcp"), "crm": entry("uvx crm")});
+    let (laptop, path) = Laptop::with(".cursor/mcp.json", servers);
+    let ran = laptop.run("unwrap", &["--server", "notes-mcp", "--yes"]);
+    assert_eq!((ran.code(), &servers_in(&path)["notes"]), (0, &entry("uvx notes-mcp")));
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use mcpblame_record::ErrorClass;
-use mcpblame_record::pinning::pin_command;
+use mcpblame_record::Suggestions;
 use serde::Serialize;
 
 use super::headline::reads_as_errors;
@@ -92,14 +92,14 @@ fn reason(assessment: &Assessment<'_>, family: Family, ruling: Ruling) -> Option
     Some(reason.to_owned())
 }
 
-pub(crate) fn next_step(assessment: &Assessment<'_>) -> Option<String> {
+pub(crate) fn next_step(assessment: &Assessment<'_>, suggest: &Suggestions) -> Option<String> {
     let failures: Vec<_> = assessment.history.cells().filter(Cell::has_failed).collect();
     let blind_spot = assessment.coverage.blind_spot().map(|missing| missing.kind);
     Some(match (assessment.causes.first(), &assessment.leads[..]) {
         (Some(details), _) if details.cause.is_inferred() => {
-            format!("{} To be sure: r{}", for_cause(assessment, details), &NAME_THE_BUILD[1..])
+            format!("{} To be sure: r{}", for_cause(assessment, details, suggest), &NAME_THE_BUILD[1..])
         }
-        (Some(details), _) => for_cause(assessment, details),
+        (Some(details), _) => for_cause(assessment, details, suggest),
         (_, [lead, ..]) if !lead.cause.rivals.is_empty() => {
             let [first, second] = [&lead.cause.terms, &lead.cause.rivals].map(|terms| label(assessment, terms));
             format!("Record calls that have one and not the other: {first} apart from {second}, or the reverse.")
@@ -110,8 +110,8 @@ pub(crate) fn next_step(assessment: &Assessment<'_>) -> Option<String> {
             "Try the same call on the release before: that will settle it.".into()
         }
         (_, [lead, ..]) if lead.verdict == Verdict::Time || lead.cause.is_standing => {
-            let flag = if lead.hits.iter().any(Cell::has_failed) { " --failed" } else { "" };
-            format!("Look at those calls with `mcpblame tail{flag}`.")
+            let tail = if lead.hits.iter().any(Cell::has_failed) { "tail --failed" } else { "tail" };
+            format!("Look at those calls with `{}`.", suggest.reader(tail))
         }
         (_, [lead, ..]) => {
             format!("Keep recording: a few more calls with {} will settle it.", phrase(assessment, &lead.cause.terms[0]))
@@ -140,7 +140,11 @@ fn needs_sign_in(failures: &[Cell<'_>]) -> bool {
         > failures.iter().map(|it| it.count).sum()
 }
 
-fn for_cause(assessment: &Assessment<'_>, details: &CauseDetails<'_>) -> String {
+fn for_cause(
+    assessment: &Assessment<'_>,
+    details: &CauseDetails<'_>,
+    suggest: &Suggestions,
+) -> String {
     let (history, search) = (assessment.history, &assessment.search);
     let is_the_same = |it: &&CauseDetails<'_>| {
         it.verdict == Verdict::Time && it.error.map(|it| it.0) == details.error.map(|it| it.0)
@@ -158,7 +162,7 @@ fn for_cause(assessment: &Assessment<'_>, details: &CauseDetails<'_>) -> String 
     let own =
         place.or(details.drift.map(|_| LEAK)).or(details.symptom().advice.filter(|_| !is_upgrade));
     match details.verdict {
-        Verdict::Fleet | Verdict::Cutover => for_build(assessment, details, &who),
+        Verdict::Fleet | Verdict::Cutover => for_build(assessment, details, &who, suggest),
         _ if own.is_some() => own.unwrap_or_default().into(),
         _ if details.is_mostly(ErrorClass::RateLimited) => "Call less often, or raise the quota that the error names.".into(),
         _ if details.is_mostly(ErrorClass::SessionLost) => FindingRule::SessionLost.fix().into(),
@@ -196,7 +200,12 @@ fn for_cause(assessment: &Assessment<'_>, details: &CauseDetails<'_>) -> String 
     }
 }
 
-fn for_build(assessment: &Assessment<'_>, details: &CauseDetails<'_>, who: &str) -> String {
+fn for_build(
+    assessment: &Assessment<'_>,
+    details: &CauseDetails<'_>,
+    who: &str,
+    suggest: &Suggestions,
+) -> String {
     let (history, search) = (assessment.history, &assessment.search);
     let (cause, first) = (&details.cause, &details.cause.terms[0]);
     if cause.symptom_trait.is_outlived {
@@ -224,7 +233,7 @@ fn for_build(assessment: &Assessment<'_>, details: &CauseDetails<'_>, who: &str)
         Some((_, old)) if history.data.is_stdio() && old.package.is_some() => {
             let server = history.data.server.as_deref().unwrap_or_default();
             let release = old.package.as_deref().unwrap_or_default();
-            format!("Go back to {release} with {}", pin_command(server, None))
+            format!("Go back to {release} with `{}`", suggest.pin(server, None))
         }
         Some((axis, old)) => match history.data.sources[old.members[0]].version.as_ref() {
             Some(version) if old.package.is_none() && old.text.as_ref() != Some(version) => {

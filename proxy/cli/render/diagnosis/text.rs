@@ -2,6 +2,7 @@
 
 use mcpblame_analyze::diagnose::{Cause, Diagnosis, Incident, Share};
 use mcpblame_analyze::{Finding, Verdict};
+use mcpblame_record::Suggestions;
 use mcpblame_record::display::{pluralize, printable};
 use terminal_size::{Width, terminal_size_of};
 use textwrap::{Options, WordSplitter};
@@ -9,7 +10,6 @@ use unicode_width::UnicodeWidthStr;
 
 use super::*;
 use crate::analysis::Diagnoses;
-use crate::render::suggestions::Suggestions;
 
 /// Without the last line, which tells of gaps.
 const SCREEN_LINES: usize = 22;
@@ -93,7 +93,7 @@ fn comparison(rows: &[Share], predicate: &str, width: usize) -> Vec<String> {
     lines.into_iter().map(|[counts, rate]| if has_room { counts + &rate } else { counts }).collect()
 }
 
-fn block(server: &Diagnosis, width: usize, shows_all: bool, logs: &str) -> Vec<String> {
+fn block(server: &Diagnosis, width: usize, shows_all: bool, suggest: &Suggestions) -> Vec<String> {
     let mut page = Page { lines: Vec::new(), width };
     let (first, is_split) = (server.causes.first(), server.is_split);
     let is_of_failures =
@@ -136,7 +136,7 @@ fn block(server: &Diagnosis, width: usize, shows_all: bool, logs: &str) -> Vec<S
         page.lines.extend(command.map(|it| format!("  {}", printable(it.1))));
     }
     if let Some(id) = first.and_then(|it| it.session_id.as_ref()) {
-        page.lines.push(format!("{TO_SEE_A_SESSION} {}", Suggestions(logs).show(id)));
+        page.lines.push(format!("{TO_SEE_A_SESSION} {}", suggest.show(id)));
     }
     // A cause is the answer. What is grave beside it still shows, unless the account has told of it.
     let matters = |it: &Finding| match first {
@@ -166,13 +166,12 @@ fn outage(incident: &Incident, servers: &[Diagnosis], width: usize) -> Vec<Strin
 
 /// For a message of `watch`, which has a command of its own.
 pub(crate) fn for_message(server: &Diagnosis) -> Vec<String> {
-    let mut lines = block(server, MAX_WIDTH, false, "");
+    let mut lines = block(server, MAX_WIDTH, false, &Suggestions::default());
     lines.retain(|line| !line.starts_with(TO_SEE_A_SESSION));
     lines
 }
 
-/// `logs` are the words that name the logs in a command.
-pub(crate) fn render(diagnoses: &Diagnoses, shows_all: bool, logs: &str) -> String {
+pub(crate) fn render(diagnoses: &Diagnoses, shows_all: bool, suggest: &Suggestions) -> String {
     let columns =
         terminal_size_of(std::io::stdout()).map(|(Width(columns), _)| usize::from(columns));
     let width = columns.unwrap_or(MAX_WIDTH).clamp(40, MAX_WIDTH);
@@ -183,7 +182,7 @@ pub(crate) fn render(diagnoses: &Diagnoses, shows_all: bool, logs: &str) -> Stri
                 && incidents.iter().any(|it| it.members.contains(&(number, cause)))
         };
         if shows_all || server.causes.is_empty() || !(0..server.causes.len()).all(is_told) {
-            return block(server, width, shows_all, logs);
+            return block(server, width, shows_all, suggest);
         }
         let mut page = Page { lines: Vec::new(), width };
         let rest =

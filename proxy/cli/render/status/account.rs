@@ -3,14 +3,13 @@
 use mcpblame_analyze::status::{Status, Trouble};
 use mcpblame_analyze::{ServerState, Unit};
 use mcpblame_launch::wrap::{PinState, TrialResult, Verdict};
+use mcpblame_record::Suggestions;
 use mcpblame_record::display::{pluralize, shell_word};
-use mcpblame_record::pinning::pin_command;
 use mcpblame_record::registry::version_in;
 use mcpblame_record::{Text, Timestamp, text};
 
 use crate::overview::Server;
 use crate::render::server_name;
-use crate::render::suggestions::Suggestions;
 use crate::settling;
 
 const MAX_TROUBLES: usize = 3;
@@ -111,7 +110,7 @@ fn effect(trouble: &Trouble, reader: Reader) -> String {
 }
 
 /// A lead is for a person alone. A model would act on it.
-pub(super) fn lead(status: &Status, now: Timestamp, suggest: Suggestions<'_>) -> Vec<String> {
+pub(super) fn lead(status: &Status, now: Timestamp, suggest: &Suggestions) -> Vec<String> {
     let (name, word) = (full_name(status), shell_word(name(status)));
     let headline = match status.leads.first().map(|lead| since(lead, now, Reader::Person)) {
         Some(Some(since)) => format!("It may be that {name} {since}. That is not proved."),
@@ -132,7 +131,7 @@ pub(super) fn lead(status: &Status, now: Timestamp, suggest: Suggestions<'_>) ->
     [headline].into_iter().chain(rest.map(|line| format!("  {line}"))).collect()
 }
 
-fn next_step(server: &Server<'_>, reader: Reader, suggest: Suggestions<'_>) -> String {
+fn next_step(server: &Server<'_>, reader: Reader, suggest: &Suggestions) -> String {
     let (status, diagnose) = (server.status, suggest.diagnose(name(server.status)));
     let good = status
         .last_good
@@ -154,8 +153,8 @@ fn next_step(server: &Server<'_>, reader: Reader, suggest: Suggestions<'_>) -> S
             format!("The pin to {good} has not helped. `{diagnose}` says more.")
         }
         Some(PinState::Possible) => {
-            let pin = pin_command(name(status), None);
-            format!("{pin} goes back to {good}, and `{diagnose}` says more.")
+            let pin = suggest.pin(name(status), None);
+            format!("`{pin}` goes back to {good}, and `{diagnose}` says more.")
         }
         // Only a period that reaches to now shows a silence at its end.
         None if status.troubles.iter().any(|it| it.unit == Unit::Intervals) => {
@@ -169,7 +168,7 @@ pub(super) fn account(
     server: &Server<'_>,
     now: Timestamp,
     reader: Reader,
-    suggest: Suggestions<'_>,
+    suggest: &Suggestions,
 ) -> Vec<String> {
     let effects = server.status.troubles.iter().take(MAX_TROUBLES).map(|it| effect(it, reader));
     let (status, recent) = (server.status, &server.status.recent);

@@ -1,5 +1,6 @@
 //! What the start-up hook prints. A model reads it, so it holds no text that a server chose.
 
+use mcpblame_record::Suggestions;
 use mcpblame_record::Timestamp;
 use mcpblame_record::display::{pluralize, printable};
 
@@ -8,7 +9,6 @@ use super::account::{Reader, account};
 use crate::lapses::Lapse;
 use crate::overview::Server;
 use crate::render::lapses;
-use crate::render::suggestions::Suggestions;
 
 const MAX_HOOK_SERVERS: usize = 5;
 
@@ -17,7 +17,7 @@ pub(crate) fn for_hook(
     servers: &[&Server<'_>],
     unguarded: &[&Lapse],
     now: Timestamp,
-    suggest: Suggestions<'_>,
+    suggest: &Suggestions,
 ) -> String {
     let mut lines: Vec<_> =
         unguarded.iter().take(MAX_LAPSES).map(|it| lapses::for_a_model(it)).collect();

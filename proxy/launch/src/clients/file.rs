@@ -92,6 +92,10 @@ impl SettingsFile {
         entry.project.as_ref().or(self.place.project.as_ref())
     }
 
+    pub fn is_recorded_as(&self, entry: &Entry, name: &str) -> bool {
+        entry.recorded_names(self.project_of(entry)).iter().any(|own| own == name)
+    }
+
     /// Where the user's own rules for one of Claude Code's entries belong.
     pub fn claude_code_rules(&self, entry: &Entry) -> PathBuf {
         match self.project_of(entry).filter(|_| !self.place.is_plugin) {
