@@ -1,7 +1,7 @@
 //! Reads logs into the dataset, for `report`, `diagnose`, `status` and the demo.
 
 use mcpblame_analyze::coverage::Reading;
-use mcpblame_analyze::daily::Purpose;
+use mcpblame_analyze::daily::Pass;
 use mcpblame_analyze::dataset::{Contents, Dataset, DatasetBuilder};
 use mcpblame_analyze::diagnose::{Diagnosis, Incident, diagnose, incidents};
 use mcpblame_analyze::report::{ServerReport, report};
@@ -42,20 +42,20 @@ fn answered<T>(
     answer: impl Fn(Vec<Dataset>, Reading) -> Vec<T>,
     needs_measures: impl Fn(&T) -> bool,
 ) -> (Vec<T>, Unread, Contents) {
-    let mut purpose = Purpose::Answering;
+    let mut pass = Pass::First;
     progress::showing(logs, || {
         loop {
-            let mut sink = summaries.of(builder.clone(), purpose);
+            let mut sink = summaries.of(builder.clone(), pass);
             let (unread, contents) = (logs.scan_by_days(&mut sink), sink.builder.contents());
-            if purpose == Purpose::Answering && sink.needs_whole_samples() {
-                purpose = Purpose::AnsweringByWholeSamples;
+            if pass == Pass::First && sink.needs_whole_samples() {
+                pass = Pass::WithWholeSamples;
                 continue;
             }
             let answers = answer(sink.builder.finish(), reading::of_scan(&unread, &contents));
-            if purpose != Purpose::Answering || !answers.iter().any(&needs_measures) {
+            if pass != Pass::First || !answers.iter().any(&needs_measures) {
                 return (answers, unread, contents);
             }
-            purpose = Purpose::AnsweringByMeasures;
+            pass = Pass::WithMeasures;
         }
     })
 }

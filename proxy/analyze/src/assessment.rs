@@ -122,7 +122,9 @@ pub(crate) fn assess<'a>(history: &'a History<'a>, options: &Options) -> Assessm
 
 impl<'a> Assessment<'a> {
     fn present_state(&self) -> ServerState {
-        let ongoing = self.ongoing().map(|details| details.cause.is_standing).min();
+        if self.ongoing().any(|details| !details.cause.is_standing) {
+            return ServerState::Regressed;
+        }
         // Callers that fail are trouble, whoever is to blame. A new kind of request may only be new work.
         let is_tied = self.leads.iter().any(|CauseDetails { cause, .. }| {
             let is_trouble =
@@ -130,7 +132,7 @@ impl<'a> Assessment<'a> {
             !cause.is_got_past && cause.rivals.iter().any(is_trouble)
         });
         let RecentCalls { bad, all, has_breakage, .. } = self.recent;
-        // A cause that may be over has told of those calls, and of the findings that they make.
+        // If there is a cause, it explains the bad calls and their findings, even if it may be over.
         let is_doing_badly = || {
             self.causes.is_empty()
                 && !self.recent.are_accepted
@@ -139,15 +141,18 @@ impl<'a> Assessment<'a> {
                         && self.leads.is_empty()
                         && self.findings().iter().any(|it| it.is_grave)))
         };
-        match ongoing {
-            Some(false) => ServerState::Regressed,
-            Some(true) => ServerState::Failing,
-            None if is_tied || is_doing_badly() => ServerState::Failing,
-            None if self.is_in_doubt() || self.hides_versions || self.needs_measures => {
-                ServerState::Unknown
-            }
-            None if self.coverage.blind_spot().is_some() => ServerState::Unknown,
-            None => ServerState::Steady,
+        let is_unsure = || {
+            self.is_in_doubt()
+                || self.hides_versions
+                || self.needs_measures
+                || self.coverage.blind_spot().is_some()
+        };
+        if self.ongoing().next().is_some() || is_tied || is_doing_badly() {
+            ServerState::Failing
+        } else if is_unsure() {
+            ServerState::Unknown
+        } else {
+            ServerState::Steady
         }
     }
 

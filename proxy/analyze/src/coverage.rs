@@ -219,10 +219,6 @@ fn beats(data: &Dataset, rows: &[Row], times: RangeInclusive<CompactTime>) -> Ve
     beats
 }
 
-fn is_call(row: &Row) -> bool {
-    matches!(row.role, Role::Work | Role::Housekeeping)
-}
-
 impl Survey<'_> {
     fn add(&mut self, kind: MissingKind, could_hide_trouble: bool, message: String) {
         self.coverage.missing.push(Missing { kind, message, could_hide_trouble });
@@ -329,7 +325,9 @@ impl Survey<'_> {
     /// The server never got these, so they say nothing of it.
     fn calls_not_passed_on(&mut self, streams: &Streams<'_>) {
         let failed_by_proxy = self.count(|row| {
-            row.failed && self.data.endings[row.ending].has(Flag::ProxyFault) && is_call(row)
+            row.failed
+                && self.data.endings[row.ending].has(Flag::ProxyFault)
+                && row.is_counted_call()
         });
         let refusals = self.data.notices.iter().filter(|notice| {
             notice.kind == NoticeKind::Refused
@@ -368,7 +366,7 @@ impl Survey<'_> {
         let has_calls = self.data.rows.iter().any(|row| !row.is_session());
         let calls = || {
             let all = self.data.rows.iter().filter(|row| !row.is_baseline);
-            all.filter(|row| if has_calls { is_call(row) } else { row.is_counted() })
+            all.filter(|row| if has_calls { row.is_counted_call() } else { row.is_counted() })
         };
         let release = |row: &Row| {
             let source = &self.data.sources[row.source];

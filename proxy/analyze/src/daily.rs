@@ -13,22 +13,23 @@ use rayon::prelude::*;
 
 use crate::dataset::{Dataset, DatasetBuilder, Span};
 use crate::report;
-use counting::{Keeping, MANY_DAYS};
+use counting::{MANY_DAYS, SummaryLevel};
 
 /// Raise it whenever a summary of the same records would differ.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 /// A server's day with more calls than this is summarised, unless the user says otherwise.
 pub const EXACT_CALLS: u64 = 50_000;
 /// Logs with fewer bytes than this for each of those calls are read in a moment.
 const BYTES_OF_A_CALL: u64 = 320;
 
+/// Why the logs are being read.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
-    Answering,
-    /// The same, where a cause has to be counted by durations, sizes or places in a session.
-    AnsweringByMeasures,
-    /// The same, where a few days have most of the calls, and so need whole samples.
-    AnsweringByWholeSamples,
+pub enum Pass {
+    First,
+    /// Again, because a cause has to be counted by durations, sizes or places in a session.
+    WithMeasures,
+    /// Again, because a few days have most of the calls, and so need whole samples.
+    WithWholeSamples,
     /// To be kept beside the logs, so as small as can be.
     Storing,
 }
@@ -36,7 +37,7 @@ pub enum Purpose {
 pub struct DailyBuilder {
     pub builder: DatasetBuilder,
     pub exact_calls: u64,
-    pub purpose: Purpose,
+    pub pass: Pass,
 }
 
 impl DailyBuilder {
@@ -46,13 +47,15 @@ impl DailyBuilder {
     }
 
     /// The kinds of stored summary that will do. If there is none, the last kind is made.
-    fn keepings(&self, days: usize) -> &'static [Keeping] {
-        match self.purpose {
-            Purpose::Storing => &[Keeping::Least],
-            Purpose::AnsweringByWholeSamples => &[Keeping::Most],
-            _ if days < MANY_DAYS as usize => &[Keeping::Most],
-            Purpose::AnsweringByMeasures => &[Keeping::Most, Keeping::Measures],
-            Purpose::Answering => &[Keeping::Most, Keeping::Measures, Keeping::Least],
+    fn usable_levels(&self, days: usize) -> &'static [SummaryLevel] {
+        match self.pass {
+            Pass::Storing => &[SummaryLevel::SmallSample],
+            Pass::WithWholeSamples => &[SummaryLevel::WholeSample],
+            _ if days < MANY_DAYS as usize => &[SummaryLevel::WholeSample],
+            Pass::WithMeasures => &[SummaryLevel::WholeSample, SummaryLevel::Measures],
+            Pass::First => {
+                &[SummaryLevel::WholeSample, SummaryLevel::Measures, SummaryLevel::SmallSample]
+            }
         }
     }
 }
@@ -98,9 +101,11 @@ impl SummarySink for DailyBuilder {
                 let names: Vec<_> = by.iter().map(ToString::to_string).collect();
                 vec![name(format!("report by {}", serde_json::json!(names)))]
             }
-            None => {
-                self.keepings(days).iter().map(|it| name(format!("judge {}", *it as u8))).collect()
-            }
+            None => self
+                .usable_levels(days)
+                .iter()
+                .map(|it| name(format!("judge {}", *it as u8)))
+                .collect(),
         }
     }
 
@@ -122,12 +127,14 @@ impl SummarySink for DailyBuilder {
 
     fn summarise(&self, builder: DatasetBuilder, stretch: Stretch, days: usize) -> Vec<Vec<u8>> {
         let (mut datasets, span) = builder.into_parts();
-        let keeping = self.keepings(days).last().copied().unwrap_or(Keeping::Most);
+        let level = self.usable_levels(days).last().copied().unwrap_or(SummaryLevel::WholeSample);
         let summarise = |data: &mut Dataset| {
             let is_large = data.rows.len() as u64 > self.exact_calls;
             match &self.builder.by {
                 Some(by) => report::summarise(data, by, stretch, is_large),
-                None if is_large => return counting::summarise(data, stretch, keeping),
+                // Each program is judged apart, and only all the days together say which there are.
+                None if is_large && data.may_be_several_servers() => {}
+                None if is_large => return counting::summarise(data, stretch, level),
                 None => {}
             }
             Vec::new()

@@ -148,6 +148,16 @@ pub struct Dataset {
     /// The calls of summarised days: as the judge needs them, or else as `report` does.
     pub(crate) counted: Counted,
     pub(crate) sums: Sums,
+    #[serde(skip)]
+    outsiders: Outsiders,
+}
+
+/// What only records outside the period and its baseline have.
+#[derive(Clone, Default)]
+struct Outsiders {
+    /// For each source, whether it is one.
+    sources: Vec<bool>,
+    tenants: usize,
 }
 
 impl Dataset {
@@ -176,20 +186,48 @@ impl Dataset {
         self.stops.iter().any(|(own, time)| own == instance && *time >= since)
     }
 
+    /// How much is read outside the period depends on the cache, so what only that has counts for nothing.
+    fn set_outsiders_apart(&mut self) {
+        let (mut sources, mut tenants) =
+            (vec![true; self.sources.len()], vec![true; self.tenants.len()]);
+        let sessions = self.sessions.iter().filter(|it| it.is_in_period || it.is_in_baseline);
+        let counted = self.counted.cells.iter().map(|cell| &cell.row);
+        for row in self.rows.iter().chain(sessions.flat_map(|it| &it.row)) {
+            (sources[row.source as usize], tenants[row.tenant as usize]) = (false, false);
+        }
+        counted.for_each(|row| sources[row.source as usize] = false);
+        self.counted.of_tenants.keys().for_each(|key| tenants[key.tenant as usize] = false);
+        self.outsiders =
+            Outsiders { sources, tenants: tenants.into_iter().filter(|it| *it).count() };
+    }
+
+    fn own_sources(&self) -> impl Iterator<Item = &Source> {
+        let is_outside = |number: u32| self.outsiders.sources.get(number as usize) == Some(&true);
+        self.sources
+            .iter()
+            .filter(move |(number, _)| !is_outside(*number))
+            .map(|(_, source)| source)
+    }
+
     pub(crate) fn is_stdio(&self) -> bool {
-        self.sources.iter().any(|(_, source)| source.is_stdio)
+        self.own_sources().any(|source| source.is_stdio)
     }
 
     pub(crate) fn is_of_one_machine(&self) -> bool {
-        let first = self.sources.iter().next().map(|it| &it.1.instance);
-        self.is_stdio() && self.sources.iter().all(|it| Some(&it.1.instance) == first)
+        let first = self.own_sources().next().map(|source| &source.instance);
+        self.is_stdio() && self.own_sources().all(|source| Some(&source.instance) == first)
     }
 
     /// Several people or agents call it, as far as the records show.
     pub(crate) fn is_shared(&self) -> bool {
-        let instances: HashSet<_> = self.sources.iter().map(|(_, it)| &it.instance).collect();
-        self.side == Side::Server.word()
-            || (!self.is_stdio() && instances.len().max(self.tenants.len()) > 2)
+        let instances: HashSet<_> = self.own_sources().map(|source| &source.instance).collect();
+        let tenants = self.tenants.len() - self.outsiders.tenants;
+        self.side == Side::Server.word() || (!self.is_stdio() && instances.len().max(tenants) > 2)
+    }
+
+    /// Whether the server of this session got as far as its handshake.
+    pub(crate) fn has_answered(&self, row: &Row, life: &Lifecycle) -> bool {
+        life.server_capabilities.is_some() || self.sources[row.source].version.is_some()
     }
 
     fn is_empty(&self) -> bool {

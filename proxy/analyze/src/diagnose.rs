@@ -14,7 +14,7 @@ use rayon::prelude::*;
 
 use crate::assessment::{Assessment, ServerState, assess};
 use crate::counts::{Counter, Unit};
-use crate::dataset::{Dataset, Role, Session};
+use crate::dataset::{Dataset, Session};
 use crate::details::{Verdict, forms};
 use crate::history::History;
 use crate::options::Options;
@@ -61,31 +61,25 @@ fn diagnose_server(mut data: Dataset, options: &Options) -> Diagnosis {
     let unit = Unit::of(history, history.cells().filter(Cell::has_failed));
     let failures = Counter { history, unit, hits_of: None };
     let found: Vec<_> = assessment.all().map(|details| &details.cause).collect();
-    let (((findings, rulings), (causes, suspects)), (splits, (comparison, charts))) = rayon::join(
-        || {
-            rayon::join(
-                || (assessment.findings(), rule_out(&assessment.search, &found)),
-                || causes::counted(assessment),
-            )
-        },
-        || {
-            rayon::join(
-                || splits::all(assessment, failures),
-                || {
-                    let charts = || charts::series(assessment, failures);
-                    (
-                        splits::comparison(assessment),
-                        (!options.leaves_out_charts).then(charts).flatten(),
-                    )
-                },
-            )
-        },
-    );
+    // Each of these takes a pass through the calls.
+    let (mut rulings, mut counted, mut splits, mut comparison, mut charts) = Default::default();
+    rayon::scope(|scope| {
+        scope.spawn(|_| rulings = Some(rule_out(&assessment.search, &found)));
+        scope.spawn(|_| counted = causes::counted(assessment));
+        scope.spawn(|_| splits = splits::all(assessment, failures));
+        scope.spawn(|_| comparison = splits::comparison(assessment));
+        if !options.leaves_out_charts {
+            scope.spawn(|_| charts = charts::series(assessment, failures));
+        }
+        assessment.findings();
+    });
+    let (rulings, (causes, suspects)) = (rulings.expect("the scope has ended"), counted);
+    let findings = assessment.findings();
     let (ruled_out, untestable) = advice::rulings(assessment, &rulings);
     let form_changes = forms::changes(&assessment.search, naming::name);
 
     let cells = || history.summary.all_cells().filter(|cell| cell.row.is_in_totals());
-    let calls = || cells().filter(|cell| matches!(cell.row.role, Role::Work | Role::Housekeeping));
+    let calls = || cells().filter(|cell| cell.row.is_counted_call());
     let failed_calls = || calls().filter(Cell::has_failed);
     Diagnosis {
         server: data.server.clone(),

@@ -1,6 +1,6 @@
 //! All of one server's calls in the order of time, each with how it went, and their summary.
 //!
-//! The model reads only the summary. The calls are gone through again for the counts that are shown.
+//! The search reads only the summary. The calls are gone through again for the counts that are shown.
 //! Of a summarised day the rows are only a sample, and its calls are counted from that day's summary.
 
 mod drops;
@@ -302,7 +302,8 @@ fn put_in_order(data: &mut Dataset, is_one_day: bool) -> Starts {
     starts
 }
 
-/// Those that were heard from after `shipped_until`, and have not been stopped since.
+/// For each source, whether it may have records that are not shipped yet: it was heard from after
+/// `shipped_until`, and has not been stopped since.
 fn may_be_behind(data: &Dataset, shipped_until: Option<Timestamp>) -> Vec<bool> {
     let mut all = vec![false; data.sources.len()];
     let is_late = |row: &&Row| shipped_until.is_some() && row.time.get() > shipped_until;

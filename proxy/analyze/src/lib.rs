@@ -1,9 +1,9 @@
 //! Records in, answers out. No I/O and no clock: the results are plain data for `cli` to show.
 //!
-//! There is one model, and each of its steps uses only those before it:
+//! There is one judge, and each of its steps uses only those before it:
 //!
 //! 1. `dataset` holds a server's rows, and `history` says how each went.
-//! 2. `summary` is all that the model reads of them: exact counts, and a bounded sample of sessions.
+//! 2. `summary` is all that the search reads of them: exact counts, and a bounded sample of sessions.
 //! 3. `traits` is the table of the ways in which a call can go badly, and `priors` has all the numbers.
 //! 4. `evidence` is the one test, and `search` finds the slices of the calls that it holds for.
 //! 5. `details` counts each cause exactly, and `findings` adds what fixed rules recognise.

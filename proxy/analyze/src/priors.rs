@@ -1,4 +1,4 @@
-//! Every prior and threshold of the model. Evidence, costs and bars are natural logarithms of odds.
+//! Every prior and threshold of the judge. Evidence, costs and bars are natural logarithms of odds.
 //!
 //! "Tuned" means set for under 1% of false alarms on the traffic that `scripts/traffic_benchmark.py`
 //! reads, without the servers that it keeps aside.

@@ -47,13 +47,15 @@ impl<'a> Search<'a> {
         let (mut claims, mut leads) = (Vec::new(), Vec::new());
         while claims.len() < MAX_CAUSES {
             let find = |sought: &Trait<'a>| regression::find(self, sought, &claims);
-            leads = traits.par_iter().filter_map(find).collect();
-            traits = leads.iter().map(|found| found.symptom_trait.clone()).collect();
-            let decided = leads.iter().filter(|found| found.is_decided());
-            let best = decided.min_by_key(|found| found.rank());
-            let Some(best) = best else { break };
-            claims.push(Claim::new(self, &best.backed_by(&leads)));
-            leads.clear();
+            let candidates: Vec<_> = traits.par_iter().filter_map(find).collect();
+            let decided = candidates.iter().filter(|found| found.is_decided());
+            let Some(best) = decided.min_by_key(|found| found.rank()) else {
+                leads = candidates;
+                break;
+            };
+            claims.push(Claim::new(self, &best.backed_by(&candidates)));
+            // To save time, later rounds try only the traits that had a candidate.
+            traits = candidates.into_iter().map(|found| found.symptom_trait).collect();
         }
         while let Some(found) = standing::find(self, &claims).filter(|_| claims.len() < MAX_CAUSES)
         {

@@ -1,4 +1,4 @@
-//! What the model knows of one server: exact counts of alike calls, and a sample of whole sessions.
+//! What the judge knows of one server: exact counts of alike calls, and a sample of whole sessions.
 //!
 //! Its size does not grow with the number of calls. The summaries of different sessions merge, in any
 //! order, into the summary of them all.

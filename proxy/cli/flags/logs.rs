@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use clap::Args;
-use mcpblame_analyze::daily::{DailyBuilder, EXACT_CALLS, Purpose};
+use mcpblame_analyze::daily::{DailyBuilder, EXACT_CALLS, Pass};
 use mcpblame_analyze::dataset::{Contents, DatasetBuilder};
 use mcpblame_record::display::{printable, shell_word};
 use mcpblame_record::{Record, Selection, Suggestions, Timestamp};
@@ -275,8 +275,8 @@ impl Default for SummaryFlags {
 }
 
 impl SummaryFlags {
-    pub(crate) fn of(self, builder: DatasetBuilder, purpose: Purpose) -> DailyBuilder {
-        DailyBuilder { builder, exact_calls: self.exact_up_to, purpose }
+    pub(crate) fn of(self, builder: DatasetBuilder, pass: Pass) -> DailyBuilder {
+        DailyBuilder { builder, exact_calls: self.exact_up_to, pass }
     }
 }
 

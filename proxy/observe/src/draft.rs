@@ -192,6 +192,7 @@ impl Draft<'_> {
             (ErrorText::Peers(_), None) | (ErrorText::None, _) => None,
         };
         record.error_message = message.map(Text::from);
+        // From the masked text, so that a reader would come to the same.
         record.fault = Fault::of(&record).and_then(Fault::field);
         Masked(record, trace)
     }

@@ -167,12 +167,12 @@ fn days(calls: usize) -> Logs {
 
 /// The calls, and the bytes of logs that it took to count them.
 fn calls_and_bytes(logs: &Logs) -> (u64, u64) {
-    use mcpblame_analyze::daily::{DailyBuilder, Purpose};
+    use mcpblame_analyze::daily::{DailyBuilder, Pass};
     use mcpblame_analyze::dataset::DatasetBuilder;
 
     let by = ["server_version".parse().unwrap()];
     let builder = DatasetBuilder::new(Default::default()).with_details(&by, Default::default());
-    let mut sink = DailyBuilder { builder, exact_calls: 0, purpose: Purpose::Answering };
+    let mut sink = DailyBuilder { builder, exact_calls: 0, pass: Pass::First };
     let reader = mcpblame_store::Logs::new(std::slice::from_ref(&logs.path)).unwrap();
     let reader = reader.with_cache(Some(logs.beside("cache")));
     reader.scan_by_days(&mut sink);

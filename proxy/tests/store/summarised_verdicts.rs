@@ -131,3 +131,89 @@ fn one_large_day_among_small_ones_keeps_its_whole_sample() {
     assert_eq!(by_rows["value"], "t0");
     assert_eq!(by_summaries["interval"], by_rows["interval"], "it comes from the sample");
 }
+
+/// A laptop's session of one of two programs that have the same key.
+fn session_of(program: &str, start: i64, changes: Value) -> String {
+    let shared =
+        json!({"transport": "stdio", "build": format!("{program}@1.0.0"), "instance": "laptop"});
+    session(start, over(shared, changes), &["tools/call"; 3])
+}
+
+/// Each server's program, calls, failed calls and rules, which summaries must give as rows do.
+fn programs(logs: &Logs, question: &str) -> Vec<Value> {
+    let said = |flags: &[&str]| {
+        let told = |server: &Value| {
+            let rules = server["findings"].as_array().unwrap().iter().map(|it| &it["rule"]);
+            json!([server["runs"], server["state"], server["calls"], Vec::from_iter(rules)])
+        };
+        Vec::from_iter(ask(logs, question, flags)["servers"].as_array().unwrap().iter().map(told))
+    };
+    let (by_rows, cold) = (said(&[]), said(&SUMMARISED));
+    ask(logs, "diagnose", &SUMMARISED);
+    assert_eq!([&cold, &said(&SUMMARISED)], [&by_rows; 2], "{question}");
+    by_rows
+}
+
+#[test]
+fn two_programs_with_one_key_are_judged_apart_whether_or_not_they_share_a_day() {
+    for do_share_days in [true, false] {
+        let rows = (0..500).map(|number| {
+            let start = number * 864;
+            let is_beta = if do_share_days { number % 2 == 1 } else { start >= 3 * DAY };
+            let noise =
+                json!({"session_id": format!("s{start}"), "kind": "stdout_noise", "message": "up"});
+            let noise = is_beta.then(|| {
+                other_event("mcp_notice", start, over(noise, json!({"id": format!("n{start}")})))
+            });
+            session_of(if is_beta { "beta" } else { "alpha" }, start, json!({}))
+                + &noise.unwrap_or_default()
+        });
+        let servers = programs(&Logs::with("crm.jsonl", rows.collect::<String>()), "diagnose");
+        let noisy = servers.iter().filter(|it| it[3].to_string().contains("stdout-noise"));
+        assert_eq!(
+            (servers.len(), Vec::from_iter(noisy.map(|it| &it[0]))),
+            (2, vec![&json!("beta")])
+        );
+    }
+}
+
+#[test]
+fn another_machine_outside_the_period_does_not_join_two_programs() {
+    let rows = (0..600).map(|number| {
+        let start = number * 864;
+        let host = json!({"instance": if start < DAY { "old" } else { "laptop" }});
+        session_of(["alpha", "beta"][number as usize % 2], start, host)
+    });
+    let logs = Logs::with("crm.jsonl", rows.collect::<String>());
+    let question = format!("diagnose --baseline 0 --since {}", at(2 * DAY));
+    assert_eq!(programs(&logs, &question).len(), 2);
+}
+
+#[test]
+fn a_loop_of_refusals_that_are_expected_is_no_finding() {
+    let refused =
+        json!({"failed": true, "outcome": "tool_error", "error_class": "auth", "http_status": 401});
+    let rows = (0..500).map(|number| match number % 100 {
+        30 => (0..12)
+            .map(|n| call_row(over(refused.clone(), json!({"ts": at(number * 864 + n)}))))
+            .collect(),
+        _ => session(number * 864, json!({}), &["tools/call"; 3]),
+    });
+    let logs = Logs::with("crm.jsonl", rows.collect::<String>());
+    let has_loop =
+        |question| verdict(&logs, question)[2].to_string().contains("authorization-loop");
+    assert_eq!([has_loop("diagnose"), has_loop("diagnose --expect auth")], [true, false]);
+}
+
+#[test]
+fn a_worker_whose_pod_has_a_new_name_each_day_does_not_lose_its_client() {
+    let rows = (0..900).map(|number| {
+        let burst = number / 5 * 2880;
+        let start = burst + number % 5 * if burst > 4 * DAY { 10 } else { 400 };
+        session(start, json!({"instance": format!("pod{}", burst / DAY)}), &["tools/call"; 3])
+    });
+    assert_eq!(
+        verdict(&Logs::with("crm.jsonl", rows.collect::<String>()), "diagnose")[0],
+        "steady"
+    );
+}

@@ -194,7 +194,7 @@ impl Tap {
             .then(|| self.append(state, input, fill))
     }
 
-    /// Whether no listener or exchange holds it any more.
+    /// Whether no listener or exchange holds it any more, but only its recorder and its observer.
     pub fn is_unused(&self) -> bool {
         Arc::strong_count(&self.0) <= 2
     }

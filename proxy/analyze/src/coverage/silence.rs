@@ -7,7 +7,7 @@ use mcpblame_record::display::pluralize;
 use mcpblame_record::{Side, Text, Timestamp};
 
 use super::stream::{Pause, Stream, Streams};
-use super::{Candidate, MIN_CALLS, MissingKind, PRESENT, Survey, is_call};
+use super::{Candidate, MIN_CALLS, MissingKind, PRESENT, Survey};
 use crate::dataset::Row;
 use crate::words::moment;
 
@@ -85,7 +85,7 @@ impl Survey<'_> {
         let is_unmatched = |(index, row): &(usize, &Row)| {
             let is_alone =
                 *index > others.last.index || (row.failed && !tools.contains(&tool(row)));
-            side(row) == Some(true) && is_call(row) && is_alone
+            side(row) == Some(true) && row.is_counted_call() && is_alone
         };
         let unmatched = self.rows.iter().enumerate().filter(is_unmatched);
         let (count, failed) =

@@ -27,13 +27,13 @@ const OPENING_ROWS: u32 = 3;
 pub(super) const MANY_DAYS: u32 = 4;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Keeping {
+pub(super) enum SummaryLevel {
     /// A sample that is enough together with those of other days.
-    Least,
+    SmallSample,
     /// Also each call's measures.
     Measures,
     /// Those, and a sample that is enough by itself.
-    Most,
+    WholeSample,
 }
 
 /// One day's rows, with how each went.
@@ -46,7 +46,7 @@ struct Day<'a> {
 }
 
 /// Returns the further parts of the summary: the list of calls, and perhaps their measures.
-pub(super) fn summarise(data: &mut Dataset, stretch: Stretch, keeping: Keeping) -> Vec<Vec<u8>> {
+pub(super) fn summarise(data: &mut Dataset, stretch: Stretch, level: SummaryLevel) -> Vec<Vec<u8>> {
     let are_whole = &data.whole_sessions(stretch);
     data.fill_in_versions(|_| true);
     data.add_session_rows(|session| are_whole[session as usize]);
@@ -58,7 +58,7 @@ pub(super) fn summarise(data: &mut Dataset, stretch: Stretch, keeping: Keeping) 
         have_worked: &have_worked,
         stand_ins: stand_ins(history, are_whole),
     };
-    let divisor = if keeping == Keeping::Most { 1 } else { MANY_DAYS };
+    let divisor = if level == SummaryLevel::WholeSample { 1 } else { MANY_DAYS };
     let ((mut counted, cells), ((rows, labels, limit), (beats, left_out))) =
         rayon::join(|| day.count(), || (day.sample(divisor), day.pace()));
     (counted.labels, counted.beats, counted.sample_limits) = (labels, beats, Some([limit; 2]));
@@ -79,7 +79,7 @@ pub(super) fn summarise(data: &mut Dataset, stretch: Stretch, keeping: Keeping) 
     let numbers = data.keep_sessions(&are_kept);
 
     let (start, has_measures) =
-        (CompactTime::new(stretch.day().first()), keeping != Keeping::Least);
+        (CompactTime::new(stretch.day().first()), level != SummaryLevel::SmallSample);
     let (first_part, parts, day_numbers) = Default::default();
     data.counted.days.push(CountedDay {
         start,

@@ -154,6 +154,9 @@ impl DatasetBuilder {
             dataset.fill_in_versions(|_| true);
             dataset.fill_in_captured_values();
             dataset.add_session_rows(|_| true);
+            if self.selection.since.or(self.selection.until).is_some() && self.by.is_none() {
+                dataset.set_outsiders_apart();
+            }
         }
         self.servers
     }

@@ -3,12 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcpblame_record::Text;
 use mcpblame_record::registry::split_release;
+use mcpblame_record::{Stretch, Text};
 
 use super::runs::{Runs, spelt_alike};
 use super::values::Lifecycle;
-use super::{Dataset, Row, Span};
+use super::{CompactTime, Dataset, Row, Span};
 
 impl From<Runs> for Option<Text> {
     fn from(runs: Runs) -> Self {
@@ -42,6 +42,12 @@ impl Dataset {
         }
         let part = |(runs, sessions)| self.only(Runs { shares_its_key: true, ..runs }, &sessions);
         servers.into_values().map(part).filter(|part| !part.rows.is_empty()).collect()
+    }
+
+    pub(crate) fn may_be_several_servers(&self) -> bool {
+        let pins: BTreeSet<_> = self.lives.iter().map(|(_, life)| &life.pinned_to).collect();
+        let names = || self.names_of_sessions().into_iter().map(|(_, name)| name);
+        self.is_of_one_machine() && (pins.len() > 1 || BTreeSet::from_iter(names()).len() > 1)
     }
 
     fn life_of(&self, session: u32) -> Option<&Lifecycle> {
@@ -141,8 +147,12 @@ impl Dataset {
             contracts.contains(hash) || listed.builds.iter().any(|it| builds.contains(it))
         });
         part.drifts.retain(|(_, old, new)| contracts.contains(old) && contracts.contains(new));
-        part.notices.retain(|notice| {
-            self.session_numbers.get(&notice.session).is_none_or(|it| sessions.contains(it))
+        // A summarised day has forgotten its sessions' ids, but it is of one program only.
+        let day = |time: CompactTime| Stretch::day_of(time.get());
+        let days: BTreeSet<_> = part.rows.iter().map(|row| day(row.time)).collect();
+        part.notices.retain(|notice| match self.session_numbers.get(&notice.session) {
+            Some(session) => sessions.contains(session),
+            None => days.contains(&day(notice.time)),
         });
         part.acceptances
             .retain(|acceptance| acceptance.launched.as_ref().is_none_or(|name| runs.is(name)));

@@ -25,12 +25,21 @@ pub(super) fn needed(
             reach.first = reach.first.map(|it| it.min(start.unwrap_or(it)));
             reach.last = reach.last.zip(session.ended_by()).map(|(last, end)| last.max(end));
         }
+        reach.lacks_earlier |= dataset.has_only_failed_starts();
         reach.lacks_definitions |= dataset.lacks_definitions();
     }
     reach
 }
 
 impl Dataset {
+    /// A failed start is told with the last good one, whenever that was.
+    fn has_only_failed_starts(&self) -> bool {
+        let starts =
+            || self.sessions.iter().filter_map(|it| Some((it.row?, &self.lives[it.life?])));
+        !starts().any(|(row, life)| self.has_answered(&row, life))
+            && starts().any(|(_, life)| life.has_crashed())
+    }
+
     fn lacks_definitions(&self) -> bool {
         let sources = || self.sources.iter().map(|it| it.1);
         let drifted = self.drifts.iter().flat_map(|(_, old, new)| [old, new]);

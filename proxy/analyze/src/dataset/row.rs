@@ -46,6 +46,10 @@ pub(crate) struct Row {
 }
 
 impl Row {
+    pub(crate) fn is_counted_call(&self) -> bool {
+        matches!(self.role, Role::Work | Role::Housekeeping)
+    }
+
     /// Zero where it is not known, and at most some decades, so that it can be added to a time.
     pub(crate) fn duration_micros(&self) -> i64 {
         (f64::from(self.duration_ms).clamp(0.0, 1e12) * 1e3) as i64

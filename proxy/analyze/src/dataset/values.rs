@@ -220,6 +220,10 @@ pub(crate) struct Lifecycle {
 }
 
 impl Lifecycle {
+    pub(crate) fn has_crashed(&self) -> bool {
+        self.exit_code.is_some() || self.end_reason == Some(EndReason::SpawnFailed)
+    }
+
     /// The server ended badly, but only after its client had left.
     pub(crate) fn is_bad_exit(&self) -> bool {
         self.exit_code.is_some() && self.end_reason == Some(EndReason::ClientClosed)

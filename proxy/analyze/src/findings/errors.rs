@@ -8,7 +8,7 @@ use mcpblame_record::{ErrorClass, Flag, Outcome};
 use super::evidence::{ToolVersion, by_tool_version, errors_of, total};
 use super::finding::{Context, Finding};
 use super::{FindingRule, Marked};
-use crate::dataset::{Mark, Role};
+use crate::dataset::Mark;
 use crate::ranking::ranked;
 use crate::summary::Cell;
 use crate::wording;
@@ -36,9 +36,9 @@ pub(super) fn findings(context: &Context<'_>, marked: &Marked<'_>) -> Vec<Findin
     let last_words =
         by_tool_version(marked.cells(Mark::LastAttempt).into_iter().filter(is_everyday));
     let mut findings = Vec::new();
-    for (tool_version, calls) in by_tool_version(
-        history.cells().filter(|cell| matches!(cell.row.role, Role::Work | Role::Housekeeping)),
-    ) {
+    for (tool_version, calls) in
+        by_tool_version(history.cells().filter(|cell| cell.row.is_counted_call()))
+    {
         let mut errors: Vec<_> = calls.iter().copied().filter(is_servers).collect();
         errors.sort_by_key(|it| std::cmp::Reverse(it.count));
         let read = &errors[..errors.len().min(READ_ERRORS)];

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::iter::repeat_n;
 
 use mcpblame_record::display::{pluralize, signal_name};
-use mcpblame_record::{EndReason, ErrorClass, Text};
+use mcpblame_record::{ErrorClass, Text};
 
 use super::evidence::{errors_of, total};
 use super::finding::{Context, Finding};
@@ -43,16 +43,10 @@ fn lives<'a>(
 }
 
 fn crashes(history: &History<'_>) -> Vec<Finding> {
-    let has_answered = |row: &Row, life: &Lifecycle| {
-        life.server_capabilities.is_some() || history.data.sources[row.source].version.is_some()
-    };
     let of_kind = |(rule, answered, what): (FindingRule, bool, &str)| {
-        let ended_badly = |life: &Lifecycle| {
-            life.exit_code.is_some() || life.end_reason == Some(EndReason::SpawnFailed)
-        };
         let crashed = lives(history).filter(|(_, row, life)| {
-            ended_badly(life)
-                && has_answered(row, life) == answered
+            life.has_crashed()
+                && history.data.has_answered(row, life) == answered
                 && life.is_bad_exit() == (rule == FindingRule::BadExit)
         });
         let (_, row, life) = crashed.clone().max_by_key(|(_, row, _)| row.time)?;
@@ -83,7 +77,7 @@ fn crashes(history: &History<'_>) -> Vec<Finding> {
             .iter()
             .filter_map(|session| Some((session.row?, &history.data.lives[session.life?])));
         let good = sessions
-            .filter(|(row, life)| has_answered(row, life))
+            .filter(|(row, life)| history.data.has_answered(row, life))
             .filter_map(|(row, _)| Some((row.time.get()?, row.source)));
         let last_good = match good.max_by_key(|it| it.0) {
             Some((time, source)) => {

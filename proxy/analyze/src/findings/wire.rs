@@ -65,7 +65,8 @@ fn auth_loop(marked: &Marked<'_>) -> Option<Finding> {
         "{} were refused over and over, up to {longest} in a row with no success between.",
         pluralize(total(&looping), "request")
     );
-    (longest >= LOOP_REFUSALS)
+    // A summarised day has the longest of all its loops, also of those whose errors are expected.
+    (longest >= LOOP_REFUSALS && looping.iter().any(|cell| cell.row.failed))
         .then(|| FindingRule::AuthLoop.finding(total(&looping), message, errors_of(&looping)))
 }
 

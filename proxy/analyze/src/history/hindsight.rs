@@ -4,13 +4,14 @@ use foldhash::HashSet;
 use mcpblame_record::Text;
 
 use super::Starts;
-use crate::dataset::{Dataset, Row, Session};
+use crate::dataset::{Dataset, DropKind, Row, Session};
 use crate::summary::CallOutcome;
 
 pub(super) struct Hindsight<'a> {
     data: &'a Dataset,
     working_clients: HashSet<Option<&'a Option<Text>>>,
     refused_lists: HashSet<u32>,
+    is_shared: bool,
 }
 
 impl<'a> Hindsight<'a> {
@@ -22,6 +23,7 @@ impl<'a> Hindsight<'a> {
             data,
             working_clients: sources.into_iter().map(|source| client_of(data, source)).collect(),
             refused_lists: starts.refusals.keys().map(Session::list_key).collect(),
+            is_shared: data.is_shared(),
         }
     }
 
@@ -37,6 +39,12 @@ impl<'a> Hindsight<'a> {
             || !self.working_clients.contains(&client_of(self.data, source_of(session())));
         match so_far {
             CallOutcome::Dropped(kind) if !kind.has_reason() && is_monitor() => CallOutcome::Good,
+            // On a shared server, a busy worker's sessions follow one another just so.
+            CallOutcome::Dropped(DropKind::Reconnects | DropKind::Reconnected)
+                if self.is_shared =>
+            {
+                CallOutcome::Good
+            }
             _ => so_far,
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use mcpblame_analyze::Options;
-use mcpblame_analyze::daily::{DailyBuilder, Purpose};
+use mcpblame_analyze::daily::{DailyBuilder, Pass};
 use mcpblame_analyze::dataset::DatasetBuilder;
 use mcpblame_analyze::diagnose::{Diagnosis, diagnose};
 use mcpblame_record::{ColumnSink, Record, Selection, Stretch, SummarySink};
@@ -17,10 +17,10 @@ use crate::{say, seeds};
 
 /// As a reader does it, with every day summarised and its sample at its smallest.
 fn by_summaries(records: &[Record]) -> Diagnosis {
-    let attempt = |purpose| {
+    let attempt = |pass| {
         let builder = DatasetBuilder::new(Selection::default());
         let (mut sink, mut days) =
-            (DailyBuilder { builder, exact_calls: 0, purpose }, BTreeMap::new());
+            (DailyBuilder { builder, exact_calls: 0, pass }, BTreeMap::new());
         for record in records {
             days.entry(Stretch::day_of(record.ts))
                 .or_insert_with(|| sink.builder())
@@ -33,9 +33,9 @@ fn by_summaries(records: &[Record]) -> Diagnosis {
         }
         diagnose(sink.builder.finish(), &Options::default()).remove(0)
     };
-    Some(attempt(Purpose::Answering))
+    Some(attempt(Pass::First))
         .filter(|diagnosis| !diagnosis.needs_measures)
-        .unwrap_or_else(|| attempt(Purpose::AnsweringByMeasures))
+        .unwrap_or_else(|| attempt(Pass::WithMeasures))
 }
 
 fn totals(diagnosis: &Diagnosis) -> [u64; 4] {
