@@ -55,8 +55,13 @@ pub fn contract(value: &mut serde_json::Value, secrets: &[&str]) {
                 .filter(|secret| secret.len() >= MIN_SECRET_BYTES && text.contains(**secret))
             {
                 let places = (!names::is_distinctive(secret)).then(|| patterns::secrets(text));
+                let is_word = |at: usize| {
+                    let joins = |letter: char| letter.is_alphanumeric() || "_-".contains(letter);
+                    !text[..at].ends_with(joins) && !text[at + secret.len()..].starts_with(joins)
+                };
                 let is_meant = |at: &usize| {
                     places.as_ref().is_none_or(|all| all.iter().any(|it| it.range.contains(at)))
+                        || (names::is_distinctive_word(secret) && is_word(*at))
                 };
                 let found = text.match_indices(secret).map(|it| it.0).filter(is_meant);
                 spans.extend(found.map(|at| patterns::secret(at..at + secret.len())));

@@ -130,6 +130,14 @@ pub fn is_sensitive_name(name: &str) -> bool {
 
 /// Whether a secret is unlikely to stand in a text by chance.
 pub(super) fn is_distinctive(secret: &str) -> bool {
-    let is_no_word = secret.contains(char::is_alphabetic) && secret.contains(char::is_numeric);
-    (secret.len() >= 8 || is_no_word) && !STOCK_WORDS.contains(&secret)
+    secret.len() >= 8 && !STOCK_WORDS.contains(&secret)
+}
+
+/// Whether a shorter secret is unlikely to be a whole word of a text by chance, as `hunter2` is. A
+/// variable with a secret's name may hold a mere setting, such as `oauth2`.
+pub(super) fn is_distinctive_word(secret: &str) -> bool {
+    const SETTINGS: [&str; 7] =
+        ["aes128", "aes256", "base64", "latin1", "oauth2", "sha256", "utf8mb4"];
+    let is_mixed = secret.contains(char::is_alphabetic) && secret.contains(char::is_numeric);
+    secret.len() >= 6 && is_mixed && !SETTINGS.contains(&&*secret.to_lowercase())
 }

@@ -197,8 +197,19 @@ fn a_telling_word_counts_anywhere_in_a_name_unless_the_name_is_only_about_the_se
 }
 
 #[test]
-fn a_short_password_leaves_a_tool_list_unless_it_could_be_a_word_or_a_number() {
-    let mut list = serde_json::json!({"description": "Runs 5000 admin queries as hunter2"});
-    super::contract(&mut list, &["hunter2", "admin", "5000"]);
-    assert_eq!(list["description"], "Runs 5000 admin queries as <secret>");
+fn a_short_password_leaves_a_tool_list_unless_it_could_stand_there_by_chance() {
+    let mut list = serde_json::json!([
+        "Runs 5000 admin queries as hunter2, by oauth2",
+        "to_utf8",
+        "a_hunter2"
+    ]);
+    super::contract(&mut list, &["hunter2", "admin", "5000", "utf8", "oauth2"]);
+    assert_eq!(
+        list,
+        serde_json::json!([
+            "Runs 5000 admin queries as <secret>, by oauth2",
+            "to_utf8",
+            "a_hunter2"
+        ])
+    );
 }
