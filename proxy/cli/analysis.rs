@@ -7,6 +7,7 @@ use mcpblame_analyze::diagnose::{Diagnosis, Incident, diagnose, incidents};
 use mcpblame_analyze::report::{ServerReport, report};
 use mcpblame_analyze::status::{Status, statuses};
 use mcpblame_analyze::{Dimension, Options};
+use mcpblame_record::micros::DAY;
 use mcpblame_record::{Selection, Timestamp};
 use mcpblame_store::{Logs, Unread};
 use serde::Serialize;
@@ -108,7 +109,12 @@ pub(crate) fn read_statuses(logs: Logs, servers: Vec<String>) -> (Vec<Status>, U
         statuses(datasets, &Options { reading, ..Options::default() })
     };
     let builder = DatasetBuilder::new(Selection { servers, ..Selection::default() });
-    let (statuses, unread, _) =
+    let (mut statuses, unread, _) =
         answered(&logs, (builder, SummaryFlags::default()), answer, |status| status.needs_measures);
+    // A key's older days also bring the programs that no longer run under it.
+    let last_used = |status: &Status| status.last_call.max(status.last_started);
+    let newest = statuses.iter().filter_map(last_used).max();
+    let since = newest.map(|time| time.plus_micros(-i64::from(STATUS_DAYS) * DAY));
+    statuses.retain(|status| !status.runs.shares_its_key || last_used(status) >= since);
     (statuses, unread)
 }

@@ -3,7 +3,7 @@
 use mcpblame_analyze::coverage::{Reading, UnreadSource};
 use mcpblame_analyze::dataset::Contents;
 use mcpblame_record::{Selection, Text, Timestamp};
-use mcpblame_store::{Logs, Problem, Unread, is_log_of, now};
+use mcpblame_store::{Logs, Problem, Unread, now};
 
 pub(crate) fn of_scan(unread: &Unread, contents: &Contents) -> Reading {
     let unread = unread_sources(&unread.problems, contents.servers.iter());
@@ -23,7 +23,7 @@ pub(crate) fn unread_sources<'a>(
     let source = |problem: &Problem| UnreadSource {
         name: problem.file.clone(),
         cause: problem.cause.clone(),
-        server: servers.clone().find(|it| is_log_of(problem.file.as_ref(), it)).cloned(),
+        server: servers.clone().find(|it| problem.is_of(it)).cloned(),
         written: problem.last_written(),
     };
     problems.iter().map(source).collect()

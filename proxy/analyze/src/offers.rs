@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mcpblame_contract::diff::diff;
 use mcpblame_contract::{Snapshot, tool_name};
+use mcpblame_record::registry::split_release;
 use mcpblame_record::{Text, Timestamp};
 use serde_json::Value;
 
@@ -19,6 +20,8 @@ pub struct Offer {
     pub release: Option<Text>,
     hash: Text,
     client: Option<Text>,
+    /// It is from before the calls that were read, and its release may have been followed by others.
+    is_kept: bool,
 }
 
 /// A tool that was offered, and no longer is.
@@ -49,17 +52,16 @@ impl Offers {
             let source = &data.sources[rows[0].source];
             let hash = source.contract.clone().filter(|it| data.contracts.contains_key(it))?;
             let (release, client) = (source.release_name().cloned(), source.client_name.clone());
-            Some(Offer { time: rows[0].time.get()?, release, hash, client })
+            Some(Offer { time: rows[0].time.get()?, release, hash, client, is_kept: false })
         });
         let offers: Vec<_> = offers.collect();
         // The log folder keeps a list for longer than the calls that were made under it.
         let earlier = data.contracts.iter().filter_map(|(hash, listed)| {
-            let time = listed
-                .seen
-                .first()
-                .filter(|time| offers.first().is_some_and(|it| *time < it.time))?;
+            let (first, time) = (offers.first()?, listed.seen.first()?);
             let release = listed.builds.first().or(listed.versions.first()).cloned();
-            Some(Offer { time, release, hash: hash.clone(), client: None })
+            // The key may once have been another package's.
+            let is_own = time < first.time && package_of(&release) == package_of(&first.release);
+            is_own.then(|| Offer { time, release, hash: hash.clone(), client: None, is_kept: true })
         });
         let mut all: Vec<_> = earlier.collect();
         all.sort_by_key(|offer| offer.time);
@@ -81,7 +83,8 @@ impl Offers {
     /// The last list before the latest change of release or of tools, and the first after it.
     pub fn last_upgrade(&self) -> Option<[&Offer; 2]> {
         let differ = |pair: &&[Offer]| {
-            let releases = pair[0].release.as_ref().zip(pair[1].release.as_ref());
+            let releases =
+                pair[0].release.as_ref().zip(pair[1].release.as_ref()).filter(|_| !pair[0].is_kept);
             pair[0].hash != pair[1].hash || releases.is_some_and(|(old, new)| old != new)
         };
         self.all.windows(2).rfind(differ).map(|pair| [&pair[0], &pair[1]])
@@ -128,6 +131,10 @@ impl Offered {
         let now = by_name(new);
         Self { gone: gone_between(by_name(old), &now, since), tools: now.into_keys().collect() }
     }
+}
+
+fn package_of(release: &Option<Text>) -> Option<&str> {
+    split_release(release.as_ref()?).map(|(name, _)| name)
 }
 
 fn by_name(snapshot: &Snapshot) -> BTreeMap<String, Value> {

@@ -7,6 +7,7 @@ use anyhow::Context;
 use clap::{Args, ValueEnum};
 use mcpblame_analyze::diagnose::Diagnosis;
 use mcpblame_analyze::{Expected, Options, ServerState};
+use mcpblame_record::Suggestions;
 use mcpblame_record::{Selection, show_local_time};
 
 use crate::analysis::Diagnoses;
@@ -88,7 +89,11 @@ pub(crate) fn run(mut arguments: Arguments) -> anyhow::Result<Status> {
     let options = Options {
         expected: arguments.expect.clone(),
         leaves_out_charts: !matches!(format, Format::Html),
-        suggest: arguments.sources.suggestions(),
+        // A page or a report is passed on, and the paths of this machine are not.
+        suggest: match format {
+            Format::Text | Format::Json => arguments.sources.suggestions(),
+            Format::Markdown | Format::Html => Suggestions::default(),
+        },
         ..Options::default()
     };
     let diagnoses = Diagnoses::read(&logs, (selection, baseline), &options, arguments.summaries);

@@ -16,6 +16,7 @@ use crate::{output, progress};
 
 /// Between a proxy's clock and that of the place where its files lie.
 const CLOCK_SKEW: Duration = Duration::from_secs(300);
+const MAX_SUGGESTED_LOGS: usize = 4;
 
 #[derive(Args)]
 pub(crate) struct Sources {
@@ -56,10 +57,21 @@ impl Sources {
         Ok(paths.map(word).collect::<Vec<_>>().join(" "))
     }
 
-    /// For commands that are run in the same folder. Stdin cannot be read again.
+    /// For commands that are run in the same folder. `LOGS` stands for a pipe, which cannot be read
+    /// again, and for the many files of a glob.
     pub(crate) fn suggestions(&self) -> Suggestions {
-        let given = self.logs.iter().chain(&self.log_dir);
-        Suggestions::for_logs(given.filter(|path| path.as_os_str() != "-"))
+        let given: Vec<_> = self.logs.iter().chain(&self.log_dir).collect();
+        let is_pipe = |path: &&PathBuf| {
+            path.as_os_str() == "-" || path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir())
+        };
+        if given.len() > MAX_SUGGESTED_LOGS || given.iter().any(is_pipe) {
+            return Suggestions::for_logs(["LOGS"]);
+        }
+        let as_no_flag = |path: &PathBuf| match path.to_string_lossy().starts_with('-') {
+            true => Path::new(".").join(path),
+            false => path.clone(),
+        };
+        Suggestions::for_logs(given.into_iter().map(as_no_flag))
     }
 
     pub(crate) fn is_default(&self) -> bool {

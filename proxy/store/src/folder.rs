@@ -227,7 +227,7 @@ pub(crate) fn is_our_table_file(name: &str) -> bool {
 }
 
 /// Going by its name.
-pub fn is_log_of(path: &Path, server: &str) -> bool {
+pub(crate) fn is_log_of(path: &Path, server: &str) -> bool {
     slug_and_date(file_name(path)).is_some_and(|(own, _)| own == slug(server))
 }
 

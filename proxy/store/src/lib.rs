@@ -50,7 +50,7 @@ mod write;
 pub use bucket::shown_url;
 pub use compact::{Compacted, Compaction, compact};
 pub use drift::DriftWatch;
-pub use folder::{Folder, derived_name, entries, is_log_of, random_hex};
+pub use folder::{Folder, derived_name, entries, random_hex};
 pub use gap::{Lost, Monitor};
 pub use liveness::Liveness;
 pub use progress::Progress;

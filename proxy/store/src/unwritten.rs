@@ -6,7 +6,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use mcpblame_record::Record;
+use mcpblame_record::{Record, Timestamp};
 
 use crate::folder::{self, Folder};
 use crate::gap::Lost;
@@ -34,7 +34,12 @@ impl Unwritten {
         folder::entries(folder).into_iter().filter_map(Self::from_name)
     }
 
-    fn from_name(path: PathBuf) -> Option<Self> {
+    /// When the records were lost.
+    pub(crate) fn time(&self) -> Timestamp {
+        self.path.metadata().and_then(|it| it.modified()).map_or(crate::now(), crate::timestamp)
+    }
+
+    pub(crate) fn from_name(path: PathBuf) -> Option<Self> {
         let parts: Vec<_> = folder::file_name(&path).split('-').collect();
         let [PREFIX, calls, others, side, server, _] = parts[..] else { return None };
         let server = String::from_utf8(hex::decode(server).ok()?).ok()?;

@@ -17,6 +17,7 @@ use mcpblame_record::{GapReason, Record};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::Monitor;
+use crate::folder::random_hex;
 use crate::gap::Lost;
 use crate::unwritten::Unwritten;
 use definitions::{Recent, Referenced};
@@ -190,10 +191,13 @@ fn run(shared: &Shared, mut output: Output) {
 /// Of several writers, the one that removes a note writes its gap.
 fn count_earlier_losses(output: &mut Output) {
     let Some(folder) = output.destination.folder().cloned() else { return };
-    for Unwritten { path, origin, lost } in Unwritten::all_in(&folder.path) {
-        let gap = lines::gap_line(&origin, GapReason::WriteFailed, lost);
-        if std::fs::remove_file(path).is_ok() && output.write(&mut &gap[..]).is_err() {
-            let _ = Unwritten::note(&folder, &origin, lost);
+    for note in Unwritten::all_in(&folder.path) {
+        let (id, Lost { calls, others }) = (random_hex(10).into(), note.lost);
+        let mut gap = Vec::new();
+        Masked::gap(&note.origin, id, note.time(), GapReason::WriteFailed, (calls, others))
+            .write_line(&mut gap);
+        if std::fs::remove_file(&note.path).is_ok() && output.write(&mut &gap[..]).is_err() {
+            let _ = Unwritten::note(&folder, &note.origin, note.lost);
         }
     }
 }

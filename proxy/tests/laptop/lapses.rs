@@ -159,4 +159,8 @@ fn a_lapse_is_still_told_when_no_call_of_the_old_release_is_left() {
     laptop.0.write(".claude/settings.json", settings.to_string());
     assert_eq!(lapsed(&laptop), ["1 deny run_sql_script"]);
     assert_eq!(laptop.run("status", &[]).code(), 1);
+
+    old["build"] = json!("other@1.0.0");
+    write_old(&laptop, "contracts/crm-123456/c1_old.json", &format!("{old}\n"), 100);
+    assert_eq!(laptop.run("status", &[]).code(), 0);
 }

@@ -264,4 +264,17 @@ fn a_folder_with_the_name_of_a_server_hides_it_only_if_it_holds_logs() {
     laptop.0.write("project/crm/other.jsonl", broken_upgrade().replace("1.1.0", "1.2.0"));
     let screen = laptop.run("diagnose", &["crm"]).text();
     assert_has(&screen, &["1.2.0", "`mcpblame pin crm --logs crm`"]);
+    let page = laptop.run("diagnose", &["crm", "--format", "markdown"]).text();
+    assert!(page.contains("mcpblame pin crm") && !page.contains("--logs"), "{page}");
+}
+
+#[test]
+fn a_program_that_left_its_key_long_ago_is_no_present_trouble() {
+    let laptop = Laptop::new();
+    let refusal = json!({"failed": true, "error_message": "No."});
+    let good = [1, 2, 3].map(|hour| session(100 * 24 + hour, "1.0.0", json!({}))).concat();
+    let old = (good + &session(100 * 24, "1.1.0", refusal)).replace("crm@", "other@");
+    write_old(&laptop, "crm-2026-01-01-1.jsonl", &old, 100);
+    laptop.0.write(LOG, [4, 5, 6].map(|hours| session(hours, "1.0.0", json!({}))).concat());
+    assert_has(&laptop.run("status", &[]).text(), &["All is well."]);
 }

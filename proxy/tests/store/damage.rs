@@ -62,12 +62,14 @@ fn a_session_that_ends_while_the_disk_is_full_is_missed_at_once_and_counted_by_t
     };
     converse(&mut wrapped(&logs, &[], ANSWERING), 0..30);
     assert_has(&logs.run("status", &[]).text(), &["All is well."]);
+    converse(&mut wrapped(&logs, &["--server", "other"], ANSWERING), 0..30);
     converse(&mut limited("-f 0", &wrapped(&logs, &[], ANSWERING)), 0..12);
     let screen = logs.run("status", &[]).text();
     assert_has(&screen, &["unknown", "12 requests of", "could not be written"]);
+    assert_has(&logs.run("status", &["--server", "other"]).text(), &["All is well."]);
 
     converse(&mut wrapped(&logs, &[], ANSWERING), 0..5);
-    assert_eq!(logs.accounted(), (35, 12));
+    assert_eq!(logs.accounted(), (65, 12));
     assert_eq!(logs.run("report", &[]).stderr, "");
 }
 

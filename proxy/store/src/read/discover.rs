@@ -219,9 +219,10 @@ impl Logs {
 
     /// Adds the records that never reached these folders, and that no gap counts yet.
     pub(crate) fn account_for_unwritten(&self, unread: &mut Unread) {
-        for Unwritten { path, origin, lost } in
-            self.paths.iter().flat_map(|it| Unwritten::all_in(it))
-        {
+        // `DIR/*` names the notes themselves.
+        let named = self.paths.iter().cloned().filter_map(Unwritten::from_name);
+        let notes = self.paths.iter().flat_map(|path| Unwritten::all_in(path)).chain(named);
+        for Unwritten { path, origin, lost } in notes {
             let (requests, server) =
                 (pluralize(lost.calls, "request"), origin.server.unwrap_or_default());
             let cause = format!(

@@ -7,6 +7,9 @@ use std::time::Duration;
 use mcpblame_record::Timestamp;
 use serde::Serialize;
 
+use crate::folder::is_log_of;
+use crate::unwritten::Unwritten;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Problem {
     pub file: String,
@@ -15,6 +18,14 @@ pub struct Problem {
 }
 
 impl Problem {
+    /// Whether the file's name says that it is this server's.
+    pub fn is_of(&self, server: &str) -> bool {
+        match Unwritten::from_name(self.file.clone().into()) {
+            Some(note) => note.origin.server.as_deref() == Some(server),
+            None => is_log_of(self.file.as_ref(), server),
+        }
+    }
+
     /// A time that none of the file's records is after. In a bucket, its folder gives their day.
     pub fn last_written(&self) -> Option<Timestamp> {
         let modified = Path::new(&self.file).metadata().and_then(|it| it.modified());
