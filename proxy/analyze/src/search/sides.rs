@@ -37,7 +37,7 @@ impl<'s, 'a> Sided<'s, 'a> {
         observations: impl IntoIterator<Item = &'s Observation<'a>>,
         terms: &[Term],
     ) -> Self {
-        let comparison = Comparison::new(search, terms);
+        let comparison = Comparison::of_sample(search, terms);
         let is_recurring = terms.iter().any(|term| matches!(term, Term::Cycle(_)));
         Self { is_recurring, ..Self::by(search, observations, |call| comparison.side(&call.row)) }
     }

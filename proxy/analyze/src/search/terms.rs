@@ -112,6 +112,15 @@ pub(crate) struct Slice {
 
 impl Slice {
     pub(crate) fn new<'t>(search: &Search<'_>, terms: impl IntoIterator<Item = &'t Term>) -> Self {
+        // The calls of a summarised day are dated by their minute.
+        Self::dated(search, terms, search.summary.names.sample_limits.is_some())
+    }
+
+    fn dated<'t>(
+        search: &Search<'_>,
+        terms: impl IntoIterator<Item = &'t Term>,
+        is_rough: bool,
+    ) -> Self {
         let times = (CompactTime::UNKNOWN, CompactTime::LAST);
         let mut slice = Self { allowed: search.by_facet(true), times, cycle: None };
         for term in terms {
@@ -123,8 +132,6 @@ impl Slice {
             }
             match term {
                 Term::Window(times) | Term::ActiveRange { times, .. } => {
-                    // The calls of a summarised day are dated by their minute.
-                    let is_rough = search.summary.names.sample_limits.is_some();
                     slice.times =
                         (if is_rough { times.0.start_of_minute() } else { times.0 }, times.1);
                 }
@@ -188,6 +195,11 @@ impl Comparison {
         let mut both = Slice::new(search, shared);
         parting.into_iter().for_each(|term| both.keep_known(search, term));
         Self { inside: Slice::new(search, terms), both }
+    }
+
+    /// The sample has exact times. One good session within a widened minute could undo a cause.
+    pub(super) fn of_sample(search: &Search<'_>, terms: &[Term]) -> Self {
+        Self { inside: Slice::dated(search, terms, false), ..Self::new(search, terms) }
     }
 
     /// True for a call of the slice, and false for one that it is compared with.

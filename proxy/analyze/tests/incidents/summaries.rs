@@ -100,3 +100,12 @@ fn the_counts_of_a_cause_are_exact_where_most_calls_are_not_in_the_sample() {
         assert!(rows.1.abs_diff(summaries.1) <= in_edge_minutes, "{kind:?}");
     }
 }
+
+#[test]
+fn the_last_good_calls_do_not_hide_a_trouble_that_begins_in_their_minute() {
+    let mut dice = Rng::with_seed(300_148);
+    let mut world = World::new(&mut dice, true);
+    let fault = Fault::new(&mut dice, Kind::LaptopSignIn, &mut world);
+    let diagnosis = by_summaries(&play(&mut dice, &world, Some(&fault)).records);
+    assert!(fault.is_named_by(&world, &diagnosis.causes[0]), "{}", diagnosis.summary);
+}
