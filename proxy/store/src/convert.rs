@@ -165,8 +165,12 @@ pub(crate) fn to_parquet(
     }
     if converted.torn_lines > 0 {
         let unknown = || Record { server: Some("unknown".into()), ..Record::default() };
-        let mut gap =
-            Record::clone(&gap(&origin.unwrap_or_else(unknown), GapReason::TornLine, lost));
+        let mut gap = Record::clone(&gap(
+            &origin.unwrap_or_else(unknown),
+            crate::now(),
+            GapReason::TornLine,
+            lost,
+        ));
         (gap.id, gap.ts) = (Some(format!("{name}-gap").into()), Some(crate::timestamp(modified)));
         tables.push(Event::Gap, gap)?;
     }

@@ -3,7 +3,7 @@
 use std::ops::AddAssign;
 
 use mcpblame_observe::Masked;
-use mcpblame_record::{Event, GapReason, Record, parse_json};
+use mcpblame_record::{Event, GapReason, Record, Timestamp, parse_json};
 
 use crate::folder::random_hex;
 
@@ -60,6 +60,6 @@ fn is_call(line: &[u8]) -> bool {
         || memchr::memmem::find(start, Event::Call.word().as_bytes()).is_some()
 }
 
-pub(crate) fn gap(origin: &Record, reason: GapReason, lost: Lost) -> Masked {
-    Masked::gap(origin, random_hex(10).into(), crate::now(), reason, (lost.calls, lost.others))
+pub(crate) fn gap(origin: &Record, time: Timestamp, reason: GapReason, lost: Lost) -> Masked {
+    Masked::gap(origin, random_hex(10).into(), time, reason, (lost.calls, lost.others))
 }

@@ -116,7 +116,7 @@ impl Losses {
                 monitor.lost(&latest, GapReason::SpoolFull, own);
             }
             all += own;
-            let gap = gap(&latest, GapReason::SpoolFull, all);
+            let gap = gap(&latest, crate::now(), GapReason::SpoolFull, all);
             tables.push(Event::Gap, Record { ts: latest.ts, ..Record::clone(&gap) })?;
         }
         tables.publish()

@@ -17,7 +17,6 @@ use mcpblame_record::{GapReason, Record};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::Monitor;
-use crate::folder::random_hex;
 use crate::gap::Lost;
 use crate::unwritten::Unwritten;
 use definitions::{Recent, Referenced};
@@ -157,7 +156,9 @@ fn run(shared: &Shared, mut output: Output) {
             *losses.entry(GapReason::SinkBlocked).or_default() += dropped;
         }
         losses.retain(|&reason, &mut lost| {
-            output.write(&mut &lines::gap_line(&shared.origin, reason, lost)[..]).is_err()
+            output
+                .write(&mut &lines::gap_line(&shared.origin, crate::now(), reason, lost)[..])
+                .is_err()
         });
         let mut unwritten = &lines[..];
         if let Err(error) = output.write(&mut unwritten) {
@@ -192,10 +193,7 @@ fn run(shared: &Shared, mut output: Output) {
 fn count_earlier_losses(output: &mut Output) {
     let Some(folder) = output.destination.folder().cloned() else { return };
     for note in Unwritten::all_in(&folder.path) {
-        let (id, Lost { calls, others }) = (random_hex(10).into(), note.lost);
-        let mut gap = Vec::new();
-        Masked::gap(&note.origin, id, note.time(), GapReason::WriteFailed, (calls, others))
-            .write_line(&mut gap);
+        let gap = lines::gap_line(&note.origin, note.time(), GapReason::WriteFailed, note.lost);
         if std::fs::remove_file(&note.path).is_ok() && output.write(&mut &gap[..]).is_err() {
             let _ = Unwritten::note(&folder, &note.origin, note.lost);
         }

@@ -67,6 +67,7 @@ fn a_session_that_ends_while_the_disk_is_full_is_missed_at_once_and_counted_by_t
     let screen = logs.run("status", &[]).text();
     assert_has(&screen, &["unknown", "12 requests of", "could not be written"]);
     assert_has(&logs.run("status", &["--server", "other"]).text(), &["All is well."]);
+    assert_has(&logs.run("tail", &["--no-follow"]).stderr, &["12 requests of"]);
 
     converse(&mut wrapped(&logs, &[], ANSWERING), 0..5);
     assert_eq!(logs.accounted(), (65, 12));

@@ -9,7 +9,6 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
-use mcpblame_record::display::pluralize;
 use mcpblame_record::{Selection, Timestamp};
 
 use super::unread::{Problem, Unread};
@@ -217,19 +216,11 @@ impl Logs {
         }
     }
 
-    /// Adds the records that never reached these folders, and that no gap counts yet.
-    pub(crate) fn account_for_unwritten(&self, unread: &mut Unread) {
+    /// The notes of records that never reached these folders, and that no gap counts yet.
+    pub(crate) fn unwritten(&self) -> impl Iterator<Item = Unwritten> {
         // `DIR/*` names the notes themselves.
         let named = self.paths.iter().cloned().filter_map(Unwritten::from_name);
-        let notes = self.paths.iter().flat_map(|path| Unwritten::all_in(path)).chain(named);
-        for Unwritten { path, origin, lost } in notes {
-            let (requests, server) =
-                (pluralize(lost.calls, "request"), origin.server.unwrap_or_default());
-            let cause = format!(
-                "it stands for {requests} of {server} that could not be written, as on a full disk"
-            );
-            unread.add_failure(&path.to_string_lossy(), Err(std::io::Error::other(cause)));
-        }
+        self.paths.iter().flat_map(|path| Unwritten::all_in(path)).chain(named)
     }
 
     /// A pipe can be read only once, so with one there is no size.

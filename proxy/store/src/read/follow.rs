@@ -3,7 +3,7 @@
 //! It looks at the files again and again, which works on every system and file system. Rotation and
 //! sealing bring old records back in new files, and those are told by their time and id.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -40,6 +40,8 @@ pub struct Follower<'a> {
     from: Timestamp,
     buckets: BTreeMap<String, Arrivals>,
     positions: BTreeMap<PathBuf, Position>,
+    /// The notes of unwritten records that have been told of.
+    notes: BTreeSet<PathBuf>,
     /// The newer and the older half, and how many the newer holds.
     seen: (SeenIds, SeenIds, usize),
 }
@@ -65,9 +67,9 @@ impl<'a> Follower<'a> {
     ) -> (Self, Unread) {
         // A record is stamped a little before it is written.
         let from = crate::now().plus_micros(-5_000_000);
-        let (buckets, positions, seen) = Default::default();
+        let (buckets, positions, notes, seen) = Default::default();
         let (mut follower, mut unread) =
-            (Self { logs, from, buckets, positions, seen }, Unread::default());
+            (Self { logs, from, buckets, positions, notes, seen }, Unread::default());
         let described =
             logs.files().into_iter().filter_map(|it| Some((it.path.metadata().ok()?, it.path)));
         let mut files: Vec<_> = described
@@ -92,6 +94,7 @@ impl<'a> Follower<'a> {
             follower.advance(&path, None, &mut unread, each);
         }
         follower.positions.values_mut().for_each(|it| it.open = None);
+        follower.tell_of_new_notes(&mut unread);
         (follower, unread)
     }
 
@@ -104,7 +107,13 @@ impl<'a> Follower<'a> {
         for path in self.positions.keys().cloned().collect::<Vec<_>>() {
             self.advance(&path, Some(self.from), &mut unread, each);
         }
+        self.tell_of_new_notes(&mut unread);
         unread
+    }
+
+    fn tell_of_new_notes(&mut self, unread: &mut Unread) {
+        let new = self.logs.unwritten().filter(|note| self.notes.insert(note.path.clone()));
+        new.for_each(|note| unread.add_unwritten(&note));
     }
 
     /// Files that appear from now on are also read for records from before the follower started.

@@ -132,7 +132,7 @@ impl<'a, D: Destination> Scan<'a, D> {
         self.hand_on(0);
         self.logs.cache_of("spans").and_then(|it| self.spans.save(&it));
         self.logs.account_for_buckets(&mut self.unread);
-        self.logs.account_for_unwritten(&mut self.unread);
+        self.logs.unwritten().for_each(|note| self.unread.add_unwritten(&note));
         self.unread.problems.sort_by(|a, b| a.file.cmp(&b.file));
         self.unread
     }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use mcpblame_record::Timestamp;
+use mcpblame_record::display::pluralize;
 use serde::Serialize;
 
 use crate::folder::is_log_of;
@@ -52,6 +53,15 @@ impl Unread {
         self.lines += other.lines;
         self.files += other.files;
         self.problems.extend(other.problems);
+    }
+
+    pub(super) fn add_unwritten(&mut self, Unwritten { path, origin, lost }: &Unwritten) {
+        let (requests, server) =
+            (pluralize(lost.calls, "request"), origin.server.as_deref().unwrap_or_default());
+        let cause = format!(
+            "it stands for {requests} of {server} that could not be written, as on a full disk"
+        );
+        self.add_failure(&path.to_string_lossy(), Err(io::Error::other(cause)));
     }
 
     pub(super) fn add_failure(&mut self, file: &str, read: io::Result<()>) {

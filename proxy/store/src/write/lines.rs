@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 
-use mcpblame_record::{GapReason, Record, parse_json};
+use mcpblame_record::{GapReason, Record, Timestamp, parse_json};
 use memchr::memrchr;
 
 use crate::gap::{Lost, gap};
@@ -11,9 +11,9 @@ use crate::read::jsonl::start_of_last_line;
 
 const BLOCK_BYTES: u64 = 64 << 10;
 
-pub(super) fn gap_line(origin: &Record, reason: GapReason, lost: Lost) -> Vec<u8> {
+pub(super) fn gap_line(origin: &Record, time: Timestamp, reason: GapReason, lost: Lost) -> Vec<u8> {
     let mut line = Vec::new();
-    gap(origin, reason, lost).write_line(&mut line);
+    gap(origin, time, reason, lost).write_line(&mut line);
     line
 }
 
@@ -55,7 +55,7 @@ pub(super) fn repair_torn_line(mut file: &File, writer: &Record) -> io::Result<u
         BufReader::new(file.take(BLOCK_BYTES)).read_until(b'\n', &mut first)?;
         let origin = parse_json(&first).map_or_else(|_| writer.clone(), |parsed| parsed.record);
         file.set_len(start)?;
-        gap_line(&origin, GapReason::TornLine, Lost::in_lines(&tail))
+        gap_line(&origin, crate::now(), GapReason::TornLine, Lost::in_lines(&tail))
     };
     append(file, file.seek(SeekFrom::End(0))?, &mut &replacement[..])?;
     file.stream_position()
