@@ -58,6 +58,7 @@ pub(crate) fn take(
     server: &str,
     release: &str,
     file: Vec<PathBuf>,
+    logs: Vec<PathBuf>,
     yes: bool,
 ) -> anyhow::Result<Status> {
     let (server, release) = (Some(server.into()), Some(release.into()));
@@ -67,7 +68,7 @@ pub(crate) fn take(
         undo: false,
         force: false,
         file,
-        logs: Vec::new(),
+        logs,
         editing: Editing::new(yes),
     })
 }
@@ -111,7 +112,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
             !releases.is_empty(),
             "no release of {} that worked better is on record, so nothing was written. To name one: {}",
             first.key,
-            Suggestions::default().pin(&first.key, Some("RELEASE"))
+            Suggestions::for_logs(&arguments.logs).pin(&first.key, Some("RELEASE"))
         );
         check_guesses(&entries, &release_of)?;
         let mut results = entries.iter().filter_map(|(file, entry)| tried(file, entry));

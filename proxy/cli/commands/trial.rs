@@ -16,6 +16,7 @@ use mcpblame_harness::probe::Plan;
 use mcpblame_harness::trial::{Outcome, Places, Setup, Side, Trial};
 use mcpblame_launch::references::UserFiles;
 use mcpblame_launch::wrap::{TrialResult, Trials, Verdict};
+use mcpblame_record::Suggestions;
 use mcpblame_record::display::did_you_mean;
 use mcpblame_store::now;
 use mcpblame_transport::runtime;
@@ -184,7 +185,15 @@ fn tell_and_offer(
         is_a_release && answer.outcome.verdict() == Verdict::Same && pinned != Some(candidate);
     if is_fit && (arguments.pin || (pinned.is_some() && !arguments.yes && output::has_terminal())) {
         output::print("\n")?;
-        return pin::take(server, candidate, arguments.file.clone(), arguments.pin).map(drop);
+        return pin::take(
+            server,
+            candidate,
+            arguments.file.clone(),
+            arguments.logs.clone(),
+            arguments.pin,
+        )
+        .map(drop);
     }
-    output::print(&render::next_step(answer, pinned).filter(|_| is_a_release).unwrap_or_default())
+    let step = render::next_step(answer, pinned, &Suggestions::for_logs(&arguments.logs));
+    output::print(&step.filter(|_| is_a_release).unwrap_or_default())
 }

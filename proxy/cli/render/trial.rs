@@ -10,9 +10,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use mcpblame_analyze::listed;
 use mcpblame_harness::trial::{Example, Finding, Outcome};
 use mcpblame_launch::wrap::Verdict;
-use mcpblame_record::Suggestions;
 use mcpblame_record::display::{pluralize, printable, shell_word};
-use mcpblame_record::text;
+use mcpblame_record::{Suggestions, text};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -196,11 +195,13 @@ pub(crate) fn text(answer: &Answer<'_>) -> String {
 }
 
 /// `pinned` is the release that the entry names.
-pub(crate) fn next_step(answer: &Answer<'_>, pinned: Option<&str>) -> Option<String> {
+pub(crate) fn next_step(
+    answer: &Answer<'_>,
+    pinned: Option<&str>,
+    suggest: &Suggestions,
+) -> Option<String> {
     let [old, new] = answer.intent.sides.each_ref().map(|(name, _)| *name);
-    let pin = |release: &str| {
-        format!("`{}`", Suggestions::default().pin(answer.intent.server, Some(release)))
-    };
+    let pin = |release: &str| format!("`{}`", suggest.pin(answer.intent.server, Some(release)));
     let step = match (answer.outcome.verdict(), pinned.filter(|it| *it != new)) {
         (Verdict::Same, Some(_)) => format!("{} takes it.", pin(new)),
         (Verdict::Changed, Some(_)) => format!("If that is fine with you, {} takes it.", pin(new)),

@@ -140,8 +140,9 @@ fn a_broken_release_is_refused_and_a_fixed_one_is_taken() {
     assert_has(&refused.stderr, &["`try` has found 1.1.0 worse than 1.0.0, at search."]);
 
     rig.publish("1.2.0", "search() { text \"14 deals for Lopez\\\\nprocess $$\"; }");
-    let ran = rig.run(&[]);
+    let ran = rig.run(&["--logs", &rig.path(LOG)]);
     assert_has(&ran.text(), &["has changed", "- 41 deals for Lopez", "+ 14 deals for Lopez"]);
+    assert_has(&ran.text(), &[&format!("`mcpblame pin crm 1.2.0 --logs {}`", rig.path(LOG))]);
     assert_eq!(ran.code(), 1);
 
     rig.publish("1.3.0", "");
