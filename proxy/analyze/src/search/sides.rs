@@ -31,13 +31,19 @@ impl Counts {
     }
 }
 
+/// Only the inside has to clear the margin, so that a small difference in latency is not blamed.
+#[inline]
+fn counts_as_hit(seen: &Observation<'_>, is_inside: bool, margin: Option<usize>) -> bool {
+    margin.filter(|_| is_inside).map_or(seen.is_hit, |margin| seen.is_beyond[margin])
+}
+
 impl<'s, 'a> Sided<'s, 'a> {
     pub(super) fn new(
         search: &'s Search<'a>,
         observations: impl IntoIterator<Item = &'s Observation<'a>>,
         terms: &[Term],
     ) -> Self {
-        let comparison = Comparison::of_sample(search, terms);
+        let comparison = Comparison::new(search, terms);
         let is_recurring = terms.iter().any(|term| matches!(term, Term::Cycle(_)));
         Self { is_recurring, ..Self::by(search, observations, |call| comparison.side(&call.row)) }
     }
@@ -62,10 +68,15 @@ impl<'s, 'a> Sided<'s, 'a> {
 
     /// For each tool: the outside, and the inside.
     pub(super) fn by_tool(&self) -> Vec<[Counts; 2]> {
+        self.by_tool_beyond(None)
+    }
+
+    fn by_tool_beyond(&self, margin: Option<usize>) -> Vec<[Counts; 2]> {
         let mut tools = vec![[Counts::default(); 2]; self.search.summary.names.tools.len()];
         for (seen, is_inside) in &self.all {
             let own = &mut tools[seen.call.tool as usize][usize::from(*is_inside)];
-            (own.hits, own.calls) = (own.hits + f64::from(seen.is_hit), own.calls + 1.0);
+            own.hits += f64::from(counts_as_hit(seen, *is_inside, margin));
+            own.calls += 1.0;
         }
         tools
     }
@@ -82,13 +93,8 @@ impl<'s, 'a> Sided<'s, 'a> {
     /// The worst first. The slice is known to be worse by now, so a further tool needs little evidence.
     /// It still has to be beyond the margin, as in the test.
     pub(super) fn tools_hit(&self) -> Vec<u32> {
-        let (mut tools, margin) = (self.by_tool(), self.margin());
-        let has_clear_hits = self.side(true).any(|seen| seen.is_beyond[margin]);
-        let within_margin = self.side(true).filter(|seen| seen.is_hit && !seen.is_beyond[margin]);
-        for seen in within_margin.filter(|_| has_clear_hits) {
-            let [_, inside] = &mut tools[seen.call.tool as usize];
-            inside.hits -= 1.0;
-        }
+        let has_hits_beyond = |&margin: &usize| self.side(true).any(|seen| seen.is_beyond[margin]);
+        let tools = self.by_tool_beyond(Some(self.margin()).filter(has_hits_beyond));
         let tools = (0..).zip(tools).filter(|(_, [_, inside])| inside.hits > 0.0);
         let excess = |(tool, [outside, inside]): (u32, [Counts; 2])| {
             let expected = inside.calls * outside.rate();
@@ -191,8 +197,8 @@ impl<'s, 'a> Sided<'s, 'a> {
         // For each caller: the hits on the outside, and those expected on each side.
         let mut callers = HashMap::<_, [f64; 3]>::default();
         let margin = self.margin();
-        for &(&Observation { call, is_hit, is_beyond, unit, .. }, is_inside) in &self.all {
-            let is_hit = if is_inside { is_beyond[margin] } else { is_hit };
+        for &(seen @ &Observation { call, unit, .. }, is_inside) in &self.all {
+            let is_hit = counts_as_hit(seen, is_inside, Some(margin));
             let Some(expected) = usual_rate(call) else { continue };
             let (hits, calls) = &mut units[unit as usize][usize::from(is_inside)];
             (*hits, *calls) = (*hits + u32::from(is_hit), *calls + 1);

@@ -107,22 +107,17 @@ pub(crate) struct Slice {
     /// For each source, tenant, request and place.
     allowed: [Vec<bool>; 4],
     times: Times,
+    /// A summarised day's counted calls are dated by their minute, so the first ones precede `times`.
+    first_minute: Option<CompactTime>,
     cycle: Option<Cycle>,
 }
 
 impl Slice {
     pub(crate) fn new<'t>(search: &Search<'_>, terms: impl IntoIterator<Item = &'t Term>) -> Self {
-        // The calls of a summarised day are dated by their minute.
-        Self::dated(search, terms, search.summary.names.sample_limits.is_some())
-    }
-
-    fn dated<'t>(
-        search: &Search<'_>,
-        terms: impl IntoIterator<Item = &'t Term>,
-        is_rough: bool,
-    ) -> Self {
+        let has_summaries = search.summary.names.sample_limits.is_some();
         let times = (CompactTime::UNKNOWN, CompactTime::LAST);
-        let mut slice = Self { allowed: search.by_facet(true), times, cycle: None };
+        let mut slice =
+            Self { allowed: search.by_facet(true), times, first_minute: None, cycle: None };
         for term in terms {
             if let Some(axis) = term.axis(search) {
                 let own =
@@ -132,8 +127,8 @@ impl Slice {
             }
             match term {
                 Term::Window(times) | Term::ActiveRange { times, .. } => {
-                    slice.times =
-                        (if is_rough { times.0.start_of_minute() } else { times.0 }, times.1);
+                    slice.times = *times;
+                    slice.first_minute = has_summaries.then(|| times.0.start_of_minute());
                 }
                 Term::Cycle(cycle) => slice.cycle = Some(*cycle),
                 Term::Values { .. } => {}
@@ -165,7 +160,8 @@ impl Slice {
     #[inline]
     pub(crate) fn has(&self, row: &Row) -> bool {
         self.allowed.iter().zip(facets_of(row)).all(|(allowed, number)| allowed[number])
-            && (self.times.0..=self.times.1).contains(&row.time)
+            && ((self.times.0..=self.times.1).contains(&row.time)
+                || self.first_minute == Some(row.time))
             && self.cycle.is_none_or(|cycle| row.time.micros().is_some_and(|time| cycle.has(time)))
     }
 
@@ -195,11 +191,6 @@ impl Comparison {
         let mut both = Slice::new(search, shared);
         parting.into_iter().for_each(|term| both.keep_known(search, term));
         Self { inside: Slice::new(search, terms), both }
-    }
-
-    /// The sample has exact times. One good session within a widened minute could undo a cause.
-    pub(super) fn of_sample(search: &Search<'_>, terms: &[Term]) -> Self {
-        Self { inside: Slice::dated(search, terms, false), ..Self::new(search, terms) }
     }
 
     /// True for a call of the slice, and false for one that it is compared with.
