@@ -7,8 +7,7 @@ use anyhow::Context;
 use clap::{Args, ValueEnum};
 use mcpblame_analyze::diagnose::Diagnosis;
 use mcpblame_analyze::{Expected, Options, ServerState};
-use mcpblame_record::Suggestions;
-use mcpblame_record::{Selection, show_local_time};
+use mcpblame_record::{Selection, Suggestions, show_local_time};
 
 use crate::analysis::Diagnoses;
 use crate::flags::clients::read_settings;

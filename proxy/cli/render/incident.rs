@@ -37,15 +37,14 @@ impl<'a> Told<'a> {
             .find(|diagnosis| diagnosis.server.as_deref().unwrap_or_default() == server);
         let mut told = Self { server, alert, diagnosis, command: None };
         told.command = told.diagnosis.filter(|_| !alert.is_blindness).and_then(|diagnosis| {
-            let word = |text: &str| shell_word(text);
             let of_call = told.cause().and_then(|it| it.session_id.as_ref().zip(it.last_hit));
             // A name that begins with a dash would pass for a flag.
             Some(match of_call.filter(|(session, _)| !session.starts_with('-')) {
                 Some((session, time)) => {
-                    format!("mcpblame show {} {logs} --at {time}", word(session))
+                    format!("mcpblame show {} {logs} --at {time}", shell_word(session))
                 }
                 None => {
-                    let (server, since) = (word(diagnosis.server.as_ref()?), alert.onset());
+                    let (server, since) = (shell_word(diagnosis.server.as_ref()?), alert.onset());
                     format!("mcpblame diagnose {logs} --server={server} --since {since}")
                 }
             })

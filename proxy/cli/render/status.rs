@@ -9,10 +9,9 @@ use mcpblame_analyze::ServerState;
 use mcpblame_analyze::status::Status;
 use mcpblame_analyze::upgrades::{Change, Changed};
 use mcpblame_launch::wrap::Verdict;
-use mcpblame_record::Suggestions;
-use mcpblame_record::Timestamp;
 use mcpblame_record::display::{pluralize, printable, shell_word};
 use mcpblame_record::registry::version_in;
+use mcpblame_record::{Suggestions, Timestamp};
 
 use super::lapses;
 use super::table::{Column, table};

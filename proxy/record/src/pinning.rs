@@ -12,6 +12,34 @@ pub enum Installer {
     Uvx,
 }
 
+/// How one launcher says each thing.
+struct Words {
+    name: &'static str,
+    run: &'static str,
+    date_flag: &'static str,
+    dependency_flag: &'static str,
+    server_flag: &'static str,
+    package_manager: &'static str,
+}
+
+const NPX: Words = Words {
+    name: "npx",
+    run: "npx -y",
+    date_flag: "--before",
+    dependency_flag: "-p",
+    server_flag: "-p",
+    package_manager: "npm",
+};
+
+const UVX: Words = Words {
+    name: "uvx",
+    run: "uvx",
+    date_flag: "--exclude-newer",
+    dependency_flag: "--with",
+    server_flag: "--from",
+    package_manager: "pip",
+};
+
 impl Installer {
     pub const ALL: [Self; 2] = [Self::Uvx, Self::Npx];
 
@@ -32,11 +60,11 @@ impl Installer {
     }
 
     pub fn name(self) -> &'static str {
-        self.pick("npx", "uvx")
+        self.words().name
     }
 
     pub fn date_flag(self) -> &'static str {
-        self.pick("--before", "--exclude-newer")
+        self.words().date_flag
     }
 
     /// The flag that installs nothing newer than `time`. It takes whole seconds, so this rounds up.
@@ -46,17 +74,17 @@ impl Installer {
 
     /// The words that install one more release beside the server.
     pub fn beside(self, release: &str) -> [String; 2] {
-        [self.pick("-p", "--with"), release].map(String::from)
+        [self.words().dependency_flag, release].map(String::from)
     }
 
     /// The words that name the server's own release, where its program is named after them.
     pub fn server_from(self, release: &str) -> [String; 2] {
-        [self.pick("-p", "--from"), release].map(String::from)
+        [self.words().server_flag, release].map(String::from)
     }
 
     /// A whole command, for a server whose own is not known.
     pub fn command(self, dependencies: &[String], release: &str, program: &str) -> String {
-        let mut words = vec![self.pick("npx -y", "uvx").to_owned()];
+        let mut words = vec![self.words().run.to_owned()];
         words.extend(dependencies.iter().flat_map(|dependency| self.beside(dependency)));
         words.extend(self.server_from(release));
         format!("{} {program}", words.join(" "))
@@ -64,10 +92,13 @@ impl Installer {
 
     /// For a server that is installed by hand.
     pub fn install_command(self, releases: &[String]) -> String {
-        format!("{} install {}", self.pick("npm", "pip"), releases.join(" "))
+        format!("{} install {}", self.words().package_manager, releases.join(" "))
     }
 
-    fn pick(self, npx: &'static str, uvx: &'static str) -> &'static str {
-        if self == Self::Npx { npx } else { uvx }
+    fn words(self) -> Words {
+        match self {
+            Self::Npx => NPX,
+            Self::Uvx => UVX,
+        }
     }
 }

@@ -75,7 +75,8 @@ pub(super) fn of_sessions(data: &Dataset) -> Vec<Option<DropKind>> {
             let is_same_task = data.sessions[last.session].run == data.sessions[next.session].run;
             (-SECOND..AT_ONCE).contains(&(next.start - last.end)) && is_same_task
         };
-        // On a shared server, a busy worker's sessions follow one another just so.
+        // On a shared server, a busy worker's sessions follow one another just so. They are left out
+        // this early, or they would crowd the real drops out of a day's sample.
         for run in own.chunk_by(follows).filter(|run| run.len() >= MIN_RECONNECTS && !is_shared) {
             let mut releases = HashSet::default();
             for ended in run {

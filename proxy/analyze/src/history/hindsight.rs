@@ -39,7 +39,7 @@ impl<'a> Hindsight<'a> {
             || !self.working_clients.contains(&client_of(self.data, source_of(session())));
         match so_far {
             CallOutcome::Dropped(kind) if !kind.has_reason() && is_monitor() => CallOutcome::Good,
-            // On a shared server, a busy worker's sessions follow one another just so.
+            // `drops` exempts a shared server, but one quiet day may not have shown that it is one.
             CallOutcome::Dropped(DropKind::Reconnects | DropKind::Reconnected)
                 if self.is_shared =>
             {

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mcpblame_record::ErrorClass;
-use mcpblame_record::Suggestions;
+use mcpblame_record::{ErrorClass, Suggestions};
 use serde::Serialize;
 
 use super::headline::reads_as_errors;

@@ -3,10 +3,9 @@
 use mcpblame_analyze::status::{Status, Trouble};
 use mcpblame_analyze::{ServerState, Unit};
 use mcpblame_launch::wrap::{PinState, TrialResult, Verdict};
-use mcpblame_record::Suggestions;
 use mcpblame_record::display::{pluralize, shell_word};
 use mcpblame_record::registry::version_in;
-use mcpblame_record::{Text, Timestamp, text};
+use mcpblame_record::{Suggestions, Text, Timestamp, text};
 
 use crate::overview::Server;
 use crate::render::server_name;

@@ -1,8 +1,7 @@
 //! What the start-up hook prints. A model reads it, so it holds no text that a server chose.
 
-use mcpblame_record::Suggestions;
-use mcpblame_record::Timestamp;
 use mcpblame_record::display::{pluralize, printable};
+use mcpblame_record::{Suggestions, Timestamp};
 
 use super::MAX_LAPSES;
 use super::account::{Reader, account};
