@@ -59,6 +59,7 @@ pub use read::rescan::Rescan;
 pub use read::{Logs, LogsError, Problem, Unread};
 pub use ship::{Notifier, Role, Shipper, ShipperStatus, ShippingStats, ship_once};
 pub use sql::views;
+pub use unwritten::has_become_a_gap;
 pub use write::{Destination, Listeners, LogFormat, Rotation, Writer};
 
 use mcpblame_record::Timestamp;

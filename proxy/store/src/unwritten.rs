@@ -49,3 +49,8 @@ impl Unwritten {
         Some(Self { path, origin, lost })
     }
 }
+
+/// Whether this file was a note, and a writer has put a gap in its place.
+pub fn has_become_a_gap(file: &str) -> bool {
+    Unwritten::from_name(file.into()).is_some_and(|note| !note.path.exists())
+}

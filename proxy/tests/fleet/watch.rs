@@ -84,6 +84,21 @@ fn an_alert_does_not_end_while_records_are_missing() {
 }
 
 #[test]
+fn unwritten_records_are_missed_until_a_gap_counts_them() {
+    let fleet = Fleet::since(200);
+    let watch = watch(fleet.add(0..500, None), &[]);
+    wait_for_calls(&watch, 500);
+    let is_missed = || get(&watch, "/diagnosis.json", &[]).contains("could not be written");
+    // 63726d is "crm".
+    let note = fleet.logs.write("unwritten-1-0-server-63726d-0a0a", "");
+    wait_until("the note is read", is_missed);
+    assert_eq!(metric(&watch, &["watch_state", "unknown"]), 1.0);
+    std::fs::remove_file(note).unwrap();
+    wait_until("the note is forgotten", || !is_missed());
+    assert_eq!(watch.stderr().matches("could not be written").count(), 1);
+}
+
+#[test]
 fn an_incident_ends_when_its_server_is_accepted() {
     let (fleet, (receiver, webhook)) = (Fleet::since(200), Receiver::start());
     let _watch = watch(fleet.add(0..500, None).add(500..800, Some(&broken())), &[&webhook]);

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use mcpblame_analyze::coverage::UnreadSource;
 use mcpblame_analyze::watch::Window;
 use mcpblame_record::{Record, Selection, Timestamp};
-use mcpblame_store::{Follower, Logs, LogsError, Problem, Unread, files, now};
+use mcpblame_store::{Follower, Logs, LogsError, Problem, Unread, files, has_become_a_gap, now};
 use tokio::sync::mpsc::Sender;
 use tokio::sync::mpsc::error::TrySendError;
 
@@ -50,7 +50,8 @@ impl Reader {
             }
         };
         let (mut follower, mut unread) = Follower::start(logs, Some(now().minus(reach)), &mut take);
-        let (mut total, mut damaged, mut stored) = (Unread::default(), Vec::new(), None::<Instant>);
+        let (mut total, mut damaged, mut stored) =
+            (Unread::default(), Vec::<UnreadSource>::new(), None::<Instant>);
         loop {
             let began = Instant::now();
             let outage = follower.poll_buckets(since, &mut unread, &mut take).err();
@@ -78,6 +79,7 @@ impl Reader {
             }
             follower.reach_back_to(recently);
             std::thread::sleep(self.every.saturating_sub(began.elapsed()));
+            total.files -= damaged.extract_if(.., |it| has_become_a_gap(&it.name)).count() as u64;
             unread = follower.poll(&mut take);
         }
     }
