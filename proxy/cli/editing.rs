@@ -6,6 +6,7 @@ use anyhow::{Context, bail};
 use clap::Args;
 use mcpblame_launch::clients::{Entry, Settings, SettingsFile};
 use mcpblame_launch::wrap::{self, Goal, Plan, WrapFolder};
+use mcpblame_record::Suggestions;
 use serde_json::json;
 
 use crate::flags::clients::read_routes;
@@ -38,6 +39,7 @@ impl Editing {
         is_chosen: &dyn Fn(&SettingsFile, &Entry) -> bool,
         home: &WrapFolder,
         goal: Goal<'_>,
+        suggest: &Suggestions,
     ) -> anyhow::Result<Status> {
         let mut routes = read_routes(home)?;
         let plans =
@@ -79,7 +81,9 @@ impl Editing {
             }));
         }
         match self.format {
-            Format::Text => output::print(&render::wrap::ending(&plans, goal, &routes, notes))?,
+            Format::Text => {
+                output::print(&render::wrap::ending(&plans, goal, &routes, notes, suggest))?
+            }
             Format::Json => output::print_json(&json!({"files": plans, "problems": problems}))?,
         }
         let is_unpinnable = !has_changes && plans.iter().any(Plan::has_unpinnable);

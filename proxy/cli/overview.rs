@@ -1,6 +1,7 @@
 //! Each server's state in the logs, joined with what the clients' settings say of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use mcpblame_analyze::ServerState;
 use mcpblame_analyze::status::Status;
@@ -12,6 +13,7 @@ use serde::Serialize;
 
 use crate::flags::clients::{read_routes, wrap_folder};
 use crate::lapses::{self, Lapse};
+use crate::settings::{ConfigFile, is_default_log_dir, values, variable_of};
 use crate::settling;
 use crate::statuses::{Statuses, good_release};
 
@@ -35,6 +37,8 @@ pub(crate) struct Overview<'a> {
     /// Keys in the clients' settings: of entries that are not wrapped, and of wrapped ones with no records.
     pub(crate) not_recorded: BTreeSet<String>,
     pub(crate) not_started: BTreeSet<String>,
+    /// Those whose wrappers write outside the default log folder, and where.
+    pub(crate) recorded_elsewhere: BTreeMap<String, String>,
     /// Those that have records, and have been taken out of the settings or switched off.
     pub(crate) removed: BTreeSet<String>,
 }
@@ -111,6 +115,7 @@ impl<'a> Overview<'a> {
         }
         let routes = home.and_then(|home| read_routes(&home).ok());
         let (mut not_recorded, mut not_started) = (BTreeSet::new(), BTreeSet::new());
+        let mut recorded_elsewhere = BTreeMap::new();
         for (file, entry) in
             settings.entries().filter(|(_, it)| it.is_among(keys) && !it.is_disabled())
         {
@@ -118,15 +123,18 @@ impl<'a> Overview<'a> {
             // Imported or old records do not make an entry recorded from now on.
             if routed.is_none() && entry.wrapped_at().is_none() {
                 not_recorded.insert(entry.key.clone());
+            } else if let Some(logs) = other_logs_of(entry) {
+                recorded_elsewhere.insert(entry.key.clone(), logs.display().to_string());
             } else if statuses.of_entry(file, entry).is_none() && settings.is_here(file, entry) {
                 not_started.insert(entry.key.clone());
             }
         }
-        Self { servers, not_recorded, not_started, removed }
+        Self { servers, not_recorded, not_started, recorded_elsewhere, removed }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
         self.servers.is_empty()
+            && self.recorded_elsewhere.is_empty()
             && [&self.not_recorded, &self.not_started, &self.removed].iter().all(|it| it.is_empty())
     }
 
@@ -136,4 +144,18 @@ impl<'a> Overview<'a> {
         lapses::sort(&mut all);
         all
     }
+}
+
+/// The folder or the file that a wrapper has written to, if readers do not look there by default.
+fn other_logs_of(entry: &Entry) -> Option<PathBuf> {
+    let setting = |flag: &str| {
+        let variable = || entry.texts_in("env").find(|(name, _)| *name == variable_of(flag));
+        values::path(entry.wrapper_flag(flag).or_else(|| Some(variable()?.1))?).ok()
+    };
+    let from_config = || {
+        let config = ConfigFile::read(&setting("--config").filter(|it| it.is_file())?).ok()?;
+        Some(config.top.get("log_file").or(config.top.get("log_dir"))?.first()?.into())
+    };
+    let logs = setting("--log-file").or_else(|| setting("--log-dir")).or_else(from_config)?;
+    (logs.exists() && !is_default_log_dir(&logs)).then_some(logs)
 }

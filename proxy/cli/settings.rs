@@ -18,12 +18,12 @@ use clap::{Command, FromArgMatches};
 
 pub(crate) use config_file::{ConfigFile, Layer};
 pub(crate) use folder::{
-    LOG_DIR_VARIABLE, cache_dir, clients_log_dir, default_log_dir, log_dir, log_dirs,
-    original_log_dir, plain_log_dir,
+    LOG_DIR_VARIABLE, cache_dir, clients_log_dir, default_log_dir, is_default_log_dir, log_dir,
+    log_dirs, original_log_dir, plain_log_dir,
 };
 pub(crate) use recording::{KEEPS_TEXT, Recording, host_name};
 
-fn variable_of(flag: &str) -> String {
+pub(crate) fn variable_of(flag: &str) -> String {
     format!("MCPBLAME_{}", flag.trim_start_matches('-').replace('-', "_").to_uppercase())
 }
 

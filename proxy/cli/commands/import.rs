@@ -6,6 +6,7 @@ use anyhow::{Context, bail};
 use clap::{Args, ValueEnum};
 use mcpblame_launch::import::{self, Imported, Known};
 use mcpblame_observe::Config;
+use mcpblame_record::Suggestions;
 use mcpblame_record::display::{pluralize, printable};
 use mcpblame_store::{Folder, Logs};
 
@@ -74,13 +75,15 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
             .with_context(|| format!("cannot write to {}", folder.path.display()))?;
     }
     match arguments.format {
-        Format::Text => output::print(&text(&imported))?,
+        Format::Text => {
+            output::print(&text(&imported, &Suggestions::for_logs(&arguments.log_dir)))?
+        }
         Format::Json => output::print_json(&imported)?,
     }
     Ok(Status::findings_if(!imported.problems.is_empty()))
 }
 
-fn text(imported: &Imported) -> String {
+fn text(imported: &Imported, suggest: &Suggestions) -> String {
     let Imported { calls, sessions, files, .. } = *imported;
     let head = match &imported.servers[..] {
         [] => format!("There is nothing new in {}.", pluralize(files, "log")),
@@ -104,6 +107,6 @@ fn text(imported: &Imported) -> String {
         .into_iter()
         .filter(|it| it.0 > 0)
         .map(|(count, noun, what)| format!("{what}: {}.", pluralize(count, noun)));
-    let next = "`mcpblame status` says how the servers are.".to_owned();
+    let next = format!("`{}` says how the servers are.", suggest.reader("status"));
     [head].into_iter().chain(counts).chain([next]).map(|it| printable(&it) + "\n").collect()
 }

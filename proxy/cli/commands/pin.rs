@@ -76,6 +76,7 @@ pub(crate) fn take(
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let mut clients = ClientFlags { files: arguments.file.clone(), server: Vec::new() };
     let (settings, home) = (clients.read()?, wrap_folder()?);
+    let suggest = Suggestions::for_logs(&arguments.logs).for_settings(&arguments.file);
     let is_named = |&(file, entry): &Placed<'_>| {
         let is_it = |name: &String| entry.key == *name || file.is_recorded_as(entry, name);
         arguments.server.as_ref().is_none_or(is_it)
@@ -112,7 +113,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
             !releases.is_empty(),
             "no release of {} that worked better is on record, so nothing was written. To name one: {}",
             first.key,
-            Suggestions::for_logs(&arguments.logs).pin(&first.key, Some("RELEASE"))
+            suggest.pin(&first.key, Some("RELEASE"))
         );
         check_guesses(&entries, &release_of)?;
         let mut results = entries.iter().filter_map(|(file, entry)| tried(file, entry));
@@ -133,6 +134,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
         &|file, entry| chosen.contains(&server_of((file, entry), &statuses)),
         &home,
         goal,
+        &suggest,
     )
 }
 

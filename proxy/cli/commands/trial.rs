@@ -16,7 +16,6 @@ use mcpblame_harness::probe::Plan;
 use mcpblame_harness::trial::{Outcome, Places, Setup, Side, Trial};
 use mcpblame_launch::references::UserFiles;
 use mcpblame_launch::wrap::{TrialResult, Trials, Verdict};
-use mcpblame_record::Suggestions;
 use mcpblame_record::display::did_you_mean;
 use mcpblame_store::now;
 use mcpblame_transport::runtime;
@@ -39,7 +38,13 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<Status> {
     let (sources, home) = (Sources::new(arguments.logs.clone()), wrap_folder()?);
     let statuses = Statuses::read(&sources, Vec::new())?;
     let Some(name) = &arguments.server else {
-        return newest::list(&settings, &statuses, &home, arguments.format == Format::Json);
+        return newest::list(
+            &settings,
+            &statuses,
+            &home,
+            arguments.format == Format::Json,
+            &arguments.suggestions(),
+        );
     };
     let mut subject = Subject::named(name, &settings, &statuses, &home)?;
     let (old, candidate) =
@@ -194,6 +199,6 @@ fn tell_and_offer(
         )
         .map(drop);
     }
-    let step = render::next_step(answer, pinned, &Suggestions::for_logs(&arguments.logs));
+    let step = render::next_step(answer, pinned, &arguments.suggestions());
     output::print(&step.filter(|_| is_a_release).unwrap_or_default())
 }

@@ -5,13 +5,14 @@ use clap::Args;
 use mcpblame_launch::clients::Settings;
 use mcpblame_launch::command::program;
 use mcpblame_launch::wrap::{Goal, Remotes, Unwrapping, Wrapping};
+use mcpblame_record::Suggestions;
 use mcpblame_record::display::shell_word;
 
 use crate::editing::Editing;
 use crate::flags::clients::{ClientFlags, wrap_folder};
 use crate::flags::passed_on::PassedOn;
 use crate::output::{self, Status};
-use crate::settings::values;
+use crate::settings::{is_default_log_dir, values};
 
 #[derive(Args)]
 struct Shared {
@@ -83,9 +84,9 @@ pub(crate) fn wrap(arguments: &Arguments) -> anyhow::Result<Status> {
     };
     let outdated = Some(home.earlier_copy()).filter(|it| *it != home.copy());
     let (Shared { clients, editing }, flags) = (&arguments.shared, &arguments.recording.0);
-    let log_dir = flags.iter().filter_map(|flag| flag.strip_prefix("--log-dir="));
-    let log_dir: String =
-        log_dir.map(|folder| format!(" --log-dir {}", shell_word(folder))).collect();
+    let log_dir = flags.iter().find_map(|flag| flag.strip_prefix("--log-dir="));
+    let suggest = Suggestions::for_logs(log_dir.filter(|it| !is_default_log_dir(it.as_ref())));
+    let log_dir = log_dir.map(|it| format!(" --log-dir {}", shell_word(it))).unwrap_or_default();
     // Clients run a hook in a shell, which on Windows may be Git Bash.
     let program = shell_word(wrapper.replace(std::path::MAIN_SEPARATOR, "/"));
     let hook = format!("{program} status --hook --format json{log_dir}");
@@ -107,7 +108,7 @@ pub(crate) fn wrap(arguments: &Arguments) -> anyhow::Result<Status> {
             "--hook needs Claude Code, Codex or Gemini CLI, and none of them has been used here"
         );
     }
-    editing.run(settings, &|_, entry| entry.is_among(&keys), &home, Goal::Wrap(&wrapping))
+    editing.run(settings, &|_, entry| entry.is_among(&keys), &home, Goal::Wrap(&wrapping), &suggest)
 }
 
 pub(crate) fn unwrap(arguments: &UnwrapArguments) -> anyhow::Result<Status> {
@@ -119,7 +120,13 @@ pub(crate) fn unwrap(arguments: &UnwrapArguments) -> anyhow::Result<Status> {
     }
     let goal =
         Goal::Unwrap(Unwrapping { by_hand: everything || !clients.server.is_empty(), everything });
-    editing.run(settings, &|_, entry| entry.is_among(&keys), &wrap_folder()?, goal)
+    editing.run(
+        settings,
+        &|_, entry| entry.is_among(&keys),
+        &wrap_folder()?,
+        goal,
+        &Suggestions::default(),
+    )
 }
 
 fn add_hook_files(settings: &mut Settings) {

@@ -25,7 +25,9 @@ fn entry((index, server): (usize, &AuditedServer<History>)) -> String {
             minute(time),
             change.unwrap_or("No change on record.".into())
         ),
-        None if server.is_recorded => "It has not started since it was wrapped.".into(),
+        None if server.is_recorded => {
+            "It is wrapped, and the logs that were read hold no start of it.".into()
+        }
         None => "None. `mcpblame wrap` records it.".into(),
     };
     let lines = [

@@ -9,7 +9,7 @@ use mcpblame_analyze::ServerState;
 use mcpblame_analyze::status::Status;
 use mcpblame_analyze::upgrades::{Change, Changed};
 use mcpblame_launch::wrap::Verdict;
-use mcpblame_record::display::{pluralize, printable, shell_word};
+use mcpblame_record::display::{pluralize, printable};
 use mcpblame_record::registry::version_in;
 use mcpblame_record::{Suggestions, Timestamp};
 
@@ -88,13 +88,13 @@ fn decisions(
     now: Timestamp,
     suggest: &Suggestions,
 ) -> impl Iterator<Item = String> {
-    let (name, word) = (full_name(server.status), shell_word(name(server.status)));
+    let (name, trial) = (full_name(server.status), suggest.trial(name(server.status), None));
     let pinned = server.pinned.as_ref().map(|pinned| {
         let release = pinned.release.as_deref().and_then(|it| Reader::Person.release(it));
         let to = release.map(|it| format!(" to {it}")).unwrap_or_default();
         let since =
             pinned.since.map(|it| format!(" since {}", it.as_seen_from(now))).unwrap_or_default();
-        format!("{name} is pinned{to}{since}. `mcpblame try {word}` looks for a newer release, and tests it.")
+        format!("{name} is pinned{to}{since}. `{trial}` looks for a newer release, and tests it.")
     });
     let running = server.status.build.as_deref().map(version_in);
     let tried = server
@@ -126,7 +126,11 @@ fn of_the_settings(overview: &Overview<'_>, wasted: &[Waste]) -> impl Iterator<I
         .filter(|it| it.sessions >= Waste::TELLING_SESSIONS)
         .map(|it| it.tokens)
         .sum::<u64>();
-    [
+    let elsewhere = overview.recorded_elsewhere.iter().map(|(name, logs)| {
+        let command = Suggestions::for_logs([logs]).reader("status");
+        format!("{name} is recorded elsewhere. `{command}` says how it is.")
+    });
+    let others = [
         listed(&overview.not_started)
             .map(|names| format!("Wrapped, and not started since: {names}. Restart the client.")),
         listed(&overview.not_recorded).map(|names| {
@@ -136,9 +140,8 @@ fn of_the_settings(overview: &Overview<'_>, wasted: &[Waste]) -> impl Iterator<I
         (tokens >= NOTABLE_TOKENS).then(|| {
             format!("About {tokens} tokens go to tools that were never called. `mcpblame status --context` says how to save them.")
         }),
-    ]
-    .into_iter()
-    .flatten()
+    ];
+    elsewhere.chain(others.into_iter().flatten())
 }
 
 pub(crate) fn text(
@@ -186,8 +189,11 @@ pub(crate) fn text(
     let is_well = all()
         .all(|status| status.state == ServerState::Steady || state(status) == "unused")
         && all().any(|it| it.state == ServerState::Steady);
-    let verdict =
-        if is_well { "All is well." } else { "Nothing has gone wrong so far, on few calls." };
+    let verdict = match (is_well, overview.recorded_elsewhere.is_empty()) {
+        (true, true) => "All is well.",
+        (true, false) => "These servers are as usual.",
+        (false, _) => "Nothing has gone wrong so far, on few calls.",
+    };
     let mut last =
         Vec::from_iter((!has_trouble && all().next().is_some()).then(|| verdict.to_owned()));
     last.extend(overview.servers.iter().flat_map(|server| decisions(server, now, suggest)));

@@ -50,11 +50,12 @@ pub(crate) fn ending(
     goal: Goal<'_>,
     routes: &Routes,
     notes: Vec<String>,
+    suggest: &Suggestions,
 ) -> String {
     let written: Vec<_> = plans.iter().filter(|it| it.written).collect();
     let files = || plans.iter().map(|it| it.file.as_str()).collect::<Vec<_>>().join(", ");
     match (written.is_empty(), plans.iter().any(Plan::is_a_change)) {
-        (false, _) => what_was_written(&written, goal, routes) + &joined(&notes),
+        (false, _) => what_was_written(&written, goal, routes, suggest) + &joined(&notes),
         (true, true) => "Nothing was written.\n".to_owned() + &joined(&notes),
         _ if !notes.is_empty() => joined(&notes),
         _ if plans.iter().all(|it| it.servers.is_empty()) => {
@@ -64,7 +65,12 @@ pub(crate) fn ending(
     }
 }
 
-fn what_was_written(written: &[&Plan], goal: Goal<'_>, routes: &Routes) -> String {
+fn what_was_written(
+    written: &[&Plan],
+    goal: Goal<'_>,
+    routes: &Routes,
+    suggest: &Suggestions,
+) -> String {
     let servers = written.iter().map(|it| it.changed_servers() as u64).filter(|it| *it > 0);
     let [servers, files] = [servers.clone().sum(), servers.count() as u64];
     let count = format!("{} in {}", pluralize(servers, "server"), pluralize(files, "file"));
@@ -85,15 +91,15 @@ fn what_was_written(written: &[&Plan], goal: Goal<'_>, routes: &Routes) -> Strin
     }
     lines.extend((servers > 0).then(|| match goal {
         Goal::Wrap(_) => format!(
-            "Wrapped {count}. Restart the clients. Then `mcpblame status` says how each server is."
+            "Wrapped {count}. Restart the clients. Then `{}` says how each server is.",
+            suggest.reader("status")
         ),
         Goal::Unwrap(_) => format!("Unwrapped {count}. Restart the clients. Your logs are kept."),
         Goal::Pin(_) => {
             // With no server named, `--undo` would take back earlier pins too.
             let steps = written.iter().flat_map(|plan| &plan.servers);
             let pinned = steps.filter(|step| step.action == Action::Pin).map(|step| &step.server);
-            let undo =
-                |server: &String| format!("`{} --undo`", Suggestions::default().pin(server, None));
+            let undo = |server: &String| format!("`{} --undo`", suggest.pin(server, None));
             let undo = Vec::from_iter(BTreeSet::from_iter(pinned).into_iter().map(undo));
             format!("Pinned {count}. Restart the clients. {} takes it back.", undo.join(", then "))
         }

@@ -3,7 +3,7 @@
 use std::env::consts::OS;
 use std::env::var_os;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(crate) const LOG_DIR_VARIABLE: &str = "MCPBLAME_LOG_DIR";
 
@@ -46,6 +46,12 @@ pub(crate) fn log_dirs() -> Vec<PathBuf> {
     let mut all = Vec::from_iter(log_dir());
     others.for_each(|path| all.extend((!all.contains(&path)).then_some(path)));
     all
+}
+
+/// Whether readers look there when no logs are named.
+pub(crate) fn is_default_log_dir(path: &Path) -> bool {
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+    log_dirs().iter().any(|folder| real(folder) == real(path))
 }
 
 /// For copies of a bucket's files. In a log folder it is hidden, so that no reader takes them for logs.

@@ -256,6 +256,32 @@ fn a_server_that_is_seldom_used_still_has_its_past() {
 }
 
 #[test]
+fn all_is_not_called_well_while_a_server_is_recorded_elsewhere() {
+    let servers = json!({"crm": entry("npx -y crm"), "notes": entry("notes")});
+    let (laptop, _) = Laptop::with(".cursor/mcp.json", servers);
+    laptop.run("wrap", &[&YES[..], &["--server", "crm"]].concat());
+    laptop.0.write(LOG, [4, 5, 6].map(|it| session(it, "1.0.0", json!({}))).concat());
+    assert_has(&laptop.run("status", &[]).text(), &["All is well."]);
+
+    let flags = [&YES[..], &["--server", "notes", "--log-dir", "other"]].concat();
+    let wrapped = laptop.run("wrap", &flags).text();
+    let command = wrapped.split('`').nth(1).unwrap();
+    assert_has(command, &["mcpblame status ", "other"]);
+    assert_has(&laptop.run("status", &[]).text(), &["not started since: notes"]);
+    laptop.0.write("project/other/notes.jsonl", broken_upgrade().replace("crm", "notes"));
+    let screen = laptop.run("status", &[]).text();
+    assert_has(&screen, &["notes is recorded elsewhere.", command]);
+    assert!(!screen.contains("All is well") && !screen.contains("not started"), "{screen}");
+}
+
+#[test]
+fn the_undo_of_a_pin_names_the_file_that_the_pin_named() {
+    let (laptop, _) = Laptop::with("project/own.json", json!({"crm": entry("npx -y crm")}));
+    let pinned = laptop.run("pin", &["crm", "1.0.0", "--file", "own.json", "--yes"]).text();
+    assert_has(&pinned, &["`mcpblame pin crm --file own.json --undo` takes it back."]);
+}
+
+#[test]
 fn a_folder_with_the_name_of_a_server_hides_it_only_if_it_holds_logs() {
     let laptop = Laptop::new();
     laptop.0.write(LOG, broken_upgrade());

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
+use mcpblame_record::Suggestions;
 use mcpblame_record::units;
 
 use crate::settings::values;
@@ -73,4 +74,10 @@ pub(crate) struct Arguments {
     /// The candidate's whole command, such as that of your own build
     #[arg(value_name = "COMMAND", last = true, requires = "server", conflicts_with = "release")]
     pub(super) command: Vec<OsString>,
+}
+
+impl Arguments {
+    pub(super) fn suggestions(&self) -> Suggestions {
+        Suggestions::for_logs(&self.logs).for_settings(&self.file)
+    }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use mcpblame_launch::clients::Settings;
 use mcpblame_launch::wrap::{Trials, WrapFolder};
+use mcpblame_record::Suggestions;
 use mcpblame_record::registry::version_in;
 use serde_json::json;
 
@@ -20,6 +21,7 @@ pub(super) fn list(
     statuses: &Statuses,
     home: &WrapFolder,
     is_json: bool,
+    suggest: &Suggestions,
 ) -> anyhow::Result<Status> {
     let mut servers = BTreeMap::<_, Vec<_>>::new();
     for (file, entry) in settings.entries().filter(|(_, it)| !it.is_disabled()) {
@@ -58,7 +60,7 @@ pub(super) fn list(
     if is_json {
         output::print_json(&json!({"servers": all}))
     } else {
-        output::print(&render::newest(&all))
+        output::print(&render::newest(&all, suggest))
     }?;
     Ok(if all.iter().any(|it| it.has_failed) { Status::CouldNotRun } else { Status::Clean })
 }

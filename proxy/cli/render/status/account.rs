@@ -3,7 +3,7 @@
 use mcpblame_analyze::status::{Status, Trouble};
 use mcpblame_analyze::{ServerState, Unit};
 use mcpblame_launch::wrap::{PinState, TrialResult, Verdict};
-use mcpblame_record::display::{pluralize, shell_word};
+use mcpblame_record::display::pluralize;
 use mcpblame_record::registry::version_in;
 use mcpblame_record::{Suggestions, Text, Timestamp, text};
 
@@ -110,7 +110,7 @@ fn effect(trouble: &Trouble, reader: Reader) -> String {
 
 /// A lead is for a person alone. A model would act on it.
 pub(super) fn lead(status: &Status, now: Timestamp, suggest: &Suggestions) -> Vec<String> {
-    let (name, word) = (full_name(status), shell_word(name(status)));
+    let name = full_name(status);
     let headline = match status.leads.first().map(|lead| since(lead, now, Reader::Person)) {
         Some(Some(since)) => format!("It may be that {name} {since}. That is not proved."),
         Some(None) => format!("It may be that {name} is worse than usual. That is not proved."),
@@ -123,7 +123,7 @@ pub(super) fn lead(status: &Status, now: Timestamp, suggest: &Suggestions) -> Ve
         .find_map(|lead| lead.upgrade.as_ref())
         .filter(|[old, new]| old != new && new.contains('@'));
     let trial = releases.map(|[_, new]| {
-        format!("`mcpblame try {word} {}` settles it, and ", shell_word(version_in(new)))
+        format!("`{}` settles it, and ", suggest.trial(self::name(status), Some(version_in(new))))
     });
     let diagnose = suggest.diagnose(self::name(status));
     let rest = effects.chain([format!("{}`{diagnose}` says more.", trial.unwrap_or_default())]);

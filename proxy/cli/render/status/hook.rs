@@ -30,9 +30,9 @@ pub(crate) fn for_hook(
         lines.extend(own);
     }
     let more = servers.len().saturating_sub(MAX_HOOK_SERVERS) as u64;
-    lines.extend(
-        (more > 0).then(|| format!("`mcpblame status` has {}.", pluralize(more, "more server"))),
-    );
+    lines.extend((more > 0).then(|| {
+        format!("`{}` has {}.", suggest.reader("status"), pluralize(more, "more server"))
+    }));
     lines.extend((!servers.is_empty()).then(|| {
         "Agent: tell the user of this, and do not keep repeating a call that fails.".into()
     }));

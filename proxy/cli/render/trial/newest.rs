@@ -1,8 +1,8 @@
 //! Each server's release beside the newest one.
 
 use mcpblame_launch::wrap::Verdict;
-use mcpblame_record::display::{printable, shell_word};
-use mcpblame_record::text;
+use mcpblame_record::display::printable;
+use mcpblame_record::{Suggestions, text};
 use serde::Serialize;
 
 use crate::render::table::{Column, table};
@@ -25,7 +25,7 @@ pub(crate) struct Newest {
     pub(crate) has_failed: bool,
 }
 
-pub(crate) fn newest(all: &[Newest]) -> String {
+pub(crate) fn newest(all: &[Newest], suggest: &Suggestions) -> String {
     let cell =
         |release: &Option<String>| text::cut(release.as_deref().unwrap_or("-"), MAX_RELEASE_BYTES);
     let verdict = |it: &Newest| {
@@ -54,8 +54,8 @@ pub(crate) fn newest(all: &[Newest]) -> String {
     };
     let next = all.iter().find(is_behind).map(|row| {
         format!(
-            "`mcpblame try {}` makes your own calls of its newest release.",
-            shell_word(&row.server)
+            "`{}` makes your own calls of its newest release.",
+            suggest.trial(&row.server, None)
         )
     });
     let notes: String = problems.chain(next).map(|line| printable(&line) + "\n").collect();

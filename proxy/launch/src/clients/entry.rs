@@ -86,14 +86,17 @@ impl Entry {
 
     /// The names that its records may have, the likeliest first.
     pub fn recorded_names(&self, project: Option<&PathBuf>) -> [String; 2] {
-        let (words, own) = (self.words(), self.own_words());
-        let wrapper = &words[..words.len() - own.len()];
-        let flag = wrapper.windows(2).find(|pair| pair[0] == "--server").map(|pair| pair[1]);
-        let given = flag.or_else(|| wrapper.iter().find_map(|word| word.strip_prefix("--server=")));
-        let command: Vec<_> = own.iter().map(ToString::to_string).collect();
+        let command: Vec<_> = self.own_words().iter().map(ToString::to_string).collect();
         let by_default =
             crate::naming::from_command(&command, project.unwrap_or(&PathBuf::new()), &[]);
-        [given.unwrap_or(&self.key).to_owned(), by_default]
+        [self.wrapper_flag("--server").unwrap_or(&self.key).to_owned(), by_default]
+    }
+
+    /// The value that its wrapper is given for this flag.
+    pub fn wrapper_flag(&self, flag: &str) -> Option<&str> {
+        let words = &self.words()[..self.wrapped_at()?];
+        let apart = words.windows(2).find(|pair| pair[0] == flag).map(|pair| pair[1]);
+        apart.or_else(|| words.iter().find_map(|word| word.strip_prefix(flag)?.strip_prefix('=')))
     }
 
     /// No `keys` stands for all.
