@@ -205,7 +205,8 @@ fn writing_goes_on_when_someone_clears_the_folder() {
     let mut wrapper = Running::start(&mut wrapped(&logs, &[], ANSWERING));
     wrapper.make_calls(0..1);
     logs.wait_for_calls(1);
-    fs::rename(&logs.path, logs.beside("old")).unwrap();
+    // Windows refuses while the writer lists the folder.
+    wait_until("the folder is moved", || fs::rename(&logs.path, logs.beside("old")).is_ok());
     wrapper.make_calls(1..2);
     wrapper.close();
     assert_eq!(logs.calls("request_id"), ["1"]);
