@@ -77,6 +77,15 @@ def ours(name: str, logs: Path | str, *flags: str) -> Job:
     return command(name, logs, "--format", "json", *flags)
 
 
+def status(*words: str | Path) -> Job:
+    """In an empty home, since `status` also reads the clients' settings."""
+    cache = Path(os.environ["MCPBLAME_CACHE_DIR"])
+    home = cache.with_name("home")
+    home.mkdir(exist_ok=True)
+    variables = [f"HOME={home}", f"MCPBLAME_CACHE_DIR={cache}"]
+    return partial(once, "env", "-i", *variables, binary(), "status", *words)
+
+
 def duckdb(logs: Path, query: str) -> Job:
     """The fastest that it can be: unlike our views, this looks for no repeated rows."""
     files = f"'{logs}/mcp_call/*/*.parquet'"
@@ -160,18 +169,16 @@ def of_jsonl(root: Path) -> None:
 
 def of_hook(root: Path) -> None:
     logs = reading_logs.full_laptop(root)
-    with tempfile.TemporaryDirectory() as home:
-        variables = [f"HOME={home}", f"MCPBLAME_CACHE_DIR={os.environ['MCPBLAME_CACHE_DIR']}"]
-        hook = partial(once, "env", "-i", *variables, binary(), "status", "--hook", logs)
+    hook = status("--hook", logs)
 
-        def after_a_session() -> Run:
-            number, at = random.getrandbits(40), DAYS * 86400 - 100
-            with max(logs.glob("server-0-*")).open("a") as file:
-                file.writelines(session("server-0", number, at, random.Random(0), is_laptop=True))
-            return hook()
+    def after_a_session() -> Run:
+        number, at = random.getrandbits(40), DAYS * 86400 - 100
+        with max(logs.glob("server-0-*")).open("a") as file:
+            file.writelines(session("server-0", number, at, random.Random(0), is_laptop=True))
+        return hook()
 
-        first, later = in_turns(afresh(hook), after_a_session)
-        ratio("status --hook after a session, against the first", later, first, 0.05)
+    first, later = in_turns(afresh(hook), after_a_session)
+    ratio("status --hook after a session, against the first", later, first, 0.05)
 
 
 def of_bucket(root: Path) -> None:
@@ -202,7 +209,7 @@ def of_other_readers(root: Path) -> None:
         jobs = {
             "show": command("show", session_id, logs, "--format", "json"),
             "gate": command("gate", logs, "--candidate", "4.2.0", "--since", f"2026-03-{DAYS}"),
-            "status": command("status", logs),
+            "status": status(logs),
             # These logs hold no tool list, so this ends with an error after it has read them.
             "snapshot --from-logs": command("snapshot", "--from-logs", logs),
             "sql": command("sql", logs),
